@@ -1,0 +1,1 @@
+//! Policy and the pure decision function.

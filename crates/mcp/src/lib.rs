@@ -1,0 +1,1 @@
+//! MCP framing, both protocol eras and server supervision.

@@ -1,0 +1,1 @@
+//! Sessions, approvals, permits and audit.
