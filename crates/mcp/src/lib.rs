@@ -1,1 +1,19 @@
-//! MCP framing, both protocol eras and server supervision.
+//! MCP framing, both protocol eras and server supervision. This crate knows no policy.
+//!
+//! Messages stay raw JSON values, so fields that this crate has never heard of cross unchanged.
+
+pub mod json;
+mod lines;
+mod message;
+mod peer;
+mod protocol;
+mod upstream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use upstream::{ServerError, ServerSpec, list_tools};
+
+/// Every critical section here leaves its data whole, so a poisoned lock is still usable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

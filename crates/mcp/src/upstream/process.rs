@@ -1,0 +1,192 @@
+//! A server as a child process, spoken to over its standard streams.
+
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::{Listener, ServerSpec, connection, environment};
+use crate::json;
+use crate::lines::{self, Line, Lines};
+use crate::message::Message;
+use crate::peer::{Outgoing, Peer};
+use group::Group;
+
+/// How long a server has to exit once its input is closed, and again once it is told to.
+const EXIT_PATIENCE: Duration = Duration::from_millis(700);
+/// How long the last words of a server that has exited are waited for.
+const DRAIN_PATIENCE: Duration = Duration::from_millis(300);
+/// A longer log line is left out whole: cutting it could cut a secret, and so defeat masking.
+const MAX_LOG_LINE: usize = 64 * 1024;
+const LINE_LEFT_OUT: &str = "(a line of more than 64 KiB was left out)";
+
+/// Dropping this ends the server and everything that it started.
+pub(crate) struct Process {
+    child: Child,
+    group: Group,
+    peer: Arc<Peer>,
+    /// Carries messages in each direction; the end of either is the end of the server.
+    streams: JoinSet<()>,
+    log: JoinSet<()>,
+}
+
+impl Process {
+    pub(super) fn spawn(
+        spec: &ServerSpec,
+        peer: &Arc<Peer>,
+        outgoing: Outgoing,
+        listener: &Arc<dyn Listener>,
+    ) -> io::Result<Self> {
+        let mut command = Command::new(&spec.command);
+        command.args(&spec.args).env_clear();
+        command.envs(environment::inherited());
+        command.envs(spec.env.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(Stdio::piped()).kill_on_drop(true);
+        if let Some(cwd) = &spec.cwd {
+            command.current_dir(cwd);
+        }
+        let group = Group::around(&mut command)?;
+        let mut child = command.spawn()?;
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let (mut streams, mut log) = (JoinSet::new(), JoinSet::new());
+        streams.spawn(lines::write_all(outgoing, stdin));
+        streams.spawn(read_messages(stdout, peer.clone(), listener.clone()));
+        log.spawn(read_log(stderr, listener.clone()));
+        Ok(Self {
+            child,
+            group,
+            peer: peer.clone(),
+            streams,
+            log,
+        })
+    }
+
+    /// Waits until the server is of no more use, and fails the requests that it left open.
+    pub async fn ended(&mut self) {
+        // A grandchild can hold the pipes open, so their end is not the only sign.
+        tokio::select! {
+            _ = self.child.wait() => {}
+            _ = self.streams.join_next() => {}
+        }
+        self.peer.hang_up();
+        timeout(DRAIN_PATIENCE, drain(&mut self.streams)).await.ok();
+        self.peer.fell_silent();
+    }
+
+    /// Closes the server's input, then asks its whole group to end, then makes it.
+    pub async fn stop(mut self) {
+        self.peer.hang_up();
+        timeout(EXIT_PATIENCE, self.child.wait()).await.ok();
+        self.group.terminate();
+        timeout(EXIT_PATIENCE, drain(&mut self.log)).await.ok();
+        self.group.kill().await;
+        self.child.kill().await.ok();
+        self.peer.fell_silent();
+    }
+}
+
+async fn drain(tasks: &mut JoinSet<()>) {
+    while tasks.join_next().await.is_some() {}
+}
+
+async fn read_messages(stdout: ChildStdout, server: Arc<Peer>, listener: Arc<dyn Listener>) {
+    let mut lines = Lines::new(stdout, json::MAX_BYTES);
+    while let Some(line) = lines.next().await {
+        let Line::Whole(bytes) = line else {
+            if !connection::receive(&server, &*listener, line.into_message()) {
+                listener.printed(LINE_LEFT_OUT);
+            }
+            continue;
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        if !connection::receive(&server, &*listener, Message::read(text.as_bytes())) {
+            let fits = text.len() <= MAX_LOG_LINE;
+            listener.printed(if fits { text.trim_end() } else { LINE_LEFT_OUT });
+        }
+    }
+    server.fell_silent();
+}
+
+async fn read_log(stderr: ChildStderr, listener: Arc<dyn Listener>) {
+    let mut lines = Lines::new(stderr, MAX_LOG_LINE);
+    while let Some(line) = lines.next().await {
+        match line {
+            Line::Whole(bytes) => listener.printed(String::from_utf8_lossy(&bytes).trim_end()),
+            Line::TooLong(_) => listener.printed(LINE_LEFT_OUT),
+        }
+    }
+}
+
+#[cfg(unix)]
+mod group {
+    use std::io;
+    use std::process::Stdio;
+
+    use rustix::process::{Pid, Signal, kill_process_group};
+    use tokio::process::{Child, Command};
+
+    /// Reads a pipe that only we hold open. However we end, even by SIGKILL, the read returns.
+    const REAPER: &str =
+        "trap '' HUP INT TERM; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
+
+    /// A process group for one server, led by a reaper. The leader is there before the server
+    /// starts and until the last signal, so the group's id can never come to mean another group.
+    pub struct Group {
+        reaper: Child,
+        id: Pid,
+    }
+
+    impl Group {
+        pub fn around(server: &mut Command) -> io::Result<Self> {
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", REAPER, "sluicegate-reaper"]);
+            command.env_clear().env("PATH", "/usr/bin:/bin");
+            command.stdin(Stdio::piped()).stdout(Stdio::null());
+            command.stderr(Stdio::null()).process_group(0);
+            let reaper = command.spawn().map_err(|cause| {
+                io::Error::other(format!(
+                    "/bin/sh, which watches over servers, failed: {cause}"
+                ))
+            })?;
+            let id = reaper
+                .id()
+                .and_then(|id| Pid::from_raw(id.try_into().ok()?));
+            let id = id.ok_or(io::ErrorKind::NotFound)?;
+            server.process_group(id.as_raw_pid());
+            Ok(Self { reaper, id })
+        }
+
+        pub fn terminate(&self) {
+            kill_process_group(self.id, Signal::TERM).ok();
+        }
+
+        pub async fn kill(mut self) {
+            kill_process_group(self.id, Signal::KILL).ok();
+            self.reaper.wait().await.ok();
+        }
+    }
+}
+
+/// Without process groups, only the server itself is ended.
+#[cfg(not(unix))]
+mod group {
+    pub struct Group;
+
+    impl Group {
+        pub fn around(_server: &mut tokio::process::Command) -> std::io::Result<Self> {
+            Ok(Self)
+        }
+
+        pub fn terminate(&self) {}
+
+        pub async fn kill(self) {}
+    }
+}
