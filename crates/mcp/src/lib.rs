@@ -1,16 +1,24 @@
 //! MCP framing, both protocol eras and server supervision. This crate knows no policy.
 //!
 //! Messages stay raw JSON values, so fields that this crate has never heard of cross unchanged.
+//! [`serve_stdio`] puts many servers behind one endpoint, and asks a [`Guard`] before each call.
 
+mod gateway;
+mod guard;
 pub mod json;
 mod lines;
 mod message;
 mod peer;
 mod protocol;
+mod stdio;
 mod upstream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use gateway::ServerEntry;
+pub use guard::{Admission, Call, Guard, Outcome, Permit, Stopped, Subject};
+pub use message::Reply;
+pub use stdio::serve_stdio;
 pub use upstream::{ServerError, ServerSpec, list_tools};
 
 /// Every critical section here leaves its data whole, so a poisoned lock is still usable.

@@ -107,6 +107,11 @@ impl Message {
     }
 }
 
+/// The member `key`, or null.
+pub(crate) fn member<'a>(object: &'a Object, key: &str) -> &'a Value {
+    object.get(key).unwrap_or(&Value::Null)
+}
+
 fn is_id(value: &Value) -> bool {
     value.is_string() || value.is_number()
 }

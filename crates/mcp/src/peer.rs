@@ -21,6 +21,7 @@ pub(crate) struct Peer {
     queue: mpsc::UnboundedSender<Option<Vec<u8>>>,
     backlog: Arc<AtomicUsize>,
     next_id: AtomicU64,
+    heard: AtomicU64,
     /// `None` once the peer can no longer reply.
     waiting: Mutex<Option<BTreeMap<u64, mpsc::Sender<Event>>>>,
 }
@@ -65,6 +66,7 @@ impl Peer {
             queue: sender,
             backlog: Arc::clone(&backlog),
             next_id: AtomicU64::new(1),
+            heard: AtomicU64::new(0),
             waiting: Mutex::new(Some(BTreeMap::new())),
         };
         (Arc::new(peer), Outgoing { queue, backlog })
@@ -115,6 +117,7 @@ impl Peer {
 
     /// Hands an event to whoever awaits request `id`, if anyone still does.
     pub fn deliver(&self, id: &Value, event: Event) {
+        self.heard.fetch_add(1, Relaxed);
         // Some peers echo a numeric id as a string.
         let id = id.as_u64().or_else(|| id.as_str()?.parse().ok());
         let mut waiting = lock(&self.waiting);
@@ -126,6 +129,11 @@ impl Peer {
         } else if let Some(sender) = waiting.get(&id).filter(|sender| sender.capacity() > 1) {
             sender.try_send(event).ok();
         }
+    }
+
+    /// How many replies and progress reports have come: a sign of life.
+    pub fn heard(&self) -> u64 {
+        self.heard.load(Relaxed)
     }
 
     /// Nothing more will be heard from the peer: fails every open request.

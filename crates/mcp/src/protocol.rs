@@ -12,8 +12,12 @@ pub(crate) const LEGACY_VERSIONS: [&str; 4] =
 pub(crate) const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const META_CLIENT: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const META_SERVER: &str = "io.modelcontextprotocol/serverInfo";
+pub(crate) const META_LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
+/// Only in the legacy era; the modern one uses "invalid params".
+pub(crate) const RESOURCE_NOT_FOUND: i64 = -32002;
 pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,6 +74,23 @@ impl List {
         }
     }
 
+    pub fn changed_notice(self) -> &'static str {
+        match self {
+            Self::Tools => "notifications/tools/list_changed",
+            Self::Prompts => "notifications/prompts/list_changed",
+            Self::Resources | Self::Templates => "notifications/resources/list_changed",
+        }
+    }
+
+    /// The member of a `subscriptions/listen` filter that asks for that notice.
+    pub fn changed_filter(self) -> &'static str {
+        match self {
+            Self::Tools => "toolsListChanged",
+            Self::Prompts => "promptsListChanged",
+            Self::Resources | Self::Templates => "resourcesListChanged",
+        }
+    }
+
     /// The member that identifies an item.
     pub fn key(self) -> &'static str {
         match self {
@@ -77,6 +98,32 @@ impl List {
             Self::Resources => "uri",
             Self::Templates => "uriTemplate",
         }
+    }
+}
+
+/// The severity of a log message; greater is graver.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Level(usize);
+
+impl Level {
+    pub const DEBUG: Self = Self(0);
+    const NAMES: [&str; 8] = [
+        "debug",
+        "info",
+        "notice",
+        "warning",
+        "error",
+        "critical",
+        "alert",
+        "emergency",
+    ];
+
+    pub fn read(name: &Value) -> Option<Self> {
+        Self::NAMES.iter().position(|known| name == known).map(Self)
+    }
+
+    pub fn name(self) -> Value {
+        Self::NAMES[self.0].into()
     }
 }
 
@@ -95,6 +142,18 @@ pub(crate) fn set_meta(params: &mut Object, key: &str, value: Value) {
         *meta = Object::new().into();
     }
     meta[key] = value;
+}
+
+/// Removes `keys` from `_meta`, and `_meta` itself if they were all that it held.
+pub(crate) fn remove_meta(params: &mut Object, keys: &[&str]) {
+    if let Some(Value::Object(meta)) = params.get_mut("_meta")
+        && !meta.is_empty()
+    {
+        meta.retain(|key, _| !keys.contains(&key.as_str()));
+        if meta.is_empty() {
+            params.shift_remove("_meta");
+        }
+    }
 }
 
 /// Adds what every modern request must carry.

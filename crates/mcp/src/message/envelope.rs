@@ -14,6 +14,7 @@ pub(crate) struct Envelope {
     /// It has a `jsonrpc` member, unlike a log line that happens to be JSON.
     pub is_rpc: bool,
     pub has_method: bool,
+    pub has_reply: bool,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -46,6 +47,7 @@ impl Envelope {
             (b':', 1) => {
                 self.key = std::mem::take(&mut self.text);
                 self.has_method |= self.key == br#""method""#;
+                self.has_reply |= self.key == br#""result""# || self.key == br#""error""#;
                 self.is_rpc |= self.key == br#""jsonrpc""#;
             }
             (b',' | b'}' | b']', 1) => {

@@ -44,6 +44,13 @@ impl Connection {
         self.peer.request(method, &mut params)
     }
 
+    /// Sends a request whose answer is of no interest.
+    pub fn tell(&self, method: &str, params: Object) {
+        if let Some(exchange) = self.request(method, params) {
+            exchange.abandon();
+        }
+    }
+
     /// Reads a list to its last page. Items with no name, and repeats of a name, are left out.
     pub async fn list(&self, list: List, limit: Duration) -> Result<Vec<Value>, ServerError> {
         // Hand-written servers often serve tools without declaring so.

@@ -1,0 +1,179 @@
+//! What is known of the client, and how it is told things that it did not ask for.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::lock;
+use crate::message::{INVALID_REQUEST, Object, error, member};
+use crate::peer::Peer;
+use crate::protocol::{self, Level, List, META_SUBSCRIPTION};
+
+const MAX_OPEN_REQUESTS: usize = 4096;
+
+pub(super) struct Client {
+    pub peer: Arc<Peer>,
+    state: watch::Sender<State>,
+    /// Open requests, by the JSON text of their id.
+    open: watch::Sender<HashMap<String, watch::Sender<Option<Ending>>>>,
+    /// Each open `subscriptions/listen`, by its id, with its filter.
+    listens: Mutex<HashMap<Value, Object>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Set by `initialize`, so only for a legacy client.
+    capabilities: Option<Arc<Value>>,
+    level: Option<Level>,
+    welcomed: bool,
+    initialized: bool,
+    left: bool,
+}
+
+/// Why a request is given up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// By the client, which wants no answer.
+    Cancelled,
+    /// By the gateway, which is stopping.
+    Interrupted,
+}
+
+impl Client {
+    pub fn new(peer: Arc<Peer>) -> Self {
+        Self {
+            peer,
+            state: watch::Sender::default(),
+            open: watch::Sender::default(),
+            listens: Mutex::default(),
+        }
+    }
+
+    pub fn legacy_capabilities(&self) -> Option<Arc<Value>> {
+        self.state.borrow().capabilities.clone()
+    }
+
+    pub fn set_legacy_capabilities(&self, capabilities: Arc<Value>) {
+        self.state
+            .send_modify(|state| state.capabilities = Some(capabilities));
+    }
+
+    /// The level that a legacy client wants. Until it says, it gets all that servers log.
+    pub fn level(&self) -> Level {
+        self.state.borrow().level.unwrap_or(Level::DEBUG)
+    }
+
+    pub fn set_level(&self, level: Level) {
+        self.state.send_modify(|state| state.level = Some(level));
+    }
+
+    pub fn mark_welcomed(&self) {
+        self.state.send_modify(|state| state.welcomed = true);
+    }
+
+    pub fn mark_initialized(&self) {
+        self.state
+            .send_if_modified(|state| !std::mem::replace(&mut state.initialized, true));
+    }
+
+    /// Whether this is a legacy client whose `initialize` has been answered.
+    pub fn is_welcomed(&self) -> bool {
+        self.state.borrow().welcomed
+    }
+
+    /// Waits until a legacy client may be sent requests.
+    pub async fn ready(&self) {
+        let ready = |state: &State| (state.welcomed && state.initialized) || state.left;
+        self.state.subscribe().wait_for(ready).await.ok();
+    }
+
+    pub fn leave(&self) {
+        self.peer.fell_silent();
+        self.state.send_modify(|state| state.left = true);
+    }
+
+    pub async fn left(&self) {
+        self.state
+            .subscribe()
+            .wait_for(|state| state.left)
+            .await
+            .ok();
+    }
+
+    pub fn open_request(&self, id: &Value) -> Result<watch::Receiver<Option<Ending>>, Value> {
+        let key = id.to_string();
+        if self.open.borrow().contains_key(&key) {
+            return Err(error(
+                INVALID_REQUEST,
+                "a request with this id is still open",
+            ));
+        }
+        if self.open.borrow().len() >= MAX_OPEN_REQUESTS {
+            let message = format!("{MAX_OPEN_REQUESTS} requests are open; wait for one to end");
+            return Err(error(INVALID_REQUEST, message));
+        }
+        let (sender, ending) = watch::channel(None);
+        self.open.send_modify(|open| drop(open.insert(key, sender)));
+        Ok(ending)
+    }
+
+    pub fn close_request(&self, id: &Value) {
+        self.open
+            .send_modify(|open| drop(open.remove(&id.to_string())));
+        lock(&self.listens).remove(id);
+    }
+
+    pub fn cancel(&self, id: &Value) {
+        lock(&self.listens).remove(id);
+        if let Some(request) = self.open.borrow().get(&id.to_string()) {
+            request.send_replace(Some(Ending::Cancelled));
+        }
+    }
+
+    pub fn interrupt_all(&self) {
+        for request in self.open.borrow().values() {
+            request.send_modify(|ending| *ending = ending.or(Some(Ending::Interrupted)));
+        }
+    }
+
+    pub async fn idle(&self) {
+        self.open.subscribe().wait_for(HashMap::is_empty).await.ok();
+    }
+
+    /// Delivers what `filter` asks for until request `id` closes.
+    pub fn listen(&self, id: &Value, filter: Object) {
+        lock(&self.listens).insert(id.clone(), filter);
+    }
+
+    pub fn list_changed(&self, list: List) {
+        self.announce(list.changed_notice(), Object::new(), |filter| {
+            member(filter, list.changed_filter()) == true
+        });
+    }
+
+    pub fn resource_updated(&self, params: Object) {
+        let updated = member(&params, "uri").as_str().unwrap_or("").to_owned();
+        // An update may name a part of the resource that was subscribed to.
+        let covers = |uri: &Value| uri.as_str().is_some_and(|uri| updated.starts_with(uri));
+        self.announce("notifications/resources/updated", params, |filter| {
+            let uris = member(filter, "resourceSubscriptions").as_array();
+            uris.is_some_and(|uris| uris.iter().any(covers))
+        });
+    }
+
+    fn announce(&self, method: &str, mut params: Object, wanted: impl Fn(&Object) -> bool) {
+        if self.is_welcomed() {
+            protocol::remove_meta(&mut params, &[META_SUBSCRIPTION]);
+            self.peer.notify(method, &params);
+        }
+        for (id, _) in lock(&self.listens)
+            .iter()
+            .filter(|(_, filter)| wanted(filter))
+        {
+            protocol::set_meta(&mut params, META_SUBSCRIPTION, id.clone());
+            self.peer.notify(method, &params);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Keeps a server running: starts it, notices its end, and starts it again with back-off.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::server::{Server, State};
+use crate::lock;
+use crate::message::Object;
+use crate::protocol::{Era, List};
+use crate::upstream::{self, Connection, Greeting, Process, ServerError};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A server that has run for this long starts again from the first back-off.
+const STEADY: Duration = Duration::from_secs(30);
+/// The least time that a server gets to show that it still lives.
+const SHORTEST_HEALTH_CHECK: Duration = Duration::from_secs(5);
+
+impl Server {
+    pub async fn supervise(
+        self: Arc<Self>,
+        greeting: Greeting,
+        mut stopping: watch::Receiver<bool>,
+    ) {
+        let mut running = None;
+        tokio::select! {
+            () = self.keep_running(greeting, &mut running) => {}
+            _ = stopping.wait_for(|stopping| *stopping) => {}
+        }
+        if let Some(process) = running {
+            process.stop().await;
+        }
+    }
+
+    async fn keep_running(self: &Arc<Self>, mut greeting: Greeting, running: &mut Option<Process>) {
+        let mut backoff = FIRST_BACKOFF;
+        loop {
+            let listener = Arc::new(Arc::clone(self));
+            let cause = match upstream::start(&self.entry.spec, &greeting, listener).await {
+                Ok((connection, process)) => {
+                    greeting.era = connection.era;
+                    let since = Instant::now();
+                    let cause = self
+                        .serve(Arc::new(connection), running.insert(process))
+                        .await;
+                    if since.elapsed() >= STEADY {
+                        backoff = FIRST_BACKOFF;
+                    }
+                    cause.to_owned()
+                }
+                Err(error) => {
+                    // Some servers are struck dumb by the other era's greeting.
+                    if matches!(error, ServerError::TimedOut(_)) {
+                        greeting.era = greeting.era.other();
+                    }
+                    if matches!(self.state.send_replace(State::Down), State::Restarting) {
+                        self.announce_lists();
+                    }
+                    format!("failed to start: {error}")
+                }
+            };
+            self.log(&format!("{cause} (starting it again in {backoff:?})"));
+            if let Some(process) = running.take() {
+                process.stop().await;
+            }
+            sleep(backoff).await;
+            backoff = LONGEST_BACKOFF.min(backoff * 2);
+        }
+    }
+
+    /// Puts a connection to use until it ends, and says how it did.
+    async fn serve(&self, connection: Arc<Connection>, process: &mut Process) -> &'static str {
+        lock(&self.first_up).get_or_insert_with(Instant::now);
+        List::ALL
+            .into_iter()
+            .for_each(|list| self.mark_changed(list));
+        let _listening = self.resubscribe(&connection);
+        let before = self.state.send_replace(State::Up(Arc::clone(&connection)));
+        let level = *lock(&self.level);
+        if let Some(level) = level {
+            self.set_level(level);
+        }
+        if !matches!(before, State::Starting) {
+            self.announce_lists();
+        }
+        let cause = tokio::select! {
+            () = process.ended() => "exited",
+            () = self.wedged(&connection) => "stopped answering",
+        };
+        self.state.send_replace(State::Restarting);
+        connection.peer.fell_silent();
+        self.questions.withdraw_all();
+        cause
+    }
+
+    /// Returns if, after a call has timed out, the server shows no sign of life for as long again.
+    async fn wedged(&self, connection: &Connection) {
+        let patience = self.entry.call_timeout.max(SHORTEST_HEALTH_CHECK);
+        let method = match connection.era {
+            Era::Legacy => "ping",
+            Era::Modern => "server/discover",
+        };
+        loop {
+            self.suspect.notified().await;
+            let heard = connection.peer.heard();
+            let Some(mut check) = connection.request(method, Object::new()) else {
+                return;
+            };
+            let silent = timeout(patience, check.reply()).await.is_err();
+            if silent && connection.peer.heard() == heard && !self.questions.open_within(patience) {
+                return;
+            }
+        }
+    }
+
+    fn announce_lists(&self) {
+        for list in [List::Tools, List::Prompts, List::Resources] {
+            self.client.list_changed(list);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What the gateway asks of whoever holds the policy.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use crate::message::Reply;
+
+/// Stands between the client and every server. Its methods run on the gateway's own thread.
+pub trait Guard: Send + Sync {
+    /// The definitions to show the client, given those that `server` has just listed.
+    fn offer_tools(&self, server: &str, listed: &[Value]) -> Result<Vec<Value>, String>;
+
+    /// The tools that `server` offered in an earlier run. While it is down, they keep other
+    /// servers' tools under the names that they have when it is up.
+    fn expected_tools(&self, server: &str) -> Vec<String>;
+
+    /// Decides a call, waiting if need be. The future is dropped if the client cancels.
+    fn admit(&self, call: Call) -> Admission<'_>;
+
+    /// Sees, and may edit, whatever a server says to the client apart from the answer to a call.
+    /// An error withholds it.
+    fn inspect(&self, server: &str, content: &mut Value) -> Result<(), String>;
+
+    /// A line for the operator, from or about `server`. It is raw: mask and escape it.
+    fn log(&self, server: &str, line: &str);
+
+    /// The client has gone, so nothing should wait for a person any longer.
+    fn client_left(&self);
+}
+
+pub type Admission<'a> =
+    Pin<Box<dyn Future<Output = Result<Box<dyn Permit>, Stopped>> + Send + 'a>>;
+
+/// A request that makes a server act or read.
+pub struct Call {
+    pub server: String,
+    pub subject: Subject,
+    pub arguments: Value,
+}
+
+pub enum Subject {
+    /// `tools/call`, with the definition that the server lists now, under the server's own name.
+    Tool(Arc<Value>),
+    /// `resources/read`. The arguments are `{"uri": …}`.
+    Resource,
+    /// `prompts/get`. The arguments are `{"name": …, "arguments": {…}}`.
+    Prompt,
+}
+
+/// Leave to send one call. It covers every round of an `input_required` exchange.
+pub trait Permit: Send {
+    /// The only arguments that are sent.
+    fn arguments(&self) -> &Value;
+
+    /// Records how the call ended, and gives what the client is to see.
+    fn settle(self: Box<Self>, outcome: Outcome) -> Result<Reply, Stopped>;
+}
+
+pub enum Outcome {
+    Answered(Reply),
+    /// The server never heard of the call, for the reason given.
+    NotSent(String),
+    /// The call was sent and may have had its effect, but no answer came, for the reason given.
+    Unknown(String),
+}
+
+/// Why a call has no answer from its server. A tool call gets it as an `isError` result, and any
+/// other as a JSON-RPC error.
+pub struct Stopped {
+    pub text: String,
+    /// For the result's `_meta`, or the error's `data`.
+    pub meta: Map<String, Value>,
+}
+
+impl From<String> for Stopped {
+    fn from(text: String) -> Self {
+        let meta = Map::new();
+        Self { text, meta }
+    }
+}
