@@ -1,0 +1,112 @@
+//! Changes to a file's size, mode, owner and times. Landlock does not govern most of them.
+
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, Uid};
+use rustix::io::Errno;
+
+use super::call::Call;
+use super::files::mode_of;
+use super::paths::{At, own_link};
+use super::{Broker, FCHMODAT2};
+
+enum Change {
+    Size(u64),
+    Mode(u64),
+    Owner(u64, u64),
+    Times(Timestamps),
+}
+
+impl Broker<'_> {
+    pub(super) fn change_metadata(&self, call: &Call) -> Result<(), Errno> {
+        let (object, change) = decode(call)?;
+        self.check_object(&object)?;
+        let link = own_link(&object);
+        match change {
+            Change::Size(size) => fs::ftruncate(
+                fs::open(
+                    link,
+                    OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+                    Mode::empty(),
+                )?,
+                size,
+            ),
+            Change::Mode(mode) => fs::chmod(link, mode_of(mode)),
+            Change::Owner(user, group) => {
+                let given = |id: u64| Some(id as u32).filter(|&id| id != u32::MAX);
+                fs::chown(
+                    link,
+                    given(user).map(Uid::from_raw),
+                    given(group).map(Gid::from_raw),
+                )
+            }
+            Change::Times(times) => fs::utimensat(CWD, link, &times, AtFlags::empty()),
+        }
+    }
+}
+
+fn decode(call: &Call) -> Result<(OwnedFd, Change), Errno> {
+    let [a, b, c, d, e, _] = call.args;
+    let named = |at, flags: u64| call.object(at, AtFlags::from_bits_retain(flags as u32));
+    let named_or_open = |flags| {
+        if b == 0 {
+            call.opened(a)
+        } else {
+            named(At(a, b), flags)
+        }
+    };
+    Ok(match call.number {
+        libc::SYS_truncate => (named(At::cwd(a), 0)?, Change::Size(b)),
+        libc::SYS_fchmod => (call.opened(a)?, Change::Mode(b)),
+        libc::SYS_fchmodat => (named(At(a, b), 0)?, Change::Mode(c)),
+        FCHMODAT2 => (named(At(a, b), d)?, Change::Mode(c)),
+        libc::SYS_fchown => (call.opened(a)?, Change::Owner(b, c)),
+        libc::SYS_fchownat => (named(At(a, b), e)?, Change::Owner(c, d)),
+        libc::SYS_utimensat => (named_or_open(d)?, times(call, c, Some(1))?),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chmod => (named(At::cwd(a), 0)?, Change::Mode(b)),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chown => (named(At::cwd(a), 0)?, Change::Owner(b, c)),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_lchown => (
+            named(At::cwd(a), libc::AT_SYMLINK_NOFOLLOW as u64)?,
+            Change::Owner(b, c),
+        ),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_utime => (named(At::cwd(a), 0)?, times(call, b, None)?),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_utimes => (named(At::cwd(a), 0)?, times(call, b, Some(1000))?),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_futimesat => (named_or_open(0)?, times(call, c, Some(1000))?),
+        _ => return Err(Errno::NOSYS),
+    })
+}
+
+/// Reads two times: seconds, each followed by a fraction if that has a `unit` in nanoseconds.
+fn times(call: &Call, address: u64, unit: Option<i64>) -> Result<Change, Errno> {
+    let word = |index: u64| {
+        let mut bytes = [0; 8];
+        call.read(address.saturating_add(8 * index), &mut bytes)
+            .map(|()| i64::from_ne_bytes(bytes))
+    };
+    let time = |index: u64| {
+        Ok::<_, Errno>(match unit {
+            _ if address == 0 => Timespec {
+                tv_sec: 0,
+                tv_nsec: UTIME_NOW,
+            },
+            Some(unit) => Timespec {
+                tv_sec: word(2 * index)?,
+                tv_nsec: word(2 * index + 1)?.saturating_mul(unit),
+            },
+            None => Timespec {
+                tv_sec: word(index)?,
+                tv_nsec: 0,
+            },
+        })
+    };
+    Ok(Change::Times(Timestamps {
+        last_access: time(0)?,
+        last_modification: time(1)?,
+    }))
+}

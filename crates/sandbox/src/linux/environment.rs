@@ -1,0 +1,154 @@
+//! The variables that the command starts with, and the files put in its private home folder.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::{Access, Layout};
+use super::proxy::Proxy;
+use super::{broker, defaults, settings};
+use crate::Profile;
+
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
+const AUTHORITY_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+];
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Environment {
+    variables: Vec<(OsString, OsString)>,
+    files: BTreeMap<PathBuf, String>,
+    links: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Environment {
+    pub fn new(profile: &Profile, layout: &Layout, proxy: Option<&Proxy>) -> Self {
+        let passed = |name: &str| {
+            name.starts_with("LC_")
+                || defaults::VARIABLES.contains(&name)
+                || defaults::TOOLCHAIN_VARIABLES.contains(&name)
+        };
+        let variables = env::vars_os()
+            .filter(|(name, _)| name.to_str().is_some_and(passed))
+            .collect();
+        let mut environment = Self {
+            variables,
+            ..Self::default()
+        };
+        environment.set("HOME", &layout.home);
+        environment.set("TMPDIR", &layout.tmp);
+        environment.set("PWD", &layout.cwd);
+        environment.add_home(layout);
+        if let Some(proxy) = proxy {
+            environment.add_proxy(layout, proxy);
+        }
+        for (name, value) in &profile.env {
+            environment.set(name, value);
+        }
+        // Last, so that a real secret passed under the same name does not get in.
+        for (name, placeholder) in proxy.iter().flat_map(|proxy| proxy.placeholders()) {
+            environment.set(name, placeholder);
+        }
+        environment
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// Writes the files and links. Called inside the sandbox, because the cache may hold links of any kind.
+    pub fn furnish(&self) -> io::Result<()> {
+        for (path, text) in &self.files {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let draft = path.with_extension(super::random_hex()?);
+            fs::write(&draft, text)?;
+            fs::rename(draft, path)?;
+        }
+        for (link, target) in self.links.iter().filter(|(link, _)| !link.exists()) {
+            link.parent().map_or(Ok(()), fs::create_dir_all)?;
+            symlink(target, link)?;
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
+        self.variables
+            .retain(|(earlier, _)| earlier != name.as_ref());
+        self.variables
+            .push((name.as_ref().into(), value.as_ref().into()));
+    }
+
+    fn add_home(&mut self, layout: &Layout) {
+        let cargo_home = layout
+            .cache
+            .as_ref()
+            .map_or(layout.home.join(".cargo"), |cache| cache.join("cargo"));
+        if let Some(cache) = &layout.cache {
+            self.set("XDG_CACHE_HOME", cache);
+            self.set("CARGO_HOME", &cargo_home);
+            self.set("npm_config_cache", cache.join("npm"));
+            self.set("GOMODCACHE", cache.join("go"));
+        }
+        let Some(real_home) = &layout.real_home else {
+            return;
+        };
+        for (name, text) in settings::without_secrets(layout, real_home) {
+            let inside = name
+                .strip_prefix(".cargo")
+                .map_or(layout.home.join(&name), |name| cargo_home.join(name));
+            let is_private = matches!(layout.access(&inside), Access::Scratch | Access::Cache)
+                || layout.rules.get(&inside) == Some(&Access::Hidden) && layout.home == *real_home;
+            if is_private && !layout.shows(&real_home.join(name)) {
+                self.files.insert(inside, text);
+            }
+        }
+        if layout.home != *real_home {
+            let granted = layout.rules.keys().filter(|path| layout.shows(path));
+            for path in granted
+                .chain(layout.aliases.keys())
+                .filter(|path| *path != real_home)
+            {
+                self.link_into_home(path, real_home, &layout.home);
+            }
+        }
+    }
+
+    /// Makes `~/name` lead to the same granted file as it does outside.
+    fn link_into_home(&mut self, path: &Path, real_home: &Path, home: &Path) {
+        let Ok(link) = path.strip_prefix(real_home).map(|name| home.join(name)) else {
+            return;
+        };
+        if !self.links.keys().any(|other| link.starts_with(other)) {
+            self.links.insert(link, path.to_owned());
+        }
+    }
+
+    fn add_proxy(&mut self, layout: &Layout, proxy: &Proxy) {
+        let authority = layout.home.join(".sluicegate-proxy.pem");
+        for name in PROXY_VARIABLES {
+            self.set(name, format!("http://{}", broker::PROXY));
+        }
+        for name in ["no_proxy", "NO_PROXY"] {
+            self.set(name, "localhost,127.0.0.1,::1");
+        }
+        for name in AUTHORITY_VARIABLES {
+            self.set(name, &authority);
+        }
+        self.set("NODE_USE_ENV_PROXY", "1");
+        // An audit uploads the list of dependencies, which a download-only host refuses.
+        self.set("npm_config_audit", "false");
+        self.files.insert(authority, proxy.authority());
+    }
+}

@@ -1,0 +1,411 @@
+//! Turns a profile into one table of real paths, which mounts, Landlock rules and the guard are all made from.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use rustix::fs::Access as Permission;
+use serde::{Deserialize, Serialize};
+
+use super::defaults;
+use crate::{Backend, Error, Profile};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    Hidden,
+    Read,
+    /// Writable, but for protected names.
+    Write,
+    /// The package cache, where no name is protected.
+    Cache,
+    /// A private folder that starts empty.
+    Scratch,
+}
+
+impl Access {
+    pub fn is_writable(self) -> bool {
+        !matches!(self, Self::Hidden | Self::Read)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Layout {
+    /// Paths with no symlink in them. The nearest one above a file decides; with none, it is hidden.
+    pub rules: BTreeMap<PathBuf, Access>,
+    /// Granted paths that lead through a symlink, and where they lead.
+    pub aliases: BTreeMap<PathBuf, PathBuf>,
+    pub protect: Vec<String>,
+    pub real_home: Option<PathBuf>,
+    pub home: PathBuf,
+    pub tmp: PathBuf,
+    pub cwd: PathBuf,
+    pub cache: Option<PathBuf>,
+    /// Landlock only: the real folder that holds `home` and `tmp`.
+    pub scratch: Option<PathBuf>,
+}
+
+impl Layout {
+    pub fn new(
+        profile: &Profile,
+        backend: Backend,
+        program: Option<&OsString>,
+    ) -> Result<Self, Error> {
+        let real_home = profile
+            .home
+            .as_ref()
+            .and_then(|home| home.canonicalize().ok());
+        let mut layout = Self {
+            real_home: real_home.filter(|home| home.parent().is_some()),
+            ..Self::default()
+        };
+        layout.protect = defaults::GIT_CONTROL
+            .iter()
+            .map(|&name| name.into())
+            .chain(profile.protect.clone())
+            .collect();
+        layout.hide_secrets();
+        layout.grant_named(profile)?;
+        layout.hide_dotfiles();
+        layout.grant_tools(profile, program);
+        layout.hide_named(profile)?;
+        layout.pin(profile);
+        layout.add_private_folders(profile, backend)?;
+        layout.cwd = match &profile.cwd {
+            Some(cwd) => real(cwd)?,
+            None => layout.home.clone(),
+        };
+        if profile.cwd.is_some() && !layout.shows(&layout.cwd) {
+            return Err(refuse(
+                &layout.cwd,
+                "is the working folder, but the sandbox does not grant it",
+            ));
+        }
+        Ok(layout)
+    }
+
+    /// The rule that decides `path`.
+    pub fn rule<'a>(&self, path: &'a Path) -> Option<(&'a Path, Access)> {
+        path.ancestors()
+            .find_map(|above| Some((above, *self.rules.get(above)?)))
+    }
+
+    pub fn access(&self, path: &Path) -> Access {
+        self.rule(path).map_or(Access::Hidden, |(_, access)| access)
+    }
+
+    /// Whether the real file at `path` is visible inside.
+    pub fn shows(&self, path: &Path) -> bool {
+        !matches!(self.access(path), Access::Hidden | Access::Scratch)
+    }
+
+    /// Finds a program to run outside the sandbox, where the command cannot have planted it.
+    pub fn trusted_program(&self, name: &str) -> Option<PathBuf> {
+        let candidates = search_path().into_iter().map(|folder| folder.join(name));
+        candidates
+            .filter(|path| is_executable(path))
+            .find(|path| !self.is_plantable(path))
+    }
+
+    /// Whether the command could change where `path` leads.
+    fn is_plantable(&self, path: &Path) -> bool {
+        let mut steps = path.ancestors().filter_map(|step| step.canonicalize().ok());
+        steps.any(|step| matches!(self.access(&step), Access::Write | Access::Cache))
+    }
+
+    fn under_home(&self, names: &[&str]) -> Vec<PathBuf> {
+        self.real_home
+            .iter()
+            .flat_map(|home| names.iter().map(|name| home.join(name)))
+            .collect()
+    }
+
+    fn hide_secrets(&mut self) {
+        let readable = |path: &PathBuf| rustix::fs::access(path, Permission::READ_OK).is_ok();
+        let system = defaults::ROOT_SECRETS
+            .iter()
+            .map(PathBuf::from)
+            .filter(readable);
+        for secret in self.under_home(defaults::SECRETS).into_iter().chain(system) {
+            self.hide(&secret);
+        }
+    }
+
+    fn hide(&mut self, path: &Path) {
+        self.rules.extend([
+            (located(path), Access::Hidden),
+            (resolved(path), Access::Hidden),
+        ]);
+    }
+
+    fn grant(&mut self, path: &Path, real: PathBuf, access: Access) {
+        if path != real {
+            self.aliases.insert(path.to_owned(), real.clone());
+        }
+        self.rules.insert(real, access);
+    }
+
+    fn grant_named(&mut self, profile: &Profile) -> Result<(), Error> {
+        let mut named: Vec<_> = profile
+            .read
+            .iter()
+            .map(|path| (path.clone(), Access::Read))
+            .collect();
+        if let Some(workspace) = &profile.workspace {
+            let real = real(workspace)?;
+            if self.rule(&real).is_some() {
+                return Err(refuse(
+                    workspace,
+                    "holds credentials, and cannot be the workspace",
+                ));
+            }
+            named.extend(linked_repository(&real).map(|repository| (repository, Access::Write)));
+        }
+        named.extend(
+            profile
+                .workspace
+                .iter()
+                .chain(&profile.write)
+                .map(|path| (path.clone(), Access::Write)),
+        );
+        for (path, access) in &named {
+            let real = real(path)?;
+            if real.parent().is_none()
+                || ["/proc", "/dev", "/sys"]
+                    .iter()
+                    .any(|kernel| real.starts_with(kernel))
+            {
+                return Err(refuse(path, "cannot be granted; name a project's folder"));
+            }
+            self.grant(path, real, *access);
+        }
+        // An earlier run could have put such a link there.
+        let planted = |link: &&Path| {
+            link.is_symlink() && link.parent().is_some_and(|up| self.is_plantable(up))
+        };
+        match named
+            .iter()
+            .find_map(|(path, _)| path.ancestors().find(planted))
+        {
+            Some(link) => Err(refuse(
+                link,
+                "is a symlink in a writable folder; grant the path that it leads to",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// No list of secrets is complete, so a grant of the whole home folder leaves out its dot files.
+    fn hide_dotfiles(&mut self) {
+        let Some(home) = self.real_home.clone().filter(|home| self.shows(home)) else {
+            return;
+        };
+        for entry in fs::read_dir(home).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if name.as_encoded_bytes().starts_with(b".") && name != ".git" {
+                self.rules.entry(entry.path()).or_insert(Access::Hidden);
+            }
+        }
+    }
+
+    fn grant_tools(&mut self, profile: &Profile, program: Option<&OsString>) {
+        let mut tools: Vec<_> = defaults::SYSTEM.iter().map(PathBuf::from).collect();
+        tools.extend(self.under_home(defaults::TOOLCHAINS));
+        if profile.cache.is_none() {
+            tools.extend(self.under_home(defaults::DOWNLOADED));
+        }
+        tools.extend(
+            defaults::TOOLCHAIN_VARIABLES
+                .iter()
+                .filter_map(env::var_os)
+                .map(PathBuf::from),
+        );
+        tools.extend(search_path().into_iter().flat_map(installation));
+        tools.extend(
+            program
+                .map(PathBuf::from)
+                .filter(|path| is_executable(path)),
+        );
+        let secrets = self.under_home(defaults::SECRETS);
+        for path in tools
+            .iter()
+            .filter(|path| path.is_absolute() && path.exists())
+        {
+            let Ok(real) = path.canonicalize() else {
+                continue;
+            };
+            let holds_home = real.parent().is_none()
+                || self.real_home.iter().any(|home| home.starts_with(&real));
+            let is_secret = || secrets.iter().any(|secret| real.starts_with(secret));
+            let planted = || *path != real && self.is_plantable(path);
+            if holds_home || is_secret() || planted() {
+                continue;
+            }
+            if !self.shows(&real) {
+                self.grant(path, real, Access::Read);
+            } else if *path != real {
+                self.aliases.insert(path.clone(), real);
+            }
+        }
+    }
+
+    fn hide_named(&mut self, profile: &Profile) -> Result<(), Error> {
+        for hidden in &profile.hide {
+            let real = resolved(hidden);
+            let mut named = profile
+                .workspace
+                .iter()
+                .chain(&profile.read)
+                .chain(&profile.write);
+            if let Some(grant) = named.find(|path| resolved(path).starts_with(&real)) {
+                return Err(refuse(
+                    grant,
+                    &format!("cannot be granted, because {} is hidden", hidden.display()),
+                ));
+            }
+            self.rules.retain(|path, _| !path.starts_with(&real));
+            self.hide(hidden);
+        }
+        Ok(())
+    }
+
+    /// Keeps named paths read-only, along with wherever a protected name at the top of a folder links to.
+    fn pin(&mut self, profile: &Profile) {
+        let folders = self
+            .rules
+            .iter()
+            .filter(|(_, access)| **access == Access::Write);
+        let names =
+            folders.flat_map(|(folder, _)| self.protect.iter().map(|name| folder.join(name)));
+        let mut pins: Vec<_> = names
+            .filter(|name| name.is_symlink() || name.exists())
+            .collect();
+        pins.extend(profile.pin.iter().cloned());
+        for path in pins.iter().flat_map(|path| [located(path), resolved(path)]) {
+            if self.access(&path) == Access::Write {
+                self.rules.insert(path, Access::Read);
+            }
+        }
+    }
+
+    fn add_private_folders(&mut self, profile: &Profile, backend: Backend) -> Result<(), Error> {
+        if let Some(cache) = &profile.cache {
+            fs::create_dir_all(cache)
+                .map_err(|error| refuse(cache, &format!("cannot be made: {error}")))?;
+            let cache = real(cache)?;
+            self.rules.insert(cache.clone(), Access::Cache);
+            self.cache = Some(cache);
+        }
+        match backend {
+            Backend::Bubblewrap => {
+                let free_home = self.real_home.clone().filter(|home| !self.shows(home));
+                self.home = free_home.unwrap_or_else(|| "/run/home".into());
+                self.tmp = if self.shows(Path::new("/tmp")) {
+                    "/run/tmp"
+                } else {
+                    "/tmp"
+                }
+                .into();
+                self.rules.insert("/dev/shm".into(), Access::Scratch);
+            }
+            Backend::Landlock => {
+                let scratch =
+                    real(&env::temp_dir())?.join(format!("sluicegate-{}", super::random_hex()?));
+                (self.home, self.tmp) = (scratch.join("home"), scratch.join("tmp"));
+                self.scratch = Some(scratch);
+            }
+        }
+        self.rules.extend([
+            (self.home.clone(), Access::Scratch),
+            (self.tmp.clone(), Access::Scratch),
+        ]);
+        Ok(())
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, Permission::EXEC_OK).is_ok()
+}
+
+fn search_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .collect()
+}
+
+/// What the programs in a folder of `PATH` need in order to run.
+fn installation(folder: PathBuf) -> Vec<PathBuf> {
+    let has_libraries = |prefix: &Path| {
+        defaults::PREFIX_MARKS
+            .iter()
+            .any(|mark| prefix.join(mark).exists())
+    };
+    match folder.parent() {
+        Some(manager) if folder.ends_with("shims") => vec![manager.to_owned()],
+        _ if !folder.ends_with("bin") => Vec::new(),
+        Some(prefix) if has_libraries(prefix) => {
+            vec![prefix.join("lib"), prefix.join("pyvenv.cfg"), folder]
+        }
+        _ => vec![folder],
+    }
+}
+
+/// The `.git` folder of the repository that `workspace` is a linked worktree of, if that repository agrees.
+fn linked_repository(workspace: &Path) -> Option<PathBuf> {
+    let pointer = workspace.join(".git");
+    let own = workspace
+        .join(
+            fs::read_to_string(&pointer)
+                .ok()?
+                .strip_prefix("gitdir:")?
+                .trim(),
+        )
+        .canonicalize()
+        .ok()?;
+    let back = own
+        .join(fs::read_to_string(own.join("gitdir")).ok()?.trim())
+        .canonicalize()
+        .ok()?;
+    let repository = own
+        .parent()
+        .filter(|folder| folder.ends_with(".git/worktrees"))?
+        .parent()?;
+    (back == pointer).then(|| repository.to_owned())
+}
+
+fn real(path: &Path) -> Result<PathBuf, Error> {
+    path.canonicalize()
+        .map_err(|error| refuse(path, &format!("cannot be granted: {error}")))
+}
+
+/// Where `path` leads, or would once it existed.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| {
+        let path = located(path);
+        match (fs::read_link(&path), path.parent()) {
+            (Ok(target), Some(folder)) => located(&folder.join(target)),
+            _ => path,
+        }
+    })
+}
+
+/// Where the last name of `path` is, without following it.
+fn located(path: &Path) -> PathBuf {
+    let real = |above: &Path| {
+        Some(
+            above
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(above).ok()?),
+        )
+    };
+    path.ancestors()
+        .skip(1)
+        .find_map(real)
+        .unwrap_or_else(|| path.to_owned())
+}
+
+fn refuse(path: &Path, why: &str) -> Error {
+    Error::Unenforceable(format!("{} {why}", path.display()))
+}

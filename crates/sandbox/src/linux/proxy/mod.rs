@@ -1,0 +1,260 @@
+//! The egress proxy. It ends TLS itself, so that every request is read whole and judged before any of it leaves.
+
+mod http;
+mod secret;
+mod tls;
+mod upstream;
+
+use std::io::{self, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, RwLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use url::Url;
+
+use self::http::Head;
+use self::secret::Secret;
+use self::tls::Authority;
+use super::layout::Layout;
+use crate::{Delivery, Error, Gate, Network, Request};
+
+const MOST_CONNECTIONS: usize = 256;
+const IDLE: Duration = Duration::from_secs(600);
+/// How long the end of a run waits for the outcomes of requests that are under way.
+const DRAIN: Duration = Duration::from_secs(2);
+const PLAIN_HEADERS: [(&str, &str); 2] = [("accept", "*/*"), ("user-agent", "sluicegate")];
+const TLS_HANDSHAKE: u8 = 0x16;
+
+pub struct Proxy {
+    network: Network,
+    gate: Arc<dyn Gate>,
+    authority: Authority,
+    secrets: Vec<Secret>,
+    uploaded: AtomicU64,
+    /// Held for reading from a request's admission until its outcome is reported.
+    under_way: RwLock<()>,
+}
+
+impl Proxy {
+    pub fn new(
+        network: &Network,
+        layout: &Layout,
+        gate: Arc<dyn Gate>,
+    ) -> Result<Arc<Self>, Error> {
+        let mut secrets: Vec<Secret> = Vec::new();
+        for credential in &network.credentials {
+            secrets.push(Secret::new(credential, layout, &secrets)?);
+        }
+        let (uploaded, under_way) = Default::default();
+        let authority = Authority::new().map_err(io::Error::other)?;
+        Ok(Arc::new(Self {
+            network: network.clone(),
+            gate,
+            authority,
+            secrets,
+            uploaded,
+            under_way,
+        }))
+    }
+
+    /// The certificate, in PEM, that the command must trust.
+    pub fn authority(&self) -> String {
+        self.authority.pem.clone()
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.secrets.iter().map(|secret| {
+            (
+                secret.credential.variable.as_str(),
+                secret.placeholder.as_str(),
+            )
+        })
+    }
+
+    /// Tools skip their proxy for loopback, so connections to these ports are brought here by the broker.
+    pub fn loopback_ports(&self) -> Vec<u16> {
+        self.network
+            .hosts()
+            .filter(|host| host.is_loopback())
+            .flat_map(|host| host.ports())
+            .collect()
+    }
+
+    pub fn accept(self: &Arc<Self>, client: TcpStream) {
+        if Arc::strong_count(self) <= MOST_CONNECTIONS {
+            let proxy = Arc::clone(self);
+            // On any error the connection closes, which is all that the client can still be told.
+            thread::Builder::new()
+                .spawn(move || proxy.serve(&client))
+                .ok();
+        }
+    }
+
+    pub fn drain(&self) {
+        let started = Instant::now();
+        while self.under_way.try_write().is_err() && started.elapsed() < DRAIN {
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    fn serve(&self, mut client: &TcpStream) -> io::Result<()> {
+        client.set_nodelay(true)?;
+        client.set_read_timeout(Some(IDLE))?;
+        let mut tunnel = None;
+        if !starts_tls(client)? {
+            let mut reader = BufReader::new(client);
+            let head = Head::read(&mut reader)?;
+            if head.method != "CONNECT" {
+                return self.exchange(&mut reader, head, "http", None);
+            }
+            let url = Url::parse(&format!("https://{}/", head.target)).map_err(io::Error::other)?;
+            if !self.network.hosts().any(|host| host.matches(&url)) {
+                let request = Request {
+                    method: head.method,
+                    url,
+                    headers: Vec::new(),
+                    body: Vec::new(),
+                };
+                return self.refuse(
+                    &mut client,
+                    &request,
+                    403,
+                    "the host is not on the sandbox's allowlist",
+                );
+            }
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            tunnel = Some((head.target, url));
+        }
+        let authority = tunnel.as_ref().map(|(authority, _)| authority.as_str());
+        if !starts_tls(client)? {
+            let mut reader = BufReader::new(client);
+            return Head::read(&mut reader)
+                .and_then(|head| self.exchange(&mut reader, head, "http", authority));
+        }
+        let session = self
+            .authority
+            .answer_as(tunnel.as_ref().map(|(_, url)| url))?;
+        let mut reader = BufReader::new(rustls::StreamOwned::new(session, client));
+        Head::read(&mut reader)
+            .and_then(|head| self.exchange(&mut reader, head, "https", authority))?;
+        reader.get_mut().conn.send_close_notify();
+        reader.get_mut().flush()
+    }
+
+    /// Serves one request, after which the connection closes.
+    fn exchange(
+        &self,
+        client: &mut BufReader<impl Read + Write>,
+        head: Head,
+        scheme: &str,
+        tunnel: Option<&str>,
+    ) -> io::Result<()> {
+        let mut request = match head.request(scheme, tunnel) {
+            Ok(request) => request,
+            Err(reason) => return http::respond(client.get_mut(), 400, &reason),
+        };
+        let mut claim = Claim {
+            uploaded: &self.uploaded,
+            most: self.network.upload,
+            bytes: 0,
+        };
+        let body = if claim.grow(head.size) {
+            head.read_body(client, |bytes| claim.grow(bytes))?
+        } else {
+            None
+        };
+        let client = client.get_mut();
+        let Some(body) = body else {
+            let reason = format!(
+                "the sandbox's upload cap of {} bytes would be passed",
+                self.network.upload
+            );
+            return self.refuse(client, &request, 413, &reason);
+        };
+        request.body = body;
+        let Some((grant, host)) = self.network.grant(&request) else {
+            let reason = match self.network.hosts().any(|host| host.matches(&request.url)) {
+                true => {
+                    "the sandbox allows this host only for downloads, or for what a credential is bound to"
+                }
+                false => "the host is not on the sandbox's allowlist",
+            };
+            return self.refuse(client, &request, 403, reason);
+        };
+
+        if host.is_any() && request.only_fetches() {
+            // A fetch is judged by its URL, so nothing else of the command's choosing may go with it.
+            request.headers = PLAIN_HEADERS
+                .map(|(name, value)| (name.into(), value.into()))
+                .into();
+        }
+
+        let under_way = self.under_way.read();
+        let receipt = match self.gate.admit(&request, grant, host) {
+            Ok(receipt) => receipt,
+            Err(reason) => return http::respond(client, 403, &reason),
+        };
+        claim.bytes = 0;
+        let reachable = |address| host.may_resolve_to(address, self.network.private_addresses);
+        match upstream::send(request, &self.secrets, reachable) {
+            Ok(response) => {
+                receipt(Delivery::Answered(response.status));
+                drop(under_way);
+                response.relay(client)
+            }
+            Err(delivery) => {
+                let reason = match &delivery {
+                    Delivery::NotSent(reason) | Delivery::Unknown(reason) => reason.clone(),
+                    Delivery::Answered(status) => status.to_string(),
+                };
+                receipt(delivery);
+                http::respond(client, 502, &reason)
+            }
+        }
+    }
+
+    fn refuse(
+        &self,
+        client: &mut impl Write,
+        request: &Request,
+        status: u16,
+        reason: &str,
+    ) -> io::Result<()> {
+        let _under_way = self.under_way.read();
+        self.gate.refused(request, reason);
+        http::respond(client, status, reason)
+    }
+}
+
+/// A share of the upload cap, taken before the bytes are read and given back if they do not leave.
+struct Claim<'a> {
+    uploaded: &'a AtomicU64,
+    most: u64,
+    bytes: u64,
+}
+
+impl Claim<'_> {
+    fn grow(&mut self, bytes: u64) -> bool {
+        let within = |total: u64| total.checked_add(bytes).filter(|total| *total <= self.most);
+        let granted = self
+            .uploaded
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within)
+            .is_ok();
+        self.bytes += if granted { bytes } else { 0 };
+        granted
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.uploaded.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+fn starts_tls(client: &TcpStream) -> io::Result<bool> {
+    let mut first = [0];
+    client.peek(&mut first)?;
+    Ok(first == [TLS_HANDSHAKE])
+}

@@ -1,0 +1,258 @@
+//! The inside half of a run: sheds every privilege, starts the command, brokers for it and clears up.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::{env, io, thread};
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{
+    self as sys, DumpableBehavior, PidfdFlags, PidfdGetfdFlags, Resource, Rlimit,
+};
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
+
+use super::broker::Broker;
+use super::channel::{Channel, Event, Plan};
+use super::layout::is_executable;
+use super::seccomp::Filter;
+use super::{landlock, tree};
+use crate::{Backend, Error, Finished};
+
+pub const FLAG: &str = "--sandbox-supervisor";
+
+pub fn supervise_if_asked() {
+    let mut args = env::args_os().skip(1);
+    if args.next().is_some_and(|flag| flag == FLAG) {
+        let number = args.next().and_then(|number| number.to_str()?.parse().ok());
+        let result = number
+            .ok_or(io::ErrorKind::InvalidInput.into())
+            .and_then(inherit)
+            .and_then(supervise);
+        process::exit(result.is_err().into());
+    }
+}
+
+/// Takes over the channel, and closes every other descriptor but the standard three.
+#[allow(unsafe_code)]
+fn inherit(number: RawFd) -> io::Result<Arc<Channel>> {
+    fs::read_link(format!("/proc/self/fd/{number}"))?;
+    // SAFETY: the descriptor is open, and this early in `main` nothing else owns it.
+    let channel = unsafe { OwnedFd::from_raw_fd(number) };
+    fcntl_setfd(&channel, FdFlags::CLOEXEC)?;
+    for (first, last) in [(3, number - 1), (number + 1, RawFd::MAX)] {
+        // SAFETY: for the same reason, nothing owns the descriptors that this closes.
+        if first <= last && unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(Arc::new(Channel(channel)))
+}
+
+fn supervise(channel: Arc<Channel>) -> io::Result<()> {
+    let (plan, stderr) = channel.receive_plan()?;
+    rustix::stdio::dup2_stderr(stderr)?;
+    channel.send(&Event::Started, None)?;
+    let scratch = plan.layout.scratch.clone();
+    let ending = shed_privileges().map_err(Error::from).and_then(|()| {
+        check_reach()?;
+        scratch
+            .iter()
+            .try_for_each(|scratch| DirBuilder::new().mode(0o700).create(scratch))?;
+        let ending = run(plan, &channel);
+        scratch
+            .iter()
+            .try_for_each(|scratch| remove_tree(scratch))?;
+        ending
+    });
+    channel.send(&Event::Ended(ending), None)
+}
+
+fn shed_privileges() -> io::Result<()> {
+    // The command may not read or write this process's memory, or take its descriptors.
+    sys::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    sys::set_child_subreaper(Some(sys::getpid()))?;
+    // A core file would be written without the broker.
+    sys::setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    )?;
+    // With no new privileges, even root does not get its capabilities back on exec.
+    set_no_new_privs(true)?;
+    let none = CapabilitySet::empty();
+    Ok(set_capabilities(
+        None,
+        CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        },
+    )?)
+}
+
+/// Checks that the kernel will let the supervisor see into the command's processes.
+fn check_reach() -> Result<(), Error> {
+    let lacking = |what: &str| Err(Error::Unavailable(format!("the sandbox needs {what}")));
+    let own = sys::pidfd_open(sys::getpid(), PidfdFlags::empty());
+    if own
+        .and_then(|own| sys::pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()))
+        .is_err()
+    {
+        return lacking(
+            "the pidfd_getfd system call (in a container, add the SYS_PTRACE capability)",
+        );
+    }
+    if fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope")
+        .is_ok_and(|scope| scope.trim() > "1")
+    {
+        return lacking("kernel.yama.ptrace_scope to be 0 or 1");
+    }
+    if !Path::new("/proc/thread-self/children").exists() {
+        return lacking("a kernel built with CONFIG_PROC_CHILDREN");
+    }
+    Ok(())
+}
+
+fn run(plan: Plan, channel: &Arc<Channel>) -> Result<Finished, Error> {
+    let limits = plan.limits;
+    let kept = Arc::new(Mutex::new(Vec::new()));
+    let (report, started) = mpsc::channel();
+    let (own_channel, own_kept) = (Arc::clone(channel), Arc::clone(&kept));
+    // Landlock binds only this new thread, so that the main one can still remove the scratch folder.
+    thread::Builder::new().spawn(move || match start(&plan) {
+        Ok((child, calls, executables)) => {
+            report.send(Ok(child)).ok();
+            Broker::new(&plan, own_channel, &executables, &own_kept).serve(calls);
+        }
+        Err(error) => drop(report.send(Err(error))),
+    })?;
+    let child = started
+        .recv()
+        .map_err(|error| Error::Failed(error.to_string()))??;
+    let (code, exceeded) =
+        child.map_or(Ok((0, None)), |child| tree::watch(child, &limits, channel))?;
+    let kept = kept.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    Ok(Finished {
+        code,
+        exceeded,
+        kept,
+    })
+}
+
+/// Returns the command's process, the descriptor on which its calls arrive, and the programs that it may run.
+#[allow(unsafe_code)]
+fn start(plan: &Plan) -> Result<(Option<Child>, OwnedFd, Vec<PathBuf>), Error> {
+    let layout = &plan.layout;
+    if plan.backend == Backend::Landlock {
+        [&layout.home, &layout.tmp]
+            .into_iter()
+            .try_for_each(fs::create_dir)?;
+        landlock::confine(layout)?;
+    }
+    plan.environment.furnish()?;
+    env::set_current_dir(&layout.cwd)?;
+
+    let filter = Filter::new(plan.backend, plan.executables.is_some());
+    let executables = plan
+        .executables
+        .as_ref()
+        .map(|names| find_executables(plan, names))
+        .transpose()?;
+    let layer = landlock::command_layer(plan.backend, executables.as_deref())?;
+    let Some((program, args)) = plan.command.split_first() else {
+        let calls = filter.install().map_err(unfiltered)?;
+        return Ok((None, calls, Vec::new()));
+    };
+
+    let (ours, theirs) = Channel::pair()?;
+    let mut command = Command::new(program);
+    command
+        .args(args)
+        .env_clear()
+        .envs(plan.environment.variables())
+        .process_group(0);
+    if plan.limits.output.is_some() {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    }
+    // SAFETY: the closure makes only system calls, which are safe between fork and exec. `landlock_restrict_self`
+    // takes a descriptor that the closure owns, and no memory.
+    unsafe {
+        command.pre_exec(move || {
+            if layer.as_ref().is_some_and(|layer| {
+                libc::syscall(libc::SYS_landlock_restrict_self, layer.as_raw_fd(), 0) != 0
+            }) {
+                return Err(io::Error::last_os_error());
+            }
+            theirs.send_fd(filter.install()?.as_fd())
+        });
+    }
+    let spawned = command.spawn();
+    drop(command);
+    match (spawned, ours.receive_fd()) {
+        (Ok(child), Ok(calls)) => Ok((Some(child), calls, executables.unwrap_or_default())),
+        (Err(error), Ok(_)) => Err(Error::Command(format!(
+            "cannot run `{}` in the sandbox: {error}",
+            program.display()
+        ))),
+        (Err(error), Err(_)) => Err(unfiltered(error)),
+        (Ok(_), Err(error)) => {
+            tree::kill();
+            Err(error.into())
+        }
+    }
+}
+
+fn unfiltered(error: io::Error) -> Error {
+    Error::Unavailable(format!(
+        "the sandbox needs seccomp notifications (Linux 5.19 or later), and cannot run inside another: {error}"
+    ))
+}
+
+fn find_executables(plan: &Plan, names: &[String]) -> Result<Vec<PathBuf>, Error> {
+    let path = plan
+        .environment
+        .variables()
+        .find(|(name, _)| *name == "PATH")
+        .map_or(OsStr::new(""), |(_, path)| path);
+    let find = |name: &String| {
+        let found = env::split_paths(path)
+            .map(|folder| folder.join(name))
+            .find(|path| is_executable(path));
+        let found = found.and_then(|found| found.canonicalize().ok());
+        match found {
+            Some(found) if !plan.layout.access(&found).is_writable() => Ok(found),
+            Some(_) => Err(Error::Unenforceable(format!(
+                "the executable `{name}` is writable, so it could become any program"
+            ))),
+            None => Err(Error::Unenforceable(format!(
+                "the executable `{name}` is not visible in the sandbox"
+            ))),
+        }
+    };
+    names.iter().map(find).collect()
+}
+
+/// Removes `folder` even if the command left parts of it unwritable.
+fn remove_tree(folder: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(folder).is_ok() {
+        return Ok(());
+    }
+    let mut folders = vec![folder.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        folders.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+    fs::remove_dir_all(folder)
+}

@@ -1,0 +1,107 @@
+//! What a confined command may do.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Network;
+
+/// The grants of one sandbox. All paths are absolute.
+///
+/// System folders and the user's toolchains are always visible, read-only. The home and temporary folders are
+/// private, and vanish with the command.
+#[derive(Clone, Default)]
+pub struct Profile {
+    /// `None` takes bubblewrap, or Landlock where that cannot start.
+    pub backend: Option<Backend>,
+    /// The user's real home folder.
+    pub home: Option<PathBuf>,
+    /// A project: writable, as is its repository if it is a linked git worktree.
+    pub workspace: Option<PathBuf>,
+    /// Where the command starts; the private home folder if `None`.
+    pub cwd: Option<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Neither readable nor writable, even inside a grant. A grant inside one of these is refused.
+    pub hide: Vec<PathBuf>,
+    /// Relative patterns (`AGENTS.md`, `.github/workflows`, `*.rc`) that cannot be made, changed or removed at any
+    /// depth of a writable folder. Git's hooks and configuration are always among them.
+    pub protect: Vec<String>,
+    /// Paths that stay read-only if they lie in a writable folder.
+    pub pin: Vec<PathBuf>,
+    /// A folder that package managers keep between runs. It may lie inside a hidden one.
+    pub cache: Option<PathBuf>,
+    /// Variables to set, on top of the locale, the terminal and the toolchains' own.
+    pub env: Vec<(OsString, OsString)>,
+    /// The only programs that may start, by name or path; any if `None`.
+    pub executables: Option<Vec<String>>,
+    pub limits: Limits,
+    pub network: Network,
+}
+
+/// Bounds on the whole process tree. Passing one ends it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub time: Option<Duration>,
+    pub cpu: Option<Duration>,
+    /// Bytes of resident memory, files excepted.
+    pub memory: Option<u64>,
+    pub processes: Option<u64>,
+    /// Bytes of standard output and standard error together.
+    pub output: Option<u64>,
+}
+
+/// One of the [`Limits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    Time,
+    Cpu,
+    Memory,
+    Processes,
+    Output,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Time => "time",
+            Self::Cpu => "cpu",
+            Self::Memory => "memory",
+            Self::Processes => "processes",
+            Self::Output => "output",
+        })
+    }
+}
+
+/// The kernel mechanism that confines. Both add the same seccomp filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Backend {
+    Bubblewrap,
+    Landlock,
+}
+
+impl Backend {
+    /// The promises that this back end cannot keep, in words for the user.
+    pub fn gaps(self) -> &'static [&'static str] {
+        match self {
+            Self::Bubblewrap => &[],
+            Self::Landlock => &[
+                "files that are not granted cannot be opened, but their existence, size and times show",
+                "other processes cannot be touched, but their command lines show",
+                "a loopback server started inside can be reached from the rest of this machine",
+            ],
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "landlock",
+        })
+    }
+}
