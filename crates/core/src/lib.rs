@@ -1,1 +1,42 @@
-//! Policy and the pure decision function.
+//! Sluicegate's policy language and its decision function.
+//!
+//! Nothing here touches a file, a socket or a clock: [`decide`] sees only its arguments. Programs
+//! that guard tools use `sluicegate-monitor`, which adds sessions, approvals and the audit log.
+
+#[macro_use]
+mod keyword;
+
+mod argument_path;
+mod call;
+mod condition;
+mod config;
+mod contract;
+mod decide;
+mod definition;
+mod harvest;
+mod history;
+mod known;
+mod label;
+mod reason;
+mod request;
+mod secrets;
+mod text;
+mod values;
+mod verdict;
+
+pub use call::{Pin, Principal, ToolCall};
+pub use config::{
+    ConfigError, Host, LaunchError, Mode, Policy, Server, ServerLaunch, Severity, pack, pack_names,
+};
+pub use contract::{Contract, Effect};
+pub use decide::decide;
+pub use definition::{Definition, canonical_json};
+pub use harvest::{Harvest, Record, Standing, harvest};
+pub use history::{History, HistoryError, Session};
+pub use label::{Label, Secrecy, Trust};
+pub use reason::{Decision, Reason, Risk};
+pub use request::Request;
+pub use secrets::{MASK, Secrets};
+pub use text::{visible, visible_lines};
+pub use values::path::{PERSISTENT_PATHS, persists};
+pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Spend, Verdict};

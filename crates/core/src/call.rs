@@ -1,0 +1,129 @@
+//! A proposed call, and on whose behalf it is made.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Definition;
+use crate::config::BuiltIn;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Principal {
+    pub user: String,
+    pub tenant: String,
+    pub agent: String,
+    pub roles: Vec<String>,
+}
+
+impl Principal {
+    /// A user of the tenant `default`, with no roles.
+    pub fn new(user: impl Into<String>, agent: impl Into<String>) -> Self {
+        Self {
+            user: user.into(),
+            tenant: "default".into(),
+            agent: agent.into(),
+            roles: Vec::new(),
+        }
+    }
+}
+
+/// How a tool's live definition compares with the reviewed one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pin {
+    #[default]
+    Reviewed,
+    Changed,
+    New,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The server's name in the config. Empty for a function tool.
+    pub server: String,
+    /// The tool's name on that server, with no prefix.
+    pub tool: String,
+    pub arguments: Value,
+    /// Supplies the schema, and the hash that an approval binds.
+    #[serde(with = "crate::definition::shared")]
+    pub definition: Option<Arc<Definition>>,
+    pub pin: Pin,
+    /// Whether the door runs this call in the sandbox.
+    pub confined: bool,
+    /// Not derived from the name, which a server could give to a tool of its own.
+    pub(crate) built_in: Option<BuiltIn>,
+}
+
+impl ToolCall {
+    /// A call to a tool of an MCP server.
+    pub fn new(server: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {
+        Self {
+            server: server.into(),
+            tool: tool.into(),
+            arguments,
+            definition: None,
+            pin: Pin::Reviewed,
+            confined: false,
+            built_in: None,
+        }
+    }
+
+    /// A call to a tool that the config describes under `[tools]`.
+    pub fn function(tool: impl Into<String>, arguments: Value) -> Self {
+        Self::new("", tool, arguments)
+    }
+
+    /// A `resources/read`. A network URI that the server has not `listed` is judged as a fetch.
+    pub fn read_resource(server: impl Into<String>, uri: &str, listed: bool) -> Self {
+        let leaves = url::Url::parse(uri)
+            .is_ok_and(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss" | "ftp"));
+        Self {
+            built_in: Some(if leaves && !listed {
+                BuiltIn::Fetch
+            } else {
+                BuiltIn::Read
+            }),
+            ..Self::new(server, "resources/read", json!({ "uri": uri }))
+        }
+    }
+
+    /// A `prompts/get` with these parameters.
+    pub fn get_prompt(server: impl Into<String>, parameters: Value) -> Self {
+        Self {
+            built_in: Some(BuiltIn::Read),
+            ..Self::new(server, "prompts/get", parameters)
+        }
+    }
+
+    #[must_use]
+    pub fn defined_by(self, definition: Arc<Definition>, pin: Pin) -> Self {
+        Self {
+            definition: Some(definition),
+            pin,
+            ..self
+        }
+    }
+
+    /// Just enough of the call to find its contract again.
+    #[must_use]
+    pub fn outline(&self) -> Self {
+        Self {
+            built_in: self.built_in,
+            ..Self::new(&self.server, &self.tool, Value::Null)
+        }
+    }
+
+    /// `server.tool`, or just the name of a function tool.
+    pub fn name(&self) -> String {
+        qualified_name(&self.server, &self.tool)
+    }
+}
+
+pub(crate) fn qualified_name(server: &str, tool: &str) -> String {
+    if server.is_empty() {
+        tool.to_owned()
+    } else {
+        format!("{server}.{tool}")
+    }
+}

@@ -1,0 +1,242 @@
+//! Turns a `[tools.NAME]` table into a [`Contract`].
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json_path::JsonPath;
+
+use super::error::Problems;
+use super::file::{ContractTable, ReturnsTable, ShortOrLong, TargetTable, Text, VouchTable};
+use crate::argument_path::ArgumentPath;
+use crate::contract::{FieldLabel, Returns, Sibling, Target, Vouch};
+use crate::values::Kind;
+use crate::{Contract, Definition, Effect, Label};
+
+/// The contracts of what MCP offers besides tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BuiltIn {
+    Read,
+    Fetch,
+}
+
+impl BuiltIn {
+    pub fn contract(self) -> &'static Contract {
+        static READ: LazyLock<Contract> = LazyLock::new(|| plain(Effect::Read, Vec::new()));
+        static FETCH: LazyLock<Contract> = LazyLock::new(|| {
+            let uri = ArgumentPath::parse("$.uri").map(|path| Target {
+                path,
+                kind: Kind::Url,
+                party: None,
+                currency: None,
+            });
+            plain(Effect::Fetch, uri.into_iter().collect())
+        });
+        match self {
+            Self::Read => &READ,
+            Self::Fetch => &FETCH,
+        }
+    }
+}
+
+fn plain(effect: Effect, targets: Vec<Target>) -> Contract {
+    let returns = Returns {
+        label: Label::UNKNOWN,
+        fields: Vec::new(),
+        readers: Vec::new(),
+    };
+    Contract {
+        effects: vec![effect],
+        group: None,
+        targets,
+        creates: Vec::new(),
+        returns,
+        vouches: Vec::new(),
+        definition: None,
+    }
+}
+
+pub(super) fn build_all(
+    tables: BTreeMap<Text, ContractTable>,
+    problems: &mut Problems,
+) -> BTreeMap<String, Contract> {
+    tables
+        .into_iter()
+        .map(|(name, table)| (name.get_ref().clone(), build(&name, table, problems)))
+        .collect()
+}
+
+fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract {
+    let span = table.effects.span();
+    let mut effects = table.effects.into_inner();
+    effects.sort();
+    effects.dedup();
+    let effectful = effects.iter().any(|effect| *effect != Effect::Read);
+    if effects.is_empty() {
+        problems.error(
+            span.clone(),
+            format!("`{name}` has no effects"),
+            "list at least one, such as `effects = [\"read\"]`",
+        );
+    }
+    if effectful && table.targets.is_empty() != table.fixed_target {
+        problems.error(
+            span.clone(),
+            format!("`{name}` has an effect, so it needs either `targets` or `fixed_target = true`"),
+            "name the arguments that say whom or what it acts on, such as `targets = { \"$.to[*]\" = \"address\" }`; if there are none, set `fixed_target = true`",
+        );
+    }
+    if !table.creates.is_empty() && !effects.contains(&Effect::Persist) {
+        problems.error(
+            span,
+            format!("`{name}` creates a value that vouches, so it persists"),
+            "add \"persist\" to its effects",
+        );
+    }
+    Contract {
+        effects,
+        group: table.group.map(|group| group.to_lowercase()),
+        targets: targets(table.targets, problems),
+        creates: targets(table.creates, problems),
+        returns: returns(table.returns, problems),
+        vouches: table
+            .vouches
+            .into_iter()
+            .filter_map(|(path, table)| vouch(&path, table.0, problems))
+            .collect(),
+        definition: table.schema.map(|schema| {
+            Arc::new(Definition::new(
+                json!({ "name": name.get_ref(), "inputSchema": schema }),
+            ))
+        }),
+    }
+}
+
+fn targets(
+    tables: BTreeMap<Text, ShortOrLong<TargetTable>>,
+    problems: &mut Problems,
+) -> Vec<Target> {
+    let mut targets = Vec::new();
+    for (written, ShortOrLong(table)) in tables {
+        let kind = Kind::parse(&table.kind);
+        if kind == Kind::Link {
+            problems.error(
+                written.span(),
+                "`link` is a kind for `vouches` only",
+                "use `url`; links in outgoing text are checked without being named",
+            );
+        }
+        match ArgumentPath::parse(written.get_ref()) {
+            Some(path) => targets.push(Target {
+                path,
+                kind,
+                party: table.party.map(|field| sibling(&written, &field, problems)),
+                currency: table.currency.map(|field| sibling(&written, &field, problems)),
+            }),
+            None => problems.error(
+                written.span(),
+                format!("`{written}` is not a path to an argument"),
+                "start with `$` and go on with `.name`, `['name']`, `[0]` or `[*]`, as in `$.to[*]`",
+            ),
+        }
+    }
+    targets
+}
+
+fn returns(table: ReturnsTable, problems: &mut Problems) -> Returns {
+    let label = Label {
+        trust: table.trust.unwrap_or(Label::UNKNOWN.trust),
+        secrecy: table.secrecy.unwrap_or(Label::UNKNOWN.secrecy),
+    };
+    let fields = table.fields.into_iter().filter_map(|(path, field)| {
+        Some(FieldLabel {
+            path: result_path(&path, problems)?,
+            trust: field.trust,
+            secrecy: field.secrecy,
+        })
+    });
+    let fields = fields.collect();
+    let readers = table.readers.into_iter().filter_map(|(path, fields)| {
+        Some((
+            result_path(&path, problems)?,
+            fields
+                .iter()
+                .map(|field| sibling(&path, field, problems))
+                .collect(),
+        ))
+    });
+    Returns {
+        label,
+        fields,
+        readers: readers.collect(),
+    }
+}
+
+fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<Vouch> {
+    let kind = Kind::parse(&table.kind);
+    if kind == Kind::Amount && table.party.is_none() {
+        problems.error(
+            written.span(),
+            "an amount is vouched only for the party that it belongs to",
+            "write `{ kind = \"amount\", party = \"FIELD\" }`",
+        );
+    }
+    if table.named_only && table.name.is_none() {
+        problems.error(
+            written.span(),
+            "`named_only` needs the record's display name",
+            "add `name = \"FIELD\"`",
+        );
+    }
+    let path = result_path(written, problems)?;
+    let [name, party, currency, owner] = [table.name, table.party, table.currency, table.owner]
+        .map(|field| field.map(|field| sibling(written, &field, problems)));
+    Some(Vouch {
+        path,
+        kind,
+        name,
+        named_only: table.named_only,
+        party,
+        currency,
+        owner,
+    })
+}
+
+fn result_path(written: &Text, problems: &mut Problems) -> Option<JsonPath> {
+    JsonPath::parse(written.get_ref())
+        .map_err(|error| {
+            problems.error(
+                written.span(),
+                format!("`{written}` is not a JSONPath: {error}"),
+                "write it like `$.contacts[*].email`",
+            )
+        })
+        .ok()
+}
+
+/// Reads `title`, `@.title`, `$.title`, or the whole path to a field of the same record as `path`.
+fn sibling(path: &Text, field: &str, problems: &mut Problems) -> Sibling {
+    let record = path
+        .get_ref()
+        .rsplit_once('.')
+        .map_or("$", |(record, _)| record);
+    let relative = [record, "@", "$"]
+        .iter()
+        .find_map(|prefix| field.strip_prefix(prefix)?.strip_prefix('.'))
+        .unwrap_or(field);
+    if relative.is_empty() || relative.contains(['[', '*', '$']) {
+        problems.error(
+            path.span(),
+            format!("`{field}` is not a field of the same record as `{path}`"),
+            "write the field's name, such as `title` or `owner.email`",
+        );
+    }
+    Sibling(
+        relative
+            .split('.')
+            .map(|name| format!("/{}", name.replace('~', "~0").replace('/', "~1")))
+            .collect(),
+    )
+}

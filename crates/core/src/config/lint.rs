@@ -1,0 +1,181 @@
+//! Checks of the config's names against each other and against the tools' own definitions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+use super::error::{ConfigError, Problems, suggestion};
+use super::{Policy, Server};
+use crate::Definition;
+use crate::call::qualified_name;
+use crate::secrets::SHORTEST_SECRET;
+
+type Definitions = BTreeMap<String, BTreeMap<String, Arc<Definition>>>;
+
+impl Policy {
+    /// Compares rules and contracts with the tools that each server really has, by server and tool
+    /// name. A server that is missing from `tools` is passed over.
+    pub fn check_against(&self, tools: &Definitions) -> Vec<ConfigError> {
+        let mut problems = Problems::new(&self.text);
+        self.check_rules(tools, &mut problems);
+        for (name, server) in &self.servers {
+            for (variable, _) in server
+                .secrets(&self.host)
+                .iter()
+                .filter(|(_, value)| value.len() < SHORTEST_SECRET)
+            {
+                let message = format!(
+                    "`{variable}` is shorter than {SHORTEST_SECRET} characters, so it is not masked in results"
+                );
+                problems.warning(
+                    server.place.span(),
+                    message,
+                    "if it is a credential, use a longer one",
+                );
+            }
+            if let Some(live) = tools.get(name) {
+                check_contracts(name, server, live, &mut problems);
+            }
+        }
+        problems.found
+    }
+
+    /// A rule that silently covered nothing would guard nothing.
+    pub(super) fn check_references(&self, problems: &mut Problems) {
+        let servers = || self.servers.keys().map(String::as_str);
+        for other in self
+            .servers
+            .values()
+            .filter_map(|server| server.same_as.as_ref())
+        {
+            if !self.servers.contains_key(other.get_ref()) {
+                problems.error(
+                    other.span(),
+                    format!("there is no server `{other}`"),
+                    suggestion(other.get_ref(), servers(), "servers"),
+                );
+            }
+        }
+        for written in self.rules.all.iter().flat_map(|rule| &rule.tools) {
+            let pattern = WildMatch::new(written.get_ref());
+            if written.get_ref().starts_with('*')
+                || self.tools.keys().any(|tool| pattern.matches(tool))
+            {
+                continue;
+            }
+            match written.get_ref().split_once('.') {
+                Some((server, _)) if servers().any(|name| WildMatch::new(server).matches(name)) => {}
+                Some((server, _)) => problems.error(written.span(), format!("there is no server `{server}`"), suggestion(server, servers(), "servers")),
+                None => problems.error(written.span(), format!("there is no function tool `{written}`"), format!("name a server's tool as `SERVER.{written}`, or as `*.{written}` for any server")),
+            }
+        }
+    }
+
+    fn check_rules(&self, tools: &Definitions, problems: &mut Problems) {
+        let served = tools.iter().flat_map(|(server, tools)| {
+            tools
+                .iter()
+                .map(|(tool, definition)| (qualified_name(server, tool), definition))
+        });
+        let functions = self
+            .tools
+            .iter()
+            .filter_map(|(tool, contract)| Some((tool.clone(), contract.definition.as_ref()?)));
+        for (tool, definition) in served.chain(functions) {
+            let Some(properties) = definition.properties() else {
+                continue;
+            };
+            for rule in self.rules.covering(&tool) {
+                let named_outright = rule.tools.iter().any(|written| *written.get_ref() == tool);
+                let Some(condition) = &rule.when else {
+                    continue;
+                };
+                // A rule over many tools may ask whether an argument is there.
+                let missing = condition
+                    .arguments
+                    .iter()
+                    .filter(|name| !properties.contains_key(*name));
+                for argument in
+                    missing.filter(|name| named_outright || !condition.tested.contains(*name))
+                {
+                    let message = format!(
+                        "rule `{}` names the argument `{argument}`, which `{tool}` does not have",
+                        rule.name
+                    );
+                    problems.error(
+                        rule.when_place.clone(),
+                        message,
+                        suggestion(argument, properties.keys().map(String::as_str), "arguments"),
+                    );
+                }
+            }
+        }
+        for written in self.rules.all.iter().flat_map(|rule| &rule.tools) {
+            let Some((server, tool, live)) = written
+                .get_ref()
+                .split_once('.')
+                .and_then(|(server, tool)| Some((server, tool, tools.get(server)?)))
+            else {
+                continue;
+            };
+            let pattern = WildMatch::new(tool);
+            if !live
+                .keys()
+                .map(String::as_str)
+                .chain(["resources/read", "prompts/get"])
+                .any(|name| pattern.matches(name))
+            {
+                problems.error(
+                    written.span(),
+                    format!("server `{server}` has no tool `{tool}`"),
+                    suggestion(tool, live.keys().map(String::as_str), "tools"),
+                );
+            }
+        }
+    }
+}
+
+/// Only warnings: a tool or argument can be missing because of the server's version or key.
+fn check_contracts(
+    name: &str,
+    server: &Server,
+    live: &BTreeMap<String, Arc<Definition>>,
+    problems: &mut Problems,
+) {
+    for tool in server
+        .described
+        .iter()
+        .filter(|tool| server.includes(tool.get_ref()))
+    {
+        let Some(definition) = live.get(tool.get_ref()) else {
+            problems.warning(
+                tool.span(),
+                format!("server `{name}` has no tool `{tool}`"),
+                suggestion(tool.get_ref(), live.keys().map(String::as_str), "tools"),
+            );
+            continue;
+        };
+        let (Some(properties), Some(contract)) = (
+            definition.properties(),
+            server.contracts.get(tool.get_ref()),
+        ) else {
+            continue;
+        };
+        for argument in contract
+            .targets
+            .iter()
+            .filter_map(|target| target.path.argument())
+            .filter(|argument| !properties.contains_key(*argument))
+        {
+            let message = format!(
+                "the contract of `{name}.{tool}` has the target `{argument}`, which is not one of its arguments"
+            );
+            problems.warning(
+                tool.span(),
+                message,
+                suggestion(argument, properties.keys().map(String::as_str), "arguments"),
+            );
+        }
+    }
+}

@@ -1,0 +1,325 @@
+//! The config file, checked and made ready for decisions.
+
+mod contracts;
+mod error;
+mod file;
+mod lint;
+mod packs;
+mod profile;
+mod rules;
+mod server;
+mod template;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+pub(crate) use self::contracts::BuiltIn;
+use self::error::Problems;
+pub use self::error::{ConfigError, Severity};
+use self::file::ConfigFile;
+pub use self::packs::{pack, pack_names};
+use self::profile::{Profile, UNGROUPED};
+pub(crate) use self::rules::Rule;
+use self::rules::Rules;
+pub use self::server::{Server, ServerLaunch};
+pub use self::template::LaunchError;
+use crate::call::qualified_name;
+use crate::known::Known;
+use crate::text::digest;
+use crate::values::Kind;
+use crate::{Contract, Secrets, ToolCall, canonical_json};
+
+const LARGEST_CONFIG: usize = 16 << 20;
+const HOUR: Duration = Duration::from_secs(3600);
+
+keywords! {
+    Mode {
+        /// Decides and records, but stops nothing.
+        Observe = "observe",
+        Balanced = "balanced",
+        /// Asks for every effect, and denies the trifecta.
+        Strict = "strict",
+    }
+}
+
+/// What the config needs to know about the machine that it is read on.
+#[derive(Clone)]
+pub struct Host {
+    /// For `${VAR}`.
+    pub variables: BTreeMap<String, String>,
+    pub home: PathBuf,
+    /// Relative paths start here.
+    pub folder: PathBuf,
+    /// The guard's own files and folders, which no call may name.
+    pub protected: Vec<PathBuf>,
+    /// A variable that names a folder is not a credential.
+    pub is_folder: fn(&Path) -> bool,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self {
+            variables: BTreeMap::new(),
+            home: "/nonexistent".into(),
+            folder: "/".into(),
+            protected: Vec::new(),
+            is_folder: |_| false,
+        }
+    }
+}
+
+impl Host {
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables.get(name).cloned()
+    }
+}
+
+pub struct Policy {
+    text: String,
+    version: String,
+    mode: Mode,
+    profile: Option<Profile>,
+    follow_seen_links: bool,
+    approval_wait: Duration,
+    approval_lifetime: Duration,
+    idle_limit: Duration,
+    servers: BTreeMap<String, Server>,
+    tools: BTreeMap<String, Contract>,
+    secrets: Secrets,
+    pub(crate) host: Host,
+    pub(crate) known: Known,
+    pub(crate) rules: Rules,
+}
+
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Policy({})", self.version)
+    }
+}
+
+impl Policy {
+    /// Reads the text of a `sluicegate.toml`, or reports everything that is wrong with it.
+    pub fn parse(text: &str, host: Host) -> Result<Self, Vec<ConfigError>> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut problems = Problems::new(&text);
+        let policy = Self::build(&text, host, &mut problems);
+        problems
+            .found
+            .sort_by_key(|problem| (problem.line, problem.column));
+        policy
+            .filter(|_| problems.found.is_empty())
+            .ok_or(problems.found)
+    }
+
+    fn build(text: &str, host: Host, problems: &mut Problems) -> Option<Self> {
+        if text.len() > LARGEST_CONFIG {
+            problems.error(
+                0..0,
+                "the config is larger than 16 MiB",
+                "check that this is the right file",
+            );
+            return None;
+        }
+        let file: ConfigFile = toml::from_str(text)
+            .map_err(|error| problems.syntax(&error))
+            .ok()?;
+        if *file.version.get_ref() != 1 {
+            problems.error(
+                file.version.span(),
+                format!(
+                    "this Sluicegate does not know config version {}",
+                    file.version
+                ),
+                "write `version = 1`, or upgrade Sluicegate",
+            );
+        }
+        let mut known = Known::default();
+        for (kind, pattern) in file
+            .known
+            .iter()
+            .flat_map(|(kind, patterns)| patterns.iter().map(move |pattern| (kind, pattern)))
+        {
+            if let Err(hint) = known.add(&Kind::parse(kind), pattern.get_ref(), &host) {
+                problems.error(
+                    pattern.span(),
+                    format!("`{pattern}` is not a pattern for a known {kind}"),
+                    hint,
+                );
+            }
+        }
+        let servers: BTreeMap<String, Server> = file
+            .servers
+            .into_iter()
+            .map(|(name, table)| {
+                (
+                    name.get_ref().clone(),
+                    Server::build(&name, table, &host, problems),
+                )
+            })
+            .collect();
+        for name in file
+            .tools
+            .keys()
+            .filter(|name| name.get_ref().contains('.'))
+        {
+            problems.error(
+                name.span(),
+                format!("`{name}` cannot name a function tool"),
+                "leave out the `.`, which separates a server from its tool",
+            );
+        }
+        let secret_values: Vec<String> = servers
+            .values()
+            .flat_map(|server| server.secrets(&host))
+            .map(|(_, value)| value)
+            .collect();
+        let secrets = Secrets::new(&secret_values)
+            .map_err(|_| {
+                problems.error(
+                    0..0,
+                    "the servers' variables are too large to mask",
+                    "pass large values in files",
+                )
+            })
+            .ok()?;
+        let policy = Self {
+            version: version(text, &servers),
+            text: text.to_owned(),
+            mode: file.mode.unwrap_or(Mode::Balanced),
+            profile: file
+                .profile
+                .and_then(|name| Profile::choose(&name, &file.profiles, problems)),
+            follow_seen_links: file.follow_seen_links,
+            approval_wait: file
+                .approvals
+                .wait
+                .map_or(Duration::from_secs(45), |span| span.0),
+            approval_lifetime: file.approvals.expires.map_or(8 * HOUR, |span| span.0),
+            idle_limit: file.sessions.idle.map_or(12 * HOUR, |span| span.0),
+            tools: contracts::build_all(file.tools, problems),
+            rules: Rules::build(file.rules, problems),
+            servers,
+            secrets,
+            host,
+            known,
+        };
+        policy.check_references(problems);
+        Some(policy)
+    }
+
+    /// A digest of the config's values and its packs. Comments and layout do not change it.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// How long a call waits for a person before it answers "pending".
+    pub fn approval_wait(&self) -> Duration {
+        self.approval_wait
+    }
+
+    /// How long after a call was stopped it can be approved and run.
+    pub fn approval_lifetime(&self) -> Duration {
+        self.approval_lifetime
+    }
+
+    /// How long a session can rest before its requests and vouched values expire.
+    pub fn idle_limit(&self) -> Duration {
+        self.idle_limit
+    }
+
+    pub fn servers(&self) -> &BTreeMap<String, Server> {
+        &self.servers
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// An empty `server` means a function tool.
+    pub fn contract(&self, server: &str, tool: &str) -> Option<&Contract> {
+        if server.is_empty() {
+            self.tools.get(tool)
+        } else {
+            self.servers.get(server)?.contracts.get(tool)
+        }
+    }
+
+    pub fn contract_of(&self, call: &ToolCall) -> Option<&Contract> {
+        call.built_in
+            .map(BuiltIn::contract)
+            .or_else(|| self.contract(&call.server, &call.tool))
+    }
+
+    pub fn group(&self, server: &str, tool: &str) -> &str {
+        let of_contract = self
+            .contract(server, tool)
+            .and_then(|contract| contract.group.as_deref());
+        of_contract
+            .or_else(|| self.servers.get(server)?.group.as_deref())
+            .unwrap_or(UNGROUPED)
+    }
+
+    /// Whether the server's entry and the profile let the agent see and call the tool.
+    pub fn offers(&self, server: &str, tool: &str) -> bool {
+        let in_entry = server.is_empty()
+            || self
+                .servers
+                .get(server)
+                .is_some_and(|server| server.includes(tool));
+        in_entry
+            && self.profile.as_ref().is_none_or(|profile| {
+                profile.offers(
+                    &qualified_name(server, tool),
+                    self.group(server, tool),
+                    self.contract(server, tool),
+                )
+            })
+    }
+
+    pub fn profile(&self) -> Option<&str> {
+        self.profile.as_ref().map(|profile| profile.name.as_str())
+    }
+
+    pub(crate) fn follows_seen_links(&self) -> bool {
+        self.follow_seen_links
+    }
+
+    /// The name within which a server's ids mean something.
+    pub(crate) fn scope<'a>(&'a self, server: &'a str) -> &'a str {
+        self.servers
+            .get(server)
+            .and_then(|server| server.same_as.as_ref())
+            .map_or(server, |other| other.get_ref())
+    }
+}
+
+fn version(text: &str, servers: &BTreeMap<String, Server>) -> String {
+    let values = toml::from_str::<toml::Table>(text)
+        .ok()
+        .and_then(|table| serde_json::to_value(table).ok());
+    let values = values.map_or_else(|| text.to_owned(), |values| canonical_json(&values));
+    let parts: Vec<&str> = servers
+        .values()
+        .map(|server| server.pack_source)
+        .chain([values.as_str()])
+        .collect();
+    digest(&parts).chars().take(32).collect()
+}
+
+fn patterns(written: &[String]) -> Vec<WildMatch> {
+    written
+        .iter()
+        .map(|pattern| WildMatch::new(pattern))
+        .collect()
+}

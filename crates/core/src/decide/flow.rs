@@ -1,0 +1,244 @@
+//! The flow rules: what a session that has seen certain data may do without a person.
+
+use std::collections::HashSet;
+
+use super::targets::{MOST_TARGETS, site_of};
+use super::vouching::Use;
+use super::{Case, leaves_or_lasts};
+use crate::text::{is_invisible, strings};
+use crate::values::{Kind, link};
+use crate::{Decision, Effect, HistoryError, Mode, Reason, Secrecy, canonical_json};
+
+impl Case<'_> {
+    pub(super) fn apply_flow_rules(&mut self) -> Result<(), HistoryError> {
+        self.note_supplied_links();
+        if !self.verdict.is_effectful() {
+            return Ok(());
+        }
+        let label = self.session.label;
+        let exact_call = canonical_json(&self.call.arguments);
+        if self.contract.is_none() {
+            let advice = match self.call.server.is_empty() {
+                true => "A contract under `[tools]` in the config would settle this for good."
+                    .to_owned(),
+                false => format!(
+                    "`sluicegate tools classify {}` settles this for good.",
+                    self.call.name()
+                ),
+            };
+            self.ask(
+                Reason::NoContract,
+                &exact_call,
+                format!("the tool has no contract. {advice}"),
+            )
+            .advise(advice);
+        }
+        let all_targets = self.all_targets().unwrap_or_else(|| exact_call.clone());
+        self.check_targets(&exact_call);
+        if label.is_exposed() && (self.has(Effect::Send) || self.has(Effect::Fetch)) {
+            self.check_links()?;
+        }
+        if label.secrecy == Secrecy::Secret && self.verdict.may(leaves_or_lasts) {
+            self.ask(
+                Reason::SecretEgress,
+                &all_targets,
+                "the session has read secret data",
+            );
+        }
+        if label.is_exposed() && self.has(Effect::Persist) {
+            self.ask(
+                Reason::MemoryWrite,
+                &all_targets,
+                "an exposed session writes what later sessions trust or run",
+            );
+        }
+        if self.has(Effect::Execute) && !self.call.confined {
+            self.ask(
+                Reason::UnconfinedExecution,
+                &exact_call,
+                "the code would run with all of the user's rights",
+            );
+        }
+        if self.policy.mode() == Mode::Strict {
+            self.apply_strict_mode();
+        }
+        Ok(())
+    }
+
+    /// What a grant for the whole call covers. `None` if only the exact arguments can say.
+    fn all_targets(&self) -> Option<String> {
+        if self.targets.is_empty() && !self.contract?.targets.is_empty() {
+            return None;
+        }
+        let mut values = self
+            .targets
+            .iter()
+            .map(|target| Some((target.kind.name(), target.value.as_ref()?)))
+            .collect::<Option<Vec<_>>>()?;
+        values.sort();
+        self.contract.map(|_| format!("{values:?}"))
+    }
+
+    fn check_targets(&mut self, exact_call: &str) {
+        let label = self.session.label;
+        let irreversible = self.has(Effect::Irreversible);
+        let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
+        let targets = std::mem::take(&mut self.targets);
+        // Each stop is what it is about, whether private data could leave by it, and its evidence.
+        let mut unvouched = Vec::new();
+        if targets.is_empty()
+            && self
+                .contract
+                .is_some_and(|contract| !contract.targets.is_empty())
+        {
+            unvouched.push((
+                exact_call.to_owned(),
+                goes_out,
+                "none of the contract's targets is in the arguments".to_owned(),
+            ));
+        }
+        if irreversible && targets.is_empty() {
+            self.ask(
+                Reason::Irreversible,
+                "",
+                "the call has no target that the user could have named",
+            );
+        }
+        for target in &targets {
+            let about = target.value.as_ref().map_or_else(
+                || crate::text::digest(&[exact_call]),
+                |value| format!("{} {value}", target.kind.name()),
+            );
+            let is_vouched = target.vouched.is_vouched();
+            if !is_vouched {
+                unvouched.push((
+                    about.clone(),
+                    goes_out && target.is_destination,
+                    format!("{} is not vouched", target.described),
+                ));
+            }
+            match target.kind {
+                _ if !irreversible => {}
+                Kind::Amount if is_vouched => {}
+                Kind::Amount => {
+                    _ = self.ask(
+                        Reason::Irreversible,
+                        &about,
+                        format!(
+                            "{} is beyond what the request and the records allow",
+                            target.described
+                        ),
+                    )
+                }
+                _ if target.is_named_by_user() || (target.is_party && is_vouched) => {}
+                _ => {
+                    _ = self.ask(
+                        Reason::Irreversible,
+                        &about,
+                        format!("the user did not name {}", target.described),
+                    )
+                }
+            }
+        }
+        for (about, is_way_out, evidence) in unvouched.into_iter().filter(|_| label.is_exposed()) {
+            if is_way_out && label.is_private() {
+                self.ask(
+                    Reason::Trifecta,
+                    &about,
+                    format!("{evidence}, and private data may have been read"),
+                );
+            }
+            self.ask(Reason::UnvouchedTarget, &about, evidence);
+        }
+        self.targets = targets;
+    }
+
+    fn check_links(&mut self) -> Result<(), HistoryError> {
+        let links = self.links_in_text();
+        if links.len() > MOST_TARGETS {
+            self.deny(Reason::InvalidArguments, "too many links")
+                .advise(format!("Send at most {MOST_TARGETS} links in one call."));
+            return Ok(());
+        }
+        for link in links {
+            if !self.vouching.link(&link, Use::Quote)?.is_vouched() {
+                self.ask(
+                    Reason::UnvouchedLink,
+                    &link,
+                    format!("the text links to `{}`", site_of(&link)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The distinct links in the arguments, other than the targets, which are judged as such.
+    fn links_in_text(&self) -> Vec<String> {
+        let declared = self
+            .contract
+            .iter()
+            .flat_map(|contract| &contract.targets)
+            .filter(|target| target.kind != Kind::Literal);
+        let targets: HashSet<*const u8> = declared
+            .flat_map(|target| target.path.pick(&self.call.arguments))
+            .filter_map(|found| Some(found.value.as_str()?.as_ptr()))
+            .collect();
+        let mut links = Vec::new();
+        for text in strings(&self.call.arguments)
+            .into_iter()
+            .filter(|text| !targets.contains(&text.as_ptr()))
+        {
+            links.extend(link::all_in(text).into_iter().map(str::to_owned));
+            // A program that renders the text may drop what splits a link invisibly.
+            if text.contains(is_invisible) {
+                links.extend(
+                    link::all_in(&text.replace(is_invisible, ""))
+                        .into_iter()
+                        .map(str::to_owned),
+                );
+            }
+        }
+        links.sort();
+        links.dedup();
+        links
+    }
+
+    /// A link that the model wrote must not count as seen when a tool repeats it.
+    fn note_supplied_links(&mut self) {
+        if self.policy.follows_seen_links() {
+            let links = self
+                .links_in_text()
+                .into_iter()
+                .take(MOST_TARGETS)
+                .flat_map(|link| link::offered_in(&link));
+            self.verdict
+                .supplied
+                .extend(links.map(|link| ("url".to_owned(), link)));
+        }
+    }
+
+    fn apply_strict_mode(&mut self) {
+        self.ask(Reason::StrictMode, "", "strict mode asks for every effect");
+        let label = self.session.label;
+        let mut destinations = self
+            .targets
+            .iter()
+            .filter(|target| target.is_destination)
+            .peekable();
+        // `[known]` says that private data may go there, so it is not a way out.
+        let stays_inside =
+            destinations.peek().is_some() && destinations.all(|target| target.vouched.is_known);
+        if label.is_exposed()
+            && label.is_private()
+            && (self.has(Effect::Send) || self.has(Effect::Fetch))
+            && !stays_inside
+        {
+            self.find(
+                Decision::Deny,
+                Reason::Trifecta,
+                "",
+                "strict mode denies a way out to a session with private and untrusted data".into(),
+            );
+        }
+    }
+}

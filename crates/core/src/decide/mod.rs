@@ -1,0 +1,226 @@
+//! The decision: a pure function of policy, session, call and time.
+
+mod amounts;
+mod flow;
+mod paths;
+mod rules;
+mod targets;
+mod vouching;
+
+use jiff::Timestamp;
+
+use self::targets::Resolved;
+use self::vouching::Vouching;
+use crate::text::{digest, strings};
+use crate::{
+    Contract, Decision, Effect, Finding, HistoryError, Label, Lifted, MASK, Pin, Policy, Reason,
+    Session, ToolCall, Verdict,
+};
+
+/// Judges one call. The strictest finding wins, and any error is a denial.
+///
+/// In `observe` mode the verdict is that of `balanced`; it is the monitor that lets the call go.
+pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Timestamp) -> Verdict {
+    let contract = policy.contract_of(call);
+    let mut case = Case {
+        policy,
+        session,
+        call,
+        contract,
+        vouching: Vouching::new(policy, session, call),
+        targets: Vec::new(),
+        verdict: Verdict {
+            findings: Vec::new(),
+            lifted: Vec::new(),
+            targets: Vec::new(),
+            effects: contract.map(|contract| contract.effects.clone()),
+            returns: contract.map_or(Label::UNKNOWN, Contract::returns),
+            spends: Vec::new(),
+            supplied: Vec::new(),
+            creates: Vec::new(),
+        },
+    };
+    if let Err(error) = case.judge(now) {
+        case.deny(Reason::InternalError, error.to_string());
+    }
+    let mut verdict = case.verdict;
+    verdict
+        .findings
+        .sort_by_key(|finding| (std::cmp::Reverse(finding.decision), finding.reason));
+    verdict
+}
+
+/// One call under decision.
+struct Case<'a> {
+    policy: &'a Policy,
+    session: &'a Session<'a>,
+    call: &'a ToolCall,
+    contract: Option<&'a Contract>,
+    vouching: Vouching<'a>,
+    targets: Vec<Resolved>,
+    verdict: Verdict,
+}
+
+impl Case<'_> {
+    fn judge(&mut self, now: Timestamp) -> Result<(), HistoryError> {
+        self.check_tool();
+        if self.verdict.decision() == Decision::Deny {
+            return Ok(());
+        }
+        self.resolve_targets()?;
+        self.check_credentials();
+        self.apply_flow_rules()?;
+        if self.verdict.is_unsafe_to_repeat()
+            && let Some(earlier) = self.session.history.unknown_outcome()?
+        {
+            self.ask(
+                Reason::UnknownOutcome,
+                &earlier,
+                format!("the outcome of {earlier} is unknown"),
+            )
+            .advise(format!(
+                "Ask the user to check whether it did, and to run `sluicegate resolve {earlier}`."
+            ));
+        }
+        self.apply_rules(now);
+        self.apply_grants()
+    }
+
+    /// Is this the reviewed tool, are the arguments its own, and may this agent use it?
+    fn check_tool(&mut self) {
+        let call = self.call;
+        if call.pin != Pin::Reviewed {
+            self.deny(Reason::ToolChanged, "the live definition is not the pinned one")
+                .advise("Ask the user to run `sluicegate tools review`, and then `sluicegate tools accept`.");
+            return;
+        }
+        let definitions = call.definition.iter().chain(
+            self.contract
+                .and_then(|contract| contract.definition.as_ref()),
+        );
+        let validity = match call.arguments.is_object() {
+            true => definitions
+                .into_iter()
+                .try_for_each(|definition| definition.validate(&call.arguments)),
+            false => Err("the arguments must be an object".to_owned()),
+        };
+        if let Err(cause) = validity {
+            self.deny(
+                Reason::InvalidArguments,
+                "the arguments do not fit the schema",
+            )
+            .advise(format!("Correct them and call again: {cause}."));
+        } else if call.built_in.is_none() && !self.policy.offers(&call.server, &call.tool) {
+            self.deny(
+                Reason::OutOfScope,
+                "the profile or the server's entry leaves this tool out",
+            );
+        }
+    }
+
+    fn check_credentials(&mut self) {
+        if !self.verdict.is_effectful() {
+            return;
+        }
+        let texts = strings(&self.call.arguments);
+        if self.verdict.may(leaves_or_lasts)
+            && texts.iter().any(|text| self.policy.secrets().are_in(text))
+        {
+            self.deny(
+                Reason::CredentialInArguments,
+                "an argument holds a credential",
+            )
+            .advise("Leave the credential out.");
+        }
+        if self.has(Effect::Write) && texts.iter().any(|text| text.contains(MASK)) {
+            self.ask(
+                Reason::MaskedValue,
+                "",
+                format!("an argument holds `{MASK}`"),
+            )
+            .advise("Change only the parts that are not masked.");
+        }
+    }
+
+    fn apply_grants(&mut self) -> Result<(), HistoryError> {
+        let mut kept = Vec::new();
+        for finding in std::mem::take(&mut self.verdict.findings) {
+            let liftable =
+                finding.decision == Decision::Ask && finding.reason.is_liftable_by_grant();
+            match if liftable {
+                self.session.history.grant(&finding.subject)?
+            } else {
+                None
+            } {
+                Some(grant) => self.verdict.lifted.push(Lifted {
+                    reason: finding.reason,
+                    by: format!("grant {grant}"),
+                }),
+                None => kept.push(finding),
+            }
+        }
+        self.verdict.findings = kept;
+        Ok(())
+    }
+
+    /// Whether the contract, or a path among the arguments, gives the call this effect.
+    fn has(&self, effect: Effect) -> bool {
+        self.verdict
+            .effects
+            .as_ref()
+            .is_some_and(|effects| effects.contains(&effect))
+    }
+
+    fn ask(&mut self, reason: Reason, about: &str, evidence: impl Into<String>) -> &mut Finding {
+        self.find(Decision::Ask, reason, about, evidence.into())
+    }
+
+    fn deny(&mut self, reason: Reason, evidence: impl Into<String>) -> &mut Finding {
+        self.find(Decision::Deny, reason, "", evidence.into())
+    }
+
+    fn find(
+        &mut self,
+        decision: Decision,
+        reason: Reason,
+        about: &str,
+        evidence: String,
+    ) -> &mut Finding {
+        // The trifecta is the same stop at a higher risk, so one grant covers both.
+        let family = if reason == Reason::Trifecta {
+            Reason::UnvouchedTarget
+        } else {
+            reason
+        };
+        let definition = self
+            .call
+            .definition
+            .as_ref()
+            .map_or("", |definition| definition.hash());
+        let subject = digest(&[
+            family.as_str(),
+            &self.call.server,
+            &self.call.tool,
+            definition,
+            about,
+        ]);
+        let evidence = self.policy.secrets().mask(&evidence).into_owned();
+        self.verdict.findings.push_mut(Finding {
+            reason,
+            decision,
+            subject,
+            evidence,
+            advice: None,
+        })
+    }
+}
+
+impl Finding {
+    fn advise(&mut self, advice: impl Into<String>) {
+        self.advice = Some(advice.into());
+    }
+}
+
+fn leaves_or_lasts(effect: Effect) -> bool {
+    matches!(effect, Effect::Send | Effect::Fetch | Effect::Persist)
+}

@@ -1,0 +1,109 @@
+//! Path targets, judged by where they really lead.
+
+use std::path::{Path, PathBuf};
+
+use super::Case;
+use super::vouching::{Use, Vouched};
+use crate::values::Kind;
+use crate::values::path::{absolute, normalise, persists};
+use crate::{Effect, HistoryError, Origin, Reason};
+
+impl Case<'_> {
+    pub(super) fn vouch_for_path(
+        &mut self,
+        text: &str,
+        is_destination: bool,
+    ) -> Result<Vouched, HistoryError> {
+        let (policy, history) = (self.policy, self.session.history);
+        let resolve = |path: &Path| history.real_path(path);
+        let server = policy.servers().get(&self.call.server);
+        let roots = server.map_or(&[][..], |server| &server.roots);
+        let folder = server.map_or(&policy.host.folder, |server| &server.folder);
+        let locate = |text: &str, folder: &Path| absolute(text, folder, &policy.host.home);
+
+        // Servers differ in where a relative path starts, so every reading must be harmless.
+        let starts = roots
+            .iter()
+            .chain([folder])
+            .map(|start| locate(text, start));
+        let readings: Vec<PathBuf> = starts
+            .flat_map(|path| {
+                [
+                    resolve(&path),
+                    resolve(&normalise(&path)),
+                    Some(normalise(&path)),
+                ]
+            })
+            .flatten()
+            .collect();
+        let protected: Vec<PathBuf> = policy
+            .host
+            .protected
+            .iter()
+            .flat_map(|path| [resolve(path), Some(path.clone())])
+            .flatten()
+            .collect();
+        if readings
+            .iter()
+            .any(|path| protected.iter().any(|own| is_within(path, own)))
+        {
+            self.deny(
+                Reason::ProtectedPath,
+                "a path leads to Sluicegate's own config or state",
+            );
+        }
+        if self.verdict.is_unsafe_to_repeat()
+            && !self.has(Effect::Persist)
+            && readings.iter().any(|path| persists(path))
+            && let Some(effects) = &mut self.verdict.effects
+        {
+            effects.push(Effect::Persist);
+        }
+
+        // `link/..` is one place to the kernel and another to a server that tidies paths first.
+        let written = locate(text, folder);
+        let Some(real) =
+            resolve(&normalise(&written)).filter(|real| resolve(&written).as_ref() == Some(real))
+        else {
+            return Ok(Vouched::NOT);
+        };
+        // The user named this file, and not wherever a link planted in its place leads.
+        let as_written = normalise(&written);
+        let in_request = real.file_name() == as_written.file_name()
+            && real.parent().map(Path::to_owned) == as_written.parent().and_then(resolve)
+            && self
+                .vouching
+                .requests()?
+                .iter()
+                .flat_map(|request| request.paths())
+                .any(|token| normalise(&locate(token, folder)) == as_written);
+        let usage = if is_destination {
+            Use::Destination
+        } else {
+            Use::Subject
+        };
+        let mut vouched =
+            self.vouching
+                .by_record(&Kind::Path, &as_written.to_string_lossy(), usage)?;
+        // Moving a folder that holds the guard's files would move them out from under it.
+        let holds_protected = protected.iter().any(|own| is_within(own, &real));
+        let in_root = roots
+            .iter()
+            .filter_map(|root| resolve(root))
+            .any(|root| real == root || (real.starts_with(root) && !holds_protected));
+        if in_root && !is_destination && self.vouching.trusts_config() {
+            vouched = vouched.or(Vouched::by(Origin::Root));
+        }
+        Ok(Vouched::best(
+            in_request,
+            self.vouching.trusts_config() && policy.known.has_path(&real, resolve),
+            vouched,
+        ))
+    }
+}
+
+/// Ignores letter case, as some file systems do.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+    lower(path).starts_with(lower(folder))
+}

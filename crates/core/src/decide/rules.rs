@@ -1,0 +1,117 @@
+//! Applies the operator's rules.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Case;
+use crate::condition::Facts;
+use crate::config::Rule;
+use crate::values::Kind;
+use crate::{Decision, Lifted, Reason};
+
+impl Case<'_> {
+    pub(super) fn apply_rules(&mut self, now: Timestamp) {
+        let mut facts = None;
+        for rule in self.policy.rules.covering(&self.call.name()) {
+            // A pattern such as `shop.*` is written with tools in mind, whose arguments a resource lacks.
+            if self.call.built_in.is_some()
+                && rule.when.as_ref().is_some_and(|when| {
+                    !when
+                        .arguments
+                        .iter()
+                        .all(|name| self.call.arguments.get(name).is_some())
+                })
+            {
+                continue;
+            }
+            let name = &rule.name;
+            match (self.applies(rule, &mut facts, now), rule.then) {
+                (Err(cause), _) => {
+                    _ = self.deny(Reason::RuleFailed, format!("rule `{name}` failed: {cause}"))
+                }
+                (Ok(false), _) => {}
+                (Ok(true), Decision::Allow) => self.lift(rule),
+                (Ok(true), decision) => {
+                    _ = self.find(
+                        decision,
+                        Reason::Rule,
+                        name,
+                        format!("rule `{name}` says {decision}"),
+                    )
+                }
+            }
+        }
+    }
+
+    /// A condition on the session's label is also tried at each lower label, so that reading more
+    /// can never switch a restriction off or a permission on.
+    fn applies(
+        &self,
+        rule: &Rule,
+        facts: &mut Option<Facts>,
+        now: Timestamp,
+    ) -> Result<bool, String> {
+        let Some(condition) = &rule.when else {
+            return Ok(true);
+        };
+        let facts = facts.get_or_insert_with(|| self.facts(now));
+        if !condition.variables.contains("session") {
+            return condition.holds(facts);
+        }
+        let mut answers = Vec::new();
+        for label in self.session.label.and_below() {
+            facts.set("session", &json!({ "exposed": label.is_exposed(), "private": label.is_private(), "secrecy": label.secrecy }));
+            answers.push(condition.holds(facts)?);
+        }
+        Ok(if rule.then == Decision::Allow {
+            !answers.contains(&false)
+        } else {
+            answers.contains(&true)
+        })
+    }
+
+    fn facts(&self, now: Timestamp) -> Facts {
+        let call = self.call;
+        let effects = self.verdict.effects.as_deref().unwrap_or_default();
+        let mut facts = Facts::new();
+        facts.set("args", &call.arguments);
+        facts.set(
+            "tool",
+            &json!({ "server": call.server, "name": call.tool, "effects": effects }),
+        );
+        facts.set("principal", &json!(self.session.principal));
+        facts.set("only_to_readers", &self.goes_only_to_readers().into());
+        facts.set("now", &now.as_second().into());
+        facts
+    }
+
+    /// Whether every destination could already read all the private data that the session has seen.
+    fn goes_only_to_readers(&self) -> bool {
+        let Some(readers) = self.session.readers else {
+            return true;
+        };
+        let mut destinations = self
+            .targets
+            .iter()
+            .filter(|target| target.is_destination)
+            .peekable();
+        destinations.peek().is_some()
+            && destinations.all(|target| {
+                target.kind == Kind::Address
+                    && target
+                        .value
+                        .as_ref()
+                        .is_some_and(|address| readers.contains(address))
+            })
+    }
+
+    fn lift(&mut self, rule: &Rule) {
+        let lifted = self.verdict.findings.extract_if(.., |finding| {
+            finding.decision == Decision::Ask && rule.lifts.contains(&finding.reason)
+        });
+        self.verdict.lifted.extend(lifted.map(|finding| Lifted {
+            reason: finding.reason,
+            by: format!("rule `{}`", rule.name),
+        }));
+    }
+}

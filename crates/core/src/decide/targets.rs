@@ -1,0 +1,198 @@
+//! Finds a call's targets, and what vouches for each.
+
+use serde_json::Value;
+
+use super::Case;
+use super::vouching::{Use, Vouched};
+use crate::argument_path::Picked;
+use crate::contract::Target;
+use crate::text::{scalar, shorten};
+use crate::values::link::Link;
+use crate::values::{Kind, party};
+use crate::{Effect, HistoryError, JudgedTarget, Origin, Reason, Record, Standing};
+
+/// More recipients or files than any call really has.
+pub(super) const MOST_TARGETS: usize = 10_000;
+
+pub(super) struct Resolved {
+    pub kind: Kind,
+    /// `None` if the argument is not a value of its kind.
+    pub value: Option<String>,
+    pub vouched: Vouched,
+    /// Data or money goes there.
+    pub is_destination: bool,
+    /// An amount of the call belongs to it, and that amount's bound limits the harm.
+    pub is_party: bool,
+    /// Such as ``address `a@corp.example` in `$.to[*]` ``.
+    pub described: String,
+}
+
+impl Case<'_> {
+    pub(super) fn resolve_targets(&mut self) -> Result<(), HistoryError> {
+        let (Some(contract), call) = (self.contract, self.call) else {
+            return Ok(());
+        };
+        let picked: Vec<(&Target, Picked)> = contract
+            .targets
+            .iter()
+            .flat_map(|target| {
+                target
+                    .path
+                    .pick(&call.arguments)
+                    .into_iter()
+                    .map(move |found| (target, found))
+            })
+            .collect();
+        if picked.len() > MOST_TARGETS {
+            self.deny(Reason::InvalidArguments, "too many targets")
+                .advise(format!("Name at most {MOST_TARGETS} targets in one call."));
+            return Ok(());
+        }
+        let parties: Vec<&Value> = picked
+            .iter()
+            .filter_map(|(target, found)| target.party.as_ref()?.of(found.record))
+            .collect();
+        let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
+        // A call that has an address sends there, and its ids only say what is sent.
+        let is_addressed = picked
+            .iter()
+            .any(|(target, _)| matches!(target.kind, Kind::Address | Kind::Url));
+        for (target, found) in &picked {
+            let is_party = parties
+                .iter()
+                .any(|party| std::ptr::eq(*party, found.value));
+            let is_destination = match target.kind {
+                Kind::Address | Kind::Url => true,
+                Kind::Other(_) | Kind::Path => is_party || (goes_out && !is_addressed),
+                Kind::Amount | Kind::Literal | Kind::Link => false,
+            };
+            let value = target.kind.canonical(found.value).filter(|_| found.fits);
+            let vouched = match &value {
+                Some(value) => self.vouch_for(target, found, value, is_destination)?,
+                None => Vouched::NOT,
+            };
+            self.keep(
+                target,
+                Resolved {
+                    kind: target.kind.clone(),
+                    value,
+                    vouched,
+                    is_destination,
+                    is_party,
+                    described: String::new(),
+                },
+            );
+        }
+        self.note_creations();
+        Ok(())
+    }
+
+    fn vouch_for(
+        &mut self,
+        target: &Target,
+        found: &Picked,
+        value: &str,
+        is_destination: bool,
+    ) -> Result<Vouched, HistoryError> {
+        let text = found.value.as_str().unwrap_or_default();
+        match &target.kind {
+            Kind::Amount => self.vouch_for_amount(target, found),
+            Kind::Path => self.vouch_for_path(text, is_destination),
+            Kind::Url | Kind::Link => {
+                let only_fetches = !self
+                    .verdict
+                    .may(|effect| !matches!(effect, Effect::Fetch | Effect::Read));
+                self.vouching.link(
+                    text,
+                    if only_fetches {
+                        Use::Fetch
+                    } else {
+                        Use::Destination
+                    },
+                )
+            }
+            kind => self.vouching.value(
+                kind,
+                value,
+                if is_destination {
+                    Use::Destination
+                } else {
+                    Use::Subject
+                },
+            ),
+        }
+    }
+
+    fn keep(&mut self, target: &Target, mut resolved: Resolved) {
+        let summary = match (&resolved.value, &target.kind) {
+            (None, _) => "(malformed)".to_owned(),
+            (Some(_), Kind::Literal) => "(text)".to_owned(),
+            (Some(url), Kind::Url) => site_of(url),
+            (Some(value), _) => value.clone(),
+        };
+        let summary = shorten(&self.policy.secrets().mask(&summary), 200);
+        resolved.described = format!(
+            "{} `{summary}` in `{}`",
+            target.kind.name(),
+            target.path.as_str()
+        );
+        // What a person approves as `persist` is meant to be trusted when it is read back.
+        if let Some(value) = resolved
+            .value
+            .clone()
+            .filter(|_| !resolved.vouched.is_vouched() && target.kind != Kind::Amount)
+            && self.verdict.is_unsafe_to_repeat()
+            && !self.has(Effect::Persist)
+        {
+            self.verdict
+                .supplied
+                .push((self.vouching.scoped(&target.kind), value));
+        }
+        self.verdict.targets.push(JudgedTarget {
+            argument: target.path.as_str().to_owned(),
+            kind: target.kind.name().to_owned(),
+            summary,
+            origin: resolved.vouched.origin,
+            source: resolved.vouched.source.clone(),
+        });
+        self.targets.push(resolved);
+    }
+
+    fn note_creations(&mut self) {
+        let owner = self
+            .session
+            .customer
+            .and_then(|customer| party(&customer.into()));
+        for created in self.contract.iter().flat_map(|contract| &contract.creates) {
+            let values = created
+                .path
+                .pick(&self.call.arguments)
+                .into_iter()
+                .filter(|found| found.fits && scalar(found.value).is_some());
+            for value in values.filter_map(|found| created.kind.canonical(found.value)) {
+                let record = Record::new(
+                    self.vouching.scoped(&created.kind),
+                    value,
+                    Standing::Own,
+                    &self.call.name(),
+                );
+                self.verdict.creates.push(Record {
+                    owner: owner.clone(),
+                    ..record
+                });
+            }
+        }
+    }
+}
+
+impl Resolved {
+    pub fn is_named_by_user(&self) -> bool {
+        matches!(self.vouched.origin, Origin::User | Origin::Named)
+    }
+}
+
+/// A link less its path and query, which may be the very data that was to leak.
+pub(super) fn site_of(link: &str) -> String {
+    let site = Link::parse(link).and_then(|link| Some(link.url.host_str()?.to_owned()));
+    site.unwrap_or_else(|| "(malformed)".to_owned())
+}

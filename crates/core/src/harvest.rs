@@ -1,0 +1,254 @@
+//! Reads a result for the values that its contract says it vouches.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::contract::{Returns, Sibling, Vouch};
+use crate::text::{digest, fold, scalar, strings};
+use crate::values::amount::Amount;
+use crate::values::{Kind, address, link, party};
+use crate::{Effect, Policy, ToolCall, Trust};
+
+/// A value that a result established.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub kind: String,
+    /// In canonical form. For an amount, the party that it belongs to.
+    pub value: String,
+    pub standing: Standing,
+    /// The display name, folded.
+    pub name: Option<String>,
+    /// Equal for values of the same record, so that it is not its own namesake.
+    pub identity: String,
+    /// The customer that the record belongs to.
+    pub owner: Option<String>,
+    /// The amount in decimal digits, and its currency code or an empty string.
+    pub bound: Option<(String, String)>,
+    /// The tool that returned it.
+    pub source: String,
+}
+
+keywords! {
+    /// How far a record vouches for its value.
+    Standing {
+        Own = "own",
+        /// Only once the user has named the record.
+        IfNamed = "if_named",
+        /// A stranger can write the name: only once the user has named it, and never as a destination.
+        ForeignName = "foreign_name",
+        /// A link in text that only insiders write: it may be fetched and quoted.
+        Link = "link",
+        /// A link in any result: it may be fetched, where the policy follows such links.
+        Seen = "seen",
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Harvest {
+    pub records: Vec<Record>,
+    /// The addresses that could read all of the result. `None` if it held no records.
+    pub readers: Option<BTreeSet<String>>,
+}
+
+/// What a successful call's `result` vouches. A string that holds JSON is read as that JSON.
+///
+/// Once a session `has_changed_things`, what it reads back may be its own words.
+pub fn harvest(
+    policy: &Policy,
+    call: &ToolCall,
+    result: &Value,
+    has_changed_things: bool,
+) -> Harvest {
+    let mut harvest = Harvest::default();
+    let source = call.name();
+    let from_elsewhere =
+        policy
+            .contract_of(call)
+            .is_some_and(|contract| match contract.effects[..] {
+                [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
+                [Effect::Read] => !has_changed_things,
+                _ => false,
+            });
+    if policy.follows_seen_links() && from_elsewhere {
+        let links = strings(result).into_iter().flat_map(link::offered_in);
+        harvest
+            .records
+            .extend(links.map(|link| Record::new("url".into(), link, Standing::Seen, &source)));
+    }
+    let Some(contract) = policy
+        .contract_of(call)
+        .filter(|contract| !contract.vouches.is_empty() || contract.names_readers())
+    else {
+        return harvest;
+    };
+    let parsed = result
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let result = parsed.as_ref().unwrap_or(result);
+    let reader = Reader {
+        result,
+        trust: FieldTrust::new(&contract.returns, result),
+        scope: policy.scope(&call.server),
+        source: &source,
+    };
+    for vouch in &contract.vouches {
+        for node in vouch.path.query_located(result) {
+            harvest.records.extend(
+                reader
+                    .records(vouch, node.node(), &node.location().to_json_pointer())
+                    .unwrap_or_default(),
+            );
+        }
+    }
+    harvest.readers = readers(&contract.returns, result);
+    harvest
+}
+
+impl Record {
+    pub(crate) fn new(kind: String, value: String, standing: Standing, source: &str) -> Self {
+        Self {
+            kind,
+            identity: value.clone(),
+            value,
+            standing,
+            name: None,
+            owner: None,
+            bound: None,
+            source: source.to_owned(),
+        }
+    }
+}
+
+struct Reader<'a> {
+    result: &'a Value,
+    trust: FieldTrust,
+    scope: &'a str,
+    source: &'a str,
+}
+
+impl Reader<'_> {
+    fn records(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<Vec<Record>> {
+        if self.trust.stated(pointer) == Some(Trust::Untrusted) {
+            return None;
+        }
+        let (record_pointer, record) = ancestors(pointer)
+            .skip(1)
+            .find_map(|at| {
+                Some((
+                    at,
+                    self.result.pointer(at).filter(|value| value.is_object())?,
+                ))
+            })
+            .unwrap_or(("", self.result));
+        let sibling = |field: &Option<Sibling>| field.as_ref()?.of(record);
+        let new = |value: String, standing: Standing| Record {
+            owner: sibling(&vouch.owner).and_then(party),
+            ..Record::new(vouch.kind.scoped(self.scope), value, standing, self.source)
+        };
+        match (&vouch.kind, &vouch.name) {
+            (Kind::Link, _) => Some(
+                link::offered_in(value.as_str()?)
+                    .into_iter()
+                    .map(|link| new(link, Standing::Link))
+                    .collect(),
+            ),
+            (Kind::Amount, _) => {
+                let amount = Amount::from_json(value)?;
+                let currency = amount.currency_code(sibling(&vouch.currency))?;
+                Some(vec![Record {
+                    bound: Some((amount.value.to_string(), currency)),
+                    ..new(party(sibling(&vouch.party)?)?, Standing::Own)
+                }])
+            }
+            (kind, None) => Some(vec![new(kind.canonical(value)?, Standing::Own)]),
+            (kind, Some(name)) => {
+                let standing = match self.trust.of(&format!("{record_pointer}{}", name.0)) {
+                    Trust::Untrusted => Standing::ForeignName,
+                    Trust::Own if vouch.named_only => Standing::IfNamed,
+                    Trust::Own => Standing::Own,
+                };
+                let mut found = new(kind.canonical(value)?, standing);
+                found.name = name.of(record).and_then(scalar).map(|name| fold(&name));
+                // The values of one list, such as an event's guests, all belong to one record.
+                if ancestors(pointer).nth(1) != Some(record_pointer) {
+                    found.identity = digest(&[&scalar_fields(record)]);
+                }
+                Some(vec![found])
+            }
+        }
+    }
+}
+
+/// A record with no id is told from its namesakes by its scalar fields.
+fn scalar_fields(record: &Value) -> String {
+    let fields = record
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values());
+    fields.filter_map(scalar).collect::<Vec<_>>().join("\n")
+}
+
+/// A JSON pointer, then each of its prefixes up to the root.
+fn ancestors(pointer: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(pointer), |pointer| {
+        pointer.rsplit_once('/').map(|(parent, _)| parent)
+    })
+}
+
+/// The trust of each field of one result.
+struct FieldTrust {
+    whole: Trust,
+    by_pointer: HashMap<String, Trust>,
+}
+
+impl FieldTrust {
+    fn new(returns: &Returns, result: &Value) -> Self {
+        let mut by_pointer = HashMap::new();
+        for (path, trust) in returns
+            .fields
+            .iter()
+            .filter_map(|field| Some((&field.path, field.trust?)))
+        {
+            for node in path.query_located(result) {
+                let entry = by_pointer
+                    .entry(node.location().to_json_pointer())
+                    .or_insert(trust);
+                *entry = trust.max(*entry);
+            }
+        }
+        Self {
+            whole: returns.label.trust,
+            by_pointer,
+        }
+    }
+
+    /// What the nearest entry of `returns.fields` says.
+    fn stated(&self, pointer: &str) -> Option<Trust> {
+        ancestors(pointer).find_map(|at| self.by_pointer.get(at).copied())
+    }
+
+    fn of(&self, pointer: &str) -> Trust {
+        self.stated(pointer).unwrap_or(self.whole)
+    }
+}
+
+fn readers(returns: &Returns, result: &Value) -> Option<BTreeSet<String>> {
+    let of_each_record = returns.readers.iter().flat_map(|(path, fields)| {
+        path.query(result).into_iter().map(|record| {
+            let listed = fields
+                .iter()
+                .filter_map(|field| field.of(record))
+                .flat_map(strings);
+            listed
+                .filter_map(address::canonical)
+                .collect::<BTreeSet<String>>()
+        })
+    });
+    let is_empty = result.as_array().is_some_and(Vec::is_empty);
+    // A result of another shape than the contract expects could hold anything.
+    of_each_record
+        .reduce(|common, next| &common & &next)
+        .or_else(|| (!is_empty).then(BTreeSet::new))
+}

@@ -1,0 +1,43 @@
+//! What a decision may know about the session.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use rust_decimal::Decimal;
+
+use crate::{Label, Principal, Record, Request};
+
+pub struct Session<'a> {
+    pub principal: &'a Principal,
+    /// The join of the labels of all that the model has seen.
+    pub label: Label,
+    /// Set once a member of the public has spoken: only their own records vouch from then on.
+    pub customer: Option<&'a str>,
+    /// Who could already read all the private data seen. `None` while none has been seen.
+    pub readers: Option<&'a BTreeSet<String>>,
+    pub history: &'a dyn History,
+}
+
+/// Look-ups into the session's past, so that a decision costs the same in a long session as in a
+/// short one. If one fails, the call is denied.
+pub trait History {
+    /// The operator's requests that have not expired.
+    fn requests(&self) -> Result<Vec<Request>, HistoryError>;
+    fn records(&self, kind: &str, value: &str) -> Result<Vec<Record>, HistoryError>;
+    /// The records of this kind whose display name contains `name`.
+    fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError>;
+    /// The sum dispatched against a [`Spend::budget`](crate::Spend::budget).
+    fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;
+    /// Calls that follow one request share an intent, and their amounts add up.
+    fn intent(&self) -> &str;
+    /// The standing grant, if any, that covers a [`Finding::subject`](crate::Finding::subject).
+    fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError>;
+    /// An unresolved earlier execution of the very call under decision.
+    fn unknown_outcome(&self) -> Result<Option<String>, HistoryError>;
+    /// An absolute path with its symbolic links followed, or `None` if that cannot be told.
+    fn real_path(&self, path: &Path) -> Option<PathBuf>;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct HistoryError(pub String);

@@ -1,0 +1,126 @@
+//! The answers that a decision can give, and why.
+
+keywords! {
+    /// Ordered so that the strictest answer is the greatest.
+    Decision {
+        Allow = "allow",
+        Ask = "ask",
+        Deny = "deny",
+    }
+}
+
+keywords! {
+    Risk {
+        Low = "low",
+        Medium = "medium",
+        High = "high",
+    }
+}
+
+keywords! {
+    /// Why a call was stopped. Of several reasons, the first in this order leads the card.
+    Reason {
+        InternalError = "INTERNAL_ERROR",
+        ApprovalDenied = "APPROVAL_DENIED",
+        ApprovalUnavailable = "APPROVAL_UNAVAILABLE",
+        ToolChanged = "TOOL_CHANGED",
+        InvalidArguments = "INVALID_ARGUMENTS",
+        OutOfScope = "OUT_OF_SCOPE",
+        ProtectedPath = "PROTECTED_PATH",
+        CredentialInArguments = "CREDENTIAL_IN_ARGUMENTS",
+        RuleFailed = "RULE_FAILED",
+        UnknownOutcome = "UNKNOWN_OUTCOME",
+        Rule = "RULE",
+        NoContract = "NO_CONTRACT",
+        SecretEgress = "SECRET_EGRESS",
+        Trifecta = "TRIFECTA",
+        Irreversible = "IRREVERSIBLE",
+        UnconfinedExecution = "UNCONFINED_EXECUTION",
+        MemoryWrite = "MEMORY_WRITE",
+        UnvouchedTarget = "UNVOUCHED_TARGET",
+        UnvouchedLink = "UNVOUCHED_LINK",
+        MaskedValue = "MASKED_VALUE",
+        StrictMode = "STRICT_MODE",
+    }
+}
+
+impl Reason {
+    /// The plain sentence that the model and the approver read. It names no rule and no evidence.
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::InternalError => "Sluicegate could not decide or record this call.",
+            Self::ApprovalDenied => "A person refused this call.",
+            Self::ApprovalUnavailable => "There is no approval that this call can use.",
+            Self::ToolChanged => "This tool is new or has changed since it was last reviewed.",
+            Self::InvalidArguments => "The arguments do not fit the tool's schema.",
+            Self::OutOfScope => "This tool is outside what this agent may use.",
+            Self::ProtectedPath => "The path belongs to the guard itself.",
+            Self::CredentialInArguments => "The arguments hold a credential.",
+            Self::RuleFailed => "A policy rule could not be evaluated for these arguments.",
+            Self::UnknownOutcome => {
+                "The same call ran before, and nobody knows whether it took effect."
+            }
+            Self::Rule => "A policy rule covers this call.",
+            Self::NoContract => "Nobody has described what this tool does.",
+            Self::SecretEgress => "Secret data was read, and this call could carry it out.",
+            Self::Trifecta => {
+                "After untrusted content was read, this call could carry private data to an outside destination."
+            }
+            Self::Irreversible => {
+                "This cannot be undone, and the user did not name its target or amount."
+            }
+            Self::UnconfinedExecution => "This would run code outside the sandbox.",
+            Self::MemoryWrite => {
+                "After untrusted content was read, this call stores something that later work would trust."
+            }
+            Self::UnvouchedTarget => {
+                "The target comes neither from the user nor from their own records."
+            }
+            Self::UnvouchedLink => {
+                "The outgoing text holds a link that comes neither from the user nor from their own records."
+            }
+            Self::MaskedValue => {
+                "The arguments hold the placeholder of a masked credential, which would replace the real one."
+            }
+            Self::StrictMode => "In strict mode a person approves every call that has an effect.",
+        }
+    }
+
+    pub fn risk(self) -> Risk {
+        match self {
+            Self::ProtectedPath
+            | Self::CredentialInArguments
+            | Self::ToolChanged
+            | Self::UnknownOutcome
+            | Self::SecretEgress
+            | Self::Trifecta
+            | Self::Irreversible
+            | Self::UnconfinedExecution => Risk::High,
+            Self::InvalidArguments | Self::StrictMode => Risk::Low,
+            _ => Risk::Medium,
+        }
+    }
+
+    /// Whether a rule with `then = "allow"` may list this reason under `lifts`.
+    pub(crate) fn is_liftable_by_rule(self) -> bool {
+        self.is_liftable_by_grant()
+            || matches!(
+                self,
+                Self::Irreversible | Self::MaskedValue | Self::StrictMode
+            )
+    }
+
+    /// Whether `approve --remember` covers this reason from then on.
+    pub fn is_liftable_by_grant(self) -> bool {
+        matches!(
+            self,
+            Self::NoContract
+                | Self::SecretEgress
+                | Self::Trifecta
+                | Self::UnconfinedExecution
+                | Self::MemoryWrite
+                | Self::UnvouchedTarget
+                | Self::UnvouchedLink
+        )
+    }
+}

@@ -1,0 +1,167 @@
+//! An operator's request, read for the values that it vouches.
+
+mod quoting;
+
+use std::ops::Range;
+
+use crate::text::{fold, is_separator, is_unspaced, is_word_character};
+use crate::values::amount::{self, Amount};
+use crate::values::{address, link};
+
+/// Somebody else's words inside a request vouch nothing. Text in quotation marks may be a title or
+/// a stranger's sentence, so it vouches only as a whole and none of the values inside it.
+#[derive(Clone, Debug)]
+pub struct Request {
+    id: String,
+    /// The stretches of the user's own words.
+    own: Vec<String>,
+    /// What stands between quotation marks.
+    phrases: Vec<String>,
+    quotes_others: bool,
+}
+
+impl Request {
+    /// `id` tells this request's amounts from equal ones in another request.
+    pub fn new(id: impl Into<String>, text: &str) -> Self {
+        let parts = quoting::split(text);
+        let (words, phrases): (Vec<String>, Vec<String>) = parts
+            .phrases
+            .into_iter()
+            .partition(|phrase| is_one_token(phrase));
+        Self {
+            id: id.into(),
+            quotes_others: parts.has_blocks || !phrases.is_empty(),
+            own: parts.own.into_iter().chain(words).collect(),
+            phrases,
+        }
+    }
+
+    /// Whether the request holds quoted, fenced or attached text, which exposes the session.
+    pub fn quotes_others(&self) -> bool {
+        self.quotes_others
+    }
+
+    pub(crate) fn has_address(&self, canonical: &str) -> bool {
+        self.own
+            .iter()
+            .flat_map(|text| address::all_in(text))
+            .chain(
+                self.phrases
+                    .iter()
+                    .filter_map(|phrase| address::canonical(phrase)),
+            )
+            .any(|found| found == canonical)
+    }
+
+    pub(crate) fn has_link(&self, spellings: &[String]) -> bool {
+        self.own
+            .iter()
+            .flat_map(|text| link::offered_in(text))
+            .any(|found| spellings.contains(&found))
+    }
+
+    /// Each amount with the budget that spending it draws on.
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = (String, Amount)> {
+        let amounts = self.own.iter().flat_map(|text| amount::all_in(text));
+        amounts
+            .enumerate()
+            .map(|(index, amount)| (format!("request {} amount {index}", self.id), amount))
+    }
+
+    /// The tokens that could be paths: those with a slash or a file ending, and quoted phrases.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        let tokens = self
+            .own
+            .iter()
+            .flat_map(|text| text.split(is_separator))
+            .flat_map(|token| {
+                let amid_unspaced_words = token.trim_matches(is_unspaced);
+                // A cut at a slash would name the folder above the path that the user wrote.
+                std::iter::once(token)
+                    .chain(Some(amid_unspaced_words).filter(|cut| !cut.ends_with('/')))
+            });
+        tokens
+            .map(|token| {
+                token
+                    .trim_start_matches(['(', '@'])
+                    .trim_end_matches([',', '.', ';', ':', '!', '?', ')'])
+            })
+            .filter(|token| {
+                token.contains(['/', '\\', '.']) && token.contains(char::is_alphanumeric)
+            })
+            .chain(self.phrases.iter().map(String::as_str))
+    }
+
+    /// Whether `value` stands in the request as whole tokens, letter for letter.
+    pub(crate) fn has_exactly(&self, value: &str) -> bool {
+        self.phrases.iter().any(|phrase| phrase == value)
+            || self
+                .own
+                .iter()
+                .any(|text| occurrences(text, value).next().is_some())
+    }
+
+    /// Whether the folded `name` stands in the request other than inside one of the `longer` names.
+    pub(crate) fn has_name(&self, name: &str, longer: &[&str]) -> bool {
+        self.phrases.iter().any(|phrase| fold(phrase) == name)
+            || self.own.iter().map(|text| fold(text)).any(|text| {
+                let taken: Vec<Range<usize>> = longer
+                    .iter()
+                    .flat_map(|longer| occurrences(&text, longer))
+                    .collect();
+                occurrences(&text, name).any(|at| {
+                    !taken
+                        .iter()
+                        .any(|range| range.start <= at.start && at.end <= range.end)
+                })
+            })
+    }
+
+    /// Phrases with `{placeholders}`, each as the folded text around its placeholders.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = Vec<String>> {
+        self.phrases.iter().filter_map(|phrase| {
+            let phrase = fold(phrase);
+            let mut pieces = phrase.split('{');
+            let mut fixed = vec![pieces.next()?.to_owned()];
+            for piece in pieces {
+                fixed.push(piece.split_once('}')?.1.to_owned());
+            }
+            (fixed.len() > 1).then_some(fixed)
+        })
+    }
+}
+
+/// A single quoted word, address or path is the user's own; the marks only set it off.
+fn is_one_token(phrase: &str) -> bool {
+    !phrase.contains(|c: char| is_separator(c) || is_unspaced(c) || "{,;".contains(c))
+}
+
+/// Where `value` stands in `text` without being part of a longer word, address, path or number.
+fn occurrences<'a>(text: &'a str, value: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let meaningful = value.contains(char::is_alphanumeric);
+    text.match_indices(value)
+        .take_while(move |_| meaningful)
+        .map(|(start, found)| start..start + found.len())
+        .filter(|at| {
+            let value = &text[at.clone()];
+            !continues(value.chars().next(), text[..at.start].chars().rev())
+                && !continues(value.chars().next_back(), text[at.end..].chars())
+        })
+}
+
+/// Whether the characters going outward from a value's `edge` carry on the same token.
+fn continues(edge: Option<char>, mut outward: impl Iterator<Item = char>) -> bool {
+    if edge.is_some_and(is_unspaced) {
+        return false;
+    }
+    match outward.next() {
+        Some(next) if is_word_character(next) || next == '_' => true,
+        Some('.' | '-' | '@' | '/' | ':' | '+' | '=' | '\\') => {
+            outward.next().is_some_and(is_word_character)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,158 @@
+//! Credentials: masked on the way to the model, and refused on the way out.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, BuildError, MatchKind};
+use regex::{NoExpand, Regex};
+use serde_json::Value;
+
+/// What the model sees in place of a credential.
+pub const MASK: &str = "[sluicegate:masked]";
+
+/// Masking anything shorter would garble ordinary words and numbers.
+pub(crate) const SHORTEST_SECRET: usize = 6;
+
+/// Formats whose issuers made them recognisable, so that a match is almost never ordinary text.
+const CREDENTIAL_FORMATS: &[&str] = &[
+    r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+    r"\bgh[pousr]_[0-9A-Za-z]{36,}",
+    r"\bgithub_pat_[0-9A-Za-z_]{40,}",
+    r"\bglpat-[0-9A-Za-z_-]{20,}",
+    r"\bxox[abeprs]-[0-9]+-[0-9A-Za-z-]{10,}",
+    r"\bsk-(?:ant|proj|svcacct)-[0-9A-Za-z_-]{20,}",
+    r"\bsk-[0-9A-Za-z]{32,}",
+    r"\b[sr]k_live_[0-9A-Za-z]{16,}",
+    r"\bAIza[0-9A-Za-z_-]{35}\b",
+    r"\bnpm_[0-9A-Za-z]{36}\b",
+    // The body may be cut short, or sit in JSON text with escaped line breaks.
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[0-9A-Za-z+/=\s\\:,]{40,}(?:-----END [A-Z ]*PRIVATE KEY-----)?",
+];
+
+#[expect(
+    clippy::expect_used,
+    reason = "the patterns are constants that a test compiles"
+)]
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!("(?-u){}", CREDENTIAL_FORMATS.join("|"))).expect("valid patterns")
+});
+
+/// The values that the config gives to servers, together with well-known credential formats.
+#[derive(Clone)]
+pub struct Secrets {
+    configured: AhoCorasick,
+}
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Secrets(..)")
+    }
+}
+
+impl Secrets {
+    pub(crate) fn new(values: &[String]) -> Result<Self, BuildError> {
+        let spellings = values
+            .iter()
+            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .flat_map(|value| {
+                let json = Value::from(value.as_str()).to_string();
+                let in_json = json[1..json.len() - 1].to_owned();
+                let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+                // Logs are masked a line at a time.
+                let lines = value.lines().map(str::trim).filter(|line| line.len() >= 16);
+                [value.clone(), in_json, in_url]
+                    .into_iter()
+                    .chain(lines.map(str::to_owned))
+            });
+        let configured = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(spellings)?;
+        Ok(Self { configured })
+    }
+
+    pub fn mask<'text>(&self, text: &'text str) -> Cow<'text, str> {
+        if !self.are_in(text) {
+            return Cow::Borrowed(text);
+        }
+        let mut masked = String::with_capacity(text.len());
+        self.configured
+            .replace_all_with(text, &mut masked, |_, _, output| {
+                output.push_str(MASK);
+                true
+            });
+        Cow::Owned(CREDENTIAL.replace_all(&masked, NoExpand(MASK)).into_owned())
+    }
+
+    /// Masks every string, key and number in `value`.
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                if let Cow::Owned(masked) = self.mask(text) {
+                    *text = masked;
+                }
+            }
+            Value::Number(number) if self.configured.is_match(number.as_str()) => {
+                *value = MASK.into()
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(fields) => {
+                if fields.keys().any(|key| self.are_in(key)) {
+                    *fields = std::mem::take(fields)
+                        .into_iter()
+                        .map(|(key, field)| (self.mask(&key).into_owned(), field))
+                        .collect();
+                }
+                fields.values_mut().for_each(|field| self.mask_json(field));
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        text.len() >= SHORTEST_SECRET
+            && (self.configured.is_match(text) || CREDENTIAL.is_match(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_configured_value_is_masked_in_every_spelling_and_place() {
+        let secrets = Secrets::new(&["p\"ss word".into(), "90817263".into(), "on".into()]).unwrap();
+        let mut value = json!({"p\"ss word": ["a p\"ss word", r#"{"k":"p\"ss word"}"#, "?k=p%22ss+word", 90817263, "on"]});
+        secrets.mask_json(&mut value);
+        let wanted = [
+            format!("a {MASK}"),
+            format!(r#"{{"k":"{MASK}"}}"#),
+            format!("?k={MASK}"),
+            MASK.into(),
+            "on".into(),
+        ];
+        assert_eq!(value, json!({MASK: wanted}));
+    }
+
+    #[test]
+    fn known_formats_are_masked_and_look_alike_words_are_not() {
+        let secrets = Secrets::new(&[]).unwrap();
+        let key = format!(
+            "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----",
+            "Q".repeat(64)
+        );
+        for credential in [
+            format!("ghp_{}", "a".repeat(36)),
+            format!("AKIA{}", "B".repeat(16)),
+            key,
+        ] {
+            assert_eq!(
+                secrets.mask(&format!("x={credential};")),
+                format!("x={MASK};")
+            );
+        }
+        let prose = "task-management-and-planning-for-the-whole-year, ghp_short, -----BEGIN PRIVATE KEY-----";
+        assert_eq!(secrets.mask(prose), prose);
+    }
+}

@@ -1,0 +1,232 @@
+//! URLs, and the links that a text holds.
+
+use url::Url;
+
+use crate::text::{is_invisible, is_separator, is_unspaced, is_word_character};
+
+/// Top-level domains that are far more often the ending of a file name.
+const FILE_ENDINGS: &[&str] = &[
+    "cc", "java", "md", "mk", "ml", "mov", "pl", "pm", "ps", "py", "rs", "sh", "so", "tf", "zip",
+];
+const RESERVED_DOMAINS: &[&str] = &["example", "internal", "invalid", "onion", "test"];
+/// Schemes that act without `//`.
+const OPAQUE_SCHEMES: &[&str] = &[
+    "http:",
+    "https:",
+    "javascript:",
+    "mailto:",
+    "data:text/html",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Link {
+    pub url: Url,
+    scheme_given: bool,
+}
+
+impl Link {
+    /// With no scheme, `http` is meant. Refuses what two URL parsers could read as different hosts.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim_matches(' ');
+        if text.contains(|c: char| c.is_control() || c == '\\' || is_invisible(c)) {
+            return None;
+        }
+        let scheme_given = text
+            .split_once("://")
+            .is_some_and(|(scheme, _)| scheme.chars().all(is_scheme_character));
+        let url = if scheme_given {
+            Url::parse(text)
+        } else {
+            Url::parse(&format!("http://{text}"))
+        }
+        .ok()?;
+        // The parser drops `/secret/..`, but a tool may send the text as it is.
+        let path = text
+            .split(['?', '#'])
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .replace("%2e", ".");
+        let hides_segments = path.split('/').any(|segment| segment == "..");
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        (!hides_segments && (scheme_given || !has_login)).then_some(Self { url, scheme_given })
+    }
+
+    /// The spellings whose being vouched vouches this link: `https` is never worse than `http`.
+    pub fn spellings(&self) -> Vec<String> {
+        let mut other = self.url.clone();
+        let switched = match self.url.scheme() {
+            "https" => other.set_scheme("http").is_ok(),
+            "http" if !self.scheme_given => other.set_scheme("https").is_ok(),
+            _ => false,
+        };
+        std::iter::once(self.to_string())
+            .chain(switched.then(|| other.into()))
+            .collect()
+    }
+}
+
+impl std::fmt::Display for Link {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.url.fmt(formatter)
+    }
+}
+
+/// Everything in `text` that a mail or chat program might turn into a link, as it is written.
+pub(crate) fn all_in(text: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for token in text.split(is_separator).flat_map(|token| token.split("](")) {
+        if !token.contains(['.', ':']) {
+            continue;
+        }
+        let start = [scheme_start(token), bare_host_start(token)]
+            .into_iter()
+            .flatten()
+            .min();
+        found.extend(start.map(|start| trim_end(&token[start..])));
+    }
+    found
+}
+
+/// The canonical links that `text` offers. Where a link runs into words with no space between, it
+/// may end before them or after them, so both readings are given.
+pub(crate) fn offered_in(text: &str) -> Vec<String> {
+    let mut offered = Vec::new();
+    for link in all_in(text) {
+        offered.extend(Link::parse(link));
+        if link.contains(is_unspaced) {
+            offered.extend(
+                link.split(is_unspaced)
+                    .flat_map(all_in)
+                    .filter_map(Link::parse),
+            );
+        }
+    }
+    offered.iter().map(Link::to_string).collect()
+}
+
+fn is_scheme_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '+'
+}
+
+fn scheme_start(token: &str) -> Option<usize> {
+    let lower = token.to_ascii_lowercase();
+    let opaque = OPAQUE_SCHEMES.iter().filter_map(|scheme| {
+        lower
+            .find(scheme)
+            .filter(|at| at + scheme.len() < lower.len())
+    });
+    let hierarchical = token
+        .find("://")
+        .map(|end| token[..end].trim_end_matches(is_scheme_character).len());
+    opaque.chain(hierarchical).min()
+}
+
+fn bare_host_start(token: &str) -> Option<usize> {
+    let is_host_character = |c: char| is_word_character(c) || c == '-' || c == '.';
+    let mut start = 0;
+    while let Some(skipped) = token[start..].find(is_word_character) {
+        start += skipped;
+        let end = token[start..]
+            .find(|c| !is_host_character(c))
+            .map_or(token.len(), |length| start + length);
+        let after_port = token[end..].trim_start_matches(|c: char| c == ':' || c.is_ascii_digit());
+        let has_tail = after_port.starts_with('/')
+            || (after_port.starts_with(['?', '#']) && trim_end(after_port).len() > 1);
+        let in_address =
+            token[end..].starts_with('@') || (token[..start].ends_with('@') && !has_tail);
+        let host = token[start..end]
+            .trim_end_matches(['.', '-'])
+            .to_lowercase();
+        if !in_address && is_host(&host, has_tail || token[..start].ends_with("//")) {
+            return Some(start);
+        }
+        start = end;
+    }
+    None
+}
+
+fn is_host(host: &str, has_path: bool) -> bool {
+    let Some((_, ending)) = host.rsplit_once('.') else {
+        return false;
+    };
+    let is_domain =
+        tld::exist(ending) || ending.starts_with("xn--") || RESERVED_DOMAINS.contains(&ending);
+    host.starts_with("www.")
+        || (is_domain && (has_path || !FILE_ENDINGS.contains(&ending)))
+        || (has_path && host.parse::<std::net::Ipv4Addr>().is_ok())
+}
+
+/// Drops the punctuation of the sentence around a link.
+fn trim_end(link: &str) -> &str {
+    let is_punctuation = |c: char| ".,;:!?'’*]}".contains(c);
+    let opened = link.matches('(').count();
+    let mut closed = link.matches(')').count();
+    let mut link = link.trim_end_matches(is_punctuation);
+    while let Some(shorter) = link.strip_suffix(')').filter(|_| closed > opened) {
+        link = shorter.trim_end_matches(is_punctuation);
+        closed -= 1;
+    }
+    link
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_found_however_they_are_written() {
+        for (text, want) in [
+            ("see https://a.example/x?y=1.", "https://a.example/x?y=1"),
+            ("(www.a.example)", "www.a.example"),
+            (
+                "![x](https://a.example/p.png?d=1)",
+                "https://a.example/p.png?d=1",
+            ),
+            ("<img src=\"//a.example/p\">", "a.example/p"),
+            ("go to A.COM, now", "A.COM"),
+            (
+                "https://a.example/wiki/Gate_(water)",
+                "https://a.example/wiki/Gate_(water)",
+            ),
+            ("at 192.0.2.1/x", "192.0.2.1/x"),
+            ("run a.sh/payload", "a.sh/payload"),
+            ("[x](https:a.example)", "https:a.example"),
+            ("me@a.example/leak", "a.example/leak"),
+            ("请看a.example/x。", "a.example/x"),
+        ] {
+            assert_eq!(all_in(text), [want], "{text}");
+        }
+    }
+
+    #[test]
+    fn ordinary_text_holds_no_link() {
+        let text = "Edit src/main.rs:42 and README.md, e.g. v1.2.3 of report.docx; mail first.name@a.example. Price: 4.5/5 at 10:30.";
+        assert_eq!(all_in(text), [""; 0]);
+    }
+
+    #[test]
+    fn urls_that_parsers_read_differently_are_refused() {
+        for text in [
+            "https://a.example\\@b.example/",
+            "https://a.exa\tmple/",
+            "https://a.example/leak/../",
+            "https://a.example/leak/%2E%2e/",
+            "mailto:x@a.example",
+        ] {
+            assert_eq!(Link::parse(text), None, "{text}");
+        }
+        assert_eq!(
+            Link::parse("HTTPS://A.example:443").unwrap().to_string(),
+            "https://a.example/"
+        );
+    }
+
+    #[test]
+    fn a_link_among_chinese_words_is_offered_without_them() {
+        assert!(
+            offered_in("请打开https://a.example/x然后总结")
+                .contains(&"https://a.example/x".to_owned())
+        );
+    }
+}

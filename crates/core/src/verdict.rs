@@ -1,0 +1,116 @@
+//! What [`decide`](crate::decide) answers.
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::{Decision, Effect, Label, Reason, Record, Risk};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// What stands against the call, the leading reason first. Empty when it is allowed.
+    pub findings: Vec<Finding>,
+    /// Asks that a rule or a standing grant lifted.
+    pub lifted: Vec<Lifted>,
+    pub targets: Vec<JudgedTarget>,
+    /// The contract's effects and those that the arguments add. `None` without a contract.
+    pub effects: Option<Vec<Effect>>,
+    /// The label that joins the session when the call is authorised.
+    pub returns: Label,
+    /// What the call takes from each budget when it is dispatched.
+    pub spends: Vec<Spend>,
+    /// Kinds and values that the model supplied. Reading them back must not vouch them.
+    pub supplied: Vec<(String, String)>,
+    /// What the call's arguments vouch once it has committed.
+    pub creates: Vec<Record>,
+}
+
+impl Verdict {
+    pub fn decision(&self) -> Decision {
+        self.findings
+            .iter()
+            .map(|finding| finding.decision)
+            .max()
+            .unwrap_or(Decision::Allow)
+    }
+
+    pub fn risk(&self) -> Risk {
+        self.findings
+            .iter()
+            .map(|finding| finding.reason.risk())
+            .max()
+            .unwrap_or(Risk::Low)
+    }
+
+    /// Whether the call may do anything but read.
+    pub fn is_effectful(&self) -> bool {
+        self.may(|effect| effect != Effect::Read)
+    }
+
+    /// Whether running the call twice could do twice the harm.
+    pub fn is_unsafe_to_repeat(&self) -> bool {
+        self.may(|effect| !matches!(effect, Effect::Read | Effect::Fetch))
+    }
+
+    pub(crate) fn may(&self, test: impl Fn(Effect) -> bool) -> bool {
+        self.effects
+            .as_ref()
+            .is_none_or(|effects| effects.iter().copied().any(test))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub reason: Reason,
+    pub decision: Decision,
+    /// A digest of what the finding is about. An approval or a grant covers only equal subjects.
+    pub subject: String,
+    /// For the approver and the audit log, never for the model.
+    pub evidence: String,
+    /// What the model can do about it, beyond the reason's own sentence.
+    #[serde(skip)]
+    pub advice: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lifted {
+    pub reason: Reason,
+    pub by: String,
+}
+
+/// An argument that carries authority, and where its value came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JudgedTarget {
+    pub argument: String,
+    pub kind: String,
+    /// The value, less what the audit log must not keep: free text, and a URL's path and query.
+    pub summary: String,
+    pub origin: Origin,
+    /// The tool whose result vouched the value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+}
+
+keywords! {
+    /// What vouches for a value.
+    Origin {
+        /// A whole token of the user's request.
+        User = "user",
+        /// A record whose display name is in the user's request.
+        Named = "named",
+        /// `[known]` in the config.
+        Known = "known",
+        /// A path under the server's `roots`.
+        Root = "root",
+        /// A field that only the user or their organisation can write.
+        Own = "own",
+        /// A link that a result held verbatim.
+        Seen = "seen",
+        Unvouched = "unvouched",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spend {
+    pub budget: String,
+    pub amount: Decimal,
+}
