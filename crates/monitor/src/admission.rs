@@ -1,0 +1,182 @@
+//! The one path from a proposed call to a permit: decide, record, and only then mint.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sluicegate_core::{Decision, Effect, Label, Reason, Risk, ToolCall};
+
+use crate::card::{Card, Evidence, Refusal};
+use crate::hearing::{Ruling, unusable};
+use crate::monitor::check_name;
+use crate::store::approvals::{self, ApprovalState};
+use crate::store::sessions::SessionId;
+use crate::store::{Durability, calls, new_id};
+use crate::{Error, Monitor};
+
+#[derive(Debug)]
+#[must_use]
+pub enum Admission {
+    Go(Permit),
+    /// A person must approve. Go on with [`Monitor::poll`], or end with [`Monitor::give_up`].
+    Wait(Waiting),
+    Stop(Refusal),
+}
+
+/// The right to run one call, once. Its dispatch is already on record, and it ends with
+/// [`Monitor::settle`]; if the process ends first, the outcome is `unknown`.
+#[derive(Debug)]
+#[must_use]
+pub struct Permit {
+    pub(crate) session: SessionId,
+    call: ToolCall,
+    card: Card,
+}
+
+impl Permit {
+    /// The call that was judged. Run this, and no other copy of it.
+    pub fn call(&self) -> &ToolCall {
+        &self.call
+    }
+
+    pub fn arguments(&self) -> &Value {
+        &self.call.arguments
+    }
+
+    pub fn card(&self) -> &Card {
+        &self.card
+    }
+
+    pub(crate) fn into_parts(self) -> (ToolCall, Card) {
+        (self.call, self.card)
+    }
+}
+
+#[derive(Debug)]
+#[must_use]
+pub struct Waiting {
+    session: SessionId,
+    call_id: String,
+    call: ToolCall,
+    refusal: Refusal,
+}
+
+impl Waiting {
+    pub fn card(&self) -> &Card {
+        self.refusal.card()
+    }
+}
+
+impl Monitor {
+    /// Decides a call and records the decision. Any failure on the way is a [`Admission::Stop`].
+    pub fn admit(&self, session: &SessionId, call: ToolCall) -> Admission {
+        match new_id("c") {
+            Ok(call_id) => self.admit_as(session, call_id, call, None),
+            Err(error) => Admission::Stop(self.failure(&call, &error)),
+        }
+    }
+
+    /// Looks whether a person has answered. If they approved, the call is decided again and runs.
+    pub fn poll(&self, waiting: Waiting) -> Admission {
+        let id = waiting.card().decision_id.clone();
+        match self.store.approval_state(&id) {
+            Ok(ApprovalState::Pending) => Admission::Wait(waiting),
+            _ => self.admit_as(&waiting.session, waiting.call_id, waiting.call, Some(&id)),
+        }
+    }
+
+    /// Ends the wait. The approval stays open, and the same call made again after it will run.
+    pub fn give_up(&self, waiting: Waiting) -> Refusal {
+        let ended = self.store.write(Durability::Relaxed, |tx| {
+            calls::stop_waiting(tx, &waiting.call_id, Timestamp::now())
+        });
+        ended.map_or_else(
+            |error| self.failure(&waiting.call, &error),
+            |()| waiting.refusal,
+        )
+    }
+
+    /// Runs an approved call with the arguments that were stored for it, at most once.
+    pub fn resume(&self, session: &SessionId, decision_id: &str) -> Result<Admission, Error> {
+        let approval = self
+            .store
+            .read(|db| approvals::find(db, decision_id, Timestamp::now()))?;
+        let approval = approval
+            .filter(|approval| approval.session == *session)
+            .ok_or_else(|| approvals::missing(decision_id))?;
+        match self.store.read(|db| approvals::call(db, decision_id))? {
+            Some(call) => Ok(self.admit_as(session, new_id("c")?, call, Some(decision_id))),
+            None => Ok(Admission::Stop(unusable(&approval))),
+        }
+    }
+
+    /// With `through`, the call may run only by that approval.
+    fn admit_as(
+        &self,
+        session: &SessionId,
+        call_id: String,
+        call: ToolCall,
+        through: Option<&str>,
+    ) -> Admission {
+        let only_reads = self
+            .policy
+            .contract_of(&call)
+            .is_some_and(|contract| contract.effects() == [Effect::Read]);
+        let durability = if only_reads {
+            Durability::Relaxed
+        } else {
+            Durability::OnDisk
+        };
+        let ruling = check_name("tool", &call.tool).and_then(|()| {
+            self.store.write(durability, |tx| {
+                let now = Timestamp::now();
+                if !only_reads {
+                    calls::recover(tx, self.store.folder(), now)?;
+                }
+                self.hear(tx, session, &call_id, &call, now)?.rule(through)
+            })
+        });
+        match ruling {
+            Ok(Ruling::Go(card)) => Admission::Go(Permit {
+                session: session.clone(),
+                call,
+                card,
+            }),
+            Ok(Ruling::Wait(refusal)) => Admission::Wait(Waiting {
+                session: session.clone(),
+                call_id,
+                call,
+                refusal,
+            }),
+            Ok(Ruling::Stop(refusal)) => Admission::Stop(refusal),
+            Err(error) => Admission::Stop(self.failure(&call, &error)),
+        }
+    }
+
+    /// The refusal for when nothing could be decided or recorded.
+    fn failure(&self, call: &ToolCall, error: &Error) -> Refusal {
+        let card = Card {
+            decision_id: "unrecorded".into(),
+            subject: String::new(),
+            tenant: String::new(),
+            resource: None,
+            action: call.name(),
+            decision: Decision::Deny,
+            reason_code: None,
+            reasons: Vec::new(),
+            obligations: Vec::new(),
+            risk: Risk::Medium,
+            policy_version: self.policy.version().to_owned(),
+            expires_at: None,
+            evidence: Evidence {
+                session: Label::UNKNOWN,
+                findings: Vec::new(),
+                lifted: Vec::new(),
+                targets: Vec::new(),
+            },
+        };
+        let advice = format!(
+            "Tell the user: {}.",
+            self.policy.secrets().mask(&error.to_string())
+        );
+        Refusal::new(card.denied(Reason::InternalError), Some(&advice))
+    }
+}

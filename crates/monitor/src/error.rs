@@ -1,0 +1,34 @@
+//! What can go wrong outside a decision. No error ever lets a call through.
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No such session, approval or execution.
+    #[error("{0}")]
+    NotFound(String),
+    /// It exists, but is past the point where this could be done.
+    #[error("{0}")]
+    Conflict(String),
+    /// The input, the config or the lock file is at fault.
+    #[error("{0}")]
+    Invalid(String),
+    /// The state could not be read or written.
+    #[error("{0}")]
+    Store(String),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Store(format!(
+            "the state database failed: {error}; check its disk's free space and its permissions"
+        ))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Store(format!(
+            "the state database holds a damaged record: {error}; restore it from a backup"
+        ))
+    }
+}

@@ -1,0 +1,357 @@
+//! The transaction in which a call is decided, its approval is spent, and both are recorded.
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+use serde_json::json;
+use sluicegate_core::{Decision, Mode, Reason, Session, ToolCall, Verdict, canonical_json, decide};
+
+use crate::card::{Card, Evidence, Obligation, Refusal};
+use crate::store::approvals::{self, ApprovalState, Stored};
+use crate::store::audit::{self, About};
+use crate::store::calls::{self, Dispatch};
+use crate::store::history::StoredHistory;
+use crate::store::sessions::{self, SessionId, SessionRow};
+use crate::store::{memory, new_id};
+use crate::{Error, Monitor};
+
+/// A person cannot work through more, and a fooled agent must not fill the disk.
+const MOST_WAITING: usize = 200;
+
+/// What a committed transaction concluded.
+pub(crate) enum Ruling {
+    Go(Card),
+    Wait(Refusal),
+    Stop(Refusal),
+}
+
+impl Monitor {
+    pub(crate) fn hear<'a>(
+        &'a self,
+        tx: &'a Connection,
+        id: &SessionId,
+        call_id: &'a str,
+        call: &'a ToolCall,
+        now: Timestamp,
+    ) -> Result<Hearing<'a>, Error> {
+        let session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+        let digest =
+            self.store
+                .digest(&[&call.server, &call.tool, &canonical_json(&call.arguments)]);
+        let history = StoredHistory {
+            db: tx,
+            session: &session,
+            digest: &digest,
+        };
+        let readers = session.readers_now();
+        let seen = Session {
+            principal: &session.principal,
+            label: session.label,
+            customer: session.customer.as_deref(),
+            readers: readers.as_ref(),
+            history: &history,
+        };
+        let verdict = decide(&self.policy, &seen, call, now);
+        Ok(Hearing {
+            monitor: self,
+            tx,
+            call_id,
+            call,
+            session,
+            digest,
+            verdict,
+            now,
+        })
+    }
+}
+
+/// One decided call, inside the transaction that records what becomes of it.
+pub(crate) struct Hearing<'a> {
+    monitor: &'a Monitor,
+    tx: &'a Connection,
+    call_id: &'a str,
+    call: &'a ToolCall,
+    session: SessionRow,
+    digest: String,
+    verdict: Verdict,
+    now: Timestamp,
+}
+
+impl Hearing<'_> {
+    pub fn rule(self, through: Option<&str>) -> Result<Ruling, Error> {
+        let approval = match through {
+            Some(id) => Some(
+                approvals::find(self.tx, id, self.now)?.ok_or_else(|| approvals::missing(id))?,
+            ),
+            None => approvals::live(self.tx, &self.session, &self.digest, self.now)?,
+        };
+        let is_open = |approval: &Stored| {
+            matches!(
+                approval.state,
+                ApprovalState::Pending | ApprovalState::Approved
+            )
+        };
+        if let Some(closed) = approval.as_ref().filter(|approval| !is_open(approval)) {
+            return self.stop(unusable(closed));
+        }
+        let failed = self
+            .verdict
+            .findings
+            .iter()
+            .any(|finding| finding.reason == Reason::InternalError);
+        let decision = match self.monitor.policy.mode() {
+            Mode::Observe if !failed => Decision::Allow,
+            _ => self.verdict.decision(),
+        };
+        let binding = self.binding();
+        let (fitting, outdated) = match approval {
+            Some(approval) if approval.binding == binding && approval.covers(&self.verdict) => {
+                (Some(approval), None)
+            }
+            other => (None, other),
+        };
+        if let Some(outdated) = outdated.filter(|_| decision != Decision::Deny) {
+            approvals::close(
+                self.tx,
+                &outdated.card.decision_id,
+                ApprovalState::Superseded,
+            )?;
+        }
+        match (decision, fitting) {
+            (Decision::Deny, _) => {
+                let refusal = self.refusal(self.card(new_id("d")?));
+                self.stop(refusal)
+            }
+            (_, Some(approval)) if approval.state == ApprovalState::Approved => {
+                approvals::close(self.tx, &approval.card.decision_id, ApprovalState::Spent)?;
+                let card = Card {
+                    decision: Decision::Allow,
+                    ..self.card(approval.card.decision_id)
+                };
+                self.dispatch(card, approval.decided_by)
+            }
+            (Decision::Allow, unanswered) => {
+                if let Some(unanswered) = unanswered {
+                    approvals::close(
+                        self.tx,
+                        &unanswered.card.decision_id,
+                        ApprovalState::Superseded,
+                    )?;
+                }
+                let card = self.card(new_id("d")?);
+                self.dispatch(card, None)
+            }
+            (Decision::Ask, Some(pending)) => self.wait(pending.card),
+            (Decision::Ask, None) => self.open_approval(&binding),
+        }
+    }
+
+    /// All that an approval is good for, besides the reasons that its approver saw.
+    fn binding(&self) -> String {
+        let principal = &self.session.principal;
+        let definition = self
+            .call
+            .definition
+            .as_ref()
+            .map_or("", |definition| definition.hash());
+        let session = self.session.id.as_str();
+        self.monitor.store.digest(&[
+            &principal.user,
+            &principal.tenant,
+            &principal.agent,
+            session,
+            &self.digest,
+            definition,
+            self.monitor.policy.version(),
+        ])
+    }
+
+    fn open_approval(self, binding: &str) -> Result<Ruling, Error> {
+        let mut card = self.card(new_id("d")?);
+        if approvals::count_waiting(self.tx, &self.session.id, self.now)? >= MOST_WAITING {
+            let advice = format!(
+                "{MOST_WAITING} calls are already waiting. Ask the user to work through `sluicegate approvals` first."
+            );
+            return self.stop(Refusal::new(
+                card.denied(Reason::ApprovalUnavailable),
+                Some(&advice),
+            ));
+        }
+        card.expires_at = self
+            .now
+            .checked_add(self.monitor.policy.approval_lifetime())
+            .ok();
+        card.obligations.push(Obligation::RecheckBeforeDispatch);
+        approvals::insert(
+            self.tx,
+            &self.about(&card),
+            &card,
+            binding,
+            self.call,
+            self.verdict.effects.as_deref(),
+            self.now,
+        )?;
+        self.wait(card)
+    }
+
+    fn wait(self, card: Card) -> Result<Ruling, Error> {
+        let about = self.record_decision(&card)?;
+        calls::start_waiting(self.tx, &about, self.monitor.owner.id(), self.now)?;
+        self.session.save(self.tx, self.now)?;
+        Ok(Ruling::Wait(self.refusal(card)))
+    }
+
+    fn stop(self, refusal: Refusal) -> Result<Ruling, Error> {
+        let about = self.record_decision(refusal.card())?;
+        calls::block(self.tx, &about, self.now)?;
+        self.session.save(self.tx, self.now)?;
+        Ok(Ruling::Stop(refusal))
+    }
+
+    fn dispatch(mut self, card: Card, approver: Option<String>) -> Result<Ruling, Error> {
+        let about = self.record_decision(&card)?;
+        let verdict = &self.verdict;
+        let names_readers = self
+            .monitor
+            .policy
+            .contract_of(self.call)
+            .is_some_and(|contract| contract.names_readers());
+        // The label joins now, so that neither a lost result nor a parallel call can outrun it.
+        self.session
+            .will_see(self.tx, &card.action, verdict.returns, names_readers)?;
+        self.session.has_changed_things |= verdict.is_unsafe_to_repeat();
+        self.session.save(self.tx, self.now)?;
+        memory::note_dispatch(self.tx, &self.session.id, verdict)?;
+        let dispatch = Dispatch {
+            call: self.call.outline(),
+            returns: verdict.returns,
+            names_readers,
+            creates: verdict.creates.clone(),
+        };
+        calls::start_running(
+            self.tx,
+            &about,
+            &dispatch,
+            verdict.is_unsafe_to_repeat(),
+            self.monitor.owner.id(),
+            self.now,
+        )?;
+        let approval =
+            approver.map(|approver| json!({ "id": card.decision_id, "approver": approver }));
+        audit::append(
+            self.tx,
+            "dispatch",
+            &about,
+            json!({ "effects": verdict.effects, "approval": approval }),
+            self.now,
+        )?;
+        Ok(Ruling::Go(card))
+    }
+
+    fn record_decision(&self, card: &Card) -> Result<About, Error> {
+        let about = self.about(card);
+        let details = json!({
+            "decision": card.decision,
+            "reason_code": card.reason_code,
+            "reasons": card.reasons,
+            "risk": card.risk,
+            "mode": self.monitor.policy.mode(),
+            "evidence": audit::redacted(&card.evidence),
+        });
+        audit::append(self.tx, "decision", &about, details, self.now)?;
+        Ok(about)
+    }
+
+    fn about(&self, card: &Card) -> About {
+        About {
+            call_id: Some(self.call_id.to_owned()),
+            decision_id: Some(card.decision_id.clone()),
+            action: Some(card.action.clone()),
+            resource: card.resource.clone(),
+            policy_version: Some(card.policy_version.clone()),
+            input_digest: Some(self.digest.clone()),
+            ..About::session(&self.session)
+        }
+    }
+
+    fn card(&self, decision_id: String) -> Card {
+        let verdict = &self.verdict;
+        let mut reasons: Vec<Reason> = verdict
+            .findings
+            .iter()
+            .map(|finding| finding.reason)
+            .collect();
+        let mut listed = std::collections::HashSet::new();
+        reasons.retain(|reason| listed.insert(*reason));
+        Card {
+            decision_id,
+            subject: self.session.principal.user.clone(),
+            tenant: self.session.principal.tenant.clone(),
+            resource: verdict
+                .targets
+                .first()
+                .map(|target| format!("{}:{}", target.kind, target.summary)),
+            action: self
+                .monitor
+                .policy
+                .secrets()
+                .mask(&self.call.name())
+                .into_owned(),
+            decision: verdict.decision(),
+            reason_code: reasons.first().copied(),
+            reasons,
+            obligations: self
+                .call
+                .confined
+                .then_some(Obligation::RunConfined)
+                .into_iter()
+                .collect(),
+            risk: verdict.risk(),
+            policy_version: self.monitor.policy.version().to_owned(),
+            expires_at: None,
+            evidence: Evidence {
+                session: self.session.label,
+                findings: verdict.findings.clone(),
+                lifted: verdict.lifted.clone(),
+                targets: verdict.targets.clone(),
+            },
+        }
+    }
+
+    fn refusal(&self, card: Card) -> Refusal {
+        let advice = self
+            .verdict
+            .findings
+            .first()
+            .and_then(|finding| finding.advice.as_deref());
+        Refusal::new(
+            card,
+            advice
+                .map(|advice| self.monitor.policy.secrets().mask(advice))
+                .as_deref(),
+        )
+    }
+}
+
+/// The refusal for a call whose approval can no longer be spent.
+pub(crate) fn unusable(approval: &Stored) -> Refusal {
+    let (reason, advice) = match approval.state {
+        ApprovalState::Denied => (
+            Reason::ApprovalDenied,
+            approval
+                .note
+                .as_ref()
+                .map(|note| format!("Their note: {note}")),
+        ),
+        ApprovalState::Spent => (
+            Reason::ApprovalUnavailable,
+            Some("The approval was for one run, which has already been made.".into()),
+        ),
+        state => (
+            Reason::ApprovalUnavailable,
+            Some(format!(
+                "The approval is {state}. Calling again asks the user anew."
+            )),
+        ),
+    };
+    Refusal::new(approval.card.clone().denied(reason), advice.as_deref())
+}

@@ -1,0 +1,117 @@
+//! How a dispatched call ends.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sluicegate_core::{Harvest, Label, harvest};
+
+use crate::store::sessions::{self, SessionId};
+use crate::store::{Durability, audit, calls, memory};
+use crate::{Card, Error, Monitor, Permit, ToolCall};
+
+/// What the caller knows about a call that it was permitted to run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Outcome<'a> {
+    /// The tool's result, in which the contract's `vouches` are looked up. For MCP that is the
+    /// `structuredContent`, or else the text, which is read as JSON if it is JSON.
+    Committed(&'a Value),
+    /// The tool said that it failed, or the call never reached it.
+    Failed,
+    /// A time-out or a crash: the effect may or may not have happened.
+    Unknown,
+    /// Cancelled after dispatch, which is also unknown.
+    Cancelled,
+}
+
+/// How an execution ended, as the audit log says it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Execution {
+    Blocked,
+    Committed,
+    Failed,
+    Unknown,
+}
+
+impl Monitor {
+    /// Records the end of a call. If this fails, its result must not be shown to the model.
+    pub fn settle(&self, permit: Permit, outcome: Outcome<'_>) -> Result<Execution, Error> {
+        self.report(&permit.session, &permit.card().decision_id, outcome)
+    }
+
+    /// Leaves the call to another process, which has `within` to [`report`](Self::report) its
+    /// outcome before that becomes `unknown`. Returns the call to run, and its card.
+    pub fn hand_over(&self, permit: Permit, within: Duration) -> Result<(ToolCall, Card), Error> {
+        let deadline = Timestamp::now()
+            .checked_add(within)
+            .unwrap_or(Timestamp::MAX);
+        self.store.write(Durability::Relaxed, |tx| {
+            calls::hand_over(tx, &permit.card().decision_id, deadline)
+        })?;
+        Ok(permit.into_parts())
+    }
+
+    /// [`settle`](Self::settle) by decision id. An outcome is recorded once and never rewritten.
+    pub fn report(
+        &self,
+        id: &SessionId,
+        decision_id: &str,
+        outcome: Outcome<'_>,
+    ) -> Result<Execution, Error> {
+        let now = Timestamp::now();
+        self.store.write(Durability::Relaxed, |tx| {
+            let running = calls::running(tx, id, decision_id)?;
+            let dispatch = &running.dispatch;
+            let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+            let source = running.about.action.as_deref().unwrap_or_default();
+            // The session may have been reset while the call ran.
+            session.label = session.label.join(dispatch.returns);
+            let (execution, found) = match outcome {
+                Outcome::Committed(result) => (
+                    Execution::Committed,
+                    Some(harvest(
+                        &self.policy,
+                        &dispatch.call,
+                        result,
+                        session.has_changed_things,
+                    )),
+                ),
+                Outcome::Failed => {
+                    // An error can quote anything, whatever the contract says of results.
+                    session.sees(tx, source, Label::FOREIGN)?;
+                    (Execution::Failed, None)
+                }
+                Outcome::Unknown => (Execution::Unknown, None),
+                Outcome::Cancelled => {
+                    audit::append(tx, "cancellation", &running.about, json!({}), now)?;
+                    (Execution::Unknown, None)
+                }
+            };
+            if let Some(Harvest { records, .. }) = &found {
+                let is_clean = |text: &str| self.policy.secrets().mask(text) == text;
+                memory::add_records(
+                    tx,
+                    id,
+                    records.iter().filter(|record| is_clean(&record.value)),
+                )?;
+                memory::add_creations(tx, id, &dispatch.creates)?;
+            }
+            if dispatch.returns.is_private() {
+                let nobody = || Some(Default::default());
+                session.learn_readers(
+                    found
+                        .filter(|_| dispatch.names_readers)
+                        .map_or_else(nobody, |found| found.readers),
+                    dispatch.names_readers,
+                );
+            }
+            session.save(tx, now)?;
+            calls::finish(tx, &running, execution, now)?;
+            Ok(execution)
+        })
+    }
+}

@@ -1,0 +1,279 @@
+//! The audit log: append-only events, hash-chained for each tenant.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::Store;
+use super::sessions::{SessionId, SessionRow};
+use super::sql::Sql;
+use crate::{Error, Evidence};
+
+const FORMAT: i64 = 1;
+/// What the first event of a chain has for its previous hash.
+const NO_HASH: &str = "0000000000000000000000000000000000000000000000000000000000000000";
+
+/// The fields that all events about one session or call share.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub tenant: String,
+    pub user: String,
+    pub agent: String,
+    pub session_id: SessionId,
+    pub intent_id: String,
+    pub call_id: Option<String>,
+    pub decision_id: Option<String>,
+    pub action: Option<String>,
+    pub resource: Option<String>,
+    pub policy_version: Option<String>,
+    pub input_digest: Option<String>,
+}
+
+impl About {
+    pub fn session(session: &SessionRow) -> Self {
+        Self {
+            tenant: session.principal.tenant.clone(),
+            user: session.principal.user.clone(),
+            agent: session.principal.agent.clone(),
+            session_id: session.id.clone(),
+            intent_id: session.intent.clone(),
+            call_id: None,
+            decision_id: None,
+            action: None,
+            resource: None,
+            policy_version: None,
+            input_digest: None,
+        }
+    }
+}
+
+/// An intact log.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verified {
+    pub events: u64,
+    /// Each chain's last hash. A copy kept elsewhere shows if the log is later rebuilt.
+    pub heads: BTreeMap<String, String>,
+}
+
+/// A finding's subject is an unsalted digest of arguments, so it stays out of the log.
+pub(crate) fn redacted(evidence: &Evidence) -> Value {
+    let findings: Vec<Value> = evidence
+        .findings
+        .iter()
+        .map(|finding| json!({ "reason": finding.reason, "evidence": finding.evidence }))
+        .collect();
+    json!({ "session": evidence.session, "findings": findings, "lifted": evidence.lifted, "targets": evidence.targets })
+}
+
+pub(crate) fn append(
+    tx: &Connection,
+    event: &str,
+    about: &About,
+    details: Value,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let parts = [
+        json!({ "event": event, "time": now }),
+        json!(about),
+        details,
+    ];
+    let fields: Map<String, Value> = parts
+        .into_iter()
+        .flat_map(into_fields)
+        .filter(|(_, value)| !value.is_null())
+        .collect();
+    let payload = Value::Object(fields).to_string();
+    let head = tx.one(
+        "SELECT sequence, hash FROM chains WHERE id = ?",
+        [&about.tenant],
+        |row| row.try_into(),
+    )?;
+    let (last, previous): (i64, String) = head.unwrap_or((0, NO_HASH.into()));
+    let envelope = Envelope {
+        format: FORMAT,
+        chain: about.tenant.clone(),
+        sequence: last.saturating_add(1),
+        previous,
+        payload_hash: sha256(&payload),
+    };
+    let hash = envelope.hash();
+    tx.run(
+        "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            envelope.format,
+            envelope.chain,
+            envelope.sequence,
+            envelope.previous,
+            envelope.payload_hash,
+            hash,
+            payload
+        ],
+    )?;
+    tx.run(
+        "INSERT OR REPLACE INTO chains VALUES (?, ?, ?)",
+        params![envelope.chain, envelope.sequence, hash],
+    )
+    .map(drop)
+}
+
+/// The chain covers a payload's hash and not its text, so that payloads can be pruned.
+#[derive(Serialize)]
+struct Envelope {
+    format: i64,
+    chain: String,
+    sequence: i64,
+    #[serde(rename = "previous_hash")]
+    previous: String,
+    payload_hash: String,
+}
+
+impl Envelope {
+    fn hash(&self) -> String {
+        sha256(&format!(
+            "{}\n{}\n{}\n{}\n{}",
+            self.format, self.chain, self.sequence, self.previous, self.payload_hash
+        ))
+    }
+}
+
+struct Event {
+    envelope: Envelope,
+    hash: String,
+    payload: String,
+}
+
+impl Event {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let envelope = Envelope {
+            format: row.get("format")?,
+            chain: row.get("chain")?,
+            sequence: row.get("sequence")?,
+            previous: row.get("previous")?,
+            payload_hash: row.get("payload_hash")?,
+        };
+        Ok(Self {
+            envelope,
+            hash: row.get("hash")?,
+            payload: row.get("payload")?,
+        })
+    }
+
+    /// The payload's fields, then the envelope's.
+    fn into_json(self) -> Result<Value, Error> {
+        let parts = [
+            serde_json::from_str(&self.payload)?,
+            json!(self.envelope),
+            json!({ "hash": self.hash }),
+        ];
+        Ok(Value::Object(
+            parts.into_iter().flat_map(into_fields).collect(),
+        ))
+    }
+
+    fn fault_after(&self, (sequence, hash): &(i64, String)) -> Option<&'static str> {
+        let envelope = &self.envelope;
+        if envelope.sequence != sequence + 1 {
+            Some("an event is missing or out of order")
+        } else if envelope.previous != *hash || envelope.hash() != self.hash {
+            Some("its hashes were changed")
+        } else {
+            (sha256(&self.payload) != envelope.payload_hash).then_some("its content was changed")
+        }
+    }
+}
+
+impl Store {
+    /// At most `most` events after `position`, each with its own position. The first is at 1.
+    pub fn events_after(&self, position: i64, most: u32) -> Result<Vec<(i64, Value)>, Error> {
+        let sql = "SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?";
+        let events = self.read(|db| {
+            db.all(sql, params![position, most], |row| {
+                Ok((row.get("position")?, Event::read(row)?))
+            })
+        })?;
+        events
+            .into_iter()
+            .map(|(position, event)| Ok((position, event.into_json()?)))
+            .collect()
+    }
+
+    /// The position of the latest event, or 0.
+    pub fn last_position(&self) -> Result<i64, Error> {
+        Ok(self
+            .read(|db| {
+                db.one(
+                    "SELECT position FROM events ORDER BY position DESC LIMIT 1",
+                    [],
+                    |row| row.get(0),
+                )
+            })?
+            .unwrap_or(0))
+    }
+
+    /// Checks every chain from its first event to its recorded end. A break is an [`Error::Invalid`].
+    pub fn verify(&self) -> Result<Verified, Error> {
+        let broken = |chain: &str, sequence: i64, fault: &str| {
+            Error::Invalid(format!(
+                "the audit log is broken at event {sequence} of chain {chain:?}: {fault}; keep a copy of the state folder as evidence"
+            ))
+        };
+        self.read(|db| {
+            let mut reached: BTreeMap<String, (i64, String)> = BTreeMap::new();
+            let mut events = 0;
+            for event in db
+                .prepare("SELECT * FROM events ORDER BY position")?
+                .query_map([], Event::read)?
+            {
+                let event = event?;
+                let head = reached
+                    .entry(event.envelope.chain.clone())
+                    .or_insert_with(|| (0, NO_HASH.into()));
+                if let Some(fault) = event.fault_after(head) {
+                    return Err(broken(&event.envelope.chain, head.0 + 1, fault));
+                }
+                *head = (event.envelope.sequence, event.hash);
+                events += 1;
+            }
+            let recorded: BTreeMap<String, (i64, String)> = db
+                .all("SELECT id, sequence, hash FROM chains", [], |row| {
+                    Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
+                })?
+                .into_iter()
+                .collect();
+            if let Some(chain) = recorded
+                .keys()
+                .chain(reached.keys())
+                .find(|chain| recorded.get(*chain) != reached.get(*chain))
+            {
+                return Err(broken(
+                    chain,
+                    reached.get(chain).map_or(0, |head| head.0) + 1,
+                    "the chain does not end where it was left",
+                ));
+            }
+            Ok(Verified {
+                events,
+                heads: reached
+                    .into_iter()
+                    .map(|(chain, (_, hash))| (chain, hash))
+                    .collect(),
+            })
+        })
+    }
+}
+
+fn into_fields(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}

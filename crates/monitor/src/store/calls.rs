@@ -1,0 +1,269 @@
+//! Calls from their start to their end, so that each has an end even if its process has none.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sluicegate_core::{Label, Record, ToolCall};
+
+use super::audit::{self, About};
+use super::sessions::SessionId;
+use super::sql::{Json, Sql, json, time};
+use super::{Durability, Store, owners};
+use crate::{Error, Execution};
+
+/// What recording an outcome needs to know. It holds no arguments.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Dispatch {
+    pub call: ToolCall,
+    pub returns: Label,
+    pub names_readers: bool,
+    pub creates: Vec<Record>,
+}
+
+pub(crate) struct Running {
+    pub about: About,
+    pub dispatch: Dispatch,
+    started_at: Timestamp,
+}
+
+/// An effect that may or may not have happened.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UnknownOutcome {
+    pub decision_id: String,
+    pub action: String,
+    pub resource: Option<String>,
+    pub session_id: SessionId,
+    pub started_at: Timestamp,
+}
+
+pub(crate) fn start_waiting(
+    tx: &Connection,
+    about: &About,
+    owner: &str,
+    now: Timestamp,
+) -> Result<(), Error> {
+    tx.run(
+        "INSERT OR REPLACE INTO calls VALUES (?, NULL, ?, ?, ?, 'waiting', 0, ?, NULL, ?, ?, NULL)",
+        params![
+            about.call_id,
+            about.session_id.as_str(),
+            about.tenant,
+            about.input_digest,
+            owner,
+            now.as_millisecond(),
+            Json(about)
+        ],
+    )
+    .map(drop)
+}
+
+pub(crate) fn stop_waiting(tx: &Connection, call_id: &str, now: Timestamp) -> Result<(), Error> {
+    let about = tx.one(
+        "SELECT about_json FROM calls WHERE id = ? AND state = 'waiting'",
+        [call_id],
+        |row| json(row, "about_json"),
+    )?;
+    about.map_or(Ok(()), |about| block(tx, &about, now))
+}
+
+/// Ends a call that never ran.
+pub(crate) fn block(tx: &Connection, about: &About, now: Timestamp) -> Result<(), Error> {
+    forget_wait(tx, about)?;
+    audit::append(
+        tx,
+        "outcome",
+        about,
+        json!({ "execution": Execution::Blocked }),
+        now,
+    )
+}
+
+fn forget_wait(tx: &Connection, about: &About) -> Result<(), Error> {
+    tx.run(
+        "DELETE FROM calls WHERE id = ? AND state = 'waiting'",
+        [&about.call_id],
+    )
+    .map(drop)
+}
+
+pub(crate) fn start_running(
+    tx: &Connection,
+    about: &About,
+    dispatch: &Dispatch,
+    needs_resolving: bool,
+    owner: &str,
+    now: Timestamp,
+) -> Result<(), Error> {
+    forget_wait(tx, about)?;
+    tx.run(
+        "INSERT INTO calls VALUES (?, ?, ?, ?, ?, 'running', ?, ?, NULL, ?, ?, ?)",
+        params![
+            about.call_id,
+            about.decision_id,
+            about.session_id.as_str(),
+            about.tenant,
+            about.input_digest,
+            needs_resolving,
+            owner,
+            now.as_millisecond(),
+            Json(about),
+            Json(dispatch)
+        ],
+    )
+    .map(drop)
+}
+
+pub(crate) fn hand_over(
+    tx: &Connection,
+    decision_id: &str,
+    deadline: Timestamp,
+) -> Result<(), Error> {
+    tx.run(
+        "UPDATE calls SET owner = NULL, deadline = ? WHERE decision_id = ?",
+        params![deadline.as_millisecond(), decision_id],
+    )
+    .map(drop)
+}
+
+pub(crate) fn running(
+    db: &Connection,
+    session: &SessionId,
+    decision_id: &str,
+) -> Result<Running, Error> {
+    let sql = "SELECT state, about_json, dispatch_json, started_at FROM calls WHERE decision_id = ? AND session = ?";
+    let found = db.one(sql, [decision_id, session.as_str()], |row| {
+        let state: String = row.get("state")?;
+        Ok(if state == "running" {
+            Ok(read_running(row)?)
+        } else {
+            Err(state)
+        })
+    })?;
+    found
+        .ok_or_else(|| {
+            Error::NotFound(format!(
+                "this session has dispatched no call with the decision id {decision_id:?}"
+            ))
+        })?
+        .map_err(|state| {
+            Error::Conflict(format!(
+                "{decision_id} has already ended as {state}, and an outcome is never rewritten"
+            ))
+        })
+}
+
+fn read_running(row: &Row) -> rusqlite::Result<Running> {
+    Ok(Running {
+        about: json(row, "about_json")?,
+        dispatch: json(row, "dispatch_json")?,
+        started_at: time(row, "started_at")?,
+    })
+}
+
+pub(crate) fn finish(
+    tx: &Connection,
+    running: &Running,
+    execution: Execution,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let state = json!(execution);
+    tx.run(
+        "UPDATE calls SET state = ?, dispatch_json = NULL WHERE id = ?",
+        params![state.as_str(), running.about.call_id],
+    )?;
+    let duration_ms = now
+        .duration_since(running.started_at)
+        .unsigned_abs()
+        .as_millis();
+    audit::append(
+        tx,
+        "outcome",
+        &running.about,
+        json!({ "execution": state, "duration_ms": duration_ms }),
+        now,
+    )
+}
+
+/// The ids of open calls whose process has died, or whose host has missed its deadline.
+pub(super) fn abandoned(
+    db: &Connection,
+    state: &Path,
+    now: Timestamp,
+) -> Result<Vec<String>, Error> {
+    let open = "FROM calls WHERE state IN ('waiting', 'running')";
+    let mut ids = db.all(
+        &format!("SELECT id {open} AND owner IS NULL AND deadline <= ?"),
+        [now.as_millisecond()],
+        |row| row.get(0),
+    )?;
+    for owner in db.all(
+        &format!("SELECT DISTINCT owner {open} AND owner IS NOT NULL"),
+        [],
+        |row| row.get::<_, String>(0),
+    )? {
+        if !owners::is_alive(state, &owner) {
+            ids.extend(
+                db.all(&format!("SELECT id {open} AND owner = ?"), [owner], |row| {
+                    row.get::<_, String>(0)
+                })?,
+            );
+        }
+    }
+    Ok(ids)
+}
+
+pub(crate) fn recover(tx: &Connection, state: &Path, now: Timestamp) -> Result<(), Error> {
+    for id in abandoned(tx, state, now)? {
+        match tx.one("SELECT about_json, dispatch_json, started_at FROM calls WHERE id = ? AND state = 'running'", [&id], read_running)? {
+            Some(running) => finish(tx, &running, Execution::Unknown, now)?,
+            None => stop_waiting(tx, &id, now)?,
+        }
+    }
+    Ok(())
+}
+
+/// The latest, so that approving a repeat after one unknown outcome does not cover a second.
+pub(super) fn unresolved(
+    db: &Connection,
+    tenant: &str,
+    digest: &str,
+) -> Result<Option<String>, Error> {
+    let sql = "SELECT decision_id FROM calls WHERE state = 'unknown' AND needs_resolving AND tenant = ? AND input_digest = ? ORDER BY started_at DESC";
+    db.one(sql, [tenant, digest], |row| row.get(0))
+}
+
+impl Store {
+    /// The effects that nobody has [resolved](Self::resolve) yet.
+    pub fn unknown_outcomes(&self) -> Result<Vec<UnknownOutcome>, Error> {
+        self.tidy()?;
+        self.read(|db| {
+            db.all("SELECT about_json, started_at FROM calls WHERE state = 'unknown' AND needs_resolving ORDER BY started_at", [], |row| {
+                let about: About = json(row, "about_json")?;
+                Ok(UnknownOutcome {
+                    decision_id: about.decision_id.unwrap_or_default(),
+                    action: about.action.unwrap_or_default(),
+                    resource: about.resource,
+                    session_id: about.session_id,
+                    started_at: time(row, "started_at")?,
+                })
+            })
+        })
+    }
+
+    /// Records what a person found out about an unknown outcome. The outcome itself stays `unknown`.
+    pub fn resolve(&self, decision_id: &str, took_effect: bool, by: &str) -> Result<(), Error> {
+        self.tidy()?;
+        self.write(Durability::OnDisk, |tx| {
+            let sql = "UPDATE calls SET needs_resolving = 0 WHERE decision_id = ? AND state = 'unknown' AND needs_resolving RETURNING about_json";
+            let about: About = tx.one(sql, [decision_id], |row| json(row, "about_json"))?.ok_or_else(|| {
+                Error::NotFound(format!("no unknown outcome has the id {decision_id:?}; `sluicegate resolve` lists them"))
+            })?;
+            let found = if took_effect { Execution::Committed } else { Execution::Failed };
+            audit::append(tx, "resolution", &about, json!({ "resolved_as": found, "by": by }), Timestamp::now())
+        })
+    }
+}

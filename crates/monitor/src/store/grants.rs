@@ -1,0 +1,130 @@
+//! Standing grants, made by `approve --remember`: one tool and one target.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::Store;
+use super::approvals::Stored;
+use super::sessions::{SessionId, SessionRow};
+use super::sql::{Sql, json, time};
+use crate::{Card, Error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remember {
+    /// Until the session is reset or has been idle too long.
+    Session,
+    /// In all of this user's sessions, until it is revoked.
+    Always,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Grant {
+    /// Of the approval that made it. Revoke it by this id.
+    pub decision_id: String,
+    pub action: String,
+    pub user: String,
+    pub tenant: String,
+    /// `None` if it holds in every session.
+    pub session_id: Option<SessionId>,
+    /// The stops that it lifts.
+    pub covers: Vec<String>,
+    pub created_at: Timestamp,
+}
+
+pub(super) fn insert(
+    tx: &Connection,
+    approval: &Stored,
+    scope: Remember,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let card = &approval.card;
+    let mut findings = card
+        .evidence
+        .findings
+        .iter()
+        .filter(|finding| finding.reason.is_liftable_by_grant())
+        .peekable();
+    if findings.peek().is_none() {
+        let reasons: Vec<&str> = card.reasons.iter().map(|reason| reason.as_str()).collect();
+        return Err(Error::Invalid(format!(
+            "{} needs a person every time; approve it without remembering",
+            reasons.join(" and ")
+        )));
+    }
+    let session = (scope == Remember::Session).then(|| approval.session.as_str());
+    for finding in findings {
+        tx.run(
+            "INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
+            params![
+                card.decision_id,
+                finding.subject,
+                card.tenant,
+                card.subject,
+                session,
+                now.as_millisecond()
+            ],
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn covering(
+    db: &Connection,
+    session: &SessionRow,
+    subject: &str,
+) -> Result<Option<String>, Error> {
+    // What the operator granted for their own work is not for a customer to use.
+    let sql = "SELECT id FROM grants WHERE tenant = ? AND user = ? AND subject = ? AND (session = ? OR (session IS NULL AND ?))";
+    db.one(
+        sql,
+        params![
+            session.principal.tenant,
+            session.principal.user,
+            subject,
+            session.id.as_str(),
+            session.customer.is_none()
+        ],
+        |row| row.get(0),
+    )
+}
+
+pub(super) fn remove(tx: &Connection, id: &str) -> Result<bool, Error> {
+    Ok(tx.run("DELETE FROM grants WHERE id = ?", [id])? > 0)
+}
+
+pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {
+    tx.run("DELETE FROM grants WHERE session = ?", [session.as_str()])
+        .map(drop)
+}
+
+impl Store {
+    pub fn grants(&self) -> Result<Vec<Grant>, Error> {
+        let sql = "SELECT grants.session, grants.created_at, card_json FROM grants JOIN approvals USING (id) GROUP BY id ORDER BY grants.created_at";
+        self.read(|db| {
+            db.all(sql, [], |row| {
+                let card: Card = json(row, "card_json")?;
+                let lifted = card
+                    .evidence
+                    .findings
+                    .into_iter()
+                    .filter(|finding| finding.reason.is_liftable_by_grant());
+                Ok(Grant {
+                    covers: lifted
+                        .map(|finding| format!("{}: {}", finding.reason, finding.evidence))
+                        .collect(),
+                    decision_id: card.decision_id,
+                    action: card.action,
+                    user: card.subject,
+                    tenant: card.tenant,
+                    session_id: row
+                        .get::<_, Option<String>>("session")?
+                        .map(SessionId::from),
+                    created_at: time(row, "created_at")?,
+                })
+            })
+        })
+    }
+}

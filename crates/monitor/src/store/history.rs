@@ -1,0 +1,85 @@
+//! Answers a decision's questions from the store and the disk.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+use rust_decimal::Decimal;
+use sluicegate_core::{History, HistoryError, Record, Request};
+
+use super::sessions::SessionRow;
+use super::{calls, grants, memory};
+use crate::Error;
+
+pub(crate) struct StoredHistory<'a> {
+    pub db: &'a Connection,
+    pub session: &'a SessionRow,
+    /// Of the call under decision.
+    pub digest: &'a str,
+}
+
+impl From<Error> for HistoryError {
+    fn from(error: Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl History for StoredHistory<'_> {
+    fn requests(&self) -> Result<Vec<Request>, HistoryError> {
+        Ok(memory::requests(self.db, &self.session.id)?
+            .into_iter()
+            .map(|(intent, text)| Request::new(intent, &text))
+            .collect())
+    }
+
+    fn records(&self, kind: &str, value: &str) -> Result<Vec<Record>, HistoryError> {
+        Ok(memory::records(self.db, &self.session.id, kind, value)?)
+    }
+
+    fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError> {
+        Ok(memory::namesakes(self.db, &self.session.id, kind, name)?)
+    }
+
+    fn spent(&self, budget: &str) -> Result<Decimal, HistoryError> {
+        Ok(memory::spent(self.db, &self.session.id, budget)?)
+    }
+
+    fn intent(&self) -> &str {
+        &self.session.intent
+    }
+
+    fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError> {
+        Ok(grants::covering(self.db, self.session, subject)?)
+    }
+
+    fn unknown_outcome(&self) -> Result<Option<String>, HistoryError> {
+        Ok(calls::unresolved(
+            self.db,
+            &self.session.principal.tenant,
+            self.digest,
+        )?)
+    }
+
+    /// Follows the links in the part of the path that exists, and keeps the rest as it is.
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        let mut missing = Vec::new();
+        for ancestor in path.ancestors() {
+            match ancestor.symlink_metadata() {
+                // A dangling link fails here, as it must: writing to it would create its target.
+                Ok(_) => {
+                    return ancestor.canonicalize().ok().map(|real| {
+                        missing
+                            .iter()
+                            .rev()
+                            .fold(real, |path, name| path.join(name))
+                    });
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    missing.push(ancestor.file_name()?)
+                }
+                Err(_) => return None,
+            }
+        }
+        None
+    }
+}

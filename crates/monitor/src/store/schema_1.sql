@@ -1,0 +1,113 @@
+-- Times are milliseconds since 1970. Columns named as JSON hold serialised Rust types.
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    key TEXT UNIQUE,
+    state_json TEXT NOT NULL,
+    active_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE sources (
+    session TEXT NOT NULL,
+    name TEXT NOT NULL,
+    label_json TEXT NOT NULL,
+    PRIMARY KEY (session, name, label_json)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE requests (
+    number INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,
+    intent TEXT NOT NULL,
+    text TEXT NOT NULL,
+    made_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX requests_by_session ON requests (session, number);
+
+CREATE TABLE records (
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    value TEXT NOT NULL,
+    record_json TEXT NOT NULL,
+    name TEXT,
+    PRIMARY KEY (session, kind, value, record_json)
+) STRICT, WITHOUT ROWID;
+
+-- Values that the model supplied, which no later result can vouch.
+CREATE TABLE supplied (
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (session, kind, digest)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE spends (
+    session TEXT NOT NULL,
+    budget TEXT NOT NULL,
+    amount TEXT NOT NULL,
+    PRIMARY KEY (session, budget)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE approvals (
+    id TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    input_digest TEXT NOT NULL,
+    binding TEXT NOT NULL,
+    state TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    decided_by TEXT,
+    note TEXT,
+    about_json TEXT NOT NULL,
+    card_json TEXT NOT NULL,
+    effects_json TEXT NOT NULL,
+    -- The real arguments. Erased once the approval can no longer be spent.
+    call_json TEXT
+) STRICT;
+CREATE INDEX approvals_by_call ON approvals (session, input_digest);
+CREATE INDEX approvals_open ON approvals (session, expires_at) WHERE state IN ('pending', 'approved');
+
+CREATE TABLE grants (
+    id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    user TEXT NOT NULL,
+    session TEXT,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (id, subject)
+) STRICT;
+CREATE INDEX grants_by_subject ON grants (tenant, user, subject);
+
+CREATE TABLE calls (
+    id TEXT PRIMARY KEY,
+    -- Set at dispatch. Being unique, it lets no decision run twice.
+    decision_id TEXT UNIQUE,
+    session TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    input_digest TEXT NOT NULL,
+    state TEXT NOT NULL,
+    needs_resolving INTEGER NOT NULL DEFAULT 0,
+    -- The process that will end the call or, with none, the time by which a host must.
+    owner TEXT,
+    deadline INTEGER,
+    started_at INTEGER NOT NULL,
+    about_json TEXT NOT NULL,
+    dispatch_json TEXT
+) STRICT;
+CREATE INDEX calls_open ON calls (owner, deadline) WHERE state IN ('waiting', 'running');
+CREATE INDEX calls_unknown ON calls (tenant, input_digest) WHERE state = 'unknown' AND needs_resolving;
+
+CREATE TABLE chains (id TEXT PRIMARY KEY, sequence INTEGER NOT NULL, hash TEXT NOT NULL) STRICT;
+
+CREATE TABLE events (
+    position INTEGER PRIMARY KEY,
+    format INTEGER NOT NULL,
+    chain TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    previous TEXT NOT NULL,
+    payload_hash TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    payload TEXT NOT NULL
+) STRICT;

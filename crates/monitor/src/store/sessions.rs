@@ -1,0 +1,303 @@
+//! Sessions: a principal, and the labels of all that its model has seen.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sluicegate_core::{Label, Principal, Record};
+
+use super::audit::{self, About};
+use super::sql::{Json, Sql, json, time};
+use super::{Durability, Store, approvals, grants, memory, new_id};
+use crate::{Error, NewSession};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SessionId(String);
+
+impl SessionId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<T: Into<String>> From<T> for SessionId {
+    fn from(id: T) -> Self {
+        Self(id.into())
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SessionSummary {
+    pub session_id: SessionId,
+    pub principal: Principal,
+    /// What a door keys the session on, such as a folder.
+    pub key: Option<String>,
+    pub label: Label,
+    pub exposed: bool,
+    pub customer: Option<String>,
+    pub intent_id: String,
+    pub active_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SessionDetail {
+    #[serde(flatten)]
+    pub summary: SessionSummary,
+    pub requests: Vec<String>,
+    pub sources: Vec<Source>,
+    /// Who could already read all the private data seen. `None` while none has been seen.
+    pub readers: Option<BTreeSet<String>>,
+    pub vouched: Vec<Record>,
+}
+
+/// Something that the model has seen.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    pub name: String,
+    pub label: Label,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SessionRow {
+    pub id: SessionId,
+    pub principal: Principal,
+    key: Option<String>,
+    first_label: Label,
+    pub label: Label,
+    pub customer: Option<String>,
+    pub intent: String,
+    pub has_changed_things: bool,
+    readers: Option<BTreeSet<String>>,
+    /// Private results that are on their way, and whose readers are not known yet.
+    reads_in_flight: u32,
+}
+
+pub(crate) fn open(tx: &Connection, new: &NewSession, now: Timestamp) -> Result<SessionId, Error> {
+    let principal = &new.principal;
+    let key = new
+        .key
+        .as_ref()
+        .map(|key| json!([principal.tenant, principal.user, principal.agent, key]).to_string());
+    if let Some(mut session) = tx.one(
+        "SELECT state_json FROM sessions WHERE key = ?",
+        [&key],
+        |row| json::<SessionRow>(row, "state_json"),
+    )? {
+        session.principal = principal.clone();
+        tx.run(
+            "UPDATE sessions SET state_json = ? WHERE id = ?",
+            params![Json(&session), session.id.as_str()],
+        )?;
+        return Ok(session.id);
+    }
+    let session = SessionRow::start(tx, new_id("s")?.into(), new)?;
+    tx.run(
+        "INSERT INTO sessions VALUES (?, ?, ?, ?, ?)",
+        params![
+            session.id.as_str(),
+            principal.tenant,
+            key,
+            Json(&session),
+            now.as_millisecond()
+        ],
+    )?;
+    Ok(session.id)
+}
+
+pub(super) fn load(db: &Connection, id: &SessionId) -> Result<(SessionRow, Timestamp), Error> {
+    let found = db.one(
+        "SELECT state_json, active_at FROM sessions WHERE id = ?",
+        [id.as_str()],
+        read,
+    )?;
+    found.ok_or_else(|| {
+        Error::NotFound(format!(
+            "there is no session {:?}; `sluicegate session list` shows them all",
+            id.as_str()
+        ))
+    })
+}
+
+/// Loads a session for use. Idleness expires what vouches, and never the labels.
+pub(crate) fn resume(
+    tx: &Connection,
+    id: &SessionId,
+    idle_limit: Duration,
+    now: Timestamp,
+) -> Result<SessionRow, Error> {
+    let (session, active_at) = load(tx, id)?;
+    if active_at
+        .checked_add(idle_limit)
+        .is_ok_and(|limit| limit < now)
+    {
+        memory::forget_vouches(tx, id)?;
+        grants::end_with_session(tx, id)?;
+    }
+    Ok(session)
+}
+
+fn read(row: &Row) -> rusqlite::Result<(SessionRow, Timestamp)> {
+    Ok((json(row, "state_json")?, time(row, "active_at")?))
+}
+
+pub(super) fn sources(db: &Connection, id: &SessionId) -> Result<Vec<Source>, Error> {
+    db.all(
+        "SELECT name, label_json FROM sources WHERE session = ?",
+        [id.as_str()],
+        |row| {
+            Ok(Source {
+                name: row.get("name")?,
+                label: json(row, "label_json")?,
+            })
+        },
+    )
+}
+
+impl SessionRow {
+    fn start(tx: &Connection, id: SessionId, new: &NewSession) -> Result<Self, Error> {
+        let mut session = Self {
+            id,
+            principal: new.principal.clone(),
+            key: new.key.clone(),
+            first_label: new.label,
+            label: Label::CLEAN,
+            customer: None,
+            intent: new_id("i")?,
+            has_changed_things: false,
+            readers: None,
+            reads_in_flight: 0,
+        };
+        session.sees(tx, "whatever the client showed the model", new.label)?;
+        Ok(session)
+    }
+
+    pub fn save(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
+        tx.run(
+            "UPDATE sessions SET state_json = ?, active_at = ? WHERE id = ?",
+            params![Json(self), now.as_millisecond(), self.id.as_str()],
+        )
+        .map(drop)
+    }
+
+    pub fn sees(&mut self, tx: &Connection, source: &str, label: Label) -> Result<(), Error> {
+        self.will_see(tx, source, label, false)
+    }
+
+    /// With `names_readers`, [`learn_readers`](Self::learn_readers) must follow.
+    pub fn will_see(
+        &mut self,
+        tx: &Connection,
+        source: &str,
+        label: Label,
+        names_readers: bool,
+    ) -> Result<(), Error> {
+        self.label = self.label.join(label);
+        match (label.is_private(), names_readers) {
+            (true, true) => self.reads_in_flight = self.reads_in_flight.saturating_add(1),
+            (true, false) => self.readers = Some(BTreeSet::new()),
+            (false, _) => {}
+        }
+        if label != Label::CLEAN {
+            tx.run(
+                "INSERT OR IGNORE INTO sources VALUES (?, ?, ?)",
+                params![self.id.as_str(), source, Json(label)],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Narrows the readers to those of one more private result. `None` means that it was empty.
+    pub fn learn_readers(&mut self, readers: Option<BTreeSet<String>>, was_in_flight: bool) {
+        self.reads_in_flight = self.reads_in_flight.saturating_sub(was_in_flight.into());
+        self.readers = [self.readers.take(), readers]
+            .into_iter()
+            .flatten()
+            .reduce(|known, new| &known & &new);
+    }
+
+    pub fn readers_now(&self) -> Option<BTreeSet<String>> {
+        if self.reads_in_flight > 0 {
+            Some(BTreeSet::new())
+        } else {
+            self.readers.clone()
+        }
+    }
+
+    fn summary(&self, active_at: Timestamp) -> SessionSummary {
+        SessionSummary {
+            session_id: self.id.clone(),
+            principal: self.principal.clone(),
+            key: self.key.clone(),
+            label: self.label,
+            exposed: self.label.is_exposed(),
+            customer: self.customer.clone(),
+            intent_id: self.intent.clone(),
+            active_at,
+        }
+    }
+}
+
+impl Store {
+    /// The most recently active first.
+    pub fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
+        let sql = "SELECT state_json, active_at FROM sessions ORDER BY active_at DESC, rowid DESC";
+        self.read(|db| {
+            db.all(sql, [], |row| {
+                read(row).map(|(session, active_at)| session.summary(active_at))
+            })
+        })
+    }
+
+    pub fn session(&self, id: &SessionId) -> Result<SessionDetail, Error> {
+        self.read(|db| {
+            let (session, active_at) = load(db, id)?;
+            Ok(SessionDetail {
+                summary: session.summary(active_at),
+                requests: memory::requests(db, id)?
+                    .into_iter()
+                    .rev()
+                    .map(|(_, text)| text)
+                    .collect(),
+                sources: sources(db, id)?,
+                readers: session.readers_now(),
+                vouched: memory::all_records(db, id)?,
+            })
+        })
+    }
+
+    /// Returns a session to how it began. Sound only if its model has forgotten everything too.
+    pub fn reset_session(&self, id: &SessionId, by: &str) -> Result<(), Error> {
+        let now = Timestamp::now();
+        self.write(Durability::OnDisk, |tx| {
+            let (old, _) = load(tx, id)?;
+            tx.run("DELETE FROM sources WHERE session = ?", [id.as_str()])?;
+            memory::forget_vouches(tx, id)?;
+            grants::end_with_session(tx, id)?;
+            approvals::end_with_session(tx, id)?;
+            let session = SessionRow::start(
+                tx,
+                old.id,
+                &NewSession {
+                    principal: old.principal,
+                    key: old.key,
+                    label: old.first_label,
+                },
+            )?;
+            session.save(tx, now)?;
+            audit::append(
+                tx,
+                "reset",
+                &About::session(&session),
+                json!({ "by": by }),
+                now,
+            )
+        })
+    }
+}
