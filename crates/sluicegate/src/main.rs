@@ -1,1 +1,30 @@
-fn main() {}
+//! The `sluicegate` command.
+
+mod cli;
+mod commands;
+mod context;
+mod terminal;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use sluicegate_core::visible_lines;
+
+fn main() -> ExitCode {
+    cli::Cli::parse().run().unwrap_or_else(|error| {
+        // Whoever read our output, such as `head`, has seen enough.
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
+            return ExitCode::from(141);
+        }
+        let _ = writeln!(
+            std::io::stderr(),
+            "error: {}",
+            visible_lines(&format!("{error:#}"))
+        );
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,59 @@
+//! The command line. Each command's options and work are in its own module.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{approvals, audit, resolve, session};
+use crate::context::Context;
+
+/// Stands between an LLM agent and its tools, and decides each call outside the model.
+#[derive(Parser)]
+#[command(
+    name = "sluicegate",
+    version,
+    after_help = "SLUICEGATE_STATE names the folder of sessions, approvals and the audit log."
+)]
+pub struct Cli {
+    /// The policy [default: sluicegate.toml in your config folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the calls that wait for you
+    Approvals(approvals::List),
+    /// Show a waiting call, and let it run once
+    Approve(approvals::Approve),
+    /// Refuse a waiting call
+    Deny(approvals::Deny),
+    /// Take back an approval, a denial or a standing grant
+    Revoke(approvals::Revoke),
+    /// List the calls whose outcome is unknown, or say how one ended
+    Resolve(resolve::Resolve),
+    /// Read and verify the audit log
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    /// See what a model has been shown, and tell Sluicegate what you asked for
+    #[command(subcommand)]
+    Session(session::Session),
+}
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let context = Context::new(self.config)?;
+        match self.command {
+            Command::Approvals(command) => command.run(&context),
+            Command::Approve(command) => command.run(&context),
+            Command::Deny(command) => command.run(&context),
+            Command::Revoke(command) => command.run(&context),
+            Command::Resolve(command) => command.run(&context),
+            Command::Audit(command) => command.run(&context),
+            Command::Session(command) => command.run(&context),
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! `approvals`, `approve`, `deny` and `revoke`.
+
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+use sluicegate_core::{Effect, JudgedTarget, Origin};
+use sluicegate_monitor::{Approval, ApprovalState, Remember, Store};
+
+use crate::context::{Context, user};
+use crate::terminal::{confirm, say, say_json};
+
+#[derive(Args)]
+pub struct List {
+    /// List the standing grants instead
+    #[arg(long)]
+    grants: bool,
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    /// The call's decision id
+    id: String,
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    yes: bool,
+    /// Also allow later calls to this tool and target
+    #[arg(long, value_name = "FOR", num_args = 0..=1, require_equals = true, default_missing_value = "session")]
+    remember: Option<Scope>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scope {
+    Session,
+    Always,
+}
+
+#[derive(Args)]
+pub struct Deny {
+    /// The call's decision id
+    id: String,
+    /// Something to tell the model
+    #[arg(long)]
+    note: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Revoke {
+    /// The decision id that was approved or denied
+    id: String,
+}
+
+impl List {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let store = context.store()?;
+        match (self.grants, self.json) {
+            (true, true) => say_json(&store.grants()?)?,
+            (true, false) => list_grants(&store)?,
+            (false, true) => say_json(&store.waiting()?)?,
+            (false, false) => list_waiting(&store)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Approve {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let store = context.store()?;
+        let approval = store.approval(&self.id)?;
+        if approval.state == ApprovalState::Pending {
+            show(&approval)?;
+            if !self.yes && !confirm("Let this call run?")? {
+                say!(
+                    "Not approved. It still waits; `sluicegate deny {}` refuses it.",
+                    self.id
+                )?;
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+        let remember = self.remember.map(|scope| match scope {
+            Scope::Session => Remember::Session,
+            Scope::Always => Remember::Always,
+        });
+        store.approve(&self.id, &user(), remember)?;
+        say!(
+            "Approved. The call runs once: now if it still waits, or else when the agent repeats it."
+        )?;
+        if let Some(remember) = remember {
+            let span = if remember == Remember::Session {
+                "this session"
+            } else {
+                "good"
+            };
+            say!(
+                "Remembered for {span}; `sluicegate revoke {}` takes that back.",
+                self.id
+            )?;
+            for reason in approval
+                .card
+                .reasons
+                .iter()
+                .filter(|reason| !reason.is_liftable_by_grant())
+            {
+                say!("{reason} cannot be remembered, and will ask again.")?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Deny {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        context
+            .store()?
+            .deny(&self.id, &user(), self.note.as_deref())?;
+        say!("Denied. The call will not run.")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Revoke {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        context.store()?.revoke(&self.id, &user())?;
+        say!("Revoked. If the agent makes the call again, it asks again.")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn list_waiting(store: &Store) -> anyhow::Result<()> {
+    let waiting = store.waiting()?;
+    for approval in &waiting {
+        show(approval)?;
+    }
+    match waiting.len() {
+        0 => say!("Nothing is waiting.")?,
+        count => {
+            say!("{count} waiting. Answer with `sluicegate approve ID` or `sluicegate deny ID`.")?
+        }
+    }
+    Ok(())
+}
+
+fn list_grants(store: &Store) -> anyhow::Result<()> {
+    let grants = store.grants()?;
+    for grant in &grants {
+        let span = grant.session_id.as_ref().map_or_else(
+            || "always".to_owned(),
+            |session| format!("session {}", session.as_str()),
+        );
+        say!("{}  {}  {span}", grant.decision_id, grant.action)?;
+        for stop in &grant.covers {
+            say!("    {stop}")?;
+        }
+    }
+    if grants.is_empty() {
+        say!("There are no standing grants.")?;
+    }
+    Ok(())
+}
+
+fn show(approval: &Approval) -> anyhow::Result<()> {
+    let card = &approval.card;
+    say!(
+        "{}  {}  ({} risk; {} for {})",
+        card.decision_id,
+        card.action,
+        card.risk,
+        approval.agent,
+        card.subject
+    )?;
+    let arguments = approval
+        .arguments
+        .as_ref()
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
+    // As JSON, so that no value can pass itself off as another line of this card.
+    section(
+        "Arguments",
+        arguments.map(|(name, value)| format!("{name} = {value}")),
+    )?;
+    section(
+        "Targets",
+        card.evidence
+            .targets
+            .iter()
+            .map(|target| format!("{} {}: {}", target.kind, target.summary, origin(target))),
+    )?;
+    section(
+        "Stopped",
+        card.evidence
+            .findings
+            .iter()
+            .map(|finding| format!("{}: {}", finding.reason, finding.evidence)),
+    )?;
+    section(
+        "Has seen",
+        approval.sources.iter().map(|source| {
+            format!(
+                "{} ({}, {})",
+                source.name, source.label.trust, source.label.secrecy
+            )
+        }),
+    )?;
+    section("Undo", [undo(approval.effects.as_deref()).to_owned()])?;
+    section("Expires", card.expires_at.map(|time| format!("{time:.0}")))?;
+    Ok(say!()?)
+}
+
+fn section(title: &str, lines: impl IntoIterator<Item = String>) -> std::io::Result<()> {
+    lines
+        .into_iter()
+        .enumerate()
+        .try_for_each(|(index, line)| say!("  {:<10} {line}", if index == 0 { title } else { "" }))
+}
+
+fn origin(target: &JudgedTarget) -> String {
+    let source = target.source.as_deref().unwrap_or_default();
+    match target.origin {
+        Origin::User => "in your request".into(),
+        Origin::Named => format!("a record from {source} that your request names"),
+        Origin::Known => "known in the config".into(),
+        Origin::Root => "under the server's roots".into(),
+        Origin::Own => format!("in your own records, from {source}"),
+        Origin::Seen => format!("a link that {source} returned"),
+        Origin::Unvouched => "NOT from you, your config or your own records".into(),
+    }
+}
+
+fn undo(effects: Option<&[Effect]>) -> &'static str {
+    let Some(effects) = effects else {
+        return "unknown: nobody has described this tool";
+    };
+    let has = |effect| effects.contains(&effect);
+    if has(Effect::Irreversible) {
+        "it cannot be undone"
+    } else if has(Effect::Send) || has(Effect::Fetch) {
+        "what leaves cannot be taken back"
+    } else if has(Effect::Execute) {
+        "unknown: it runs code"
+    } else if effects == [Effect::Read] {
+        "it only reads"
+    } else {
+        "it changes your own things, which can be changed back"
+    }
+}
