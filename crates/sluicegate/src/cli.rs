@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{approvals, audit, resolve, session};
+use crate::commands::{approvals, audit, check, demo, init, resolve, session, tools};
 use crate::context::Context;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
@@ -25,6 +25,15 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch a prompt injection succeed without Sluicegate, and fail with it
+    Demo(demo::Demo),
+    /// Put Sluicegate between your clients and their MCP servers
+    Init(init::Init),
+    /// Check the config, and with --locked the servers' tools
+    Check(check::Check),
+    /// List, review and classify the servers' tools
+    #[command(subcommand)]
+    Tools(tools::Tools),
     /// List the calls that wait for you
     Approvals(approvals::List),
     /// Show a waiting call, and let it run once
@@ -47,6 +56,10 @@ impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let context = Context::new(self.config)?;
         match self.command {
+            Command::Demo(command) => command.run(),
+            Command::Init(command) => command.run(&context),
+            Command::Check(command) => command.run(&context),
+            Command::Tools(command) => command.run(&context),
             Command::Approvals(command) => command.run(&context),
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod context;
+mod setup;
 mod terminal;
 
 use std::io::{ErrorKind, Write};

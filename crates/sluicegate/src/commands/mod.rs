@@ -2,5 +2,9 @@
 
 pub mod approvals;
 pub mod audit;
+pub mod check;
+pub mod demo;
+pub mod init;
 pub mod resolve;
 pub mod session;
+pub mod tools;

@@ -1,4 +1,8 @@
 //! Tests that drive the real binary. They share one test program, so that it is linked once.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod check;
+mod demo;
+mod init;
 mod rig;
+mod tools;

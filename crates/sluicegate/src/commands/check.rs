@@ -1,0 +1,161 @@
+//! `sluicegate check`: is the config valid, and are the servers still what was reviewed?
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sluicegate_core::{Contract, Effect, Label, Mode, Policy, Severity, visible_lines};
+
+use crate::context::Context;
+use crate::setup::drift::Drift;
+use crate::setup::inventory::{Inventory, Listings};
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Also start every server, and fail if its tools differ from sluicegate.lock
+    #[arg(long)]
+    locked: bool,
+}
+
+impl Check {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let inventory = Inventory::load(context)?;
+        let servers = inventory.choose(&[])?;
+        let listings = if self.locked {
+            inventory.live(&servers)
+        } else {
+            inventory.known(&servers)
+        };
+        let mut report = Report::default();
+
+        let answered = listings.iter().filter_map(|(server, listing)| {
+            Some((server.clone(), listing.as_ref().ok()?.definitions()))
+        });
+        let definitions: BTreeMap<_, _> = answered.collect();
+        let file = context.config.display().to_string();
+        for problem in inventory.policy.check_against(&definitions) {
+            report.add(problem.severity, &problem.describe(&file))?;
+        }
+        let severity = if self.locked {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        for (server, listing) in &listings {
+            if let Some(cause) = listing
+                .as_ref()
+                .err()
+                .map(ToString::to_string)
+                .or_else(|| unset_variable(&inventory, server))
+            {
+                report.add(
+                    severity,
+                    &format!("server `{server}` cannot start: {cause}"),
+                )?;
+            }
+        }
+        if self.locked {
+            let lock = context.pins().path().display().to_string();
+            if inventory.lock.is_none() {
+                report.add(Severity::Error, &format!("{lock} does not exist\nhint: run `sluicegate tools accept` to review and pin the tools"))?;
+            } else if !Drift::show(&inventory, &listings)?.0.is_empty() {
+                report.add(Severity::Error, &format!("the servers' tools differ from {lock}\nhint: if the differences are harmless, run `sluicegate tools accept`"))?;
+            }
+            show_trifecta(&inventory.policy, &listings)?;
+        }
+        if report.failed {
+            return Ok(ExitCode::FAILURE);
+        }
+        say!(
+            "{file} is valid{}.",
+            if self.locked {
+                ", and every tool is as it was pinned"
+            } else {
+                ""
+            }
+        )?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Default)]
+struct Report {
+    failed: bool,
+}
+
+impl Report {
+    fn add(&mut self, severity: Severity, text: &str) -> io::Result<()> {
+        self.failed |= severity == Severity::Error;
+        let word = if severity == Severity::Error {
+            "error"
+        } else {
+            "warning"
+        };
+        writeln!(io::stderr(), "{word}: {}", visible_lines(text))
+    }
+}
+
+/// A pinned server is not started, but this much can be told without that.
+fn unset_variable(inventory: &Inventory, server: &str) -> Option<String> {
+    let launchable = inventory.policy_for(server).and_then(|policy| {
+        let entry = policy.servers().get(server);
+        Ok(entry
+            .map(|entry| entry.launch(|name| policy.host().variable(name)))
+            .transpose()?)
+    });
+    launchable.err().map(|error| error.to_string())
+}
+
+/// Any three tools, one from each list, are a combination. A tool with no contract is in all.
+fn show_trifecta(policy: &Policy, listings: &Listings) -> Result<()> {
+    type Test = fn(Option<&Contract>) -> bool;
+    fn returns(contract: Option<&Contract>) -> Label {
+        contract.map_or(Label::UNKNOWN, Contract::returns)
+    }
+    let legs: [(&str, Test); 3] = [
+        ("untrusted content", |contract| {
+            returns(contract).is_exposed()
+        }),
+        ("private data", |contract| returns(contract).is_private()),
+        ("a way out", |contract| {
+            let leaves =
+                |effect: &Effect| matches!(effect, Effect::Send | Effect::Fetch | Effect::Execute);
+            contract.is_none_or(|contract| contract.effects().iter().any(leaves))
+        }),
+    ];
+    let mut lines = Vec::new();
+    let mut combinations = 1_usize;
+    for (leg, test) in legs {
+        lines.push(format!("  {leg}"));
+        let mut count = 0;
+        for (server, listing) in listings {
+            let tools = listing.iter().flat_map(|listing| listing.tools.keys());
+            let tools: Vec<&str> = tools
+                .filter(|tool| policy.offers(server, tool) && test(policy.contract(server, tool)))
+                .map(String::as_str)
+                .collect();
+            if !tools.is_empty() {
+                lines.push(format!("    {server}: {}", tools.join(", ")));
+            }
+            count += tools.len();
+        }
+        if count == 0 {
+            return Ok(say!(
+                "No trifecta among these servers' tools: none of them gives {leg}."
+            )?);
+        }
+        combinations = combinations.saturating_mul(count);
+    }
+    say!("The trifecta: one tool from each list is enough to leak data ({combinations} in all).")?;
+    lines.iter().try_for_each(|line| say!("{line}"))?;
+    let answer = match policy.mode() {
+        Mode::Observe => "In observe mode nothing stops them.",
+        Mode::Balanced => "In balanced mode, a way out asks when its destination is not vouched.",
+        Mode::Strict => {
+            "In strict mode, a send or fetch is denied unless its destination is in [known]."
+        }
+    };
+    Ok(say!("{answer}")?)
+}

@@ -1,0 +1,164 @@
+//! Drafts one server's part of `sluicegate.toml`, from its command line and its live tools.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use sluicegate_core::{LaunchError, pack};
+use sluicegate_monitor::PinnedServer;
+use toml_edit::{Array, InlineTable, Table, value};
+
+use super::recognise::{Recognised, recognise};
+use super::survey::Candidate;
+use super::translate::Launch;
+use crate::context::Context;
+use crate::setup::config_text::with_tables;
+use crate::setup::draft::Drafts;
+use crate::setup::inventory::{list_tools, parse};
+use crate::terminal::say;
+
+pub struct Adoption {
+    /// The whole config, with this server in it.
+    pub text: String,
+    /// `None` if the server could not be started.
+    pub tools: Option<PinnedServer>,
+}
+
+/// Starts the server, and shows what guarding it would mean.
+pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<Adoption> {
+    let Candidate { name, launch, .. } = candidate;
+    let add = |known: Option<&Recognised>| {
+        with_tables(text, &["servers"], [(name.as_str(), table(launch, known))])
+    };
+    let variables: BTreeMap<_, _> = candidate
+        .uses
+        .iter()
+        .rev()
+        .flat_map(|usage| usage.variables.clone())
+        .collect();
+    let listing = list_tools(&parse(context, &add(None)?, variables)?, name, None);
+    if let Err(cause) = &listing {
+        show_failure(cause)?;
+    }
+    let tools = listing.ok();
+    let mut uncovered = tools
+        .as_ref()
+        .map(|listing| listing.tools.clone())
+        .unwrap_or_default();
+    let count = uncovered.len();
+
+    // A name on a command line can mislead, so the pack must also fit the tools.
+    let known = recognised(launch).filter(|known| {
+        let mut rest = uncovered.clone();
+        let contracts = pack(known.pack).unwrap_or_default();
+        rest.retain(|tool, _| !contracts.contains_key(tool));
+        let fits = rest.len() * 2 <= count;
+        if fits {
+            uncovered = rest;
+        }
+        fits
+    });
+    match (&known, &tools) {
+        (Some(known), Some(_)) => say!(
+            "  The `{}` pack has contracts for {} of its {count} tools.",
+            known.pack,
+            count - uncovered.len()
+        )?,
+        (Some(known), None) => say!(
+            "  The `{}` pack applies. Its tools will be pinned on first use.",
+            known.pack
+        )?,
+        (None, Some(_)) => {}
+        (None, None) => {
+            say!(
+                "  Its tools will be pinned on first use, and every call will ask until you then"
+            )?;
+            say!("  run `sluicegate tools classify {name}`.")?;
+        }
+    }
+    let roots = known
+        .as_ref()
+        .map(|known| roots(launch, known))
+        .unwrap_or_default();
+    if !roots.is_empty() {
+        let shown: Vec<&str> = roots
+            .iter()
+            .map(|root| {
+                if root == "." {
+                    "the folder that the client runs in"
+                } else {
+                    root
+                }
+            })
+            .collect();
+        say!("  It may write without asking in: {}", shown.join(", "))?;
+    }
+    let drafts = Drafts::of(&uncovered);
+    drafts.show()?;
+    let text = drafts.added_to(&add(known.as_ref())?, name)?;
+    parse(context, &text, BTreeMap::new())?;
+    Ok(Adoption { text, tools })
+}
+
+pub fn recognised(launch: &Launch) -> Option<Recognised> {
+    recognise(&[std::slice::from_ref(&launch.command), &launch.args].concat())
+}
+
+fn show_failure(cause: &anyhow::Error) -> Result<()> {
+    if let Some(LaunchError::Unset(variable)) = cause.downcast_ref() {
+        say!(
+            "  It was not started: only the client knows `{variable}`, as with ${{input:...}} or a"
+        )?;
+        return Ok(say!("  variable that is not set in this shell.")?);
+    }
+    format!("  It did not start: {cause}")
+        .lines()
+        .try_for_each(|line| say!("{line}"))?;
+    Ok(say!(
+        "  Behind the gateway a server gets only the variables that its entry's `env` names."
+    )?)
+}
+
+/// The folders of the command line, as seen from where the server starts.
+fn roots(launch: &Launch, known: &Recognised) -> Vec<String> {
+    let start = launch.cwd.as_deref();
+    let locate = |folder: &String| match start {
+        Some(start) if !folder.starts_with(['~', '$']) => Path::new(start)
+            .join(folder)
+            .components()
+            .collect::<std::path::PathBuf>()
+            .to_string_lossy()
+            .into(),
+        _ => folder.clone(),
+    };
+    known.folders.iter().map(locate).collect()
+}
+
+fn table(launch: &Launch, known: Option<&Recognised>) -> Table {
+    let mut table = Table::new();
+    table["command"] = value(&launch.command);
+    if !launch.args.is_empty() {
+        table["args"] = value(launch.args.iter().collect::<Array>());
+    }
+    if !launch.env.is_empty() {
+        table["env"] = value(launch.env.iter().collect::<InlineTable>());
+    }
+    let pack = known.map(|known| known.pack.to_owned());
+    for (key, text) in [
+        ("cwd", &launch.cwd),
+        ("timeout", &launch.timeout),
+        ("startup_timeout", &launch.startup_timeout),
+        ("pack", &pack),
+    ] {
+        if let Some(text) = text {
+            table[key] = value(text);
+        }
+    }
+    if let Some(roots) = known
+        .map(|known| roots(launch, known))
+        .filter(|roots| !roots.is_empty())
+    {
+        table["roots"] = value(roots.iter().collect::<Array>());
+    }
+    table
+}

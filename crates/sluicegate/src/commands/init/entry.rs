@@ -1,0 +1,118 @@
+//! One server in a client's file, and the edits that put the gateway in front of it.
+//!
+//! The entry keeps its name and its other settings, so the client's own permission rules, tool
+//! filters and secrets go on working. Only what it starts changes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use crate::setup::clients::document::Document;
+use crate::setup::clients::journal::Edit;
+use crate::setup::clients::variables::Syntax;
+use crate::setup::clients::{Client, Location};
+
+pub struct Entry {
+    pub location: Location,
+    pub name: String,
+    /// The entry's place in its file.
+    pub at: Vec<String>,
+    /// The project that the entry is for, if it is not for all.
+    pub folder: Option<PathBuf>,
+    pub settings: Value,
+}
+
+/// The entries of one file, in its order.
+pub fn entries(location: &Location, document: &Document) -> Vec<Entry> {
+    let key = location.client.servers_key().to_owned();
+    let mut tables = vec![(vec![key.clone()], location.project.clone())];
+    if location.client == Client::ClaudeCode && location.project.is_none() {
+        let projects = document
+            .get(&["projects".into()])
+            .and_then(Value::as_object);
+        for folder in projects.into_iter().flat_map(Map::keys) {
+            tables.push((
+                vec!["projects".into(), folder.clone(), key.clone()],
+                Some(folder.into()),
+            ));
+        }
+    }
+    let mut found = Vec::new();
+    for (table, folder) in tables {
+        for (name, settings) in document
+            .get(&table)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+        {
+            found.push(Entry {
+                location: location.clone(),
+                name: name.clone(),
+                at: [&table[..], std::slice::from_ref(name)].concat(),
+                folder: folder.clone(),
+                settings: settings.clone(),
+            });
+        }
+    }
+    found
+}
+
+impl Entry {
+    pub fn syntax<'a>(&'a self, home: &'a Path) -> Syntax<'a> {
+        Syntax {
+            client: self.location.client,
+            home,
+            folder: self.folder.as_deref(),
+        }
+    }
+
+    /// Whether the entry already starts a gateway.
+    pub fn is_guarded(&self, program: &Path) -> bool {
+        let command = Path::new(self.settings["command"].as_str().unwrap_or_default());
+        let is_ours =
+            command == program || command.file_stem().is_some_and(|stem| stem == "sluicegate");
+        is_ours
+            && self.settings["args"]
+                .as_array()
+                .is_some_and(|args| args.contains(&json!("mcp")))
+    }
+
+    /// The edits that make the entry start `command`, with `env` added to its variables.
+    pub fn edits(
+        &self,
+        command: &str,
+        args: &[String],
+        env: &BTreeMap<String, String>,
+        drop_cwd: bool,
+    ) -> Vec<Edit> {
+        let edit = |keys: &[&str], after: Option<Value>| Edit {
+            path: self
+                .at
+                .iter()
+                .cloned()
+                .chain(keys.iter().map(|key| (*key).to_owned()))
+                .collect(),
+            before: keys
+                .iter()
+                .try_fold(&self.settings, |value, key| value.get(key))
+                .cloned(),
+            after,
+        };
+        let mut edits = vec![
+            edit(&["command"], Some(json!(command))),
+            edit(&["args"], Some(json!(args))),
+        ];
+        if drop_cwd {
+            edits.push(edit(&["cwd"], None));
+        }
+        if !env.is_empty() && self.settings.get("env").is_none() {
+            edits.push(edit(&["env"], Some(json!({}))));
+        }
+        edits.extend(
+            env.iter()
+                .map(|(name, value)| edit(&["env", name], Some(json!(value)))),
+        );
+        edits
+    }
+}

@@ -1,0 +1,255 @@
+//! `sluicegate init`: puts the gateway between the user's clients and their MCP servers.
+
+mod adopt;
+mod entry;
+mod recognise;
+mod secrets;
+mod show;
+mod survey;
+mod translate;
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result, ensure};
+use sluicegate_core::visible;
+use sluicegate_monitor::PinnedServer;
+
+use self::survey::{Candidate, Places, Survey};
+use crate::context::Context;
+use crate::setup::clients::journal::{Change, Journal};
+use crate::setup::files;
+use crate::terminal::{confirm, say};
+
+const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after you edit it.\nversion = 1\nmode = \"balanced\"\n";
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// Guard every server in your own files without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Start the commands in this project's files without asking
+    #[arg(long, conflicts_with = "undo")]
+    trust_project: bool,
+    /// Only show what would change; start nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Connect the clients to their servers directly again
+    #[arg(long)]
+    undo: bool,
+}
+
+/// What the user has said yes to.
+#[derive(Default)]
+struct Agreed {
+    config: String,
+    /// `None` clears the pins of an earlier server of the same name.
+    pins: BTreeMap<String, Option<PinnedServer>>,
+    servers: Vec<String>,
+    changes: BTreeMap<PathBuf, Vec<Change>>,
+}
+
+impl Init {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let home = std::env::home_dir().context("cannot find your home folder; set HOME")?;
+        let (folder, program) = (std::env::current_dir()?, std::env::current_exe()?);
+        let places = Places {
+            home: &home,
+            folder: &folder,
+            program: &program,
+            config: &context.config,
+            state: &context.state,
+        };
+        let mut journal = Journal::open(&context.state)?;
+        let went_well = if self.undo {
+            self.take_back(&places, &mut journal)?
+        } else {
+            self.guard(context, &places, &mut journal)?
+        };
+        Ok(if went_well {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
+    }
+
+    fn guard(&self, context: &Context, places: &Places, journal: &mut Journal) -> Result<bool> {
+        let existing = match context.config.try_exists()? {
+            true => Some(
+                context
+                    .policy()
+                    .and_then(|_| Ok(std::fs::read_to_string(&context.config)?))?,
+            ),
+            false => None,
+        };
+        context.pins().read()?;
+        let mut agreed = Agreed {
+            config: existing.clone().unwrap_or(NEW_CONFIG.into()),
+            ..Agreed::default()
+        };
+        let mut survey = Survey::take(places, &agreed.config)?;
+        survey
+            .unreadable
+            .iter()
+            .try_for_each(|problem| complain(&format!("cannot use {problem}")))?;
+        let mut went_well = survey.unreadable.is_empty();
+        show::findings(places, &survey)?;
+
+        let can_confirm = self.yes || io::stdin().is_terminal();
+        if self.dry_run || !can_confirm || survey.candidates.is_empty() {
+            survey.candidates.iter().try_for_each(|candidate| {
+                show::candidate(places, candidate).and_then(|()| show::outlook(candidate))
+            })?;
+            show::limits(&survey.unguarded)?;
+            ensure!(
+                self.dry_run || survey.candidates.is_empty(),
+                "there is no terminal to ask on, so nothing was changed\nhint: run this at a terminal, or pass --yes"
+            );
+            return Ok(went_well);
+        }
+        for candidate in &survey.candidates {
+            show::candidate(places, candidate)?;
+            if let Err(reason) = self.offer(context, candidate, &mut agreed)? {
+                say!("  Left as it is.")?;
+                survey
+                    .unguarded
+                    .push(format!("`{}`: {reason}", candidate.name));
+            }
+        }
+        if !agreed.changes.is_empty() {
+            went_well &= apply(context, places, journal, existing.as_deref(), agreed)?;
+        }
+        show::limits(&survey.unguarded)?;
+        Ok(went_well)
+    }
+
+    /// Asks about one server. The inner error says why it stays unguarded.
+    fn offer(
+        &self,
+        context: &Context,
+        candidate: &Candidate,
+        agreed: &mut Agreed,
+    ) -> Result<Result<(), String>> {
+        let name = &candidate.name;
+        let declined = || Ok(Err("you said no".to_owned()));
+        if candidate.is_from_project && !self.trust_project {
+            // `--yes` is given before the command has been seen.
+            if self.yes {
+                return Ok(Err("it comes from this project; run `sluicegate init` at a terminal, or add --trust-project".into()));
+            }
+            say!(
+                "  This command comes with the project, so anyone may have written it. The values of"
+            )?;
+            say!("  its variables are not shown here: read them in the file.")?;
+            if !confirm("  Start it, to list its tools?")? {
+                return declined();
+            }
+        }
+        let is_new = !candidate.is_in_config && !agreed.servers.contains(name);
+        let adoption = match is_new
+            .then(|| adopt::propose(context, &agreed.config, candidate))
+            .transpose()
+        {
+            Ok(adoption) => adoption,
+            Err(error) if error.is::<io::Error>() => return Err(error),
+            Err(error) => return Ok(Err(format!("{error:#}"))),
+        };
+        if !is_new {
+            show::outlook(candidate)?;
+        }
+        if !(self.yes || confirm(&format!("  Guard `{name}`?"))?) {
+            return declined();
+        }
+        if let Some(adoption) = adoption {
+            agreed.config = adoption.text;
+            agreed.pins.insert(name.clone(), adoption.tools);
+        }
+        agreed.servers.push(name.clone());
+        for usage in &candidate.uses {
+            agreed
+                .changes
+                .entry(usage.entry.location.file.clone())
+                .or_default()
+                .push(usage.change.clone());
+        }
+        Ok(Ok(()))
+    }
+
+    fn take_back(&self, places: &Places, journal: &mut Journal) -> Result<bool> {
+        if journal.records.is_empty() {
+            say!("Nothing to undo.")?;
+            return Ok(true);
+        }
+        for record in journal.records.iter_mut().rev() {
+            let file = places.show(&record.file);
+            if self.dry_run {
+                say!("Would restore {file}")?;
+                continue;
+            }
+            match record.undo() {
+                Ok(()) => say!("Restored {file}")?,
+                Err(error) => complain(&format!("{file}: {error:#}"))?,
+            }
+        }
+        if self.dry_run {
+            return Ok(true);
+        }
+        journal.records.retain(|record| !record.changes.is_empty());
+        journal.save()?;
+        say!(
+            "Restart these clients. {}, its pins and the audit log were kept.",
+            places.show(places.config)
+        )?;
+        Ok(journal.records.is_empty())
+    }
+}
+
+/// The config and the pins come first, so that no client is pointed at a server that is not there.
+fn apply(
+    context: &Context,
+    places: &Places,
+    journal: &mut Journal,
+    existing: Option<&str>,
+    agreed: Agreed,
+) -> Result<bool> {
+    say!()?;
+    if !agreed.pins.is_empty() {
+        files::replace_unchanged(&context.config, existing, &agreed.config)?;
+        context.pins().update(|lock| {
+            for (server, tools) in agreed.pins {
+                lock.servers.remove(&server);
+                lock.servers.extend(tools.map(|tools| (server, tools)));
+            }
+        })?;
+        say!(
+            "Wrote {}, and sluicegate.lock beside it.",
+            places.show(&context.config)
+        )?;
+    }
+    let mut went_well = true;
+    for (file, changes) in agreed.changes {
+        match journal.apply(&file, changes) {
+            Ok(backup) => say!(
+                "Rewired {} (backup: {})",
+                places.show(&file),
+                places.show(&backup)
+            )?,
+            Err(error) => {
+                complain(&format!(
+                    "{} was not rewired: {error:#}",
+                    places.show(&file)
+                ))?;
+                went_well = false;
+            }
+        }
+    }
+    say!("Restart these clients. When a call is held, `sluicegate approvals` shows it.")?;
+    say!("To go back, run `sluicegate init --undo`.")?;
+    Ok(went_well)
+}
+
+fn complain(problem: &str) -> io::Result<()> {
+    writeln!(io::stderr(), "error: {}", visible(problem))
+}

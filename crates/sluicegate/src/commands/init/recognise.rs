@@ -1,0 +1,139 @@
+//! Tells from a command line which pack fits a server, and which folders it was given.
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Recognised {
+    pub pack: &'static str,
+    /// As the command line writes them.
+    pub folders: Vec<String>,
+}
+
+/// `words` is the command followed by its arguments.
+pub fn recognise(words: &[String]) -> Option<Recognised> {
+    let (index, pack) = words
+        .iter()
+        .enumerate()
+        .find_map(|(index, word)| Some((index, pack_of(word)?)))?;
+    let own = &words[index + 1..];
+    let mut folders: Vec<String> = match pack {
+        "filesystem" => own
+            .iter()
+            .filter(|word| !word.starts_with('-'))
+            .cloned()
+            .collect(),
+        "git" => repository(own).into_iter().collect(),
+        _ => {
+            return Some(Recognised {
+                pack,
+                folders: Vec::new(),
+            });
+        }
+    };
+    // A server that was given no folder works wherever it is started.
+    if folders.is_empty() {
+        folders.push(".".into());
+    }
+    Some(Recognised { pack, folders })
+}
+
+/// Each pack's packages, programs and images.
+const NAMES: [(&str, &[&str]); 6] = [
+    (
+        "filesystem",
+        &[
+            "@modelcontextprotocol/server-filesystem",
+            "mcp-server-filesystem",
+            "mcp/filesystem",
+        ],
+    ),
+    (
+        "memory",
+        &[
+            "@modelcontextprotocol/server-memory",
+            "mcp-server-memory",
+            "mcp/memory",
+        ],
+    ),
+    (
+        "fetch",
+        &["mcp-server-fetch", "mcp_server_fetch", "mcp/fetch"],
+    ),
+    ("git", &["mcp-server-git", "mcp_server_git", "mcp/git"]),
+    ("time", &["mcp-server-time", "mcp_server_time", "mcp/time"]),
+    ("github", &["github-mcp-server"]),
+];
+
+fn pack_of(word: &str) -> Option<&'static str> {
+    let word = format!("/{}", word.replace('\\', "/"));
+    let names_it = |name: &&str| {
+        word.rsplit_once(&format!("/{name}"))
+            .is_some_and(|(_, rest)| {
+                ["", ".exe", ".cmd", "/dist/index.js"].contains(&rest)
+                    || rest.starts_with(['@', ':', '=', '>', '~'])
+            })
+    };
+    NAMES
+        .iter()
+        .find(|(_, names)| names.iter().any(names_it))
+        .map(|(pack, _)| *pack)
+}
+
+fn repository(arguments: &[String]) -> Option<String> {
+    let mut rest = arguments.iter();
+    while let Some(word) = rest.next() {
+        if word == "--repository" || word == "-r" {
+            return rest.next().cloned();
+        }
+        if let Some(folder) = word.strip_prefix("--repository=") {
+            return Some(folder.into());
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packs_are_recognised_however_the_server_is_started() {
+        for (line, want) in [
+            (
+                "npx -y @modelcontextprotocol/server-filesystem@2026.8.31 /a /b",
+                Some("filesystem /a /b"),
+            ),
+            (
+                "node /n/@modelcontextprotocol/server-filesystem/dist/index.js /a",
+                Some("filesystem /a"),
+            ),
+            (
+                "docker run -i --mount src=/a,dst=/p mcp/filesystem:latest /p",
+                Some("filesystem /p"),
+            ),
+            (
+                "mcp-server-filesystem /src/github-mcp-server",
+                Some("filesystem /src/github-mcp-server"),
+            ),
+            (
+                "uvx mcp-server-git==2026.10.19 --repository /r",
+                Some("git /r"),
+            ),
+            (
+                "python -m mcp_server_git --repository=/r -v",
+                Some("git /r"),
+            ),
+            ("uvx mcp-server-git", Some("git .")),
+            (r"C:\bin\mcp-server-time.exe", Some("time")),
+            (
+                "docker run -i ghcr.io/github/github-mcp-server",
+                Some("github"),
+            ),
+            ("npx mcp-server-github-actions", None),
+            ("npx @modelcontextprotocol/server-github", None),
+        ] {
+            let words: Vec<String> = line.split(' ').map(Into::into).collect();
+            let got = recognise(&words)
+                .map(|found| format!("{} {}", found.pack, found.folders.join(" ")));
+            assert_eq!(got.as_deref().map(str::trim_end), want, "{line}");
+        }
+    }
+}

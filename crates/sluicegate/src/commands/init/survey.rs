@@ -1,0 +1,215 @@
+//! Works out what `init` would do. Nothing here starts a program or writes a file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::entry::{Entry, entries};
+use super::translate::{Launch, Translation, translate};
+use crate::setup::clients::document::Document;
+use crate::setup::clients::journal::{Change, Purpose};
+use crate::setup::clients::{self, Location};
+use crate::setup::files::BOM;
+
+/// The absolute paths that `init` looks in and writes into clients' files.
+pub struct Places<'a> {
+    pub home: &'a Path,
+    pub folder: &'a Path,
+    pub program: &'a Path,
+    pub config: &'a Path,
+    pub state: &'a Path,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub candidates: Vec<Candidate>,
+    /// Entries that start a gateway already.
+    pub guarded: usize,
+    /// What is left alone, each with the reason.
+    pub unguarded: Vec<String>,
+    /// Files that could not be read, each with the reason.
+    pub unreadable: Vec<String>,
+}
+
+/// A server to guard, with every entry that starts it in the same way.
+pub struct Candidate {
+    /// Its name in `sluicegate.toml`.
+    pub name: String,
+    pub launch: Launch,
+    pub is_in_config: bool,
+    /// It comes from a project's own file, which a stranger may have written.
+    pub is_from_project: bool,
+    pub uses: Vec<Use>,
+}
+
+pub struct Use {
+    pub entry: Entry,
+    pub change: Change,
+    /// What the client would give the gateway.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Survey {
+    pub fn take(places: &Places, config_text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Config {
+            #[serde(default)]
+            servers: BTreeMap<String, Launch>,
+        }
+        let mut named = toml::from_str::<Config>(config_text.trim_start_matches(BOM))?.servers;
+        let configured: Vec<String> = named.keys().cloned().collect();
+        let mut survey = Self::default();
+        for location in clients::find(places.home, places.folder) {
+            let file = places.show(&location.file);
+            let document = match read(&location) {
+                Ok(document) => document,
+                Err(error) => {
+                    survey.unreadable.push(format!("{file}: {error:#}"));
+                    continue;
+                }
+            };
+            for entry in entries(&location, &document) {
+                if entry.is_guarded(places.program) {
+                    survey.guarded += 1;
+                    continue;
+                }
+                let planned = translate(&entry, places.home).and_then(|translation| {
+                    let name = choose_name(&entry, &translation.launch, &named);
+                    let change = places.rewire(&entry, &name, &translation)?;
+                    // Trying the edit now finds what would make it fail, such as a repeated key.
+                    let edited = document.with(
+                        change
+                            .edits
+                            .iter()
+                            .map(|edit| (&edit.path[..], edit.after.as_ref())),
+                    )?;
+                    let rewired = edited.get(&entry.at).context("it is written twice")?;
+                    let variables = entry.syntax(places.home).environment(rewired);
+                    Ok((name, translation.launch, change, variables))
+                });
+                match planned {
+                    Ok((name, launch, change, variables)) => {
+                        named.insert(name.clone(), launch.clone());
+                        survey.add(
+                            configured.contains(&name),
+                            name,
+                            launch,
+                            Use {
+                                entry,
+                                change,
+                                variables,
+                            },
+                        );
+                    }
+                    Err(error) => survey
+                        .unguarded
+                        .push(format!("`{}` in {file}: {error:#}", entry.name)),
+                }
+            }
+        }
+        for file in clients::managed() {
+            survey.unguarded.push(format!(
+                "any server in {}: that file is your administrator's",
+                file.display()
+            ));
+        }
+        Ok(survey)
+    }
+
+    fn add(&mut self, is_in_config: bool, name: String, launch: Launch, usage: Use) {
+        let is_from_project = usage.entry.location.project.is_some();
+        let same =
+            |other: &&mut Candidate| other.name == name && other.is_from_project == is_from_project;
+        match self.candidates.iter_mut().find(same) {
+            Some(candidate) => candidate.uses.push(usage),
+            None => self.candidates.push(Candidate {
+                name,
+                launch,
+                is_in_config,
+                is_from_project,
+                uses: vec![usage],
+            }),
+        }
+    }
+}
+
+impl Places<'_> {
+    /// A path as people write it.
+    pub fn show(&self, path: &Path) -> String {
+        let short = path
+            .strip_prefix(self.home)
+            .map(|rest| Path::new("~").join(rest));
+        short.as_deref().unwrap_or(path).display().to_string()
+    }
+
+    fn rewire(&self, entry: &Entry, server: &str, translation: &Translation) -> Result<Change> {
+        let text = |path: &Path| {
+            path.to_str()
+                .map(str::to_owned)
+                .with_context(|| format!("the path {} is not UTF-8", path.display()))
+        };
+        let client = entry.location.client;
+        let args = [
+            "--config",
+            &text(self.config)?,
+            "mcp",
+            "--client",
+            client.id(),
+            "--server",
+            server,
+        ];
+        // Clients pass on few variables, and the gateway must find the state that `approve` uses.
+        let mut env = translation.handed_on.clone();
+        env.insert("SLUICEGATE_STATE".into(), text(self.state)?);
+        Ok(Change {
+            purpose: Purpose::Server {
+                client,
+                folder: entry.folder.clone(),
+                config: self.config.into(),
+                server: server.into(),
+            },
+            at: entry.at.clone(),
+            edits: entry.edits(
+                &text(self.program)?,
+                &args.map(Into::into),
+                &env,
+                translation.took_cwd,
+            ),
+        })
+    }
+}
+
+fn read(location: &Location) -> Result<Document> {
+    if let Some(project) = &location.project {
+        let stays_inside = location
+            .file
+            .canonicalize()?
+            .starts_with(project.canonicalize()?);
+        anyhow::ensure!(stays_inside, "it is a link to a file outside the project");
+    }
+    Document::read(&location.file)
+}
+
+/// The entry's own name, unless a different server has it already.
+fn choose_name(entry: &Entry, launch: &Launch, named: &BTreeMap<String, Launch>) -> String {
+    let words: Vec<&str> = entry
+        .name
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let own = if words.is_empty() {
+        "server".into()
+    } else {
+        words.join("-")
+    };
+    let mut name = own.clone();
+    for number in 2.. {
+        if named.get(&name).is_none_or(|other| other == launch) {
+            break;
+        }
+        name = format!("{own}-{number}");
+    }
+    name
+}

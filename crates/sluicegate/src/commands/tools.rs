@@ -1,0 +1,229 @@
+//! `sluicegate tools`: what the servers offer, what has changed, and what each tool does.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result, ensure};
+use serde::Serialize;
+use sluicegate_core::{Contract, Effect, Label, visible_lines};
+
+use crate::context::Context;
+use crate::setup::draft::Drafts;
+use crate::setup::drift::Drift;
+use crate::setup::files;
+use crate::setup::inventory::{self, Inventory, Listings};
+use crate::terminal::{confirm, say, say_json};
+
+#[derive(clap::Subcommand)]
+pub enum Tools {
+    /// List each server's tools with their contracts
+    List {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show how the servers' tools differ from those that were pinned
+    Review {
+        /// Only these servers
+        #[arg(value_name = "SERVER")]
+        servers: Vec<String>,
+    },
+    /// Show the differences, and pin the tools as they are now
+    Accept {
+        /// Only these servers
+        #[arg(value_name = "SERVER")]
+        servers: Vec<String>,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Draft a tool's contract, and add it to the config
+    Classify {
+        /// The tool, or just SERVER for all of its tools that have no contract
+        #[arg(value_name = "SERVER.TOOL")]
+        tool: String,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+impl Tools {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let inventory = Inventory::load(context)?;
+        match self {
+            Self::List { json } => list(&inventory, json),
+            Self::Review { servers } => review(&inventory, &servers),
+            Self::Accept { servers, yes } => accept(context, &inventory, &servers, yes),
+            Self::Classify { tool, yes } => classify(context, &inventory, &tool, yes),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    server: &'a str,
+    tool: &'a str,
+    group: &'a str,
+    /// False if the profile, `include` or `exclude` hides it.
+    offered: bool,
+    pinned: bool,
+    /// `None` if it has no contract.
+    effects: Option<&'a [Effect]>,
+    returns: Label,
+}
+
+fn list(inventory: &Inventory, json: bool) -> Result<ExitCode> {
+    let policy = &inventory.policy;
+    let listings = inventory.known(&inventory.choose(&[])?);
+    let mut rows = Vec::new();
+    for (server, listing) in &listings {
+        for tool in listing.iter().flat_map(|listing| listing.tools.keys()) {
+            let contract = policy.contract(server, tool);
+            rows.push(Row {
+                server,
+                tool,
+                group: policy.group(server, tool),
+                offered: policy.offers(server, tool),
+                pinned: inventory.pinned(server).is_some(),
+                effects: contract.map(Contract::effects),
+                returns: contract.map_or(Label::UNKNOWN, Contract::returns),
+            });
+        }
+    }
+    if json {
+        say_json(&rows)?;
+        return report_failures(&listings);
+    }
+    let width = rows
+        .iter()
+        .map(|row| row.server.len() + 1 + row.tool.len())
+        .max()
+        .unwrap_or(4)
+        .min(64);
+    say!("{:width$}  {:9} {:22} RETURNS", "TOOL", "GROUP", "EFFECTS")?;
+    for row in rows {
+        let words = |effects: &[Effect]| {
+            effects
+                .iter()
+                .map(|effect| effect.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let effects = row.effects.map_or("no contract: asks".into(), words);
+        let Label { trust, secrecy } = row.returns;
+        let hidden = if row.offered { "" } else { " (hidden)" };
+        let name = format!("{}.{}", row.server, row.tool);
+        say!(
+            "{name:width$}  {:9} {effects:22} {trust}, {secrecy}{hidden}",
+            row.group
+        )?;
+    }
+    report_failures(&listings)
+}
+
+fn review(inventory: &Inventory, servers: &[String]) -> Result<ExitCode> {
+    let live = inventory.live(&inventory.choose(servers)?);
+    if !Drift::show(inventory, &live)?.0.is_empty() {
+        say!(
+            "A description is text that the model obeys. If these are harmless, run `sluicegate tools accept`."
+        )?;
+    } else if live.values().all(Result::is_ok) {
+        say!("The tools match their pins.")?;
+    }
+    report_failures(&live)
+}
+
+fn accept(
+    context: &Context,
+    inventory: &Inventory,
+    servers: &[String],
+    yes: bool,
+) -> Result<ExitCode> {
+    let live = inventory.live(&inventory.choose(servers)?);
+    let Drift(drifted) = Drift::show(inventory, &live)?;
+    let status = report_failures(&live)?;
+    if drifted.is_empty() && (inventory.lock.is_some() || !live.is_empty()) {
+        say!("Nothing to accept.")?;
+    } else if yes || confirm("Pin the tools as shown?")? {
+        // What was shown is what is pinned: the servers are not asked again.
+        let pins = context.pins();
+        pins.update(|lock| {
+            for (server, listing) in drifted {
+                match listing {
+                    Some(listing) => lock.servers.insert(server, listing),
+                    None => lock.servers.remove(&server),
+                };
+            }
+        })?;
+        say!("Updated {}.", pins.path().display())?;
+    } else {
+        say!("Nothing was changed.")?;
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(status)
+}
+
+fn classify(context: &Context, inventory: &Inventory, name: &str, yes: bool) -> Result<ExitCode> {
+    let (server, only) = name
+        .split_once('.')
+        .map_or((name, None), |(server, tool)| (server, Some(tool)));
+    let listing = inventory
+        .known(&inventory.choose(&[server.into()])?)
+        .remove(server)
+        .context("no answer")?;
+    let mut tools = listing
+        .with_context(|| format!("server `{server}` cannot start"))?
+        .tools;
+    if let Some(tool) = only {
+        ensure!(
+            tools.contains_key(tool),
+            "server `{server}` has no tool `{tool}`\nhint: see `sluicegate tools list`; if the tool is new, run `sluicegate tools accept` first"
+        );
+        ensure!(
+            inventory.policy.contract(server, tool).is_none(),
+            "`{name}` has a contract already\nhint: to replace it, write [servers.{server}.tools.{tool}] in the config"
+        );
+    }
+    tools.retain(|tool, _| {
+        only.is_none_or(|only| only == tool) && inventory.policy.contract(server, tool).is_none()
+    });
+    if tools.is_empty() {
+        say!("Every tool of `{server}` has a contract.")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let drafts = Drafts::of(&tools);
+    drafts.show()?;
+    ensure!(
+        !drafts.is_empty(),
+        "there is nothing to draft from\nhint: write the contract by hand, under [servers.{server}.tools] in {}",
+        context.config.display()
+    );
+    let text = drafts.added_to(&inventory.text, server)?;
+    inventory::parse(context, &text, Default::default())?;
+    if !(yes || confirm("Add this to the config?")?) {
+        say!("Nothing was changed.")?;
+        return Ok(ExitCode::FAILURE);
+    }
+    files::replace_unchanged(&context.config, Some(&inventory.text), &text)?;
+    say!(
+        "Updated {}. Restart the client for it to take effect.",
+        context.config.display()
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report_failures(listings: &Listings) -> Result<ExitCode> {
+    let mut status = ExitCode::SUCCESS;
+    for (server, listing) in listings {
+        if let Err(cause) = listing {
+            writeln!(
+                io::stderr(),
+                "error: server `{server}` cannot start: {}",
+                visible_lines(&cause.to_string())
+            )?;
+            status = ExitCode::FAILURE;
+        }
+    }
+    Ok(status)
+}

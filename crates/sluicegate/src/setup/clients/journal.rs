@@ -1,0 +1,253 @@
+//! The journal of what `init` changed in other programs' files, and its undoing.
+//!
+//! A change is a group of values set at paths, so it can describe a rewired server or any other
+//! setting.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::Client;
+use super::document::Document;
+use super::variables::Syntax;
+use crate::setup::files;
+
+/// One value of a file, before and after. `None` is an absent key.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Edit {
+    pub path: Vec<String>,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+}
+
+/// Edits that are made, and undone, together.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    pub purpose: Purpose,
+    /// The table that the edits are in.
+    pub at: Vec<String>,
+    pub edits: Vec<Edit>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Purpose {
+    /// A client's entry now starts the gateway for `server` of `config`.
+    Server {
+        client: Client,
+        folder: Option<PathBuf>,
+        config: PathBuf,
+        server: String,
+    },
+}
+
+impl Purpose {
+    /// False once the user has taken the change back by hand.
+    fn is_served_by(&self, table: &Value) -> bool {
+        match self {
+            Self::Server { .. } => table["args"].as_array().is_some_and(|args| {
+                args.contains(&"--server".into()) && args.contains(&"mcp".into())
+            }),
+        }
+    }
+}
+
+/// One write to one file.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub file: PathBuf,
+    pub backup: PathBuf,
+    /// Tells whether the file has been edited since.
+    written_sha256: String,
+    pub changes: Vec<Change>,
+}
+
+pub struct Journal {
+    folder: PathBuf,
+    pub records: Vec<Record>,
+}
+
+impl Journal {
+    pub fn open(state: &Path) -> Result<Self> {
+        let folder = state.join("init");
+        let file = folder.join(JOURNAL);
+        let records = match fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            bytes => bytes
+                .map_err(anyhow::Error::from)
+                .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+        };
+        let records = records.with_context(|| format!("cannot read {}", file.display()))?;
+        Ok(Self { folder, records })
+    }
+
+    /// Backs `file` up, makes the changes, and returns the backup's path.
+    pub fn apply(&mut self, file: &Path, changes: Vec<Change>) -> Result<PathBuf> {
+        // A running client may have saved the file while the user was answering questions.
+        let document = Document::read(file)?;
+        let edits = || changes.iter().flat_map(|change| &change.edits);
+        ensure!(
+            edits().all(|edit| document.get(&edit.path) == edit.before.as_ref()),
+            "its servers changed in the meantime; run `sluicegate init` again"
+        );
+        let edited = document.with(edits().map(|edit| (&edit.path[..], edit.after.as_ref())))?;
+
+        // Backups hold the client's secrets, so they are kept out of project folders.
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let digest = &sha256(document.text())[..12];
+        let backup = self
+            .folder
+            .join(format!("{digest}-{}", name.trim_start_matches('.')));
+        files::replace(&backup, document.text())?;
+        self.records.push(Record {
+            file: file.to_owned(),
+            backup: backup.clone(),
+            written_sha256: sha256(edited.text()),
+            changes,
+        });
+        // The journal comes first, so that a crash leaves nothing that cannot be undone.
+        self.save()?;
+        if let Err(error) = files::replace(file, edited.text()) {
+            self.records.pop();
+            self.save()?;
+            return Err(error);
+        }
+        Ok(backup)
+    }
+
+    /// The variables that clients give the gateway for a server. Its secrets stay in their files,
+    /// so a command run at a terminal has to look there.
+    pub fn variables(
+        &self,
+        of_config: &Path,
+        of_server: &str,
+        home: &Path,
+    ) -> BTreeMap<String, String> {
+        let mut variables = BTreeMap::new();
+        for record in self.records.iter().rev() {
+            for change in &record.changes {
+                let Purpose::Server {
+                    client,
+                    folder,
+                    config,
+                    server,
+                } = &change.purpose;
+                if config == of_config
+                    && server == of_server
+                    && let Ok(document) = Document::read(&record.file)
+                    && let Some(entry) = document.get(&change.at)
+                {
+                    let syntax = Syntax {
+                        client: *client,
+                        home,
+                        folder: folder.as_deref(),
+                    };
+                    variables.extend(syntax.environment(entry));
+                }
+            }
+        }
+        variables
+    }
+
+    pub fn save(&self) -> Result<()> {
+        files::replace(
+            &self.folder.join(JOURNAL),
+            &serde_json::to_string_pretty(&self.records)?,
+        )
+    }
+}
+
+impl Record {
+    /// Takes the changes back. Those that cannot be, because their values were edited since, stay
+    /// in the record and are named in the error.
+    pub fn undo(&mut self) -> Result<()> {
+        if !self.file.try_exists()? {
+            self.changes.clear();
+            return Ok(());
+        }
+        let mut document = Document::read(&self.file)?;
+        if sha256(document.text()) == self.written_sha256
+            && let Ok(original) = fs::read_to_string(&self.backup)
+        {
+            files::replace(&self.file, &original)?;
+            self.changes.clear();
+            return Ok(());
+        }
+        let mut stuck = Vec::new();
+        for change in &self.changes {
+            match change.undone(&document)? {
+                Some(undone) => document = undone,
+                None => stuck.push(change.clone()),
+            }
+        }
+        files::replace(&self.file, document.text())?;
+        self.changes = stuck;
+        let names: Vec<String> = self
+            .changes
+            .iter()
+            .map(|change| change.at.join("."))
+            .collect();
+        if !names.is_empty() {
+            bail!(
+                "`{}` was edited after `init`, so it was left as it is; the original is in {}",
+                names.join("`, `"),
+                self.backup.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Change {
+    /// `document` without this change, or `None` if that would overwrite a later edit.
+    fn undone(&self, document: &Document) -> Result<Option<Document>> {
+        let empty_table = Value::Object(Map::new());
+        let (tables, values): (Vec<_>, Vec<_>) = self
+            .edits
+            .iter()
+            .partition(|edit| edit.after.as_ref() == Some(&empty_table));
+        let now = |edit: &Edit| document.get(&edit.path);
+        if !document
+            .get(&self.at)
+            .is_some_and(|table| self.purpose.is_served_by(table))
+        {
+            return Ok(Some(document.clone()));
+        }
+        let pending: Vec<_> = values
+            .into_iter()
+            .filter(|edit| now(edit) != edit.before.as_ref())
+            .collect();
+        // A value that `init` added and the user then changed is the user's now.
+        let (ours, edited): (Vec<_>, Vec<_>) = pending
+            .into_iter()
+            .partition(|edit| now(edit) == edit.after.as_ref());
+        if edited
+            .iter()
+            .any(|edit| edit.path.len() == self.at.len() + 1)
+        {
+            return Ok(None);
+        }
+        let undone = document.with(
+            ours.iter()
+                .map(|edit| (&edit.path[..], edit.before.as_ref())),
+        )?;
+        let emptied = tables
+            .iter()
+            .filter(|edit| undone.get(&edit.path) == Some(&empty_table));
+        undone
+            .with(emptied.map(|edit| (&edit.path[..], None)))
+            .map(Some)
+    }
+}
+
+const JOURNAL: &str = "journal.json";
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}

@@ -1,0 +1,166 @@
+//! MCP clients' own files: where they are, what they mean, and what `init` did to them.
+
+pub mod document;
+pub mod journal;
+pub mod variables;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Client {
+    ClaudeDesktop,
+    ClaudeCode,
+    Cursor,
+    VsCode,
+    Copilot,
+    Codex,
+    Gemini,
+    Pi,
+}
+
+impl Client {
+    /// The name that the gateway keys this client's sessions on.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::ClaudeCode => "claude-code",
+            Self::Cursor => "cursor",
+            Self::VsCode => "vscode",
+            Self::Copilot => "copilot",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Pi => "pi",
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::ClaudeCode => "Claude Code",
+            Self::Cursor => "Cursor",
+            Self::VsCode => "VS Code",
+            Self::Copilot => "Copilot",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+            Self::Pi => "Pi",
+        }
+    }
+
+    /// The key whose table holds the servers.
+    pub fn servers_key(self) -> &'static str {
+        match self {
+            Self::VsCode => "servers",
+            Self::Codex => "mcp_servers",
+            _ => "mcpServers",
+        }
+    }
+}
+
+/// A file in which a client may keep servers.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub client: Client,
+    pub file: PathBuf,
+    /// The project that the file came with. Anyone may have written such a file.
+    pub project: Option<PathBuf>,
+}
+
+/// The client files that exist: the user's own, then those of the project in `folder`.
+pub fn find(home: &Path, folder: &Path) -> Vec<Location> {
+    let own = user_files(home).map(|(client, file)| (client, file, None));
+    let project = PROJECT_FILES.map(|(client, file)| (client, folder.join(file), Some(folder)));
+    let mut found = Vec::new();
+    let mut seen = Vec::new();
+    for (client, file, project) in own.into_iter().chain(project) {
+        // In the home folder, a project's files are the user's own.
+        let Ok(real) = file.canonicalize() else {
+            continue;
+        };
+        if real.is_file() && !seen.contains(&real) {
+            seen.push(real);
+            let project = project.map(Path::to_owned);
+            found.push(Location {
+                client,
+                file,
+                project,
+            });
+        }
+    }
+    found
+}
+
+/// Client files that exist but belong to an administrator.
+pub fn managed() -> Vec<PathBuf> {
+    let files = if cfg!(target_os = "macos") {
+        [
+            "/Library/Application Support/ClaudeCode/managed-mcp.json",
+            "/Library/Application Support/GeminiCli/settings.json",
+        ]
+    } else if cfg!(windows) {
+        [
+            r"C:\Program Files\ClaudeCode\managed-mcp.json",
+            r"C:\ProgramData\gemini-cli\settings.json",
+        ]
+    } else {
+        [
+            "/etc/claude-code/managed-mcp.json",
+            "/etc/gemini-cli/settings.json",
+        ]
+    };
+    files
+        .into_iter()
+        .map(PathBuf::from)
+        .filter(|file| file.is_file())
+        .collect()
+}
+
+const PROJECT_FILES: [(Client, &str); 6] = [
+    (Client::ClaudeCode, ".mcp.json"),
+    (Client::Cursor, ".cursor/mcp.json"),
+    (Client::VsCode, ".vscode/mcp.json"),
+    (Client::Codex, ".codex/config.toml"),
+    (Client::Gemini, ".gemini/settings.json"),
+    (Client::Pi, ".pi/mcp.json"),
+];
+
+fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
+    let folder = |variable: &str, default: &str| {
+        env::var_os(variable)
+            .filter(|value| !value.is_empty())
+            .map_or_else(|| home.join(default), PathBuf::from)
+    };
+    let apps = if cfg!(target_os = "macos") {
+        home.join("Library/Application Support")
+    } else if cfg!(windows) {
+        folder("APPDATA", "AppData/Roaming")
+    } else {
+        folder("XDG_CONFIG_HOME", ".config")
+    };
+    [
+        (
+            Client::ClaudeDesktop,
+            apps.join("Claude/claude_desktop_config.json"),
+        ),
+        (
+            Client::ClaudeCode,
+            folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
+        ),
+        (Client::Cursor, home.join(".cursor/mcp.json")),
+        (Client::VsCode, apps.join("Code/User/mcp.json")),
+        (Client::VsCode, apps.join("Code - Insiders/User/mcp.json")),
+        (Client::Copilot, home.join(".copilot/mcp-config.json")),
+        (
+            Client::Codex,
+            folder("CODEX_HOME", ".codex").join("config.toml"),
+        ),
+        (Client::Gemini, home.join(".gemini/settings.json")),
+        (
+            Client::Pi,
+            folder("PI_CODING_AGENT_DIR", ".pi/agent").join("mcp.json"),
+        ),
+    ]
+}

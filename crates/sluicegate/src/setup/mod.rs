@@ -1,0 +1,8 @@
+//! What `init`, `check` and `tools` share.
+
+pub mod clients;
+pub mod config_text;
+pub mod draft;
+pub mod drift;
+pub mod files;
+pub mod inventory;
