@@ -38,6 +38,17 @@ pub enum Pin {
     New,
 }
 
+/// What a sandbox's own settings say of a request that would leave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    /// They name its host, which vouches it as `[known]` would.
+    Listed,
+    /// They allow any host, so its URL must be vouched like any other.
+    Open,
+    Barred,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolCall {
     /// The server's name in the config. Empty for a function tool.
@@ -93,6 +104,25 @@ impl ToolCall {
         Self {
             built_in: Some(BuiltIn::Read),
             ..Self::new(server, "prompts/get", parameters)
+        }
+    }
+
+    /// A request through the sandbox's proxy to `arguments["url"]`: `sandbox.fetch` or `sandbox.send`.
+    pub fn proxied(only_fetches: bool, route: Route, arguments: Value) -> Self {
+        let (tool, built_in) = match only_fetches {
+            true => ("fetch", BuiltIn::ProxiedFetch(route)),
+            false => ("send", BuiltIn::ProxiedSend(route)),
+        };
+        Self {
+            built_in: Some(built_in),
+            ..Self::new("sandbox", tool, arguments)
+        }
+    }
+
+    pub(crate) fn route(&self) -> Option<Route> {
+        match self.built_in? {
+            BuiltIn::ProxiedFetch(route) | BuiltIn::ProxiedSend(route) => Some(route),
+            _ => None,
         }
     }
 

@@ -24,9 +24,10 @@ mod text;
 mod values;
 mod verdict;
 
-pub use call::{Pin, Principal, ToolCall};
+pub use call::{Pin, Principal, Route, ToolCall};
 pub use config::{
-    ConfigError, Host, LaunchError, Mode, Policy, Server, ServerLaunch, Severity, pack, pack_names,
+    ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend, SandboxCredential,
+    SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack, pack_names,
 };
 pub use contract::{Contract, Effect};
 pub use decide::decide;

@@ -27,8 +27,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use network::{
-    AddressClass, Credential, Delivery, Gate, Grant, HostPattern, Network, Receipt, Request,
-    Source, classify,
+    AddressClass, Credential, Delivery, Gate, HostPattern, Network, Receipt, Request, Source,
+    classify,
 };
 pub use profile::{Backend, Limit, Limits, Profile};
 

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod confine;
 mod context;
 mod setup;
 mod terminal;
@@ -13,6 +14,7 @@ use clap::Parser;
 use sluicegate_core::visible_lines;
 
 fn main() -> ExitCode {
+    sluicegate_sandbox::supervise_if_asked();
     cli::Cli::parse().run().unwrap_or_else(|error| {
         // Whoever read our output, such as `head`, has seen enough.
         if error

@@ -12,33 +12,41 @@ use super::file::{ContractTable, ReturnsTable, ShortOrLong, TargetTable, Text, V
 use crate::argument_path::ArgumentPath;
 use crate::contract::{FieldLabel, Returns, Sibling, Target, Vouch};
 use crate::values::Kind;
-use crate::{Contract, Definition, Effect, Label};
+use crate::{Contract, Definition, Effect, Label, Route};
 
-/// The contracts of what MCP offers besides tools.
+/// The contracts of what MCP offers besides tools, and of requests through the sandbox's proxy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum BuiltIn {
     Read,
     Fetch,
+    ProxiedFetch(Route),
+    ProxiedSend(Route),
 }
 
 impl BuiltIn {
     pub fn contract(self) -> &'static Contract {
         static READ: LazyLock<Contract> = LazyLock::new(|| plain(Effect::Read, Vec::new()));
-        static FETCH: LazyLock<Contract> = LazyLock::new(|| {
-            let uri = ArgumentPath::parse("$.uri").map(|path| Target {
-                path,
-                kind: Kind::Url,
-                party: None,
-                currency: None,
-            });
-            plain(Effect::Fetch, uri.into_iter().collect())
-        });
+        static FETCH: LazyLock<Contract> = LazyLock::new(|| to_url(Effect::Fetch, "$.uri"));
+        static PROXIED_FETCH: LazyLock<Contract> = LazyLock::new(|| to_url(Effect::Fetch, "$.url"));
+        static PROXIED_SEND: LazyLock<Contract> = LazyLock::new(|| to_url(Effect::Send, "$.url"));
         match self {
             Self::Read => &READ,
             Self::Fetch => &FETCH,
+            Self::ProxiedFetch(_) => &PROXIED_FETCH,
+            Self::ProxiedSend(_) => &PROXIED_SEND,
         }
     }
+}
+
+fn to_url(effect: Effect, argument: &str) -> Contract {
+    let url = ArgumentPath::parse(argument).map(|path| Target {
+        path,
+        kind: Kind::Url,
+        party: None,
+        currency: None,
+    });
+    plain(effect, url.into_iter().collect())
 }
 
 fn plain(effect: Effect, targets: Vec<Target>) -> Contract {

@@ -9,6 +9,7 @@ use serde::de::{self, Deserializer};
 use toml::Spanned;
 
 use super::Mode;
+use super::sandbox::SandboxTable;
 use crate::{Decision, Effect, Reason, Secrecy, Trust};
 
 pub(super) type Text = Spanned<String>;
@@ -35,6 +36,10 @@ pub(super) struct ConfigFile {
     pub tools: BTreeMap<Text, ContractTable>,
     #[serde(default)]
     pub rules: Vec<RuleTable>,
+    #[serde(default)]
+    pub sandbox: SandboxTable,
+    #[serde(default)]
+    pub sandboxes: BTreeMap<String, SandboxTable>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,6 +89,7 @@ pub(super) struct ServerTable {
     #[serde(default)]
     pub exclude: Vec<String>,
     pub same_as: Option<Text>,
+    pub sandbox: Option<Text>,
     #[serde(default)]
     pub roots: Vec<Text>,
     #[serde(default)]

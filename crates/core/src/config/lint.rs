@@ -57,9 +57,26 @@ impl Policy {
                 );
             }
         }
+        for name in self
+            .servers
+            .values()
+            .filter_map(|server| server.sandbox.as_ref())
+        {
+            if !self.sandboxes.contains_key(name.get_ref()) {
+                let names = self.sandboxes.keys().map(String::as_str);
+                problems.error(
+                    name.span(),
+                    format!("there is no table `[sandboxes.{name}]`"),
+                    suggestion(name.get_ref(), names, "sandboxes"),
+                );
+            }
+        }
         for written in self.rules.all.iter().flat_map(|rule| &rule.tools) {
             let pattern = WildMatch::new(written.get_ref());
             if written.get_ref().starts_with('*')
+                || ["sandbox.fetch", "sandbox.send"]
+                    .iter()
+                    .any(|tool| pattern.matches(tool))
                 || self.tools.keys().any(|tool| pattern.matches(tool))
             {
                 continue;

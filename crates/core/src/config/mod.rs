@@ -7,6 +7,7 @@ mod lint;
 mod packs;
 mod profile;
 mod rules;
+mod sandbox;
 mod server;
 mod template;
 
@@ -24,6 +25,7 @@ pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
 pub(crate) use self::rules::Rule;
 use self::rules::Rules;
+pub use self::sandbox::{Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits};
 pub use self::server::{Server, ServerLaunch};
 pub use self::template::LaunchError;
 use crate::call::qualified_name;
@@ -89,6 +91,8 @@ pub struct Policy {
     servers: BTreeMap<String, Server>,
     tools: BTreeMap<String, Contract>,
     secrets: Secrets,
+    sandbox: Sandbox,
+    sandboxes: BTreeMap<String, Sandbox>,
     pub(crate) host: Host,
     pub(crate) known: Known,
     pub(crate) rules: Rules,
@@ -171,10 +175,22 @@ impl Policy {
                 "leave out the `.`, which separates a server from its tool",
             );
         }
+        let sandbox = Sandbox::build(file.sandbox, SandboxBackend::Auto, problems);
+        let sandboxes: BTreeMap<String, Sandbox> = file
+            .sandboxes
+            .into_iter()
+            .map(|(name, table)| (name, Sandbox::build(table, sandbox.backend, problems)))
+            .collect();
         let secret_values: Vec<String> = servers
             .values()
             .flat_map(|server| server.secrets(&host))
             .map(|(_, value)| value)
+            .chain(
+                sandboxes
+                    .values()
+                    .chain([&sandbox])
+                    .flat_map(|sandbox| sandbox.secrets(&host)),
+            )
             .collect();
         let secrets = Secrets::new(&secret_values)
             .map_err(|_| {
@@ -203,6 +219,8 @@ impl Policy {
             rules: Rules::build(file.rules, problems),
             servers,
             secrets,
+            sandbox,
+            sandboxes,
             host,
             known,
         };
@@ -240,6 +258,17 @@ impl Policy {
 
     pub fn servers(&self) -> &BTreeMap<String, Server> {
         &self.servers
+    }
+
+    /// The sandbox of `sluicegate run`.
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// The sandbox that a server's entry picks.
+    pub fn sandbox_of(&self, server: &str) -> Option<&Sandbox> {
+        self.sandboxes
+            .get(self.servers.get(server)?.sandbox.as_ref()?.get_ref())
     }
 
     pub fn secrets(&self) -> &Secrets {

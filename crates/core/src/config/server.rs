@@ -47,6 +47,7 @@ pub struct Server {
     exclude: Vec<WildMatch>,
     pub(super) place: Text,
     pub(super) same_as: Option<Text>,
+    pub(super) sandbox: Option<Text>,
     /// The tools whose contracts the config itself gives.
     pub(super) described: Vec<Text>,
     pub(super) pack_source: &'static str,
@@ -139,6 +140,7 @@ impl Server {
             exclude: patterns(&table.exclude),
             place: name.clone(),
             same_as: table.same_as,
+            sandbox: table.sandbox,
             described,
             pack_source: table
                 .pack

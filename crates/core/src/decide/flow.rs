@@ -154,6 +154,10 @@ impl Case<'_> {
     }
 
     fn check_links(&mut self) -> Result<(), HistoryError> {
+        // A request's headers and body are full of links that no person will follow.
+        if self.call.route().is_some() {
+            return Ok(());
+        }
         let links = self.links_in_text();
         if links.len() > MOST_TARGETS {
             self.deny(Reason::InvalidArguments, "too many links")

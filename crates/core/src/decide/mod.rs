@@ -14,7 +14,7 @@ use self::vouching::Vouching;
 use crate::text::{digest, strings};
 use crate::{
     Contract, Decision, Effect, Finding, HistoryError, Label, Lifted, MASK, Pin, Policy, Reason,
-    Session, ToolCall, Verdict,
+    Route, Session, ToolCall, Verdict,
 };
 
 /// Judges one call. The strictest finding wins, and any error is a denial.
@@ -110,6 +110,14 @@ impl Case<'_> {
                 "the arguments do not fit the schema",
             )
             .advise(format!("Correct them and call again: {cause}."));
+        } else if call.route() == Some(Route::Barred) {
+            self.deny(
+                Reason::OutOfScope,
+                format!(
+                    "the sandbox's hosts or upload cap refuse this request to {}",
+                    call.arguments["host"]
+                ),
+            );
         } else if call.built_in.is_none() && !self.policy.offers(&call.server, &call.tool) {
             self.deny(
                 Reason::OutOfScope,

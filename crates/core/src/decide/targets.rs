@@ -9,7 +9,7 @@ use crate::contract::Target;
 use crate::text::{scalar, shorten};
 use crate::values::link::Link;
 use crate::values::{Kind, party};
-use crate::{Effect, HistoryError, JudgedTarget, Origin, Reason, Record, Standing};
+use crate::{Effect, HistoryError, JudgedTarget, Origin, Reason, Record, Route, Standing};
 
 /// More recipients or files than any call really has.
 pub(super) const MOST_TARGETS: usize = 10_000;
@@ -98,6 +98,9 @@ impl Case<'_> {
         match &target.kind {
             Kind::Amount => self.vouch_for_amount(target, found),
             Kind::Path => self.vouch_for_path(text, is_destination),
+            Kind::Url if self.call.route() == Some(Route::Listed) => {
+                Ok(Vouched::best(false, true, Vouched::NOT))
+            }
             Kind::Url | Kind::Link => {
                 let only_fetches = !self
                     .verdict

@@ -115,7 +115,19 @@ impl Environment {
             }
         }
         if layout.home != *real_home {
-            let granted = layout.rules.keys().filter(|path| layout.shows(path));
+            let whole = fs::read_dir(real_home)
+                .ok()
+                .filter(|_| layout.shows(real_home));
+            let entries: Vec<_> = whole
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+                .collect();
+            let granted = entries
+                .iter()
+                .chain(layout.rules.keys())
+                .filter(|path| layout.shows(path));
             for path in granted
                 .chain(layout.aliases.keys())
                 .filter(|path| *path != real_home)

@@ -8,7 +8,7 @@ use std::{env, fs};
 use rustix::fs::Access as Permission;
 use serde::{Deserialize, Serialize};
 
-use super::defaults;
+use super::{defaults, settings};
 use crate::{Backend, Error, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ impl Layout {
         layout.hide_secrets();
         layout.grant_named(profile)?;
         layout.hide_dotfiles();
-        layout.grant_tools(profile, program);
+        layout.grant_tools(profile, backend, program);
         layout.hide_named(profile)?;
         layout.pin(profile);
         layout.add_private_folders(profile, backend)?;
@@ -208,9 +208,17 @@ impl Layout {
         }
     }
 
-    fn grant_tools(&mut self, profile: &Profile, program: Option<&OsString>) {
+    fn grant_tools(&mut self, profile: &Profile, backend: Backend, program: Option<&OsString>) {
         let mut tools: Vec<_> = defaults::SYSTEM.iter().map(PathBuf::from).collect();
         tools.extend(self.under_home(defaults::TOOLCHAINS));
+        if backend == Backend::Landlock {
+            // Cargo looks in each folder above a project, and stops at a file that shows but cannot be read.
+            tools.extend(
+                self.real_home
+                    .as_deref()
+                    .and_then(settings::harmless_cargo_config),
+            );
+        }
         if profile.cache.is_none() {
             tools.extend(self.under_home(defaults::DOWNLOADED));
         }

@@ -7,7 +7,20 @@ use std::{env, fs};
 use super::layout::Layout;
 
 const GIT_KEYS: &str = r"^(user\.(name|email)|init\.defaultbranch|safe\.directory|core\.(autocrlf|eol)|pull\.(rebase|ff))$";
-const CARGO_TABLES: [&str; 6] = ["alias", "build", "profile", "resolver", "source", "target"];
+const CARGO_TABLES: &[&str] = &[
+    "alias",
+    "build",
+    "cargo-new",
+    "doc",
+    "net",
+    "patch",
+    "profile",
+    "resolver",
+    "source",
+    "target",
+    "term",
+    "unstable",
+];
 
 /// Each copy's path under the home folder, and its text.
 pub fn without_secrets(layout: &Layout, home: &Path) -> Vec<(PathBuf, String)> {
@@ -32,6 +45,13 @@ pub fn without_secrets(layout: &Layout, home: &Path) -> Vec<(PathBuf, String)> {
         .into_iter()
         .filter_map(|(name, text)| Some((name.into(), text?)))
         .collect()
+}
+
+/// Cargo's settings, if a copy would leave nothing out.
+pub fn harmless_cargo_config(home: &Path) -> Option<PathBuf> {
+    let path = home.join(".cargo/config.toml");
+    let text = fs::read_to_string(&path).ok()?;
+    (cargo(&text)?.parse::<toml::Table>().ok()? == text.parse().ok()?).then_some(path)
 }
 
 /// Asks git, because only it knows which included files apply in this folder.

@@ -60,7 +60,7 @@ pub fn kill() {
             // A whole group dies at once, however fast it forks.
             if let Some(group) = sys::getpgid(Some(child))
                 .ok()
-                .filter(|group| Ok(*group) != sys::getpgid(None))
+                .filter(|group| *group != sys::getpid())
             {
                 sys::kill_process_group(group, Signal::KILL).ok();
             }

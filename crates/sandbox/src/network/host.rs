@@ -67,14 +67,6 @@ impl HostPattern {
         self.port.map_or(vec![80, 443], |port| vec![port])
     }
 
-    pub(super) fn breadth(&self) -> u8 {
-        match self.name {
-            Name::Exact(_) => 0,
-            Name::Under(_) => 1,
-            Name::Any => 2,
-        }
-    }
-
     fn literal(&self) -> Option<IpAddr> {
         match self.name {
             Name::Exact(Host::Ipv4(address)) => Some(address.into()),

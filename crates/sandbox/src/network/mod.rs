@@ -36,27 +36,21 @@ impl Network {
         self.allow.iter().chain(&self.download).chain(bound)
     }
 
-    /// The entry that lets `request` out, if any. One that names the host is preferred to a wildcard.
-    pub fn grant(&self, request: &Request) -> Option<(Grant, &HostPattern)> {
+    /// The entry that lets `request` out, if any. One that names the host is preferred to `*`.
+    pub fn entry_for(&self, request: &Request) -> Option<&HostPattern> {
         let bound = self
             .credentials
             .iter()
             .filter(|credential| credential.covers(request));
         let downloads = self.download.iter().filter(|_| request.only_fetches());
-        (bound.map(|credential| (Grant::Credential, credential.host())))
-            .chain(self.allow.iter().map(|host| (Grant::Allow, host)))
-            .chain(downloads.map(|host| (Grant::Download, host)))
-            .filter(|(_, host)| host.matches(&request.url))
-            .min_by_key(|(_, host)| host.breadth())
+        let entries = bound
+            .map(Credential::host)
+            .chain(&self.allow)
+            .chain(downloads);
+        entries
+            .filter(|host| host.matches(&request.url))
+            .min_by_key(|host| host.is_any())
     }
-}
-
-/// The list of a [`Network`] that lets a request out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grant {
-    Allow,
-    Download,
-    Credential,
 }
 
 /// A whole request, exactly as it would be sent but for credentials, which are still placeholders.
@@ -79,8 +73,7 @@ impl Request {
 /// The caller's say in what the sandbox does.
 pub trait Gate: Send + Sync {
     /// Judges a request that the profile lets out, before its host is looked up. An error is shown to the command.
-    fn admit(&self, request: &Request, grant: Grant, host: &HostPattern)
-    -> Result<Receipt, String>;
+    fn admit(&self, request: &Request, host: &HostPattern) -> Result<Receipt, String>;
 
     /// Hears of a request that the profile itself refuses.
     fn refused(&self, request: &Request, reason: &str);
@@ -89,16 +82,15 @@ pub trait Gate: Send + Sync {
     fn fell_back(&self, reason: &str);
 }
 
-/// Called once with what became of an admitted request.
-pub type Receipt = Box<dyn FnOnce(Delivery)>;
+/// Called once with what became of an admitted request. If it fails, the answer is withheld.
+pub type Receipt = Box<dyn FnOnce(Delivery) -> Result<(), String>>;
 
 /// What became of an admitted request.
 #[derive(Debug)]
 pub enum Delivery {
     /// The host answered with this status.
     Answered(u16),
-    /// Nothing was sent, for this reason.
-    NotSent(String),
+    NotSent,
     /// The request may have arrived, but no answer came.
-    Unknown(String),
+    Unknown,
 }

@@ -6,5 +6,6 @@ pub mod check;
 pub mod demo;
 pub mod init;
 pub mod resolve;
+pub mod run;
 pub mod session;
 pub mod tools;

@@ -5,4 +5,6 @@ mod check;
 mod demo;
 mod init;
 mod rig;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod tools;

@@ -17,6 +17,7 @@ use url::Url;
 use self::http::Head;
 use self::secret::Secret;
 use self::tls::Authority;
+use self::upstream::Failure;
 use super::layout::Layout;
 use crate::{Delivery, Error, Gate, Network, Request};
 
@@ -174,7 +175,7 @@ impl Proxy {
             return self.refuse(client, &request, 413, &reason);
         };
         request.body = body;
-        let Some((grant, host)) = self.network.grant(&request) else {
+        let Some(host) = self.network.entry_for(&request) else {
             let reason = match self.network.hosts().any(|host| host.matches(&request.url)) {
                 true => {
                     "the sandbox allows this host only for downloads, or for what a credential is bound to"
@@ -192,26 +193,25 @@ impl Proxy {
         }
 
         let under_way = self.under_way.read();
-        let receipt = match self.gate.admit(&request, grant, host) {
+        let receipt = match self.gate.admit(&request, host) {
             Ok(receipt) => receipt,
             Err(reason) => return http::respond(client, 403, &reason),
         };
         claim.bytes = 0;
         let reachable = |address| host.may_resolve_to(address, self.network.private_addresses);
-        match upstream::send(request, &self.secrets, reachable) {
-            Ok(response) => {
-                receipt(Delivery::Answered(response.status));
-                drop(under_way);
-                response.relay(client)
-            }
-            Err(delivery) => {
-                let reason = match &delivery {
-                    Delivery::NotSent(reason) | Delivery::Unknown(reason) => reason.clone(),
-                    Delivery::Answered(status) => status.to_string(),
-                };
-                receipt(delivery);
-                http::respond(client, 502, &reason)
-            }
+        let (delivery, answer) = match upstream::send(request, &self.secrets, reachable) {
+            Ok(response) => (Delivery::Answered(response.status), Ok(response)),
+            Err(Failure::NotSent(error)) => (Delivery::NotSent, Err(error.to_string())),
+            Err(Failure::NoAnswer(error)) => (
+                Delivery::Unknown,
+                Err(format!("the host did not answer: {error}")),
+            ),
+        };
+        let answer = receipt(delivery).and(answer);
+        drop(under_way);
+        match answer {
+            Ok(response) => response.relay(client),
+            Err(reason) => http::respond(client, 502, &reason),
         }
     }
 

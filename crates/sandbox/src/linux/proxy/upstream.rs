@@ -8,7 +8,7 @@ use url::Url;
 
 use super::secret::{Masked, Secret};
 use super::{IDLE, http, tls};
-use crate::{Delivery, Request};
+use crate::Request;
 
 const CONNECT: Duration = Duration::from_secs(10);
 
@@ -23,20 +23,23 @@ pub struct Response {
     secrets: Vec<String>,
 }
 
+pub enum Failure {
+    NotSent(io::Error),
+    NoAnswer(io::Error),
+}
+
 pub fn send(
     mut request: Request,
     secrets: &[Secret],
     reachable: impl Fn(IpAddr) -> bool,
-) -> Result<Response, Delivery> {
-    let not_sent = |error: io::Error| Delivery::NotSent(error.to_string());
-    let mut stream = connect(&request.url, reachable).map_err(not_sent)?;
+) -> Result<Response, Failure> {
+    let mut stream = connect(&request.url, reachable).map_err(Failure::NotSent)?;
     let mut added = Vec::new();
     for secret in secrets {
-        added.extend(secret.add_to(&mut request).map_err(not_sent)?);
+        added.extend(secret.add_to(&mut request).map_err(Failure::NotSent)?);
     }
-    let unknown = |error: io::Error| Delivery::Unknown(format!("the host did not answer: {error}"));
-    http::write_request(&mut stream, &request).map_err(unknown)?;
-    Response::read(BufReader::new(stream), added).map_err(unknown)
+    http::write_request(&mut stream, &request).map_err(Failure::NoAnswer)?;
+    Response::read(BufReader::new(stream), added).map_err(Failure::NoAnswer)
 }
 
 /// Looks the host up once, and connects only to the addresses that were checked.

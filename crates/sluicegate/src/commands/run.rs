@@ -1,0 +1,86 @@
+//! `run`: a command, or one of the config's servers, in the sandbox.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Args;
+use sluicegate_core::visible_lines;
+use sluicegate_sandbox::{Error, Finished};
+
+use crate::confine::{self, Egress, Job};
+use crate::context::Context;
+
+// The codes of `timeout` and `env`, so that a script can tell ours from the command's.
+const LIMIT_PASSED: u8 = 124;
+const REFUSED: u8 = 125;
+const NO_COMMAND: u8 = 127;
+
+#[derive(Args)]
+pub struct Run {
+    /// The folder that is writable [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// The session in which network requests are judged [default: one for the workspace]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// How the gateway starts a server that names a sandbox
+    #[arg(long, hide = true, conflicts_with_all = ["workspace", "command"])]
+    server: Option<String>,
+    #[arg(required_unless_present = "server", trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        Ok(ExitCode::from(match self.confine(context) {
+            Ok(finished) => report(&finished),
+            Err(error) => {
+                writeln!(
+                    std::io::stderr(),
+                    "error: {}",
+                    visible_lines(&format!("{error:#}"))
+                )?;
+                if matches!(error.downcast_ref(), Some(Error::Command(_))) {
+                    NO_COMMAND
+                } else {
+                    REFUSED
+                }
+            }
+        }))
+    }
+
+    fn confine(self, context: &Context) -> anyhow::Result<Finished> {
+        let policy = confine::policy(context)?;
+        let job = match &self.server {
+            Some(server) => Job::server(&policy, context, server)?,
+            None => Job::command(&policy, context, self.workspace, self.command)?,
+        };
+        // Only what exists can be hidden, and a gateway may make this folder while the command runs.
+        confine::make_state_folder(context)?;
+        let egress = Egress::new(policy, context, self.session, &job);
+        Ok(sluicegate_sandbox::run(
+            &job.profile,
+            &job.command,
+            Arc::new(egress),
+        )?)
+    }
+}
+
+fn report(finished: &Finished) -> u8 {
+    for path in &finished.kept {
+        confine::note(&format!(
+            "{} is protected, and was not changed",
+            path.display()
+        ));
+    }
+    let Some(limit) = finished.exceeded else {
+        return finished.code;
+    };
+    confine::note(&format!(
+        "the command passed the sandbox's `limits.{limit}`, and was ended"
+    ));
+    LIMIT_PASSED
+}

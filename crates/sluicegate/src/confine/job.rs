@@ -1,0 +1,191 @@
+//! Turns the config into a sandbox profile.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, anyhow};
+use sha2::{Digest, Sha256};
+use sluicegate_core::{PERSISTENT_PATHS, Sandbox, SandboxCredential};
+use sluicegate_monitor::Policy;
+use sluicegate_sandbox::{Credential, Limits, Network, Profile, Source};
+
+use crate::context::Context;
+
+/// Programs that download a server before they start it.
+const LAUNCHERS: [&str; 6] = ["npx", "bunx", "pnpx", "uvx", "uv", "pipx"];
+
+/// A command and its confinement.
+pub struct Job {
+    pub profile: Profile,
+    pub command: Vec<OsString>,
+    /// The workspace or the server. Each has a package cache of its own, so that one cannot poison another's.
+    pub(super) compartment: String,
+    /// The values that a server's entry gives it.
+    pub(super) own_keys: Vec<String>,
+}
+
+impl Job {
+    /// A command under `[sandbox]`, in the current folder.
+    pub fn command(
+        policy: &Policy,
+        context: &Context,
+        workspace: Option<PathBuf>,
+        command: Vec<OsString>,
+    ) -> anyhow::Result<Self> {
+        let cwd = &policy.host().folder;
+        let workspace = workspace.map_or_else(|| cwd.clone(), |workspace| cwd.join(workspace));
+        let workspace = workspace
+            .canonicalize()
+            .with_context(|| format!("cannot use the workspace {}", workspace.display()))?;
+        let compartment = workspace.display().to_string();
+        let setting = Setting {
+            policy,
+            context,
+            sandbox: policy.sandbox(),
+            compartment: &compartment,
+        };
+        let profile = setting.profile(&workspace, policy.profile() == Some("coding"))?;
+        let profile = Profile {
+            workspace: Some(workspace),
+            cwd: Some(cwd.clone()),
+            ..profile
+        };
+        Ok(Self {
+            profile,
+            command,
+            compartment,
+            own_keys: Vec::new(),
+        })
+    }
+
+    /// A server under the `[sandboxes.NAME]` that it picks. It has no workspace but what that grants.
+    pub fn server(policy: &Policy, context: &Context, name: &str) -> anyhow::Result<Self> {
+        let (server, sandbox) = (policy.servers().get(name).zip(policy.sandbox_of(name)))
+            .with_context(|| format!("the config has no server `{name}` with a `sandbox`"))?;
+        let host = policy.host();
+        let launch = server.launch(|variable| host.variable(variable))?;
+        let compartment = format!("server {name}");
+        let downloads_itself = LAUNCHERS
+            .iter()
+            .any(|launcher| Path::new(&launch.command).ends_with(launcher));
+        let mut profile = Setting {
+            policy,
+            context,
+            sandbox,
+            compartment: &compartment,
+        }
+        .profile(&host.folder, downloads_itself)?;
+        profile.cwd = launch.cwd.map(|cwd| host.folder.join(cwd));
+        profile.env.extend(
+            launch
+                .env
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        let command = [launch.command]
+            .into_iter()
+            .chain(launch.args)
+            .map(OsString::from)
+            .collect();
+        Ok(Self {
+            profile,
+            command,
+            compartment,
+            own_keys: launch.env.into_values().collect(),
+        })
+    }
+}
+
+struct Setting<'a> {
+    policy: &'a Policy,
+    context: &'a Context,
+    sandbox: &'a Sandbox,
+    compartment: &'a str,
+}
+
+impl Setting<'_> {
+    fn profile(&self, folder: &Path, needs_registries: bool) -> anyhow::Result<Profile> {
+        let (host, sandbox) = (self.policy.host(), self.sandbox);
+        let grants = sandbox.grants(host, folder)?;
+        let network = self
+            .network(needs_registries)
+            .map_err(|problem| anyhow!(problem))?;
+        let cache = self
+            .context
+            .state
+            .join("caches")
+            .join(hex::encode(&Sha256::digest(self.compartment)[..12]));
+        let limits = sandbox.limits;
+        Ok(Profile {
+            backend: super::backend(sandbox),
+            home: Some(host.home.clone()),
+            workspace: None,
+            cwd: None,
+            read: grants.read,
+            write: grants.write,
+            hide: [grants.hide, host.protected.clone()].concat(),
+            // A commit must be able to write in `.git`. The sandbox itself protects the parts that run code.
+            protect: PERSISTENT_PATHS
+                .iter()
+                .filter(|&&name| name != ".git")
+                .map(|&name| name.into())
+                .collect(),
+            pin: std::env::current_exe().into_iter().collect(),
+            cache: (!network.download.is_empty()).then_some(cache),
+            env: grants
+                .env
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+            executables: sandbox.executables.clone(),
+            limits: Limits {
+                time: limits.time,
+                cpu: limits.cpu,
+                memory: limits.memory,
+                processes: Some(limits.processes),
+                output: limits.output,
+            },
+            network,
+        })
+    }
+
+    fn network(&self, needs_registries: bool) -> Result<Network, String> {
+        let sandbox = self.sandbox;
+        Ok(Network {
+            allow: sandbox
+                .hosts
+                .iter()
+                .map(|host| host.parse())
+                .collect::<Result<_, _>>()?,
+            download: sandbox
+                .downloads(needs_registries)
+                .into_iter()
+                .map(str::parse)
+                .collect::<Result<_, _>>()?,
+            credentials: sandbox
+                .credentials
+                .iter()
+                .map(credential)
+                .collect::<Result<_, _>>()?,
+            private_addresses: sandbox.private_addresses,
+            upload: sandbox.limits.upload,
+        })
+    }
+}
+
+fn credential(written: &SandboxCredential) -> Result<Credential, String> {
+    let source = match &written.command {
+        Some(argv) => Source::Command {
+            argv: argv.clone(),
+            lifetime: written.lifetime,
+        },
+        None => Source::Variable(written.variable.clone()),
+    };
+    Credential::new(
+        &written.variable,
+        &written.header,
+        source,
+        &written.url,
+        &written.methods,
+    )
+}
