@@ -39,25 +39,45 @@ pub fn run(
     command: &[OsString],
     gate: Arc<dyn Gate>,
 ) -> Result<Finished, Error> {
-    platform::run(profile, command, gate)
-}
-
-/// Whether `backend` works here, found by confining a process with it. Takes a few milliseconds.
-pub fn probe(backend: Backend) -> Result<(), Error> {
-    platform::probe(backend)
-}
-
-/// The back end that [`run`] would use when the profile's `backend` is `wanted`.
-pub fn available(wanted: Option<Backend>) -> Result<Backend, Error> {
-    if let Some(backend) = wanted {
-        return probe(backend).map(|()| backend);
+    if command.is_empty() {
+        return Err(Error::Command("there is no command to run".into()));
     }
-    let Err(first) = probe(Backend::Bubblewrap) else {
-        return Ok(Backend::Bubblewrap);
-    };
-    match probe(Backend::Landlock) {
-        Ok(()) => Ok(Backend::Landlock),
-        Err(second) => Err(Error::Unavailable(format!("{first}; {second}"))),
+    let attempt = |backend| platform::run(backend, profile, command, Some(&gate));
+    on_best_backend(profile.backend, attempt, |reason| gate.fell_back(reason))
+}
+
+/// Sets up the sandbox of `profile` and runs nothing in it. Returns the back end that [`run`] would use.
+pub fn check(profile: &Profile) -> Result<Backend, Error> {
+    let attempt = |backend| platform::run(backend, profile, &[], None).map(|_| backend);
+    on_best_backend(profile.backend, attempt, |_| {})
+}
+
+/// Whether this machine can confine at all, found by doing so. Takes a few milliseconds.
+pub fn available(backend: Option<Backend>) -> Result<Backend, Error> {
+    check(&Profile {
+        backend,
+        ..Profile::default()
+    })
+}
+
+fn on_best_backend<T>(
+    wanted: Option<Backend>,
+    attempt: impl Fn(Backend) -> Result<T, Error>,
+    fell_back: impl FnOnce(&str),
+) -> Result<T, Error> {
+    match attempt(wanted.unwrap_or(Backend::Bubblewrap)) {
+        // Only a machine that cannot run bubblewrap at all falls back, never a profile that it fails on.
+        Err(Error::Unavailable(first))
+            if wanted.is_none() && available(Some(Backend::Bubblewrap)).is_err() =>
+        {
+            available(Some(Backend::Landlock)).map_err(|second| match second.to_string() {
+                second if second == first => Error::Unavailable(second),
+                second => Error::Unavailable(format!("{first}; {second}")),
+            })?;
+            fell_back(&first);
+            attempt(Backend::Landlock)
+        }
+        result => result,
     }
 }
 

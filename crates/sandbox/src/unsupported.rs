@@ -6,18 +6,15 @@ use std::sync::Arc;
 
 use crate::{Backend, Error, Finished, Gate, Profile};
 
-pub fn run(_: &Profile, _: &[OsString], _: Arc<dyn Gate>) -> Result<Finished, Error> {
-    Err(unsupported())
-}
-
-pub fn probe(_: Backend) -> Result<(), Error> {
-    Err(unsupported())
+pub fn run(
+    _: Backend,
+    _: &Profile,
+    _: &[OsString],
+    _: Option<&Arc<dyn Gate>>,
+) -> Result<Finished, Error> {
+    Err(Error::Unavailable(format!(
+        "the sandbox needs Linux on x86_64 or aarch64, and this is {OS} on {ARCH}"
+    )))
 }
 
 pub fn supervise_if_asked() {}
-
-fn unsupported() -> Error {
-    Error::Unavailable(format!(
-        "the sandbox needs Linux on x86_64 or aarch64, and this is {OS} on {ARCH}"
-    ))
-}

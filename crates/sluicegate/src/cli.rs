@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{approvals, audit, check, demo, init, resolve, run, session, tools};
+use crate::commands::{approvals, audit, check, demo, doctor, init, resolve, run, session, tools};
 use crate::context::Context;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
@@ -36,6 +36,8 @@ enum Command {
     Tools(tools::Tools),
     /// Run a command in the sandbox, with the current folder writable
     Run(run::Run),
+    /// Say what this machine can enforce, and which agents are wired up
+    Doctor(doctor::Doctor),
     /// List the calls that wait for you
     Approvals(approvals::List),
     /// Show a waiting call, and let it run once
@@ -63,6 +65,7 @@ impl Cli {
             Command::Check(command) => command.run(&context),
             Command::Tools(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
+            Command::Doctor(command) => command.run(&context),
             Command::Approvals(command) => command.run(&context),
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),

@@ -229,11 +229,18 @@ impl Layout {
                 .map(PathBuf::from),
         );
         tools.extend(search_path().into_iter().flat_map(installation));
-        tools.extend(
-            program
-                .map(PathBuf::from)
-                .filter(|path| is_executable(path)),
-        );
+        if let Some(program) = program
+            .map(PathBuf::from)
+            .filter(|path| is_executable(path))
+        {
+            tools.extend(
+                program
+                    .parent()
+                    .into_iter()
+                    .flat_map(|folder| installation(folder.to_owned())),
+            );
+            tools.push(program);
+        }
         let secrets = self.under_home(defaults::SECRETS);
         for path in tools
             .iter()

@@ -32,33 +32,8 @@ use crate::{Backend, Error, Finished, Gate, Profile};
 
 pub use supervisor::supervise_if_asked;
 
-pub fn run(
-    profile: &Profile,
-    command: &[OsString],
-    gate: Arc<dyn Gate>,
-) -> Result<Finished, Error> {
-    if command.is_empty() {
-        return Err(Error::Command("there is no command to run".into()));
-    }
-    let first = profile.backend.unwrap_or(Backend::Bubblewrap);
-    match run_on(first, profile, command, Some(&gate)) {
-        // Only a machine that cannot run bubblewrap at all falls back, never a profile that it fails on.
-        Err(Error::Unavailable(reason)) if profile.backend.is_none() && probe(first).is_err() => {
-            probe(Backend::Landlock)
-                .map_err(|second| Error::Unavailable(format!("{reason}; {second}")))?;
-            gate.fell_back(&reason);
-            run_on(Backend::Landlock, profile, command, Some(&gate))
-        }
-        result => result,
-    }
-}
-
-pub fn probe(backend: Backend) -> Result<(), Error> {
-    run_on(backend, &Profile::default(), &[], None).map(drop)
-}
-
 /// With an empty `command`, sets everything up and runs nothing.
-fn run_on(
+pub fn run(
     backend: Backend,
     profile: &Profile,
     command: &[OsString],

@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod audit;
 pub mod check;
 pub mod demo;
+pub mod doctor;
 pub mod init;
 pub mod resolve;
 pub mod run;

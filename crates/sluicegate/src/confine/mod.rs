@@ -5,10 +5,12 @@ mod job;
 
 use std::fs::DirBuilder;
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::Context as _;
 use sluicegate_core::{Sandbox, SandboxBackend, visible};
-use sluicegate_monitor::{Policy, machine};
+use sluicegate_mcp::ServerSpec;
+use sluicegate_monitor::{Policy, SessionId, machine};
 use sluicegate_sandbox::Backend;
 
 pub use self::egress::Egress;
@@ -23,6 +25,53 @@ pub fn policy(context: &Context) -> anyhow::Result<Policy> {
     }
     let defaults = Policy::parse("version = 1", machine(&context.config, &context.state)?);
     defaults.ok().context("the default policy is not valid")
+}
+
+/// How to start a server: as its entry says or, if that names a sandbox, through `sluicegate run`, which judges
+/// its requests in `session`.
+pub fn server_spec(
+    policy: &Policy,
+    context: &Context,
+    name: &str,
+    session: Option<&SessionId>,
+) -> anyhow::Result<ServerSpec> {
+    let server = policy
+        .servers()
+        .get(name)
+        .context("it is not in the config")?;
+    let launch = server.launch(|variable| policy.host().variable(variable))?;
+    let startup_timeout = server.startup_timeout;
+    if policy.sandbox_of(name).is_none() {
+        let env = launch.env.into_iter().collect();
+        return Ok(ServerSpec {
+            command: launch.command,
+            args: launch.args,
+            env,
+            cwd: launch.cwd,
+            startup_timeout,
+        });
+    }
+    let text = |path: &Path| {
+        path.to_str()
+            .map(str::to_owned)
+            .with_context(|| format!("{} is not UTF-8", path.display()))
+    };
+    let mut args = vec![
+        format!("--config={}", text(&context.config)?),
+        "run".into(),
+        format!("--server={name}"),
+    ];
+    args.extend(session.map(|session| format!("--session={}", session.as_str())));
+    // `run` reads the config with the same variables, and passes on only the entry's own.
+    let mut env = policy.host().variables.clone();
+    env.insert("SLUICEGATE_STATE".into(), text(&context.state)?);
+    Ok(ServerSpec {
+        command: text(&std::env::current_exe()?)?,
+        args,
+        env: env.into_iter().collect(),
+        cwd: None,
+        startup_timeout,
+    })
 }
 
 /// The back end that `sandbox` insists on, if any. Pass it to [`sluicegate_sandbox::available`].

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 use sluicegate_core::Policy;
-use sluicegate_mcp::ServerSpec;
 use sluicegate_monitor::{LockFile, PinnedServer, machine};
 
 use super::clients::journal::Journal;
+use crate::confine;
 use crate::context::Context;
 
 /// Each server's tools, or why they are not known.
@@ -64,7 +64,12 @@ impl<'a> Inventory<'a> {
             let capabilities = self
                 .pinned(server)
                 .map(|pinned| pinned.capabilities.clone());
-            list_tools(&self.policy_for(server)?, server, capabilities)
+            list_tools(
+                self.context,
+                &self.policy_for(server)?,
+                server,
+                capabilities,
+            )
         };
         let mut listings = Listings::new();
         for batch in servers.chunks(AT_ONCE) {
@@ -125,23 +130,13 @@ pub fn parse(context: &Context, text: &str, variables: BTreeMap<String, String>)
 
 /// Starts a server as the gateway would. Its tools, and an error, come back with secrets masked.
 pub fn list_tools(
+    context: &Context,
     policy: &Policy,
     name: &str,
     capabilities: Option<Value>,
 ) -> Result<PinnedServer> {
     const LOG_LINES: usize = 5;
-    let server = policy
-        .servers()
-        .get(name)
-        .context("it is not in the config")?;
-    let launch = server.launch(|variable| policy.host().variable(variable))?;
-    let spec = ServerSpec {
-        command: launch.command,
-        args: launch.args,
-        env: launch.env.into_iter().collect(),
-        cwd: launch.cwd,
-        startup_timeout: server.startup_timeout,
-    };
+    let spec = confine::server_spec(policy, context, name, None)?;
     // What most clients declare. Some servers list more tools for a client that can do more.
     let capabilities = capabilities.unwrap_or_else(|| json!({"roots": {}, "elicitation": {}}));
     let log = Arc::new(Mutex::new(VecDeque::new()));

@@ -36,7 +36,12 @@ pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<A
         .rev()
         .flat_map(|usage| usage.variables.clone())
         .collect();
-    let listing = list_tools(&parse(context, &add(None)?, variables)?, name, None);
+    let listing = list_tools(
+        context,
+        &parse(context, &add(None)?, variables)?,
+        name,
+        None,
+    );
     if let Err(cause) = &listing {
         show_failure(cause)?;
     }

@@ -17,6 +17,7 @@ use anyhow::{Context as _, Result, ensure};
 use sluicegate_core::visible;
 use sluicegate_monitor::PinnedServer;
 
+pub use self::entry::entries;
 use self::survey::{Candidate, Places, Survey};
 use crate::context::Context;
 use crate::setup::clients::journal::{Change, Journal};

@@ -9,6 +9,7 @@ macro_rules! on_both_back_ends {
     };
 }
 
+mod back_ends;
 mod credentials;
 mod files;
 mod limits;

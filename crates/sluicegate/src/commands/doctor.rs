@@ -1,0 +1,312 @@
+//! `doctor`: what this machine can enforce, and which agents are wired up.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+use sluicegate_core::Policy;
+use sluicegate_sandbox::{Backend, Profile};
+
+use super::init::entries;
+use crate::confine::{self, Job};
+use crate::context::Context;
+use crate::setup::clients::{self, Client, document::Document};
+use crate::setup::inventory::Inventory;
+use crate::terminal::{say, say_json};
+
+/// Where each agent with a shell keeps its hooks, under the home folder or a project.
+const HOOK_FILES: [(Client, &str); 5] = [
+    (Client::ClaudeCode, ".claude/settings.json"),
+    (Client::ClaudeCode, ".claude/settings.local.json"),
+    (Client::Codex, ".codex/hooks.json"),
+    (Client::Codex, ".codex/config.toml"),
+    (Client::Gemini, ".gemini/settings.json"),
+];
+const PI_EXTENSIONS: [&str; 2] = [".pi/agent/extensions", ".pi/extensions"];
+
+#[derive(Args)]
+pub struct Doctor {
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    config_problem: Option<String>,
+    backends: Vec<BackendReport>,
+    sandboxes: Vec<SandboxReport>,
+    agents: Vec<Agent>,
+}
+
+#[derive(Serialize)]
+struct BackendReport {
+    name: String,
+    problem: Option<String>,
+    /// The promises that it cannot keep even where it works.
+    gaps: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct SandboxReport {
+    /// `None` for `sluicegate run` in the current folder.
+    server: Option<String>,
+    backend: Option<String>,
+    problem: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Agent {
+    client: Client,
+    guarded_servers: Vec<String>,
+    unguarded_servers: Vec<String>,
+    hooks: bool,
+    problems: Vec<String>,
+}
+
+impl Doctor {
+    /// Fails if the config is broken, or if a server names a sandbox that cannot be enforced.
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let policy = confine::policy(context);
+        let report = Report {
+            backends: [Backend::Bubblewrap, Backend::Landlock]
+                .map(try_backend)
+                .into(),
+            sandboxes: policy
+                .iter()
+                .flat_map(|policy| try_sandboxes(policy, context))
+                .collect(),
+            agents: agents()?,
+            config_problem: policy.err().map(|error| format!("{error:#}")),
+        };
+        if self.json {
+            say_json(&report)?
+        } else {
+            report.show()?
+        }
+        let is_broken =
+            |sandbox: &SandboxReport| sandbox.server.is_some() && sandbox.problem.is_some();
+        let fails = report.config_problem.is_some() || report.sandboxes.iter().any(is_broken);
+        Ok(if fails {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        })
+    }
+}
+
+fn try_backend(backend: Backend) -> BackendReport {
+    let problem = sluicegate_sandbox::available(Some(backend))
+        .err()
+        .map(|error| error.to_string());
+    let mut gaps: Vec<String> = backend.gaps().iter().map(|&gap| gap.into()).collect();
+    let listing = Profile {
+        backend: Some(backend),
+        executables: Some(Vec::new()),
+        ..Profile::default()
+    };
+    if problem.is_none() {
+        gaps.extend(
+            sluicegate_sandbox::check(&listing)
+                .err()
+                .map(|error| error.to_string()),
+        );
+    }
+    BackendReport {
+        name: backend.to_string(),
+        problem,
+        gaps,
+    }
+}
+
+fn try_sandboxes(policy: &Policy, context: &Context) -> Vec<SandboxReport> {
+    let report = |server: Option<&String>, job: anyhow::Result<Job>| {
+        let checked = job.and_then(|job| {
+            Ok(sluicegate_sandbox::check(&Profile {
+                cache: None,
+                ..job.profile
+            })?)
+        });
+        SandboxReport {
+            server: server.cloned(),
+            backend: checked.as_ref().ok().map(Backend::to_string),
+            problem: checked
+                .err()
+                .map(|error| policy.secrets().mask(&format!("{error:#}")).into_owned()),
+        }
+    };
+    let job_of = |server: &str| {
+        Job::server(
+            &Inventory::load(context)?.policy_for(server)?,
+            context,
+            server,
+        )
+    };
+    let confined = policy
+        .servers()
+        .keys()
+        .filter(|server| policy.sandbox_of(server).is_some());
+    let servers = confined.map(|server| report(Some(server), job_of(server)));
+    [report(
+        None,
+        Job::command(policy, context, None, Vec::new()),
+    )]
+    .into_iter()
+    .chain(servers)
+    .collect()
+}
+
+fn agents() -> anyhow::Result<Vec<Agent>> {
+    let (home, folder) = (
+        std::env::home_dir().unwrap_or_default(),
+        std::env::current_dir()?,
+    );
+    let program = std::env::current_exe()?;
+    let mut agents = Vec::new();
+    for location in clients::find(&home, &folder) {
+        let agent = agent(&mut agents, location.client);
+        match Document::read(&location.file) {
+            Ok(document) => {
+                for entry in entries(&location, &document) {
+                    let list = if entry.is_guarded(&program) {
+                        &mut agent.guarded_servers
+                    } else {
+                        &mut agent.unguarded_servers
+                    };
+                    list.push(entry.name);
+                }
+            }
+            Err(error) => agent
+                .problems
+                .push(format!("{}: {error:#}", location.file.display())),
+        }
+    }
+    for base in [&home, &folder] {
+        let existing = |name: &str| Some(base.join(name)).filter(|path| path.exists());
+        for (client, file) in HOOK_FILES
+            .iter()
+            .filter_map(|(client, name)| Some((*client, existing(name)?)))
+        {
+            agent(&mut agents, client).hooks |= has_hook(&file, client);
+        }
+        for extensions in PI_EXTENSIONS.into_iter().filter_map(existing) {
+            agent(&mut agents, Client::Pi).hooks |= has_extension(extensions);
+        }
+    }
+    Ok(agents)
+}
+
+fn agent(agents: &mut Vec<Agent>, client: Client) -> &mut Agent {
+    match agents.iter().position(|agent| agent.client == client) {
+        Some(index) => &mut agents[index],
+        None => agents.push_mut(Agent {
+            client,
+            guarded_servers: Vec::new(),
+            unguarded_servers: Vec::new(),
+            hooks: false,
+            problems: Vec::new(),
+        }),
+    }
+}
+
+fn has_hook(file: &Path, client: Client) -> bool {
+    let hooks = Document::read(file)
+        .ok()
+        .and_then(|document| Some(document.get(&["hooks".into()])?.to_string()));
+    hooks.is_some_and(|hooks| {
+        hooks.contains("sluicegate") && hooks.contains(&format!("hook {}", client.id()))
+    })
+}
+
+fn has_extension(folder: PathBuf) -> bool {
+    let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    files.any(|file| {
+        file.path()
+            .file_stem()
+            .is_some_and(|stem| stem == "sluicegate")
+    })
+}
+
+impl Report {
+    fn show(&self) -> std::io::Result<()> {
+        self.config_problem
+            .iter()
+            .flat_map(|problem| problem.lines())
+            .try_for_each(|line| say!("{line}"))?;
+        say!("Back ends")?;
+        for BackendReport {
+            name,
+            problem,
+            gaps,
+        } in &self.backends
+        {
+            match problem {
+                Some(problem) => say!("  {name}: unavailable: {problem}")?,
+                None if gaps.is_empty() => say!("  {name}: works")?,
+                None => {
+                    say!("  {name}: works, but")?;
+                    gaps.iter().try_for_each(|gap| say!("    - {gap}"))?;
+                }
+            }
+        }
+        say!("Sandboxes")?;
+        for SandboxReport {
+            server,
+            backend,
+            problem,
+        } in &self.sandboxes
+        {
+            let what = server
+                .as_ref()
+                .map_or("commands in this folder".into(), |server| {
+                    format!("server `{server}`")
+                });
+            backend
+                .iter()
+                .try_for_each(|backend| say!("  {what}: confined by {backend}"))?;
+            problem
+                .iter()
+                .try_for_each(|problem| say!("  {what}: cannot be confined: {problem}"))?;
+        }
+        say!("Agents")?;
+        self.agents.iter().try_for_each(Agent::show)?;
+        if self.agents.is_empty() {
+            say!("  none found")?;
+        }
+        let confines = self
+            .sandboxes
+            .first()
+            .is_some_and(|commands| commands.problem.is_none());
+        let has_free_shell =
+            |agent: &Agent| agent.client != Client::ClaudeDesktop && !(agent.hooks && confines);
+        if self.agents.iter().any(has_free_shell) {
+            say!("An agent whose shell is not confined can run `sluicegate approve` itself.")?;
+        }
+        Ok(())
+    }
+}
+
+impl Agent {
+    fn show(&self) -> std::io::Result<()> {
+        let (guarded, unguarded) = (self.guarded_servers.len(), &self.unguarded_servers);
+        let hooks = if self.hooks {
+            "hooks installed"
+        } else {
+            "no hooks"
+        };
+        say!(
+            "  {}: {hooks}, {guarded} of {} MCP servers guarded",
+            self.client.title(),
+            guarded + unguarded.len()
+        )?;
+        if !unguarded.is_empty() {
+            say!(
+                "    - not guarded: {} (run `sluicegate init`)",
+                unguarded.join(", ")
+            )?;
+        }
+        self.problems
+            .iter()
+            .try_for_each(|problem| say!("    - cannot read {problem}"))
+    }
+}
