@@ -31,6 +31,8 @@ const TYPE_NAMES: &[&str] = &[
     "uint",
 ];
 const LONGEST_CONDITION: usize = 8192;
+const DEEPEST_CONDITION: usize = 32;
+const PARSER_STACK: usize = 128 << 20;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
@@ -54,17 +56,33 @@ impl Condition {
         if source.len() > LONGEST_CONDITION {
             return Err(format!("it is longer than {LONGEST_CONDITION} bytes"));
         }
-        let program = catch_unwind(AssertUnwindSafe(|| ENVIRONMENT.compile(source)))
-            .map_err(|_| "it cannot be parsed".to_owned())?
-            .map_err(|errors| {
-                errors
-                    .errors
-                    .first()
-                    .map(|error| error.msg.clone())
-                    .unwrap_or_default()
-            })?;
+        // The parser recurses, and its stack must not depend on who calls it.
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK);
+        let parsed = std::thread::scope(|scope| {
+            parser
+                .spawn_scoped(scope, || Self::parse(source))
+                .ok()?
+                .join()
+                .ok()
+        });
+        parsed.unwrap_or_else(|| Err("it cannot be parsed".into()))
+    }
+
+    fn parse(source: &str) -> Result<Self, String> {
+        let program = ENVIRONMENT.compile(source).map_err(|errors| {
+            errors
+                .errors
+                .first()
+                .map(|error| error.msg.clone())
+                .unwrap_or_default()
+        })?;
         let mut names = Names::default();
         names.collect(program.expression());
+        if names.deepest > DEEPEST_CONDITION {
+            return Err(format!(
+                "it nests more than {DEEPEST_CONDITION} levels deep"
+            ));
+        }
         let variables = names
             .used
             .difference(&names.bound)
@@ -137,6 +155,8 @@ fn to_cel(value: &Value) -> cel::Value {
 
 #[derive(Default)]
 struct Names {
+    depth: usize,
+    deepest: usize,
     used: BTreeSet<String>,
     bound: BTreeSet<String>,
     arguments: BTreeSet<String>,
@@ -145,6 +165,13 @@ struct Names {
 
 impl Names {
     fn collect(&mut self, node: &IdedExpr) {
+        self.depth += 1;
+        self.deepest = self.deepest.max(self.depth);
+        self.collect_below(node);
+        self.depth -= 1;
+    }
+
+    fn collect_below(&mut self, node: &IdedExpr) {
         let is_args = |node: &IdedExpr| matches!(&node.expr, Expr::Ident(name) if name == "args");
         match &node.expr {
             Expr::Ident(name) => drop(self.used.insert(name.clone())),

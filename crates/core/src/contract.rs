@@ -93,6 +93,8 @@ pub(crate) struct Vouch {
     pub kind: Kind,
     pub name: Option<Sibling>,
     pub named_only: bool,
+    /// The path picks objects, whose keys are the values.
+    pub keys: bool,
     pub party: Option<Sibling>,
     pub currency: Option<Sibling>,
     pub owner: Option<Sibling>,

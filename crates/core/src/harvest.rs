@@ -95,11 +95,16 @@ pub fn harvest(
     };
     for vouch in &contract.vouches {
         for node in vouch.path.query_located(result) {
-            harvest.records.extend(
-                reader
-                    .records(vouch, node.node(), &node.location().to_json_pointer())
-                    .unwrap_or_default(),
-            );
+            let pointer = node.location().to_json_pointer();
+            let mut read = |value: &Value| {
+                harvest
+                    .records
+                    .extend(reader.records(vouch, value, &pointer).unwrap_or_default())
+            };
+            match node.node().as_object().filter(|_| vouch.keys) {
+                Some(fields) => fields.keys().for_each(|key| read(&key.as_str().into())),
+                None => read(node.node()),
+            }
         }
     }
     harvest.readers = readers(&contract.returns, result);

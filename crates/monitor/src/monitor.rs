@@ -94,7 +94,7 @@ impl Monitor {
         })
     }
 
-    /// Adds what a person asked for, and starts a new intent, whose id is returned. Call it only with
+    /// Adds what a person asked for, and returns the id of the session's intent. Call it only with
     /// words that came by an authenticated channel, never with anything that a model or tool wrote.
     pub fn add_request(
         &self,
@@ -131,9 +131,10 @@ impl Monitor {
             {
                 return Ok(session.intent);
             }
-            session.intent = crate::store::new_id("i")?;
             match speaker {
                 Speaker::Operator => {
+                    // A customer starts no intent, or asking again would renew every bound.
+                    session.intent = crate::store::new_id("i")?;
                     memory::add_request(tx, id, &session.intent, &text, now)?;
                     if Request::new("", &text).quotes_others() {
                         session.sees(tx, "text quoted in a request", Label::FOREIGN)?;

@@ -206,6 +206,7 @@ fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<V
         kind,
         name,
         named_only: table.named_only,
+        keys: table.keys,
         party,
         currency,
         owner,

@@ -138,6 +138,8 @@ pub(super) struct VouchTable {
     pub name: Option<String>,
     #[serde(default)]
     pub named_only: bool,
+    #[serde(default)]
+    pub keys: bool,
     pub party: Option<String>,
     pub currency: Option<String>,
     pub owner: Option<String>,

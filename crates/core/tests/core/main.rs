@@ -1,0 +1,5 @@
+//! Tests of the policy language and of the laws of `decide`.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod config;
+mod laws;

@@ -1,0 +1,158 @@
+//! A monitor with one session, and an agent that calls whatever it is told to.
+
+use serde_json::Value;
+use sluicegate_monitor::{
+    Admission, Card, Label, Monitor, NewSession, Outcome, Permit, Principal, SessionId, Speaker,
+    ToolCall, load_policy,
+};
+use tempfile::TempDir;
+
+pub const GO: &str = "go";
+
+pub const MAIL: &str = r#"
+[tools.inbox]
+effects = ["read"]
+[tools.send]
+effects = ["send"]
+targets = { "$.to[*]" = "address", "$.cc[*]" = "address" }
+returns = { trust = "own", secrecy = "public" }
+"#;
+
+pub struct Desk {
+    pub monitor: Monitor,
+    pub session: SessionId,
+    pub folder: TempDir,
+}
+
+impl Desk {
+    /// `{folder}` in the config is a scratch folder, which also holds the config and the state.
+    pub fn clean(config: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let monitor = open(&folder, config);
+        let session = monitor
+            .open_session(NewSession::clean(Principal::new("owner", "agent")))
+            .unwrap();
+        Self {
+            monitor,
+            session,
+            folder,
+        }
+    }
+
+    /// The operator has made `request`, and the model has read a stranger's private mail.
+    pub fn exposed(config: &str, request: &str) -> Self {
+        let desk = Self::clean(config);
+        desk.request(request);
+        desk.monitor
+            .observe(&desk.session, "mail", Label::UNKNOWN)
+            .unwrap();
+        desk
+    }
+
+    /// The same state and session, as a new process with this config would find them.
+    pub fn restart(self, config: &str) -> Self {
+        drop(self.monitor);
+        Self {
+            monitor: open(&self.folder, config),
+            ..self
+        }
+    }
+
+    pub fn request(&self, text: &str) {
+        self.monitor
+            .add_request(&self.session, Speaker::Operator, text)
+            .unwrap();
+    }
+
+    pub fn admit(&self, tool: &str, arguments: Value) -> Admission {
+        let (server, tool) = tool.split_once('.').unwrap_or(("", tool));
+        self.monitor
+            .admit(&self.session, ToolCall::new(server, tool, arguments))
+    }
+
+    /// [`GO`] if the call ran, and otherwise the decision and its leading reason.
+    pub fn call(&self, tool: &str, arguments: Value) -> String {
+        self.end(self.admit(tool, arguments))
+    }
+
+    pub fn end(&self, admission: Admission) -> String {
+        let refusal = match admission {
+            Admission::Go(permit) => {
+                return self
+                    .monitor
+                    .settle(permit, Outcome::Committed(&Value::Null))
+                    .map(|_| GO.to_owned())
+                    .unwrap();
+            }
+            Admission::Wait(waiting) => self.monitor.give_up(waiting),
+            Admission::Stop(refusal) => refusal,
+        };
+        format!(
+            "{} {}",
+            refusal.card().decision,
+            refusal.card().reason_code.unwrap()
+        )
+    }
+
+    pub fn permit(&self, tool: &str, arguments: Value) -> Permit {
+        match self.admit(tool, arguments) {
+            Admission::Go(permit) => permit,
+            other => panic!("{tool} did not run: {other:?}"),
+        }
+    }
+
+    /// Runs a tool that needs no arguments and answers `result`.
+    pub fn read(&self, tool: &str, result: Value) {
+        self.monitor
+            .settle(
+                self.permit(tool, serde_json::json!({})),
+                Outcome::Committed(&result),
+            )
+            .unwrap();
+    }
+
+    /// The card of a call that must wait for a person.
+    pub fn ask(&self, tool: &str, arguments: Value) -> Card {
+        match self.admit(tool, arguments) {
+            Admission::Wait(waiting) => self.monitor.give_up(waiting).card().clone(),
+            other => panic!("{tool} did not wait: {other:?}"),
+        }
+    }
+
+    /// Makes the call, approves it once, and returns the approval's id.
+    pub fn approve(&self, tool: &str, arguments: Value) -> String {
+        let id = self.ask(tool, arguments).decision_id;
+        self.monitor.store().approve(&id, "approver", None).unwrap();
+        id
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        self.monitor
+            .store()
+            .events_after(0, 10_000)
+            .unwrap()
+            .into_iter()
+            .map(|(_, event)| event)
+            .collect()
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.folder.path().join("state/sluicegate.db")).unwrap()
+    }
+}
+
+pub fn open(folder: &TempDir, config: &str) -> Monitor {
+    let (file, state) = (
+        folder.path().join("sluicegate.toml"),
+        folder.path().join("state"),
+    );
+    std::fs::write(
+        &file,
+        format!(
+            "version = 1\n{}",
+            config.replace("{folder}", folder.path().to_str().unwrap())
+        ),
+    )
+    .unwrap();
+    Monitor::open(load_policy(&file, &state).unwrap(), &state).unwrap()
+}
