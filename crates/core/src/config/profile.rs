@@ -12,7 +12,14 @@ use crate::{Contract, Effect};
 /// The group of a tool whose contract and server name none.
 pub(super) const UNGROUPED: &str = "other";
 
-const BUILT_IN: &[(&str, &[&str], Option<&[Effect]>)] = &[
+/// A name, its groups, and the only effects that it offers.
+type BuiltIn = (
+    &'static str,
+    &'static [&'static str],
+    Option<&'static [Effect]>,
+);
+
+const BUILT_IN: &[BuiltIn] = &[
     ("minimal", &["fs", UNGROUPED], Some(&[Effect::Read])),
     (
         "coding",
