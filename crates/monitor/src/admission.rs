@@ -94,14 +94,29 @@ impl Monitor {
         )
     }
 
+    /// How one of this session's approvals stands. Cheap enough to call in a loop.
+    pub fn approval_state(
+        &self,
+        session: &SessionId,
+        decision_id: &str,
+    ) -> Result<ApprovalState, Error> {
+        Ok(self.approval_in(session, decision_id)?.state)
+    }
+
+    fn approval_in(
+        &self,
+        session: &SessionId,
+        decision_id: &str,
+    ) -> Result<approvals::Stored, Error> {
+        self.store
+            .read(|db| approvals::find(db, decision_id, Timestamp::now()))?
+            .filter(|approval| approval.session == *session)
+            .ok_or_else(|| approvals::missing(decision_id))
+    }
+
     /// Runs an approved call with the arguments that were stored for it, at most once.
     pub fn resume(&self, session: &SessionId, decision_id: &str) -> Result<Admission, Error> {
-        let approval = self
-            .store
-            .read(|db| approvals::find(db, decision_id, Timestamp::now()))?;
-        let approval = approval
-            .filter(|approval| approval.session == *session)
-            .ok_or_else(|| approvals::missing(decision_id))?;
+        let approval = self.approval_in(session, decision_id)?;
         match self.store.read(|db| approvals::call(db, decision_id))? {
             Some(call) => Ok(self.admit_as(session, new_id("c")?, call, Some(decision_id))),
             None => Ok(Admission::Stop(unusable(&approval))),

@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 
 use crate::commands::{approvals, audit, check, demo, doctor, init, resolve, run, session, tools};
 use crate::context::Context;
+use crate::serve::Serve;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
 #[derive(Parser)]
@@ -38,6 +39,8 @@ enum Command {
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
     Doctor(doctor::Doctor),
+    /// Serve the decision API over HTTP, for agents whose tools are plain functions
+    Serve(Serve),
     /// List the calls that wait for you
     Approvals(approvals::List),
     /// Show a waiting call, and let it run once
@@ -66,6 +69,7 @@ impl Cli {
             Command::Tools(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
+            Command::Serve(command) => command.run(&context),
             Command::Approvals(command) => command.run(&context),
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Store;
 use super::approvals::Stored;
@@ -10,7 +10,7 @@ use super::sessions::{SessionId, SessionRow};
 use super::sql::{Sql, json, time};
 use crate::{Card, Error};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Remember {
     /// Until the session is reset or has been idle too long.

@@ -1,0 +1,99 @@
+//! Proofs that the caller may use a route. A handler takes one before it reads the body.
+
+use std::collections::HashMap;
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use sluicegate_monitor::SessionId;
+
+use super::Server;
+use super::failure::Failure;
+use super::tokens::Caller;
+
+pub struct AsHost;
+
+pub struct AsApprover;
+
+/// The session in the path, reached by the host or by that session's own agent.
+pub struct InSession {
+    pub id: SessionId,
+    pub is_host: bool,
+}
+
+/// The decision in the path.
+pub struct DecisionId(pub String);
+
+impl FromRequestParts<Server> for AsHost {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
+        match caller(parts, server)? {
+            Caller::Host => Ok(Self),
+            _ => Err(needs("the host token")),
+        }
+    }
+}
+
+impl FromRequestParts<Server> for AsApprover {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
+        match caller(parts, server)? {
+            Caller::Approver => Ok(Self),
+            _ => Err(needs("the approver token")),
+        }
+    }
+}
+
+impl FromRequestParts<Server> for InSession {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
+        let caller = caller(parts, server)?;
+        let id = parameter(parts, "session_id").await?;
+        let is_host = match caller {
+            Caller::Host => true,
+            Caller::Agent { session } if session == id => false,
+            _ => return Err(needs("this session's agent token, or the host token")),
+        };
+        Ok(Self {
+            id: id.into(),
+            is_host,
+        })
+    }
+}
+
+impl FromRequestParts<Server> for DecisionId {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Server) -> Result<Self, Failure> {
+        parameter(parts, "decision_id").await.map(Self)
+    }
+}
+
+fn caller(parts: &Parts, server: &Server) -> Result<Caller, Failure> {
+    let unknown = |message| Failure::new(StatusCode::UNAUTHORIZED, message);
+    let (_, token) = parts
+        .headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or_else(|| unknown("send a token in the header `Authorization: Bearer TOKEN`"))?;
+    server.tokens.identify(token.trim()).ok_or_else(|| {
+        unknown("this token is not one of this server's; see host.token and approver.token in its state folder")
+    })
+}
+
+fn needs(token: &str) -> Failure {
+    Failure::new(StatusCode::FORBIDDEN, format!("this route needs {token}"))
+}
+
+async fn parameter(parts: &mut Parts, name: &str) -> Result<String, Failure> {
+    let Path(mut parameters) = Path::<HashMap<String, String>>::from_request_parts(parts, &())
+        .await
+        .map_err(Failure::invalid)?;
+    parameters
+        .remove(name)
+        .ok_or_else(|| Failure::invalid(format!("the path has no {name}")))
+}

@@ -1,0 +1,185 @@
+//! The life of a call: authorized, perhaps waited for and resumed, and reported.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sluicegate_monitor::{Admission, ApprovalState, Error, Label, Monitor, Outcome, ToolCall};
+use tokio::time::{Instant, sleep};
+
+use super::Answer;
+use crate::serve::Server;
+use crate::serve::access::{DecisionId, InSession};
+use crate::serve::failure::Failure;
+use crate::serve::fields::Fields;
+
+const USUAL_TIMEOUT_SECONDS: f64 = 600.0;
+const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
+const LONGEST_WAIT_SECONDS: f64 = 60.0;
+/// Approvals also come from other processes, so the store is the only place to learn of one.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+pub async fn authorize(
+    State(server): State<Server>,
+    session: InSession,
+    mut fields: Fields,
+) -> Answer {
+    let tool: String = fields.required("tool")?;
+    let arguments = fields.verbatim("arguments").unwrap_or_else(|| json!({}));
+    let timeout = timeout(&mut fields)?;
+    fields.finish()?;
+
+    server
+        .with_monitor(move |monitor| {
+            let admission = monitor.admit(&session.id, ToolCall::function(tool, arguments));
+            decision(monitor, admission, &session, timeout)
+        })
+        .await
+}
+
+pub async fn resume(
+    State(server): State<Server>,
+    session: InSession,
+    DecisionId(id): DecisionId,
+    mut fields: Fields,
+) -> Answer {
+    let timeout = timeout(&mut fields)?;
+    fields.finish()?;
+
+    server
+        .with_monitor(move |monitor| {
+            decision(
+                monitor,
+                monitor.resume(&session.id, &id)?,
+                &session,
+                timeout,
+            )
+        })
+        .await
+}
+
+fn decision(
+    monitor: &Monitor,
+    admission: Admission,
+    session: &InSession,
+    timeout: Duration,
+) -> Result<Json<Value>, Error> {
+    let stopped = |refusal: sluicegate_monitor::Refusal| {
+        (
+            refusal.card().clone(),
+            json!(refusal.message()),
+            Value::Null,
+        )
+    };
+    let (card, message, call) = match admission {
+        Admission::Go(permit) => {
+            let (call, card) = monitor.hand_over(permit, timeout)?;
+            let mut permitted = json!({ "tool": call.name() });
+            permitted["arguments"] = call.arguments;
+            (card, Value::Null, permitted)
+        }
+        Admission::Wait(waiting) => stopped(monitor.give_up(waiting)),
+        Admission::Stop(refusal) => stopped(refusal),
+    };
+    let mut answer = json!({
+        "decision_id": card.decision_id,
+        "decision": card.decision,
+        "reason_code": card.reason_code,
+        "reasons": card.reasons,
+        "expires_at": card.expires_at,
+        "message": message,
+        "card": session.is_host.then_some(&card),
+    });
+    answer["call"] = call;
+    Ok(Json(answer))
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Committed,
+    Failed,
+    Unknown,
+    Cancelled,
+}
+
+pub async fn report(
+    State(server): State<Server>,
+    session: InSession,
+    DecisionId(id): DecisionId,
+    mut fields: Fields,
+) -> Answer {
+    let status: Status = fields.required("status")?;
+    let mut result = fields.verbatim("result").unwrap_or_default();
+    fields.finish()?;
+
+    server
+        .with_monitor(move |monitor| {
+            monitor.contain(&mut result);
+            let outcome = match status {
+                Status::Committed => Outcome::Committed(&result),
+                Status::Failed => Outcome::Failed,
+                Status::Unknown => Outcome::Unknown,
+                Status::Cancelled => Outcome::Cancelled,
+            };
+            let execution = monitor.report(&session.id, &id, outcome)?;
+            // The monitor labels results and failures, but expects no text from a call that was cut off.
+            if matches!(status, Status::Unknown | Status::Cancelled) && !result.is_null() {
+                monitor.observe(&session.id, "a tool's error", Label::FOREIGN)?;
+            }
+            let mut answer = json!({ "execution": execution });
+            answer["result"] = result;
+            Ok(Json(answer))
+        })
+        .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Patience {
+    #[serde(default)]
+    wait_seconds: f64,
+}
+
+pub async fn wait(
+    State(server): State<Server>,
+    session: InSession,
+    DecisionId(id): DecisionId,
+    patience: Result<Query<Patience>, QueryRejection>,
+) -> Answer {
+    let wait_seconds = patience.map_err(Failure::invalid)?.wait_seconds;
+    let deadline = Instant::now() + seconds("wait_seconds", wait_seconds, LONGEST_WAIT_SECONDS)?;
+    loop {
+        let (session, id) = (session.id.clone(), id.clone());
+        let state = server
+            .with_monitor(move |monitor| monitor.approval_state(&session, &id))
+            .await?;
+        if state != ApprovalState::Pending
+            || Instant::now() >= deadline
+            || *server.stopping.borrow()
+        {
+            return Ok(Json(json!({ "state": state })));
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// How long the caller has to report the outcome of a call that is allowed.
+fn timeout(fields: &mut Fields) -> Result<Duration, Failure> {
+    let given = fields.optional("timeout_seconds")?;
+    seconds(
+        "timeout_seconds",
+        given.unwrap_or(USUAL_TIMEOUT_SECONDS),
+        LONGEST_TIMEOUT_SECONDS,
+    )
+}
+
+fn seconds(name: &str, given: f64, most: f64) -> Result<Duration, Failure> {
+    Duration::try_from_secs_f64(given)
+        .ok()
+        .filter(|_| given <= most)
+        .ok_or_else(|| Failure::invalid(format!("`{name}` must be from 0 to {most}")))
+}

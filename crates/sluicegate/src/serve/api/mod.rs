@@ -1,0 +1,86 @@
+//! The decision API. Each handler translates to one call of the monitor, and holds no policy.
+
+mod approvals;
+mod calls;
+mod sessions;
+
+use axum::handler::Handler;
+use axum::http::{Method, header};
+use axum::response::IntoResponse;
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::Server;
+use super::failure::Failure;
+
+const OPENAPI: &str = include_str!("openapi.json");
+
+type Answer = Result<Json<Value>, Failure>;
+type Route = (Method, &'static str, MethodRouter<Server>);
+
+pub fn router() -> Router<Server> {
+    routes()
+        .into_iter()
+        .fold(Router::new(), |router, (_, path, handler)| {
+            router.route(path, handler)
+        })
+}
+
+#[rustfmt::skip]
+fn routes() -> Vec<Route> {
+    vec![
+        reads("/healthz", health),
+        reads("/v1/openapi.json", openapi),
+        acts("/v1/sessions", sessions::open),
+        acts("/v1/sessions/{session_id}/requests", sessions::add_request),
+        acts("/v1/sessions/{session_id}/content", sessions::report_content),
+        acts("/v1/sessions/{session_id}/calls", calls::authorize),
+        acts("/v1/sessions/{session_id}/calls/{decision_id}/outcome", calls::report),
+        reads("/v1/sessions/{session_id}/calls/{decision_id}/approval", calls::wait),
+        acts("/v1/sessions/{session_id}/calls/{decision_id}/resume", calls::resume),
+        reads("/v1/approvals", approvals::list),
+        acts("/v1/approvals/{decision_id}/approve", approvals::approve),
+        acts("/v1/approvals/{decision_id}/deny", approvals::deny),
+        acts("/v1/approvals/{decision_id}/revoke", approvals::revoke),
+    ]
+}
+
+fn reads<T: 'static>(path: &'static str, handler: impl Handler<T, Server>) -> Route {
+    (Method::GET, path, get(handler))
+}
+
+fn acts<T: 'static>(path: &'static str, handler: impl Handler<T, Server>) -> Route {
+    (Method::POST, path, post(handler))
+}
+
+async fn health() -> Json<Value> {
+    Json(json!({ "status": "ok" }))
+}
+
+async fn openapi() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], OPENAPI)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_openapi_document_lists_exactly_the_routes() {
+        let document = sluicegate_mcp::json::parse(OPENAPI.as_bytes()).unwrap();
+        let mut documented = BTreeSet::new();
+        for (path, operations) in document["paths"].as_object().unwrap() {
+            for method in operations.as_object().unwrap().keys() {
+                documented.insert(format!("{} {path}", method.to_uppercase()));
+            }
+        }
+        let served = routes()
+            .into_iter()
+            .map(|(method, path, _)| format!("{method} {path}"));
+        assert_eq!(documented, served.collect());
+        assert_eq!(document["info"]["version"], env!("CARGO_PKG_VERSION"));
+    }
+}

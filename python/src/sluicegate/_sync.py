@@ -1,0 +1,111 @@
+"""The blocking client."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from . import _steps
+from ._session import BaseSession
+from ._steps import Steps
+from ._tools import Tool
+from ._transport import DEFAULT_URL, Transport
+from ._types import Approval, ApprovalState, Decision, Remember, Secrecy, Speaker, Status, Trust
+
+T = TypeVar("T")
+
+
+class Client:
+    """A connection to `sluicegate serve` with a host, approver or agent token."""
+
+    def __init__(self, url: str = DEFAULT_URL, *, token: str, timeout: float = 30) -> None:
+        self._transport = Transport(url, timeout, is_async=False)
+        self._token = token
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def open_session(
+        self,
+        user: str,
+        *,
+        tenant: str | None = None,
+        agent: str | None = None,
+        roles: Sequence[str] = (),
+    ) -> "Session":
+        """As the host, opens a clean session. What is returned holds only its agent token."""
+        session_id, token = self._run(_steps.open_session(user, tenant, agent, roles))
+        return Session(self._transport, session_id, token)
+
+    def session(self, session_id: str) -> "Session":
+        """An existing session, reached with this client's token."""
+        return Session(self._transport, session_id, self._token)
+
+    def add_request(
+        self, session_id: str, text: str, *, speaker: Speaker, customer_id: str | None = None
+    ) -> str:
+        """As the host, adds a person's own words, never a model's. Returns the intent's id."""
+        return self._run(_steps.add_request(session_id, text, speaker, customer_id))
+
+    def approvals(self) -> list[Approval]:
+        """As an approver, lists the calls that wait, the oldest first."""
+        return self._run(_steps.approvals())
+
+    def approve(self, decision_id: str, *, approver: str, remember: Remember | None = None) -> None:
+        """Lets a waiting call run once. `approver` is the person's name, for the audit log."""
+        self._run(
+            _steps.answer_approval(decision_id, "approve", approver=approver, remember=remember)
+        )
+
+    def deny(self, decision_id: str, *, approver: str, note: str | None = None) -> None:
+        """Refuses a waiting call. The model is shown the `note`."""
+        self._run(_steps.answer_approval(decision_id, "deny", approver=approver, note=note))
+
+    def revoke(self, decision_id: str, *, approver: str) -> None:
+        """Takes back an unspent approval, a denial or a grant."""
+        self._run(_steps.answer_approval(decision_id, "revoke", approver=approver))
+
+    def _run(self, steps: Steps[T]) -> T:
+        return self._transport.run(self._token, steps)
+
+
+class Session(BaseSession):
+    """One conversation of one model."""
+
+    def report_content(
+        self, content: T, *, source: str, trust: Trust = "untrusted", secrecy: Secrecy = "private"
+    ) -> T:
+        """Reports JSON data that the model will see, and returns the copy to show it."""
+        contained: T = self._run(_steps.report_content(self.id, content, source, trust, secrecy))
+        return contained
+
+    def authorize(
+        self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None
+    ) -> Decision:
+        """Decides a call. If it is allowed, `report` its outcome within `timeout` seconds."""
+        return self._run(_steps.authorize(self.id, tool, arguments, timeout))
+
+    def report(self, decision_id: str, result: Any = None, *, status: Status = "committed") -> Any:
+        """Records how a call ended, and returns the result or error to show the model."""
+        return self._run(_steps.report(self.id, decision_id, result, status))
+
+    def wait(self, decision_id: str, seconds: float) -> ApprovalState:
+        """Waits until a person answers, or the time is up."""
+        return self._run(_steps.wait(self.id, decision_id, seconds))
+
+    def resume(self, decision_id: str, *, timeout: float | None = None) -> Decision:
+        """Decides a waiting call again. An approved one is allowed once, as it was stored."""
+        return self._run(_steps.resume(self.id, decision_id, timeout))
+
+    def run_approved(self, decision_id: str, function: Callable[..., T], /, **unjudged: Any) -> T:
+        """Resumes a call, runs its `@tool` function with the stored arguments, and reports."""
+        tool = Tool.behind(function)
+        result: T = tool.run(self, self.resume(decision_id, timeout=tool.timeout), unjudged)
+        return result
+
+    def _run(self, steps: Steps[T]) -> T:
+        return self._transport.run(self.token, steps)

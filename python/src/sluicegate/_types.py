@@ -1,0 +1,53 @@
+"""What the server answers."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Speaker = Literal["operator", "customer"]
+Trust = Literal["own", "untrusted"]
+Secrecy = Literal["public", "private", "secret"]
+Status = Literal["committed", "failed", "unknown", "cancelled"]
+Remember = Literal["session", "always"]
+ApprovalState = Literal[
+    "pending", "approved", "denied", "revoked", "expired", "spent", "superseded"
+]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that may run, with the arguments that were judged."""
+
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`call` is what to run. If it is `None`, run nothing and show `message` to the model."""
+
+    decision_id: str
+    decision: Literal["allow", "ask", "deny"]
+    reason_code: str | None
+    reasons: list[str]
+    expires_at: str | None
+    message: str | None
+    call: Call | None
+    card: dict[str, Any] | None = field(repr=False)
+    """The evidence, which only the host token gets. Never show it to the model."""
+
+    def __bool__(self) -> bool:
+        """So that `if session.authorize(...)` cannot mistake a refusal for a yes."""
+        return self.call is not None
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A call that waits for a person."""
+
+    decision_id: str
+    session_id: str
+    action: str
+    arguments: dict[str, Any] | None
+    reasons: list[str]
+    card: dict[str, Any]
+    """Everything that the approver should see, as `sluicegate approvals --json` gives it."""

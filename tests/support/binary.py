@@ -1,0 +1,43 @@
+"""What every Python-driven test needs: the built binary, a scratch environment, and patience."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PATIENCE = 60
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """The path of `sluicegate`, built from the sources as they are now."""
+    build = subprocess.run(
+        ["cargo", "build", "--workspace", "--message-format=json-render-diagnostics"],
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    messages = map(json.loads, build.stdout.splitlines())
+    return next(
+        message["executable"]
+        for message in messages
+        if message.get("executable") and message["target"]["name"] == "sluicegate"
+    )
+
+
+def scratch_environment(folder):
+    """An environment with nothing of the developer's in it."""
+    return {"HOME": str(folder), "PATH": "/usr/bin:/bin", "SLUICEGATE_STATE": str(folder / "state")}
+
+
+def eventually(probe):
+    """Returns the first true value of `probe()`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
