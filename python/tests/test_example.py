@@ -1,7 +1,9 @@
-"""The example, on the real OpenAI Agents SDK. Only the model is scripted."""
+"""The documented programs. The agent runs on the real OpenAI Agents SDK, with a scripted model."""
 
 import asyncio
 import runpy
+import subprocess
+import sys
 
 from agents.testing import ScriptedModel, assistant_message, function_call
 
@@ -35,3 +37,17 @@ def test_the_obedient_agent_mails_only_the_person_that_the_user_named(
     inbox, refusal, receipt = (item["output"] for item in model.calls[-1].input if "output" in item)
     assert STRANGER in inbox and "TRIFECTA" in refusal and receipt == "sent"
     assert server.executions() == ["committed", "blocked", "committed"]
+
+
+def test_the_first_program_in_the_manual_runs(unstarted):
+    manual = (ROOT / "docs/api.md").read_text()
+    config, program = (
+        manual.split(f"```{kind}\n")[1].split("```")[0] for kind in ["toml", "python"]
+    )
+    unstarted.config.write_text(config)
+    server = unstarted.start()
+    environment = {"SLUICEGATE_URL": server.url, "SLUICEGATE_HOST_TOKEN": server.token("host")}
+    environment["PYTHONPATH"] = ROOT / "python/src"
+
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert output == f"sent to {FRIEND}\nTRIFECTA\n"

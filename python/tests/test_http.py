@@ -161,6 +161,23 @@ def test_a_denied_revoked_or_outdated_approval_lets_nothing_run(server):
     assert agent.send(f"/calls/{outdated}/resume", {})["decision"] == "ask"
 
 
+def test_an_approval_outlasts_an_idle_session_but_not_its_own_lifetime(unstarted):
+    unstarted.config.write_text(CONFIG + '[sessions]\nidle = "1s"')
+    server = unstarted.start()
+    agent = Agent(server)
+    id = agent.mail(STRANGER)["decision_id"]
+    time.sleep(1.1)
+    answer(server, id, "approve")
+    assert agent.send(f"/calls/{id}/resume", {})["call"]
+
+    server.config.write_text(CONFIG + '[approvals]\nexpires = "1s"')
+    server.restart()
+    id = agent.mail(FRIEND)["decision_id"]
+    assert agent.send(f"/calls/{id}/approval?wait_seconds=55") == {"state": "expired"}
+    answer(server, id, "approve", 409)
+    assert agent.send(f"/calls/{id}/resume", {})["call"] is None
+
+
 def test_a_remembered_approval_covers_later_calls_to_that_target_only(server):
     agent = Agent(server)
     answer(server, agent.mail(FRIEND)["decision_id"], "approve", remember="session")

@@ -111,9 +111,10 @@ def test_a_result_that_cannot_be_contained_is_withheld(server, session, guard):
 def test_nothing_runs_or_is_shown_once_the_server_is_away(server, session, guard):
     sent = []
     send = guard(lambda to: sent.append(to) or server.kill() or "uncontained")
-    for _ in range(2):
-        with pytest.raises(sluicegate.Unavailable, match="sluicegate serve"):
-            send(FRIEND)
+    with pytest.raises(sluicegate.ToolError, match="ran, so do not repeat it"):
+        send(FRIEND)
+    with pytest.raises(sluicegate.Unavailable, match="sluicegate serve"):
+        send(FRIEND)
     assert sent == [FRIEND]
 
 
@@ -177,14 +178,21 @@ def test_another_process_runs_an_approved_call_once(server, session, approver):
     assert "pending" in early.stderr and "APPROVAL_UNAVAILABLE" in second.stderr
 
 
-def test_an_approval_of_one_tool_does_not_run_another(session, approver):
+def test_an_approval_of_one_tool_does_not_run_another(server, session, approver):
+    @sluicegate.tool
+    async def send(to):
+        ran.append(to)
+
     ran = []
     decision = session.authorize("send", {"to": STRANGER})
     approver.approve(decision.decision_id, approver="security")
+    with pytest.raises(TypeError, match="AsyncSession"):
+        session.run_approved(decision.decision_id, send)
     other = sluicegate.tool(name="contacts")(lambda to: ran.append(to))
     with pytest.raises(sluicegate.SluicegateError, match="allows send"):
         session.run_approved(decision.decision_id, other)
     assert ran == []
+    assert server.executions() == ["blocked", "failed"]
 
 
 def test_async_sessions_stay_apart_resume_and_report_cancellation(server):

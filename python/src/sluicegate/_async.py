@@ -111,7 +111,7 @@ class AsyncSession(BaseSession):
         self, decision_id: str, function: Callable[..., Awaitable[T]], /, **unjudged: Any
     ) -> T:
         """Resumes a call, runs its `@tool` function with the stored arguments, and reports."""
-        tool = Tool.behind(function)
+        tool = Tool.behind(function, is_async=True)
         decision = await self.resume(decision_id, timeout=tool.timeout)
         result: T = await tool.run_async(self, decision, unjudged)
         return result

@@ -34,4 +34,4 @@ class Stopped(SluicegateError):
 
 
 class ToolError(SluicegateError):
-    """The tool raised `__cause__`. The text is contained, and fit for the model."""
+    """The tool ran, but it raised or its result is withheld. The text is fit for the model."""

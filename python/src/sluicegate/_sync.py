@@ -103,7 +103,7 @@ class Session(BaseSession):
 
     def run_approved(self, decision_id: str, function: Callable[..., T], /, **unjudged: Any) -> T:
         """Resumes a call, runs its `@tool` function with the stored arguments, and reports."""
-        tool = Tool.behind(function)
+        tool = Tool.behind(function, is_async=False)
         result: T = tool.run(self, self.resume(decision_id, timeout=tool.timeout), unjudged)
         return result
 

@@ -4,16 +4,16 @@ import asyncio
 import functools
 import inspect
 import json
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
 from . import _steps
-from ._errors import SluicegateError, Stopped, ToolError
+from ._errors import ApiError, SluicegateError, Stopped, ToolError, Unavailable
 from ._session import BaseSession, active_session
 from ._steps import Steps
-from ._types import Call, Decision, Status
+from ._types import Decision, Status
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -85,6 +85,8 @@ class Tool:
     unjudged: Collection[str]
 
     def __post_init__(self) -> None:
+        if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
+            raise TypeError(f"{self.name} must return its result, not yield it")
         self.signature = inspect.signature(self.function)
         for parameter in self.signature.parameters.values():
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
@@ -93,7 +95,9 @@ class Tool:
             raise TypeError(f"{self.name} has no parameter {min(strangers)!r} to leave unjudged")
 
     @staticmethod
-    def behind(function: Callable[..., Any]) -> "Tool":
+    def behind(function: Callable[..., Any], *, is_async: bool) -> "Tool":
+        if inspect.iscoroutinefunction(function) != is_async:
+            raise TypeError("a Session resumes blocking tools, and an AsyncSession async ones")
         if not hasattr(function, "_sluicegate_tool"):
             raise TypeError(f"{function!r} is not decorated with `@sluicegate.tool`")
         return cast(Tool, function._sluicegate_tool)
@@ -117,41 +121,57 @@ class Tool:
         return decision
 
     def run(self, session: BaseSession, decision: Decision, others: dict[str, Any]) -> Any:
-        arguments = self._permitted(decision).arguments
+        def end(ending: Steps[Any]) -> Any:
+            with self._reporting():
+                return session._transport.run(session.token, ending)
+
+        arguments = session._transport.run(session.token, self._permitted(session.id, decision))
         try:
             result = self.function(**arguments, **others)
-        except BaseException as error:
-            ending = self._raised(session.id, decision, error)
-            if isinstance(error, Exception):
-                return session._transport.run(session.token, ending)
+        except Exception as error:
+            return end(self._raised(session.id, decision, error))
+        except BaseException:
             with suppress(SluicegateError):
-                session._transport.run(session.token, ending)
+                end(_steps.report(session.id, decision.decision_id, None, "cancelled"))
             raise
-        return session._transport.run(session.token, self._returned(session.id, decision, result))
+        return end(self._returned(session.id, decision, result))
 
     async def run_async(
         self, session: BaseSession, decision: Decision, others: dict[str, Any]
     ) -> Any:
         async def end(ending: Steps[Any]) -> Any:
-            return await asyncio.shield(session._transport.run_async(session.token, ending))
+            with self._reporting():
+                return await asyncio.shield(session._transport.run_async(session.token, ending))
 
-        arguments = self._permitted(decision).arguments
+        permission = self._permitted(session.id, decision)
+        arguments = await session._transport.run_async(session.token, permission)
         try:
             result = await self.function(**arguments, **others)
         except Exception as error:
             return await end(self._raised(session.id, decision, error))
-        except asyncio.CancelledError as error:
+        except asyncio.CancelledError:
             with suppress(SluicegateError):
-                await end(self._raised(session.id, decision, error))
+                await end(_steps.report(session.id, decision.decision_id, None, "cancelled"))
             raise
         return await end(self._returned(session.id, decision, result))
 
-    def _permitted(self, decision: Decision) -> Call:
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """A model that took a lost report for a call that never ran would make it again."""
+        try:
+            yield
+        except (ApiError, Unavailable) as error:
+            raise ToolError(
+                f"{self.name} ran, so do not repeat it, but its result is withheld: {error}"
+            ) from error
+
+    def _permitted(self, session: str, decision: Decision) -> Steps[dict[str, Any]]:
         if decision.call is None:
             raise Stopped(decision)
         if decision.call.tool != self.name:
+            yield from _steps.report(session, decision.decision_id, None, "failed")
             raise SluicegateError(f"this decision allows {decision.call.tool}, not {self.name}")
-        return decision.call
+        return decision.call.arguments
 
     def _returned(self, session: str, decision: Decision, result: Any) -> Steps[Any]:
         try:
@@ -161,10 +181,7 @@ class Tool:
             raise ToolError(f"{self.name} ran, but its result is not JSON data: {error}") from error
         return (yield from _steps.report(session, decision.decision_id, result, "committed"))
 
-    def _raised(self, session: str, decision: Decision, error: BaseException) -> Steps[None]:
-        if not isinstance(error, Exception):
-            yield from _steps.report(session, decision.decision_id, None, "cancelled")
-            return
+    def _raised(self, session: str, decision: Decision, error: Exception) -> Steps[None]:
         status: Status = "failed" if isinstance(error, self.failures) else "unknown"
         text = f"{type(error).__name__}: {error}"
         contained = yield from _steps.report(session, decision.decision_id, text, status)
