@@ -93,6 +93,7 @@ class Server:
         )
         assert response.status_code == status, response.text
         if status != 200:
+            assert response.headers["Connection"] == "close"
             self._check(response.json(), self.document["components"]["responses"]["Error"])
             return response.json()["error"]
         [operation] = [

@@ -58,7 +58,9 @@ impl IntoResponse for Failure {
             _ => "unavailable",
         };
         let body = json!({ "error": { "code": code, "message": self.message } });
-        let mut response = (self.status, Json(body)).into_response();
+        // A body that was left unread ends the connection, and the client must not reuse it.
+        let closing = [(header::CONNECTION, "close")];
+        let mut response = (self.status, closing, Json(body)).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             let challenge = HeaderValue::from_static("Bearer");
             response
