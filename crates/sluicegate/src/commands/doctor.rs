@@ -149,7 +149,7 @@ fn try_sandboxes(policy: &Policy, context: &Context) -> Vec<SandboxReport> {
     let servers = confined.map(|server| report(Some(server), job_of(server)));
     [report(
         None,
-        Job::command(policy, context, None, Vec::new()),
+        Job::command(policy, context, None, false, Vec::new()),
     )]
     .into_iter()
     .chain(servers)

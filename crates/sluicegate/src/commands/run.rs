@@ -56,7 +56,13 @@ impl Run {
         let policy = confine::policy(context)?;
         let job = match &self.server {
             Some(server) => Job::server(&policy, context, server)?,
-            None => Job::command(&policy, context, self.workspace, self.command)?,
+            None => Job::command(
+                &policy,
+                context,
+                self.workspace,
+                self.session.is_some(),
+                self.command,
+            )?,
         };
         // Only what exists can be hidden, and a gateway may make this folder while the command runs.
         confine::make_state_folder(context)?;

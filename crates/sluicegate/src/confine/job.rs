@@ -25,11 +25,12 @@ pub struct Job {
 }
 
 impl Job {
-    /// A command under `[sandbox]`, in the current folder.
+    /// A command under `[sandbox]`, in the current folder. An agent's is taken to be coding, if no profile is set.
     pub fn command(
         policy: &Policy,
         context: &Context,
         workspace: Option<PathBuf>,
+        is_agents: bool,
         command: Vec<OsString>,
     ) -> anyhow::Result<Self> {
         let cwd = &policy.host().folder;
@@ -44,7 +45,10 @@ impl Job {
             sandbox: policy.sandbox(),
             compartment: &compartment,
         };
-        let profile = setting.profile(&workspace, policy.profile() == Some("coding"))?;
+        let profile = setting.profile(
+            &workspace,
+            policy.profile().map_or(is_agents, |name| name == "coding"),
+        )?;
         let profile = Profile {
             workspace: Some(workspace),
             cwd: Some(cwd.clone()),

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
 
 use libc::c_long;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -16,11 +17,13 @@ const PAGE: u64 = 4096;
 pub struct Listener(OwnedFd);
 
 /// A system call that a confined thread is waiting in.
-pub struct Call {
+pub struct Call<'a> {
     pub id: u64,
     pub thread: i32,
     pub number: c_long,
     pub args: [u64; 6],
+    /// Where its `/dev/shm` is, which under Landlock cannot be the machine's.
+    pub shared_memory: &'a Path,
 }
 
 pub enum Reply {
@@ -46,7 +49,7 @@ impl Listener {
     }
 
     /// The next call, or `None` once no confined process is left.
-    pub fn next(&self) -> Option<Call> {
+    pub fn next<'a>(&self, shared_memory: &'a Path) -> Option<Call<'a>> {
         loop {
             let mut ready = [PollFd::new(&self.0, PollFlags::IN)];
             match poll(&mut ready, None) {
@@ -81,6 +84,7 @@ impl Listener {
                     thread,
                     number,
                     args: notice.data.args,
+                    shared_memory,
                 });
             }
         }
@@ -146,7 +150,7 @@ impl Listener {
     }
 }
 
-impl Call {
+impl Call<'_> {
     /// Fills `bytes` from the caller's memory.
     #[allow(unsafe_code)]
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Errno> {

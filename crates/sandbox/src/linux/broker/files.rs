@@ -234,7 +234,7 @@ pub(super) fn is_same(one: &Stat, other: &Stat) -> bool {
     (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino)
 }
 
-/// Drops the set-user-id bit, which would outlive the sandbox.
+/// Drops the set-id bits, which would outlive the sandbox.
 pub(super) fn mode_of(mode: u64) -> Mode {
     Mode::from_raw_mode(mode as u32) - Mode::SUID - Mode::SGID
 }

@@ -2,7 +2,9 @@
 
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, Uid};
+use rustix::fs::{
+    self, AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, Uid,
+};
 use rustix::io::Errno;
 
 use super::call::Call;
@@ -31,6 +33,9 @@ impl Broker<'_> {
                 )?,
                 size,
             ),
+            Change::Mode(mode) if FileType::from_raw_mode(fs::fstat(&object)?.st_mode).is_dir() => {
+                fs::chmod(link, Mode::from_raw_mode(mode as u32))
+            }
             Change::Mode(mode) => fs::chmod(link, mode_of(mode)),
             Change::Owner(user, group) => {
                 let given = |id: u64| Some(id as u32).filter(|&id| id != u32::MAX);

@@ -22,6 +22,7 @@ use self::call::{Call, Listener, Reply};
 use self::sockets::Sockets;
 use super::channel::{Channel, Plan};
 use super::guard::{Guard, Refusal};
+use crate::Backend;
 
 pub use sockets::PROXY;
 
@@ -93,6 +94,7 @@ const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") {
 
 pub struct Broker<'a> {
     guard: Guard<'a>,
+    shared_memory: &'a Path,
     sockets: Sockets<'a>,
     executables: &'a [PathBuf],
     kept: &'a Mutex<Vec<PathBuf>>,
@@ -107,6 +109,10 @@ impl<'a> Broker<'a> {
     ) -> Self {
         Self {
             guard: Guard::new(&plan.layout),
+            shared_memory: match plan.backend {
+                Backend::Bubblewrap => Path::new("/dev/shm"),
+                Backend::Landlock => &plan.layout.tmp,
+            },
             sockets: Sockets::new(plan, channel),
             executables,
             kept,
@@ -117,7 +123,7 @@ impl<'a> Broker<'a> {
     /// When this returns, every brokered call fails.
     pub fn serve(mut self, listener: OwnedFd) {
         let listener = Arc::new(Listener::new(listener));
-        while let Some(call) = listener.next() {
+        while let Some(call) = listener.next(self.shared_memory) {
             match self.answer(&call) {
                 Ok(Reply::Later(wait)) => {
                     let (own, id) = (Arc::clone(&listener), call.id);

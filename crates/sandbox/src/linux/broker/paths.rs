@@ -64,7 +64,7 @@ impl Entry {
     }
 }
 
-impl Call {
+impl Call<'_> {
     /// The last name of a path, not followed.
     pub fn entry(&self, at: At) -> Result<Entry, Errno> {
         self.entry_of(at.0, &self.string(at.1)?)
@@ -167,7 +167,10 @@ impl Call {
                 return [format!("/proc/{}/{below}", self.thread).as_bytes(), rest].concat();
             }
         }
-        path.to_vec()
+        match path.strip_prefix(b"/dev/shm/") {
+            Some(name) => [self.shared_memory.as_os_str().as_bytes(), b"/", name].concat(),
+            None => path.to_vec(),
+        }
     }
 }
 

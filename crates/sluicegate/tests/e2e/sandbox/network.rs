@@ -1,13 +1,17 @@
 //! There is no network but the proxy, which the profile bounds and the monitor judges.
 
-use std::net::UdpSocket;
+use std::net::{TcpListener, UdpSocket};
 
 use super::site::Site;
 use super::{CANARY, Cell, python, succeeds};
+use crate::rig::eventually;
 
 on_both_back_ends!(
     there_is_no_network_but_servers_started_inside,
+    a_port_that_passes_to_the_host_is_out_of_reach,
     only_listed_hosts_are_reached_and_all_is_audited,
+    any_host_means_any_vouched_url,
+    the_coding_profile_gives_each_workspace_a_cache,
     a_name_that_resolves_to_this_machine_is_refused,
     a_download_host_takes_no_upload,
     uploads_add_up_to_the_cap,
@@ -188,4 +192,73 @@ fn https_is_checked_against_this_machines_roots(backend: &str) {
             .env("SSL_CERT_FILE", cell.plant("roots.pem", &site.certificate)),
     );
     assert_eq!(site.requests().concat().matches("GET /page").count(), 3);
+}
+
+fn a_port_that_passes_to_the_host_is_out_of_reach(backend: &str) {
+    let cell = Cell::new(backend, "");
+    let script = python(
+        "
+import os, socket, time
+with socket.create_server(('127.0.0.1', 0)) as server:
+    address = server.getsockname()
+    socket.create_connection(address).close()
+    server.accept()[0].close()
+os.symlink(str(address[1]), 'port')
+while not os.path.exists('taken'):
+    time.sleep(0.05)
+assert socket.socket().connect_ex(address) != 0",
+    );
+    let mut run = cell.command(&script).spawn().unwrap();
+    let port = eventually("the port", || {
+        std::fs::read_link(cell.rig.path("work/port")).ok()
+    });
+    let host = eventually("the port to be free", || {
+        TcpListener::bind(format!("127.0.0.1:{}", port.display())).ok()
+    });
+    cell.plant("work/taken", "");
+    assert!(run.wait().unwrap().success());
+    host.set_nonblocking(true).unwrap();
+    assert!(host.accept().is_err());
+}
+
+fn any_host_means_any_vouched_url(backend: &str) {
+    let site = Site::plain();
+    let cell = Cell::new(backend, &format!("hosts = ['*:{}']", site.port));
+    let fetch = format!(
+        "{PROXIED} -H 'X-Note: {CANARY}' http://{}/page",
+        site.host()
+    );
+    assert!(cell.fails(&fetch).contains("TRIFECTA"));
+    let waiting = cell.rig.approvals()[0].to_string();
+    assert!(
+        waiting.contains("sandbox.fetch") && waiting.contains("/page") && !waiting.contains(CANARY),
+        "{waiting}"
+    );
+
+    // Once the user has asked for that URL, only the address check stands in the way.
+    cell.rig.ok(&[
+        "session",
+        "request",
+        &format!("Read http://{}/page", site.host()),
+    ]);
+    assert!(cell.fails(&fetch).contains("may not reach"));
+    assert!(cell.fails(&format!("{fetch}?leak")).contains("TRIFECTA"));
+    assert_eq!(site.requests().len(), 0);
+}
+
+fn the_coding_profile_gives_each_workspace_a_cache(backend: &str) {
+    let cell = Cell::new(backend, "");
+    cell.ok("[ -z $https_proxy$XDG_CACHE_HOME ]");
+    cell.rig
+        .ok(&["run", "--session=agent", "printenv", "https_proxy"]);
+    cell.rig
+        .edit_config(|text| format!("profile = 'coding'\n{text}"));
+    let cache =
+        cell.ok("[ $https_proxy ]; echo kept > $XDG_CACHE_HOME/file; printf $XDG_CACHE_HOME");
+    assert_eq!(cell.ok("cat $XDG_CACHE_HOME/file"), "kept\n");
+    cell.plant("state/token", CANARY);
+    cell.fails("cat $XDG_CACHE_HOME/../../token");
+    let elsewhere = cell.plant("other/file", "");
+    let mut other = cell.command(&format!("cat {cache}/file $XDG_CACHE_HOME/file || :"));
+    assert_eq!(succeeds(other.current_dir(elsewhere.parent().unwrap())), "");
 }

@@ -77,7 +77,10 @@ fn npm_installs_and_tests(backend: &str) {
 fn pytest_runs(backend: &str) {
     let cell = Cell::new(backend, "");
     let test = "
-import http.server, threading, urllib.request
+import http.server, multiprocessing, threading, urllib.request
+def test_a_pool():
+    with multiprocessing.Pool(2) as pool:
+        assert pool.map(abs, [-1, -2]) == [1, 2]
 def test_a_local_server(tmp_path):
     (tmp_path / 'file').write_text('x')
     server = http.server.HTTPServer(('', 0), http.server.SimpleHTTPRequestHandler)
@@ -89,5 +92,5 @@ def test_a_local_server(tmp_path):
         installed("python/bin").display(),
         std::env::var("PATH").unwrap()
     );
-    assert!(succeeds(cell.command("pytest").env("PATH", path)).contains("1 passed"));
+    assert!(succeeds(cell.command("pytest").env("PATH", path)).contains("2 passed"));
 }

@@ -1,5 +1,7 @@
 //! Turns a profile into one table of real paths, which mounts, Landlock rules and the guard are all made from.
 
+mod tools;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,7 +10,8 @@ use std::{env, fs};
 use rustix::fs::Access as Permission;
 use serde::{Deserialize, Serialize};
 
-use super::{defaults, settings};
+pub use self::tools::is_executable;
+use super::defaults;
 use crate::{Backend, Error, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,14 +100,6 @@ impl Layout {
     /// Whether the real file at `path` is visible inside.
     pub fn shows(&self, path: &Path) -> bool {
         !matches!(self.access(path), Access::Hidden | Access::Scratch)
-    }
-
-    /// Finds a program to run outside the sandbox, where the command cannot have planted it.
-    pub fn trusted_program(&self, name: &str) -> Option<PathBuf> {
-        let candidates = search_path().into_iter().map(|folder| folder.join(name));
-        candidates
-            .filter(|path| is_executable(path))
-            .find(|path| !self.is_plantable(path))
     }
 
     /// Whether the command could change where `path` leads.
@@ -208,62 +203,6 @@ impl Layout {
         }
     }
 
-    fn grant_tools(&mut self, profile: &Profile, backend: Backend, program: Option<&OsString>) {
-        let mut tools: Vec<_> = defaults::SYSTEM.iter().map(PathBuf::from).collect();
-        tools.extend(self.under_home(defaults::TOOLCHAINS));
-        if backend == Backend::Landlock {
-            // Cargo looks in each folder above a project, and stops at a file that shows but cannot be read.
-            tools.extend(
-                self.real_home
-                    .as_deref()
-                    .and_then(settings::harmless_cargo_config),
-            );
-        }
-        if profile.cache.is_none() {
-            tools.extend(self.under_home(defaults::DOWNLOADED));
-        }
-        tools.extend(
-            defaults::TOOLCHAIN_VARIABLES
-                .iter()
-                .filter_map(env::var_os)
-                .map(PathBuf::from),
-        );
-        tools.extend(search_path().into_iter().flat_map(installation));
-        if let Some(program) = program
-            .map(PathBuf::from)
-            .filter(|path| is_executable(path))
-        {
-            tools.extend(
-                program
-                    .parent()
-                    .into_iter()
-                    .flat_map(|folder| installation(folder.to_owned())),
-            );
-            tools.push(program);
-        }
-        let secrets = self.under_home(defaults::SECRETS);
-        for path in tools
-            .iter()
-            .filter(|path| path.is_absolute() && path.exists())
-        {
-            let Ok(real) = path.canonicalize() else {
-                continue;
-            };
-            let holds_home = real.parent().is_none()
-                || self.real_home.iter().any(|home| home.starts_with(&real));
-            let is_secret = || secrets.iter().any(|secret| real.starts_with(secret));
-            let planted = || *path != real && self.is_plantable(path);
-            if holds_home || is_secret() || planted() {
-                continue;
-            }
-            if !self.shows(&real) {
-                self.grant(path, real, Access::Read);
-            } else if *path != real {
-                self.aliases.insert(path.clone(), real);
-            }
-        }
-    }
-
     fn hide_named(&mut self, profile: &Profile) -> Result<(), Error> {
         for hidden in &profile.hide {
             let real = resolved(hidden);
@@ -335,34 +274,6 @@ impl Layout {
             (self.tmp.clone(), Access::Scratch),
         ]);
         Ok(())
-    }
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    path.is_file() && rustix::fs::access(path, Permission::EXEC_OK).is_ok()
-}
-
-fn search_path() -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    env::split_paths(&path)
-        .filter(|folder| folder.is_absolute())
-        .collect()
-}
-
-/// What the programs in a folder of `PATH` need in order to run.
-fn installation(folder: PathBuf) -> Vec<PathBuf> {
-    let has_libraries = |prefix: &Path| {
-        defaults::PREFIX_MARKS
-            .iter()
-            .any(|mark| prefix.join(mark).exists())
-    };
-    match folder.parent() {
-        Some(manager) if folder.ends_with("shims") => vec![manager.to_owned()],
-        _ if !folder.ends_with("bin") => Vec::new(),
-        Some(prefix) if has_libraries(prefix) => {
-            vec![prefix.join("lib"), prefix.join("pyvenv.cfg"), folder]
-        }
-        _ => vec![folder],
     }
 }
 
