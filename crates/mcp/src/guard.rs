@@ -1,7 +1,6 @@
 //! What the gateway asks of whoever holds the policy.
 
 use std::pin::Pin;
-use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -9,8 +8,14 @@ use crate::message::Reply;
 
 /// Stands between the client and every server. Its methods run on the gateway's own thread.
 pub trait Guard: Send + Sync {
-    /// The definitions to show the client, given those that `server` has just listed.
-    fn offer_tools(&self, server: &str, listed: &[Value]) -> Result<Vec<Value>, String>;
+    /// The definitions to show the client, given those that `server` has just listed to a client
+    /// that `declared` these capabilities.
+    fn offer_tools(
+        &self,
+        server: &str,
+        declared: &Value,
+        listed: &[Value],
+    ) -> Result<Vec<Value>, String>;
 
     /// The tools that `server` offered in an earlier run. While it is down, they keep other
     /// servers' tools under the names that they have when it is up.
@@ -41,10 +46,14 @@ pub struct Call {
 }
 
 pub enum Subject {
-    /// `tools/call`, with the definition that the server lists now, under the server's own name.
-    Tool(Arc<Value>),
+    /// `tools/call`, under the server's own name for the tool. It is sent only if the definition
+    /// is still the one last given to [`Guard::offer_tools`].
+    Tool(String),
     /// `resources/read`. The arguments are `{"uri": …}`.
-    Resource,
+    Resource {
+        /// Whether the server has listed this very URI.
+        listed: bool,
+    },
     /// `prompts/get`. The arguments are `{"name": …, "arguments": {…}}`.
     Prompt,
 }
@@ -64,6 +73,8 @@ pub enum Outcome {
     NotSent(String),
     /// The call was sent and may have had its effect, but no answer came, for the reason given.
     Unknown(String),
+    /// The call was sent, and the client then cancelled it.
+    Cancelled,
 }
 
 /// Why a call has no answer from its server. A tool call gets it as an `isError` result, and any

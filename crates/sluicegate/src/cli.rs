@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 
 use crate::commands::{approvals, audit, check, demo, doctor, init, resolve, run, session, tools};
 use crate::context::Context;
+use crate::gateway::Mcp;
 use crate::serve::Serve;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
@@ -35,6 +36,8 @@ enum Command {
     /// List, review and classify the servers' tools
     #[command(subcommand)]
     Tools(tools::Tools),
+    /// Serve the configured MCP servers on standard input and output, and guard each call
+    Mcp(Mcp),
     /// Run a command in the sandbox, with the current folder writable
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
@@ -67,6 +70,7 @@ impl Cli {
             Command::Init(command) => command.run(&context),
             Command::Check(command) => command.run(&context),
             Command::Tools(command) => command.run(&context),
+            Command::Mcp(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
             Command::Serve(command) => command.run(&context),

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod confine;
 mod context;
+mod gateway;
 mod serve;
 mod setup;
 mod terminal;

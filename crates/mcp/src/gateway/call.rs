@@ -110,17 +110,16 @@ impl Gateway {
     async fn admit(&self, kind: Kind, params: &mut Object) -> Result<Admitted, Reply> {
         refuse_lookalike_keys(params).map_err(Err)?;
         let unsent = |why: String| kind.stopped(format!("Nothing was sent: {why}.").into());
+        let mut tool = None;
         let (server, subject, arguments) = match kind {
             Kind::Tool => {
                 let arguments = take_arguments(params).map_err(Err)?;
                 let (server, name) = self.named(List::Tools, params).await.map_err(Err)?;
                 let listing = server.listing(List::Tools).await.map_err(unsent)?;
-                let tool = listing
-                    .live
-                    .get(&name)
-                    .ok_or_else(|| Err(unknown(List::Tools, &name)))?;
-                params.insert("name".into(), name.into());
-                (server, Subject::Tool(Arc::clone(tool)), arguments)
+                let listed = listing.live.get(&name).cloned();
+                tool = Some(listed.ok_or_else(|| Err(unknown(List::Tools, &name)))?);
+                params.insert("name".into(), name.clone().into());
+                (server, Subject::Tool(name), arguments)
             }
             Kind::Prompt => {
                 let arguments = take_arguments(params).map_err(Err)?;
@@ -131,16 +130,14 @@ impl Gateway {
             Kind::Resource => {
                 let uri = text(params, "uri").map_err(Err)?;
                 let server = self.owner(uri).await.map_err(Err)?;
+                let listing = server.last_listing(List::Resources);
+                let listed = listing.is_some_and(|listing| listing.live.contains_key(uri));
                 let judged = json!({"uri": uri});
                 params.shift_remove("arguments");
-                (server, Subject::Resource, judged)
+                (server, Subject::Resource { listed }, judged)
             }
         };
         server.connection().await.map_err(unsent)?;
-        let tool = match &subject {
-            Subject::Tool(tool) => Some(Arc::clone(tool)),
-            _ => None,
-        };
         let call = Call {
             server: server.entry.name.clone(),
             subject,

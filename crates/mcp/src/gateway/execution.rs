@@ -81,6 +81,7 @@ impl<'a> Execution<'a> {
         };
         match self.rounds(&connection, exchange, method, params).await {
             Ok(reply) => Outcome::Answered(reply),
+            Err(_) if self.caller().is_ok_and(Caller::is_cancelled) => Outcome::Cancelled,
             Err(why) => Outcome::Unknown(why),
         }
     }

@@ -24,11 +24,9 @@ impl Gateway {
             None => true,
         };
         let candidates = || self.servers.iter().filter(may_have_resources);
-        if candidates().count() > 1 {
-            tokio::join!(self.gather(List::Resources), self.gather(List::Templates));
-            if self.claimant(uri).is_none() {
-                tokio::join!(self.refresh(List::Resources), self.refresh(List::Templates));
-            }
+        tokio::join!(self.gather(List::Resources), self.gather(List::Templates));
+        if candidates().count() > 1 && self.claimant(uri).is_none() {
+            tokio::join!(self.refresh(List::Resources), self.refresh(List::Templates));
         }
         let same_scheme = |server: &&Arc<Server>| {
             let listings = [List::Resources, List::Templates].map(|list| server.last_listing(list));

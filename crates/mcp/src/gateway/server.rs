@@ -175,7 +175,10 @@ impl Server {
         let items = connection.list(list, self.entry.spec.startup_timeout).await;
         let items = items.map_err(|cause| cause.to_string())?;
         let mut shown = Value::Array(match list {
-            List::Tools => self.guard.offer_tools(&self.entry.name, &items)?,
+            List::Tools => {
+                self.guard
+                    .offer_tools(&self.entry.name, &connection.declared, &items)?
+            }
             _ => items.clone(),
         });
         self.inspect(&mut shown)?;

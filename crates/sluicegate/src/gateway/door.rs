@@ -1,0 +1,165 @@
+//! Puts the gateway's questions to the monitor. No policy lives here.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use sluicegate_mcp::{self as mcp, Call, Guard, Stopped, Subject};
+use sluicegate_monitor::{
+    Admission, Label, Monitor, Permit, Pins, Refusal, SessionId, ToolCall, Waiting,
+};
+use tokio::time::{Instant, sleep_until};
+
+use super::log::Log;
+use super::permit::{DECISION, Dispatch};
+use super::tools::Tools;
+
+/// How often a waiting call looks for a person's answer, which another process records.
+const POLL: Duration = Duration::from_millis(100);
+
+pub struct Door {
+    monitor: Arc<Monitor>,
+    session: SessionId,
+    tools: Tools,
+    log: Arc<Log>,
+    /// The servers whose messages the session is already labelled with.
+    heard_from: Mutex<HashSet<String>>,
+    client_left: AtomicBool,
+}
+
+impl Door {
+    pub fn new(monitor: Arc<Monitor>, session: SessionId, pins: Pins, log: Arc<Log>) -> Self {
+        Self {
+            monitor,
+            session,
+            tools: Tools::new(pins),
+            log,
+            heard_from: Mutex::default(),
+            client_left: AtomicBool::new(false),
+        }
+    }
+
+    fn describe(
+        &self,
+        Call {
+            server,
+            subject,
+            arguments,
+        }: Call,
+    ) -> Result<ToolCall, Stopped> {
+        let mut call = match subject {
+            Subject::Tool(name) => {
+                let tool = self.tools.find(&server, &name);
+                let tool =
+                    tool.ok_or("Nothing was sent: the tool is no longer listed.".to_owned())?;
+                ToolCall::new(server, name, arguments).defined_by(tool.definition, tool.pin)
+            }
+            Subject::Resource { listed } => {
+                let uri = arguments["uri"].as_str().unwrap_or_default();
+                ToolCall::read_resource(server, uri, listed)
+            }
+            Subject::Prompt => ToolCall::get_prompt(server, arguments),
+        };
+        call.confined = self.monitor.policy().sandbox_of(&call.server).is_some();
+        Ok(call)
+    }
+
+    async fn decide(&self, call: ToolCall) -> Result<Permit, Refusal> {
+        let deadline = Instant::now() + self.monitor.policy().approval_wait();
+        let server = call.server.clone();
+        let mut admission = self.monitor.admit(&self.session, call);
+        if let Admission::Wait(waiting) = &admission {
+            let (action, id) = (&waiting.card().action, &waiting.card().decision_id);
+            self.log(
+                &server,
+                &format!("{action} waits for you: sluicegate approve {id}"),
+            );
+        }
+        loop {
+            let waiting = match admission {
+                Admission::Go(permit) => return Ok(permit),
+                Admission::Stop(refusal) => return Err(refusal),
+                Admission::Wait(waiting) => waiting,
+            };
+            if Instant::now() >= deadline || self.client_left.load(Relaxed) {
+                return Err(self.monitor.give_up(waiting));
+            }
+            admission = self
+                .look_again(waiting, deadline.min(Instant::now() + POLL))
+                .await;
+        }
+    }
+
+    /// If the client cancels meanwhile, this future is dropped, and the call must still end on record.
+    async fn look_again(&self, waiting: Waiting, when: Instant) -> Admission {
+        let waiting = scopeguard::guard(waiting, |waiting| drop(self.monitor.give_up(waiting)));
+        sleep_until(when).await;
+        self.monitor
+            .poll(scopeguard::ScopeGuard::into_inner(waiting))
+    }
+}
+
+impl Guard for Door {
+    fn offer_tools(
+        &self,
+        server: &str,
+        declared: &Value,
+        listed: &[Value],
+    ) -> Result<Vec<Value>, String> {
+        let mut live = listed.to_vec();
+        live.iter_mut().for_each(|tool| self.monitor.contain(tool));
+        let tools = self.tools.review(server, declared.clone(), live);
+        let mut tools = tools.map_err(|error| error.to_string())?;
+        tools.retain(|tool| self.monitor.policy().offers(server, &tool.name));
+        Ok(tools
+            .iter()
+            .map(|tool| tool.definition.json().clone())
+            .collect())
+    }
+
+    fn expected_tools(&self, server: &str) -> Vec<String> {
+        let mut names = self.tools.pinned_names(server);
+        names.retain(|name| self.monitor.policy().offers(server, name));
+        names
+    }
+
+    fn admit(&self, call: Call) -> mcp::Admission<'_> {
+        Box::pin(async move {
+            match self.decide(self.describe(call)?).await {
+                Ok(permit) => {
+                    Ok(Box::new(Dispatch::new(&self.monitor, permit)) as Box<dyn mcp::Permit>)
+                }
+                Err(refusal) => Err(Stopped {
+                    text: refusal.message().to_owned(),
+                    meta: Map::from_iter([(DECISION.to_owned(), refusal.summary())]),
+                }),
+            }
+        })
+    }
+
+    fn inspect(&self, server: &str, content: &mut Value) -> Result<(), String> {
+        let mut heard_from = self
+            .heard_from
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if !heard_from.contains(server) {
+            let source = format!("lists and messages from {server}");
+            let observed = self.monitor.observe(&self.session, &source, Label::UNKNOWN);
+            observed.map_err(|error| error.to_string())?;
+            heard_from.insert(server.to_owned());
+        }
+        self.monitor.contain(content);
+        Ok(())
+    }
+
+    fn log(&self, server: &str, line: &str) {
+        let line = self.monitor.policy().secrets().mask(line);
+        self.log.write(format!("[{server}] {line}"));
+    }
+
+    fn client_left(&self) {
+        self.client_left.store(true, Relaxed);
+    }
+}

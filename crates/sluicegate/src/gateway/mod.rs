@@ -1,0 +1,83 @@
+//! `sluicegate mcp`: the door between an MCP client on standard streams and the monitor.
+
+mod door;
+mod log;
+mod permit;
+mod tools;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use clap::Args;
+use sluicegate_mcp::{Guard, ServerEntry};
+use sluicegate_monitor::{NewSession, Principal};
+
+use self::door::Door;
+use self::log::Log;
+use crate::confine;
+use crate::context::{Context, user};
+
+#[derive(Args)]
+pub struct Mcp {
+    /// What you are asking the agent to do. Targets that it names need no approval
+    #[arg(long, value_name = "TEXT")]
+    request: Option<String>,
+    /// The client's name. Gateways with the same user, name and folder share a session
+    #[arg(long, value_name = "NAME", default_value = "mcp")]
+    client: String,
+    /// Serve only this server of the config; may be given more than once
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
+}
+
+impl Mcp {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let monitor = Arc::new(context.monitor()?);
+        let policy = monitor.policy();
+        for name in &self.servers {
+            ensure!(
+                policy.servers().contains_key(name),
+                "the config has no server `{name}`\nhint: add [servers.{name}] to {}, or correct --server",
+                context.config.display()
+            );
+        }
+        let pins = context.pins();
+        // A damaged lock file would otherwise show only as an empty list of tools.
+        pins.read()?;
+        let folder = std::env::current_dir().context("cannot find the current folder")?;
+        let principal = Principal::new(user(), self.client);
+        let session =
+            monitor.open_session(NewSession::ongoing(principal, folder.to_string_lossy()))?;
+        if let Some(request) = &self.request {
+            monitor.keep_request(&session, request)?;
+        }
+
+        let log = Arc::new(Log::start()?);
+        let door = Door::new(
+            Arc::clone(&monitor),
+            session.clone(),
+            pins,
+            Arc::clone(&log),
+        );
+        let mut entries = Vec::new();
+        for (name, server) in policy.servers() {
+            if !self.servers.is_empty() && !self.servers.contains(name) {
+                continue;
+            }
+            match confine::server_spec(policy, context, name, Some(&session)) {
+                Ok(spec) => entries.push(ServerEntry {
+                    name: name.clone(),
+                    spec,
+                    call_timeout: server.timeout,
+                    sampling: server.sampling,
+                }),
+                Err(error) => door.log(name, &format!("not started: {error:#}")),
+            }
+        }
+        let served = sluicegate_mcp::serve_stdio(entries, Arc::new(door));
+        log.flush();
+        served.context("cannot serve on standard input and output")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
