@@ -189,7 +189,9 @@ struct Argument {
 
 impl Argument {
     fn kind(&self) -> Option<String> {
-        let words = words(&self.name);
+        let mut words = words(&self.name);
+        // `channel_name` and `phone_number` are a channel and a phone.
+        words.pop_if(|last| ["name", "names", "number", "list"].contains(&last.as_str()));
         let last = words.last()?;
         let singular = last
             .strip_suffix('s')
@@ -350,6 +352,18 @@ mod tests {
                 &local,
                 json!({"fact": text}),
                 Some("write, persist -> $.fact (literal)"),
+            ),
+            (
+                "post",
+                &none,
+                json!({"channelName": text, "text": text}),
+                Some("send -> $.channelName (channel)"),
+            ),
+            (
+                "open",
+                &reads,
+                json!({"path": text}),
+                Some("read -> $.path (path)"),
             ),
             ("refresh", &local, json!({}), Some("write")),
             ("launch", &none, json!({}), None),

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use crate::setup::clients::document::Document;
@@ -67,15 +68,38 @@ impl Entry {
         }
     }
 
-    /// Whether the entry already starts a gateway.
-    pub fn is_guarded(&self, program: &Path) -> bool {
+    /// Whether the entry starts a gateway already. It is an error if that may not guard anything.
+    pub fn is_guarded(&self, program: &Path, config: &Path) -> Result<bool> {
         let command = Path::new(self.settings["command"].as_str().unwrap_or_default());
-        let is_ours =
-            command == program || command.file_stem().is_some_and(|stem| stem == "sluicegate");
-        is_ours
-            && self.settings["args"]
-                .as_array()
-                .is_some_and(|args| args.contains(&json!("mcp")))
+        let args = self.settings["args"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
+        let is_namesake = command.file_stem().is_some_and(|stem| stem == "sluicegate");
+        if !(command == program || is_namesake) || !args.contains(&json!("mcp")) {
+            return Ok(false);
+        }
+        ensure!(
+            command == Path::new("sluicegate")
+                || command.canonicalize().ok() == program.canonicalize().ok(),
+            "it starts {}, which is not this program; if Sluicegate has moved, run `sluicegate init --undo` and then `sluicegate init`",
+            command.display()
+        );
+        let mut words = args
+            .iter()
+            .filter_map(Value::as_str)
+            .flat_map(|arg| {
+                arg.strip_prefix("--config=")
+                    .map_or([arg, ""], |file| ["--config", file])
+            })
+            .filter(|word| !word.is_empty());
+        let named = words
+            .find(|word| *word == "--config")
+            .and_then(|_| words.next());
+        ensure!(
+            named.is_none_or(|file| Path::new(file) == config),
+            "it starts Sluicegate with another config, which was not looked at"
+        );
+        Ok(true)
     }
 
     /// The edits that make the entry start `command`, with `env` added to its variables.

@@ -1,6 +1,6 @@
 //! Works out what `init` would do. Nothing here starts a program or writes a file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -24,6 +24,7 @@ pub struct Places<'a> {
 
 #[derive(Default)]
 pub struct Survey {
+    configured: BTreeMap<String, Launch>,
     pub candidates: Vec<Candidate>,
     /// Entries that start a gateway already.
     pub guarded: usize,
@@ -58,9 +59,11 @@ impl Survey {
             #[serde(default)]
             servers: BTreeMap<String, Launch>,
         }
-        let mut named = toml::from_str::<Config>(config_text.trim_start_matches(BOM))?.servers;
-        let configured: Vec<String> = named.keys().cloned().collect();
-        let mut survey = Self::default();
+        let configured = toml::from_str::<Config>(config_text.trim_start_matches(BOM))?.servers;
+        let mut survey = Self {
+            configured,
+            ..Self::default()
+        };
         for location in clients::find(places.home, places.folder) {
             let file = places.show(&location.file);
             let document = match read(&location) {
@@ -71,41 +74,11 @@ impl Survey {
                 }
             };
             for entry in entries(&location, &document) {
-                if entry.is_guarded(places.program) {
-                    survey.guarded += 1;
-                    continue;
-                }
-                let planned = translate(&entry, places.home).and_then(|translation| {
-                    let name = choose_name(&entry, &translation.launch, &named);
-                    let change = places.rewire(&entry, &name, &translation)?;
-                    // Trying the edit now finds what would make it fail, such as a repeated key.
-                    let edited = document.with(
-                        change
-                            .edits
-                            .iter()
-                            .map(|edit| (&edit.path[..], edit.after.as_ref())),
-                    )?;
-                    let rewired = edited.get(&entry.at).context("it is written twice")?;
-                    let variables = entry.syntax(places.home).environment(rewired);
-                    Ok((name, translation.launch, change, variables))
-                });
-                match planned {
-                    Ok((name, launch, change, variables)) => {
-                        named.insert(name.clone(), launch.clone());
-                        survey.add(
-                            configured.contains(&name),
-                            name,
-                            launch,
-                            Use {
-                                entry,
-                                change,
-                                variables,
-                            },
-                        );
-                    }
-                    Err(error) => survey
+                let name = entry.name.clone();
+                if let Err(reason) = survey.consider(places, &document, entry) {
+                    survey
                         .unguarded
-                        .push(format!("`{}` in {file}: {error:#}", entry.name)),
+                        .push(format!("`{name}` in {file}: {reason:#}"));
                 }
             }
         }
@@ -118,20 +91,71 @@ impl Survey {
         Ok(survey)
     }
 
-    fn add(&mut self, is_in_config: bool, name: String, launch: Launch, usage: Use) {
-        let is_from_project = usage.entry.location.project.is_some();
+    /// The error says why the entry cannot be guarded.
+    fn consider(&mut self, places: &Places, document: &Document, entry: Entry) -> Result<()> {
+        if entry.is_guarded(places.program, places.config)? {
+            self.guarded += 1;
+            return Ok(());
+        }
+        let translation = translate(&entry, places.home)?;
+        let name = self.choose_name(&entry.name, &translation.launch);
+        let change = places.rewire(&entry, &name, &translation)?;
+        // Trying the edit now finds what would make it fail, such as a repeated key.
+        let edited = document.with(
+            change
+                .edits
+                .iter()
+                .map(|edit| (&edit.path[..], edit.after.as_ref())),
+        )?;
+        let rewired = edited.get(&entry.at).context("it is written twice")?;
+        let variables = entry.syntax(places.home).environment(rewired);
+
+        let is_from_project = entry.location.project.is_some();
+        let usage = Use {
+            entry,
+            change,
+            variables,
+        };
         let same =
             |other: &&mut Candidate| other.name == name && other.is_from_project == is_from_project;
         match self.candidates.iter_mut().find(same) {
             Some(candidate) => candidate.uses.push(usage),
             None => self.candidates.push(Candidate {
+                is_in_config: self.configured.contains_key(&name),
                 name,
-                launch,
-                is_in_config,
+                launch: translation.launch,
                 is_from_project,
                 uses: vec![usage],
             }),
         }
+        Ok(())
+    }
+
+    /// The entry's own name, unless a different server has it already.
+    fn choose_name(&self, written: &str, launch: &Launch) -> String {
+        let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let words: Vec<&str> = written
+            .split(|c| !plain(c))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let own = if words.is_empty() {
+            "server".into()
+        } else {
+            words.join("-")
+        };
+        let planned = self
+            .candidates
+            .iter()
+            .map(|candidate| (&candidate.name, &candidate.launch));
+        let others = self
+            .configured
+            .iter()
+            .chain(planned)
+            .filter(|(_, other)| *other != launch);
+        let taken: BTreeSet<&String> = others.map(|(name, _)| name).collect();
+        let mut names = std::iter::once(own.clone())
+            .chain((2..).map(|number: usize| format!("{own}-{number}")));
+        names.find(|name| !taken.contains(name)).unwrap_or_default()
     }
 }
 
@@ -190,26 +214,4 @@ fn read(location: &Location) -> Result<Document> {
         anyhow::ensure!(stays_inside, "it is a link to a file outside the project");
     }
     Document::read(&location.file)
-}
-
-/// The entry's own name, unless a different server has it already.
-fn choose_name(entry: &Entry, launch: &Launch, named: &BTreeMap<String, Launch>) -> String {
-    let words: Vec<&str> = entry
-        .name
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
-        .collect();
-    let own = if words.is_empty() {
-        "server".into()
-    } else {
-        words.join("-")
-    };
-    let mut name = own.clone();
-    for number in 2.. {
-        if named.get(&name).is_none_or(|other| other == launch) {
-            break;
-        }
-        name = format!("{own}-{number}");
-    }
-    name
 }

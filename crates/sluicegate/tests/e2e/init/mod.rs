@@ -325,3 +325,25 @@ fn a_server_that_needs_the_clients_prompt_is_guarded_unseen() {
     home.rig.ok(&["tools", "classify", "mail", "--yes"]);
     assert_ran(&home.start(&entry).call("inbox", json!({})));
 }
+
+#[test]
+fn an_entry_that_only_looks_guarded_is_named() {
+    let home = Home::new();
+    let program = env!("CARGO_BIN_EXE_sluicegate");
+    home.write_servers(
+        "work/.mcp.json",
+        json!({
+            "namesake": {"command": "./sluicegate", "args": ["mcp"]},
+            "lax": {"command": program, "args": ["mcp", "--config=lax.toml"]},
+            "by-hand": {"command": "sluicegate", "args": ["mcp"]},
+        }),
+    );
+    let printed = home.rig.ok(&["init", "--dry-run"]);
+    for words in [
+        "1 client entry goes through",
+        "not this program",
+        "another config",
+    ] {
+        assert!(printed.contains(words), "{words}: {printed}");
+    }
+}
