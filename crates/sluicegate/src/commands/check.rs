@@ -44,16 +44,17 @@ impl Check {
             Severity::Warning
         };
         for (server, listing) in &listings {
-            if let Some(cause) = listing
-                .as_ref()
-                .err()
-                .map(ToString::to_string)
-                .or_else(|| unset_variable(&inventory, server))
-            {
-                report.add(
+            // A pinned server is not started, but an unset variable can be found without that.
+            match (listing, &inventory.lost_variables(server)) {
+                (Err(cause), _) | (_, Err(cause)) => report.add(
                     severity,
                     &format!("server `{server}` cannot start: {cause}"),
-                )?;
+                )?,
+                (_, Ok(lost)) if lost.is_empty() => {}
+                (_, Ok(lost)) => {
+                    let names = lost.join("`, `");
+                    report.add(Severity::Warning, &format!("server `{server}` does not get the value that its client sets for `{names}`\nhint: set it in `env` under [servers.{server}], or pass it on there as \"${{NAME}}\""))?;
+                }
             }
         }
         if self.locked {
@@ -95,17 +96,6 @@ impl Report {
         };
         writeln!(io::stderr(), "{word}: {}", visible_lines(text))
     }
-}
-
-/// A pinned server is not started, but this much can be told without that.
-fn unset_variable(inventory: &Inventory, server: &str) -> Option<String> {
-    let launchable = inventory.policy_for(server).and_then(|policy| {
-        let entry = policy.servers().get(server);
-        Ok(entry
-            .map(|entry| entry.launch(|name| policy.host().variable(name)))
-            .transpose()?)
-    });
-    launchable.err().map(|error| error.to_string())
 }
 
 /// Any three tools, one from each list, are a combination. A tool with no contract is in all.

@@ -1,5 +1,6 @@
 //! The tools of the configured servers, as they are pinned and as they are now.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -107,11 +108,34 @@ impl<'a> Inventory<'a> {
         listings
     }
 
+    /// The variables that a client's entry sets for the server, but that its table does not pass on.
+    /// It is an error if the table needs a variable that nobody sets.
+    pub fn lost_variables(&self, server: &str) -> Result<Vec<String>> {
+        let policy = self.policy_for(server)?;
+        let entry = policy
+            .servers()
+            .get(server)
+            .context("it is not in the config")?;
+        let mut lost = self.client_variables(server)?;
+        let used = RefCell::new(vec!["SLUICEGATE_STATE".to_owned()]);
+        let launch = entry.launch(|name| {
+            used.borrow_mut().push(name.to_owned());
+            policy.host().variable(name)
+        })?;
+        lost.retain(|name, value| {
+            !used.borrow().contains(name) && launch.env.get(name) != Some(value)
+        });
+        Ok(lost.into_keys().collect())
+    }
+
     /// The policy as the server's gateway sees it, with the variables that its client sets.
-    pub fn policy_for(&self, server: &str) -> Result<Policy> {
+    fn policy_for(&self, server: &str) -> Result<Policy> {
+        parse(self.context, &self.text, self.client_variables(server)?)
+    }
+
+    fn client_variables(&self, server: &str) -> Result<BTreeMap<String, String>> {
         let journal = Journal::open(&self.context.state)?;
-        let variables = journal.variables(&self.context.config, server, &self.policy.host().home);
-        parse(self.context, &self.text, variables)
+        Ok(journal.variables(&self.context.config, server, &self.policy.host().home))
     }
 }
 

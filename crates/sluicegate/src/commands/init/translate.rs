@@ -89,7 +89,7 @@ pub fn translate(entry: &Entry, home: &Path) -> Result<Translation> {
     let took_cwd = cwd.is_some() && launch.cwd.is_some();
 
     let duration = |key: &str, unit_ms: f64| {
-        let ms = (settings[key].as_f64()? * unit_ms).round();
+        let ms = (text(&settings[key])?.parse::<f64>().ok()? * unit_ms).round();
         (ms >= 1.0).then(|| {
             if ms % 1000.0 == 0.0 {
                 format!("{}s", ms / 1000.0)

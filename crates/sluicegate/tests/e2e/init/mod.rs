@@ -347,3 +347,17 @@ fn an_entry_that_only_looks_guarded_is_named() {
         assert!(printed.contains(words), "{words}: {printed}");
     }
 }
+
+#[test]
+fn check_warns_of_a_variable_that_was_later_edited_in_the_client() {
+    let home = Home::new();
+    home.write_servers(CURSOR, json!({"mail": home.entry_with(json!({"env": {"REGION": "north", "TOKEN": "first-token"}}))}));
+    home.rig.ok(&["init", "--yes"]);
+    home.write(
+        CURSOR,
+        &home.read(CURSOR).replace("first-token", "second-token"),
+    );
+    assert!(!said(&home.rig.run(&["check"])).contains("warning"));
+    home.write(CURSOR, &home.read(CURSOR).replace("north", "south"));
+    assert!(said(&home.rig.run(&["check"])).contains("its client sets for `REGION`"));
+}
