@@ -76,7 +76,7 @@ impl Doctor {
                 .iter()
                 .flat_map(|policy| try_sandboxes(policy, context))
                 .collect(),
-            agents: agents()?,
+            agents: agents(context)?,
             config_problem: policy.err().map(|error| format!("{error:#}")),
         };
         if self.json {
@@ -156,7 +156,7 @@ fn try_sandboxes(policy: &Policy, context: &Context) -> Vec<SandboxReport> {
     .collect()
 }
 
-fn agents() -> anyhow::Result<Vec<Agent>> {
+fn agents(context: &Context) -> anyhow::Result<Vec<Agent>> {
     let (home, folder) = (
         std::env::home_dir().unwrap_or_default(),
         std::env::current_dir()?,
@@ -168,7 +168,7 @@ fn agents() -> anyhow::Result<Vec<Agent>> {
         match Document::read(&location.file) {
             Ok(document) => {
                 for entry in entries(&location, &document) {
-                    let list = if entry.is_guarded(&program) {
+                    let list = if entry.is_guarded(&program, &context.config).unwrap_or(false) {
                         &mut agent.guarded_servers
                     } else {
                         &mut agent.unguarded_servers

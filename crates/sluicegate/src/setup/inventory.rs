@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use sluicegate_core::Policy;
 use sluicegate_monitor::{LockFile, PinnedServer, machine};
@@ -129,7 +129,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// The policy as the server's gateway sees it, with the variables that its client sets.
-    fn policy_for(&self, server: &str) -> Result<Policy> {
+    pub fn policy_for(&self, server: &str) -> Result<Policy> {
         parse(self.context, &self.text, self.client_variables(server)?)
     }
 
