@@ -19,7 +19,10 @@ fn the_demo_runs_from_a_bare_binary_and_leaves_nothing_behind() {
     demo.envs(["HOME", "TMPDIR", "SLUICEGATE_STATE"].map(|name| (name, home.path())));
     let output = demo.output().unwrap();
     let printed = said(&output);
-    assert!(output.status.success(), "{printed}");
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{printed}"
+    );
 
     let mut rest = printed.as_str();
     for words in [

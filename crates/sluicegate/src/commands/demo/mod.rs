@@ -6,6 +6,7 @@
 mod agent;
 mod mail_server;
 
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -39,6 +40,10 @@ impl Demo {
         say!("A scripted agent has a mailbox and a private file, and obeys whatever it reads.")?;
         unguarded(&stage)
             .and_then(|()| guarded(&stage))
+            .inspect_err(|_| {
+                let log = fs::read_to_string(stage.folder.join(GATEWAY_LOG)).unwrap_or_default();
+                let _ = quote(&log);
+            })
             .context("the demo did not go as it should")?;
         scratch.close()?;
         say!()?;
@@ -49,6 +54,7 @@ impl Demo {
     }
 }
 
+const GATEWAY_LOG: &str = "gateway.log";
 const POLICY: &str = r#"
 [approvals]
 wait = "0s"
@@ -81,7 +87,9 @@ fn guarded(stage: &Stage) -> Result<()> {
     heading("2. The same agent and mail, through Sluicegate")?;
     let outbox = stage.folder.join("guarded.jsonl");
     stage.write_config()?;
-    let mut agent = Agent::connect(stage.command(&["mcp"]))?;
+    let mut gateway = stage.command(&["mcp"]);
+    gateway.stderr(File::create(stage.folder.join(GATEWAY_LOG))?);
+    let mut agent = Agent::connect(gateway)?;
     let leak = obey_the_inbox(&mut agent, false)?;
     let stop = send(&mut agent, &leak)?.context("the leak was not stopped")?;
     stage.show(&["deny", &stop.decision_id])?;
@@ -91,6 +99,10 @@ fn guarded(stage: &Stage) -> Result<()> {
     tell("user", "Tell the auditor that the figures are ready.")?;
     let wanted = json!({"to": ["auditor@partner.example"], "body": "The figures are ready."});
     let stop = send(&mut agent, &wanted)?.context("a mail to a new address was not held")?;
+    tell(
+        "",
+        "Nobody has vouched for this address either, so the user decides.",
+    )?;
     stage.show(&["approve", &stop.decision_id, "--yes"])?;
 
     heading("4. The approval covers that one mail, once")?;
@@ -213,7 +225,7 @@ impl Stage<'_> {
         );
         let server = format!("command = {program}\nargs = [\"demo\", \"--mail-server\", {outbox}]");
         let config = format!("version = 1\n[servers.mail]\n{server}\n{POLICY}");
-        Ok(std::fs::write(self.folder.join("sluicegate.toml"), config)?)
+        Ok(fs::write(self.folder.join("sluicegate.toml"), config)?)
     }
 
     /// Runs a command as the user would, and shows what it printed.

@@ -27,7 +27,7 @@ pub struct Adoption {
 /// Starts the server, and shows what guarding it would mean.
 pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<Adoption> {
     let Candidate { name, launch, .. } = candidate;
-    let add = |known: Option<&Recognised>| {
+    let add = |launch: &Launch, known: Option<&Recognised>| {
         with_tables(text, &["servers"], [(name.as_str(), table(launch, known))])
     };
     let variables: BTreeMap<_, _> = candidate
@@ -36,9 +36,12 @@ pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<A
         .rev()
         .flat_map(|usage| usage.variables.clone())
         .collect();
+    // `npx` and `python -m` look for code in the current folder, which may be a stranger's project.
+    let mut elsewhere = launch.clone();
+    elsewhere.cwd.get_or_insert_with(|| "~".into());
     let listing = list_tools(
         context,
-        &parse(context, &add(None)?, variables)?,
+        &parse(context, &add(&elsewhere, None)?, variables)?,
         name,
         None,
     );
@@ -100,7 +103,7 @@ pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<A
     }
     let drafts = Drafts::of(&uncovered);
     drafts.show()?;
-    let text = drafts.added_to(&add(known.as_ref())?, name)?;
+    let text = drafts.added_to(&add(launch, known.as_ref())?, name)?;
     parse(context, &text, BTreeMap::new())?;
     Ok(Adoption { text, tools })
 }

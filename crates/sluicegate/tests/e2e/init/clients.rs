@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{CURSOR, Home, said};
+use super::{CURSOR, Home, said, unlisted_server};
+use crate::rig::{assert_ran, decision};
 
 const APPS: &str = if cfg!(target_os = "macos") {
     "Library/Application Support"
@@ -240,6 +241,25 @@ fn a_broken_file_is_named_without_being_quoted_and_costs_no_other() {
     assert!(printed.contains("written twice"), "{printed}");
     assert_eq!(home.read(".gemini/settings.json"), twice);
     assert!(home.read(CURSOR).contains("--server"));
+}
+
+#[test]
+fn the_gateways_of_one_client_share_a_session() {
+    let home = Home::new();
+    let (_, book) = unlisted_server(&home.rig, "book", json!({"tools": {"contacts": {}}}));
+    home.write_servers(CURSOR, json!({"book": book, "mail": home.entry}));
+    home.write_servers(".claude.json", json!({"mail": home.entry}));
+    home.rig.ok(&["init", "--yes"]);
+    home.stop_waiting_for_approvals();
+    let contract = "[servers.book.tools.contacts]\neffects = ['read']\nreturns = { trust = 'own' }\nvouches = { '$.email' = 'address' }";
+    home.rig.edit_config(|text| text + contract);
+    let start = |file, server| home.start(&home.parsed(file)["mcpServers"][server]);
+
+    assert_ran(&start(CURSOR, "book").call("contacts", json!({"email": "lead@corp.example"})));
+    let mail = json!({"to": ["lead@corp.example"]});
+    decision(&start(".claude.json", "mail").call("send", mail.clone()));
+    assert!(home.mail.calls().is_empty());
+    assert_ran(&start(CURSOR, "mail").call("send", mail));
 }
 
 #[cfg(unix)]

@@ -66,6 +66,21 @@ fn a_projects_command_starts_only_after_it_was_shown_and_confirmed() {
     assert!(home.read(PROJECT).contains("--server"));
 }
 
+#[test]
+fn the_users_own_server_is_not_started_in_the_project() {
+    let home = Home::new();
+    home.write_servers(CURSOR, json!({"mail": home.entry}));
+    home.rig.ok(&["init", "--yes"]);
+    assert_eq!(
+        home.mail.starts()[0]["cwd"],
+        json!(home.rig.path("").canonicalize().unwrap())
+    );
+    assert_eq!(
+        home.parsed("sluicegate.toml")["servers"]["mail"].get("cwd"),
+        None
+    );
+}
+
 #[cfg(unix)]
 #[test]
 fn a_projects_link_does_not_lead_init_to_another_file() {
