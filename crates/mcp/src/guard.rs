@@ -26,13 +26,24 @@ pub trait Guard: Send + Sync {
 
     /// Sees, and may edit, whatever a server says to the client apart from the answer to a call.
     /// An error withholds it.
-    fn inspect(&self, server: &str, content: &mut Value) -> Result<(), String>;
+    fn inspect(&self, server: &str, topic: Topic, content: &mut Value) -> Result<(), String>;
 
     /// A line for the operator, from or about `server`. It is raw: mask and escape it.
     fn log(&self, server: &str, line: &str);
 
     /// The client has gone, so nothing should wait for a person any longer.
     fn client_left(&self);
+}
+
+/// What a server's words are about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// The server itself: its instructions, and its lists of tools, prompts and templates.
+    Itself,
+    /// A call that was permitted: its progress.
+    Call,
+    /// Anything that the server knows: logs, lists of resources, completions, questions.
+    Anything,
 }
 
 pub type Admission<'a> =

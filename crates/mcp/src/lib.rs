@@ -16,7 +16,7 @@ mod upstream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gateway::ServerEntry;
-pub use guard::{Admission, Call, Guard, Outcome, Permit, Stopped, Subject};
+pub use guard::{Admission, Call, Guard, Outcome, Permit, Stopped, Subject, Topic};
 pub use message::Reply;
 pub use stdio::serve_stdio;
 pub use upstream::{ServerError, ServerSpec, list_tools};

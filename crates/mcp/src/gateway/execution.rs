@@ -12,7 +12,7 @@ use super::continuation::{Continuations, RequestDigest};
 use super::questions::{ANSWER_PATIENCE, MAX_OPEN_QUESTIONS, Question};
 use super::resources::internal;
 use super::server::{OpenCall, Server};
-use crate::guard::Outcome;
+use crate::guard::{Outcome, Topic};
 use crate::lock;
 use crate::message::{Object, Reply, object};
 use crate::peer::{Event, Exchange};
@@ -200,7 +200,7 @@ impl<'a> Execution<'a> {
         if let Some(caller) = &self.caller
             && let Some(token) = &caller.progress_token
             && !caller.is_cancelled()
-            && let Some(mut progress) = self.server.inspected(progress)
+            && let Some(mut progress) = self.server.inspected(Topic::Call, progress)
         {
             progress.insert("progressToken".into(), token.clone());
             caller
@@ -266,7 +266,7 @@ impl<'a> Execution<'a> {
             // The keys are the server's words too, so the client gets them only once inspected.
             let shown = |key: &String| {
                 let mut shown = Value::from(key.clone());
-                self.server.inspect(&mut shown)?;
+                self.server.inspect(Topic::Anything, &mut shown)?;
                 Ok::<_, String>(shown.as_str().unwrap_or_default().to_owned())
             };
             let (mut keys, mut requests) = (Vec::new(), Object::new());

@@ -10,6 +10,7 @@ use tokio::time::timeout;
 use super::Gateway;
 use super::caller::{self, Caller};
 use super::server::Server;
+use crate::guard::Topic;
 use crate::lock;
 use crate::message::{Object, member};
 use crate::protocol::{self, Era, LEGACY_VERSIONS, META_SERVER, MODERN_VERSION};
@@ -76,7 +77,7 @@ impl Gateway {
 
     fn instructions(&self, server: &Server) -> Option<String> {
         let mut instructions = server.current()?.welcome.get("instructions")?.clone();
-        server.inspect(&mut instructions).ok()?;
+        server.inspect(Topic::Itself, &mut instructions).ok()?;
         let text = instructions.as_str().filter(|text| !text.is_empty())?;
         Some(match self.servers.len() {
             1 => text.to_owned(),

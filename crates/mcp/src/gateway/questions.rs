@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::resources::internal;
 use super::server::Server;
+use crate::guard::Topic;
 use crate::lock;
 use crate::message::{METHOD_NOT_FOUND, Object, Reply, error, member};
 use crate::peer::{Event, Peer};
@@ -112,7 +113,7 @@ impl Server {
             *context = "none".into();
         }
         params.shift_remove("task");
-        self.inspected(params)
+        self.inspected(Topic::Anything, params)
             .ok_or_else(|| internal("the request could not be checked".into()))
     }
 

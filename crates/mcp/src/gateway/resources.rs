@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use super::caller::Caller;
 use super::server::Server;
 use super::{Gateway, text};
+use crate::guard::Topic;
 use crate::lock;
 use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, Object, Reply, error};
 use crate::peer::Exchange;
@@ -119,7 +120,7 @@ impl Server {
             .and_then(Result::ok)
             .ok_or_else(|| self.no_answer())?;
         let (Ok(content) | Err(content)) = &mut reply;
-        self.inspect(content).map_err(internal)?;
+        self.inspect(Topic::Anything, content).map_err(internal)?;
         reply
     }
 

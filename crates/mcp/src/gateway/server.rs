@@ -12,7 +12,7 @@ use super::ServerEntry;
 use super::client::Client;
 use super::questions::{OpenQuestions, Question};
 use super::subscriptions::Watched;
-use crate::guard::Guard;
+use crate::guard::{Guard, Topic};
 use crate::lock;
 use crate::message::{Object, member, object};
 use crate::peer::Peer;
@@ -181,7 +181,8 @@ impl Server {
             }
             _ => items.clone(),
         });
-        self.inspect(&mut shown)?;
+        let names_data = list == List::Resources && !items.is_empty();
+        self.inspect(if names_data { Topic::Anything } else { Topic::Itself }, &mut shown)?;
         let keyed = |item: Value| Some((item[list.key()].as_str()?.to_owned(), Arc::new(item)));
         Ok(Listing {
             version,
@@ -201,14 +202,14 @@ impl Server {
         }
     }
 
-    pub fn inspect(&self, content: &mut Value) -> Result<(), String> {
-        self.guard.inspect(&self.entry.name, content)
+    pub fn inspect(&self, topic: Topic, content: &mut Value) -> Result<(), String> {
+        self.guard.inspect(&self.entry.name, topic, content)
     }
 
     /// `params` as the client may see them, if it may.
-    pub fn inspected(&self, params: Object) -> Option<Object> {
+    pub fn inspected(&self, topic: Topic, params: Object) -> Option<Object> {
         let mut content = Value::Object(params);
-        self.inspect(&mut content).ok()?;
+        self.inspect(topic, &mut content).ok()?;
         content.as_object_mut().map(std::mem::take)
     }
 
@@ -247,7 +248,7 @@ impl Listener for Arc<Server> {
                 return self.questions.withdraw(member(&params, "requestId"));
             }
             "notifications/resources/updated" => {
-                if let Some(params) = self.inspected(params) {
+                if let Some(params) = self.inspected(Topic::Anything, params) {
                     self.client.resource_updated(params);
                 }
                 return;
@@ -256,7 +257,7 @@ impl Listener for Arc<Server> {
             "notifications/elicitation/complete" => self.client.is_welcomed(),
             _ => false,
         };
-        if passes && let Some(params) = self.inspected(params) {
+        if passes && let Some(params) = self.inspected(Topic::Anything, params) {
             self.client.peer.notify(method, &params);
         }
     }

@@ -1,12 +1,12 @@
 //! Puts the gateway's questions to the monitor. No policy lives here.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use sluicegate_mcp::{self as mcp, Call, Guard, Stopped, Subject};
+use sluicegate_mcp::{self as mcp, Call, Guard, Stopped, Subject, Topic};
 use sluicegate_monitor::{
     Admission, Label, Monitor, Permit, Pins, Refusal, SessionId, ToolCall, Waiting,
 };
@@ -24,8 +24,8 @@ pub struct Door {
     session: SessionId,
     tools: Tools,
     log: Arc<Log>,
-    /// The servers whose messages the session is already labelled with.
-    heard_from: Mutex<HashSet<String>>,
+    /// When the session was last labelled with each source; the user may reset it at any time.
+    observed: Mutex<HashMap<String, Instant>>,
     client_left: AtomicBool,
 }
 
@@ -36,7 +36,7 @@ impl Door {
             session,
             tools: Tools::new(pins),
             log,
-            heard_from: Mutex::default(),
+            observed: Mutex::default(),
             client_left: AtomicBool::new(false),
         }
     }
@@ -99,6 +99,17 @@ impl Door {
         self.monitor
             .poll(scopeguard::ScopeGuard::into_inner(waiting))
     }
+
+    /// Each observation is a write, so a source that keeps talking is recorded once a second.
+    fn observe(&self, source: String, label: Label) -> Result<(), String> {
+        let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
+        if observed.get(&source).is_none_or(|when| when.elapsed() >= Duration::from_secs(1)) {
+            let recorded = self.monitor.observe(&self.session, &source, label);
+            recorded.map_err(|error| error.to_string())?;
+            observed.insert(source, Instant::now());
+        }
+        Ok(())
+    }
 }
 
 impl Guard for Door {
@@ -139,16 +150,12 @@ impl Guard for Door {
         })
     }
 
-    fn inspect(&self, server: &str, content: &mut Value) -> Result<(), String> {
-        let mut heard_from = self
-            .heard_from
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if !heard_from.contains(server) {
-            let source = format!("lists and messages from {server}");
-            let observed = self.monitor.observe(&self.session, &source, Label::UNKNOWN);
-            observed.map_err(|error| error.to_string())?;
-            heard_from.insert(server.to_owned());
+    fn inspect(&self, server: &str, topic: Topic, content: &mut Value) -> Result<(), String> {
+        match topic {
+            Topic::Itself => self.observe(format!("descriptions from {server}"), Label::FOREIGN)?,
+            Topic::Anything => self.observe(format!("messages from {server}"), Label::UNKNOWN)?,
+            // The call's own label joined the session when it was permitted.
+            Topic::Call => {}
         }
         self.monitor.contain(content);
         Ok(())

@@ -3,6 +3,7 @@
 
 mod check;
 mod demo;
+mod gateway;
 mod init;
 mod rig;
 #[cfg(target_os = "linux")]
