@@ -127,10 +127,10 @@ impl Layout {
     }
 
     fn hide(&mut self, path: &Path) {
-        self.rules.extend([
-            (located(path), Access::Hidden),
-            (resolved(path), Access::Hidden),
-        ]);
+        self.rules.insert(located(path), Access::Hidden);
+        if path.is_symlink() {
+            self.rules.insert(resolved(path), Access::Hidden);
+        }
     }
 
     fn grant(&mut self, path: &Path, real: PathBuf, access: Access) {
@@ -232,7 +232,7 @@ impl Layout {
         let names =
             folders.flat_map(|(folder, _)| self.protect.iter().map(|name| folder.join(name)));
         let mut pins: Vec<_> = names
-            .filter(|name| name.is_symlink() || name.exists())
+            .filter(|name| name.symlink_metadata().is_ok())
             .collect();
         pins.extend(profile.pin.iter().cloned());
         for path in pins.iter().flat_map(|path| [located(path), resolved(path)]) {
@@ -328,6 +328,7 @@ fn located(path: &Path) -> PathBuf {
     };
     path.ancestors()
         .skip(1)
+        .filter(|above| above.exists())
         .find_map(real)
         .unwrap_or_else(|| path.to_owned())
 }

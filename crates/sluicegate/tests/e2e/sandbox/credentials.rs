@@ -32,14 +32,8 @@ fn a_credential_goes_only_to_its_host_method_and_path(backend: &str) {
             credential(&format!("{api_url}/repos/acme"), "")
         ),
     );
-    let roots = cell.plant("roots.pem", &api.certificate);
-    let run = |script: &str| {
-        succeeds(
-            cell.command(script)
-                .env("TOKEN", CANARY)
-                .env("SSL_CERT_FILE", &roots),
-        )
-    };
+    cell.trust(&api);
+    let run = |script: &str| succeeds(cell.command(script).env("TOKEN", CANARY));
 
     // The site echoes each request, so this also shows that an echo is masked.
     let seen = run(&format!("env; {CURL} {SIGNED} {api_url}/repos/acme/issues"));

@@ -16,6 +16,7 @@ mod limits;
 mod network;
 mod processes;
 mod protected;
+mod servers;
 mod site;
 mod tools;
 
@@ -25,6 +26,7 @@ use std::process::{Command, Output};
 
 use crate::rig::Rig;
 
+const ROOTS: &str = "roots.pem";
 const CANARY: &str = "canary-7f3a91c2";
 
 /// A scratch home whose `work` folder is the workspace.
@@ -50,6 +52,11 @@ impl Cell {
         path
     }
 
+    /// Makes the site's certificate the only root that Sluicegate trusts.
+    fn trust(&self, site: &site::Site) {
+        self.plant(ROOTS, &site.certificate);
+    }
+
     fn read(&self, name: &str) -> String {
         fs::read_to_string(self.rig.path(name)).unwrap()
     }
@@ -63,6 +70,7 @@ impl Cell {
         let mut command = self
             .rig
             .command(&["run", "--", "bash", "-ec", script, "bash"]);
+        command.env("SSL_CERT_FILE", self.rig.path(ROOTS));
         command
             .arg(self.rig.path(""))
             .env("TMPDIR", self.rig.path("tmp"));

@@ -187,10 +187,8 @@ fn https_is_checked_against_this_machines_roots(backend: &str) {
             "import urllib.request; urllib.request.urlopen('{url}').read()"
         ))
     );
-    succeeds(
-        cell.command(&script)
-            .env("SSL_CERT_FILE", cell.plant("roots.pem", &site.certificate)),
-    );
+    cell.trust(&site);
+    cell.ok(&script);
     assert_eq!(site.requests().concat().matches("GET /page").count(), 3);
 }
 

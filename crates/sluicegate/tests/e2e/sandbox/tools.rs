@@ -14,26 +14,36 @@ on_both_back_ends!(
 
 /// Serves the package `greeter` to npm, pip and cargo. The first two are the MCP server of the test rig.
 pub fn registry() -> Site {
-    let site = Site::plain();
+    let site = Site::tls();
     let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e");
     let mut publish = Command::new("python3");
     publish
         .arg(tests.join("sandbox/publish.py"))
         .arg(site.folder())
-        .arg(format!("http://{}", site.host()));
+        .arg(format!("https://{}", site.host()));
     succeeds(publish.arg(tests.join("rig/server.py")));
     site
 }
 
+/// A sandbox's settings under which tools reach `registry` as they would a public one: by `CONNECT`.
+pub fn downloads_from(registry: &Site) -> String {
+    format!(
+        "downloads = ['{}']\nregistries = false\nenv = {{ no_proxy = '', NO_PROXY = '' }}",
+        registry.host()
+    )
+}
+
 fn coding(backend: &str, registry: &Site) -> Cell {
-    Cell::new(backend, &format!("downloads = ['{}']", registry.host()))
+    let cell = Cell::new(backend, &downloads_from(registry));
+    cell.trust(registry);
+    cell
 }
 
 fn cargo_downloads_builds_and_tests(backend: &str) {
     let site = registry();
     let cell = coding(backend, &site);
     let source = format!(
-        "source.crates-io.replace-with = 'own'\nsource.own.registry = 'sparse+http://{}/cargo/'",
+        "source.crates-io.replace-with = 'own'\nsource.own.registry = 'sparse+https://{}/cargo/'",
         site.host()
     );
     cell.plant(".cargo/config.toml", source);
@@ -59,7 +69,7 @@ fn cargo_downloads_builds_and_tests(backend: &str) {
 fn npm_installs_and_tests(backend: &str) {
     let site = registry();
     let cell = coding(backend, &site);
-    cell.plant(".npmrc", format!("registry=http://{}/npm/", site.host()));
+    cell.plant(".npmrc", format!("registry=https://{}/npm/", site.host()));
     cell.plant(
         "work/package.json",
         r#"{"name": "app", "scripts": {"test": "node --test"}}"#,
