@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Definition;
 use crate::config::BuiltIn;
+use crate::{Definition, Hook};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Principal {
@@ -64,6 +64,11 @@ pub struct ToolCall {
     pub confined: bool,
     /// Not derived from the name, which a server could give to a tool of its own.
     pub(crate) built_in: Option<BuiltIn>,
+    /// Set if a coding agent's hook reported the call.
+    pub(crate) hook: Option<Hook>,
+    pub(crate) is_agents_own: bool,
+    /// A shell command that prints fetched pages and nothing else.
+    pub(crate) prints_pages: bool,
 }
 
 impl ToolCall {
@@ -77,6 +82,9 @@ impl ToolCall {
             pin: Pin::Reviewed,
             confined: false,
             built_in: None,
+            hook: None,
+            is_agents_own: false,
+            prints_pages: false,
         }
     }
 
@@ -140,6 +148,9 @@ impl ToolCall {
     pub fn outline(&self) -> Self {
         Self {
             built_in: self.built_in,
+            hook: self.hook.clone(),
+            is_agents_own: self.is_agents_own,
+            prints_pages: self.prints_pages,
             ..Self::new(&self.server, &self.tool, Value::Null)
         }
     }

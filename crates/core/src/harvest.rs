@@ -68,10 +68,13 @@ pub fn harvest(
             .contract_of(call)
             .is_some_and(|contract| match contract.effects[..] {
                 [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
+                [Effect::Execute] => call.prints_pages,
+                // A subagent's report or a to-do list is the model's own words.
+                [Effect::Read] if call.is_in_agents_pack() && contract.targets.is_empty() => false,
                 [Effect::Read] => !has_changed_things,
                 _ => false,
             });
-    if policy.follows_seen_links() && from_elsewhere {
+    if policy.follows_seen_links(call) && from_elsewhere {
         let links = strings(result).into_iter().flat_map(link::offered_in);
         harvest
             .records

@@ -34,6 +34,10 @@ pub trait History {
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError>;
     /// An unresolved earlier execution of the very call under decision.
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError>;
+    /// The join of the labels of the sessions that stored something in this place, or below it.
+    fn stored(&self, _place: &str) -> Result<Label, HistoryError> {
+        Ok(Label::CLEAN)
+    }
     /// An absolute path with its symbolic links followed, or `None` if that cannot be told.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
 }

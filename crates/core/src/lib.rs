@@ -6,6 +6,7 @@
 #[macro_use]
 mod keyword;
 
+mod agent;
 mod argument_path;
 mod call;
 mod condition;
@@ -20,10 +21,12 @@ mod label;
 mod reason;
 mod request;
 mod secrets;
+mod shell;
 mod text;
 mod values;
 mod verdict;
 
+pub use agent::{Agent, Hook, Project, UNCONFINED, credentials_in_env_file, is_env_file};
 pub use call::{Pin, Principal, Route, ToolCall};
 pub use config::{
     ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend, SandboxCredential,
@@ -38,6 +41,7 @@ pub use label::{Label, Secrecy, Trust};
 pub use reason::{Decision, Reason, Risk};
 pub use request::Request;
 pub use secrets::{MASK, Secrets};
+pub use shell::Script;
 pub use text::{visible, visible_lines};
 pub use values::path::{PERSISTENT_PATHS, persists};
 pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Spend, Verdict};

@@ -33,6 +33,7 @@ keywords! {
         Rule = "RULE",
         NoContract = "NO_CONTRACT",
         SecretEgress = "SECRET_EGRESS",
+        SecretPath = "SECRET_PATH",
         Trifecta = "TRIFECTA",
         Irreversible = "IRREVERSIBLE",
         UnconfinedExecution = "UNCONFINED_EXECUTION",
@@ -63,6 +64,9 @@ impl Reason {
             Self::Rule => "A policy rule covers this call.",
             Self::NoContract => "Nobody has described what this tool does.",
             Self::SecretEgress => "Secret data was read, and this call could carry it out.",
+            Self::SecretPath => {
+                "The path is outside the project, in a place that may hold credentials."
+            }
             Self::Trifecta => {
                 "After untrusted content was read, this call could carry private data to an outside destination."
             }
@@ -93,6 +97,7 @@ impl Reason {
             | Self::ToolChanged
             | Self::UnknownOutcome
             | Self::SecretEgress
+            | Self::SecretPath
             | Self::Trifecta
             | Self::Irreversible
             | Self::UnconfinedExecution => Risk::High,
@@ -116,6 +121,7 @@ impl Reason {
             self,
             Self::NoContract
                 | Self::SecretEgress
+                | Self::SecretPath
                 | Self::Trifecta
                 | Self::UnconfinedExecution
                 | Self::MemoryWrite

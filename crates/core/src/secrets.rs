@@ -41,6 +41,7 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone)]
 pub struct Secrets {
     configured: AhoCorasick,
+    values: Vec<String>,
 }
 
 impl std::fmt::Debug for Secrets {
@@ -67,7 +68,14 @@ impl Secrets {
         let configured = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .build(spellings)?;
-        Ok(Self { configured })
+        Ok(Self {
+            configured,
+            values: values.to_vec(),
+        })
+    }
+
+    pub(crate) fn and(&self, more: &[String]) -> Result<Self, BuildError> {
+        Self::new(&[&self.values, more].concat())
     }
 
     pub fn mask<'text>(&self, text: &'text str) -> Cow<'text, str> {

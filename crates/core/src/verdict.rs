@@ -22,6 +22,8 @@ pub struct Verdict {
     pub supplied: Vec<(String, String)>,
     /// What the call's arguments vouch once it has committed.
     pub creates: Vec<Record>,
+    /// The places that keep the session's label from now on. See [`History::stored`](crate::History::stored).
+    pub stores: Vec<String>,
 }
 
 impl Verdict {
@@ -88,6 +90,17 @@ pub struct JudgedTarget {
     /// The tool whose result vouched the value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+}
+
+impl JudgedTarget {
+    /// The subject of a grant to fetch anything from this URL's site.
+    pub fn site(&self) -> Option<String> {
+        (self.kind == "url").then(|| site_subject(&self.summary))
+    }
+}
+
+pub(crate) fn site_subject(host: &str) -> String {
+    format!("site {host}")
 }
 
 keywords! {

@@ -27,8 +27,8 @@ pub enum Admission {
 #[must_use]
 pub struct Permit {
     pub(crate) session: SessionId,
-    call: ToolCall,
-    card: Card,
+    pub(crate) call: ToolCall,
+    pub(crate) card: Card,
 }
 
 impl Permit {
@@ -167,7 +167,7 @@ impl Monitor {
     }
 
     /// The refusal for when nothing could be decided or recorded.
-    fn failure(&self, call: &ToolCall, error: &Error) -> Refusal {
+    pub(crate) fn failure(&self, call: &ToolCall, error: &Error) -> Refusal {
         let card = Card {
             decision_id: "unrecorded".into(),
             subject: String::new(),

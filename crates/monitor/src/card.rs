@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sluicegate_core::{Decision, Finding, JudgedTarget, Label, Lifted, Reason, Risk};
+use sluicegate_core::{Decision, Finding, JudgedTarget, Label, Lifted, Origin, Reason, Risk};
 
 /// A decision in full, for the host, the approver and the audit log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +50,33 @@ pub struct Evidence {
 }
 
 impl Card {
+    /// The site that [`Remember::Site`](crate::Remember::Site) would allow, if that settles the call.
+    pub fn site_to_offer(&self) -> Option<&str> {
+        let is_about_target =
+            |reason: &Reason| matches!(reason, Reason::Trifecta | Reason::UnvouchedTarget);
+        let mut unvouched = self
+            .evidence
+            .targets
+            .iter()
+            .filter(|target| target.origin == Origin::Unvouched);
+        let only = unvouched
+            .next()
+            .filter(|target| target.site().is_some() && unvouched.next().is_none())?;
+        self.reasons
+            .iter()
+            .all(is_about_target)
+            .then_some(&only.summary)
+    }
+
+    /// The subjects of grants for the sites of the call's unvouched URLs.
+    pub(crate) fn sites(&self) -> Vec<String> {
+        let targets = self.evidence.targets.iter();
+        targets
+            .filter(|target| target.origin == Origin::Unvouched)
+            .filter_map(JudgedTarget::site)
+            .collect()
+    }
+
     /// The same card, denied for a reason that arose outside the policy.
     pub(crate) fn denied(mut self, reason: Reason) -> Self {
         self.decision = Decision::Deny;

@@ -11,8 +11,10 @@ use crate::store::audit::{self, About};
 use crate::store::calls::{self, Dispatch};
 use crate::store::history::StoredHistory;
 use crate::store::sessions::{self, SessionId, SessionRow};
-use crate::store::{memory, new_id};
+use crate::store::{memory, new_id, stored};
 use crate::{Error, Monitor};
+
+mod hooked;
 
 /// A person cannot work through more, and a fooled agent must not fill the disk.
 const MOST_WAITING: usize = 200;
@@ -215,6 +217,7 @@ impl Hearing<'_> {
             .policy
             .contract_of(self.call)
             .is_some_and(|contract| contract.names_readers());
+        stored::keep(self.tx, &self.session, &verdict.stores)?;
         // The label joins now, so that neither a lost result nor a parallel call can outrun it.
         self.session
             .will_see(self.tx, &card.action, verdict.returns, names_readers)?;

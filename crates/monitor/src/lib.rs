@@ -41,9 +41,11 @@ mod card;
 mod config;
 mod error;
 mod hearing;
+mod hooked;
 mod monitor;
 mod outcome;
 mod pins;
+mod project;
 mod store;
 
 pub use sluicegate_core::{
@@ -54,12 +56,15 @@ pub use admission::{Admission, Permit, Waiting};
 pub use card::{Card, Evidence, Obligation, Refusal};
 pub use config::{load_policy, lock_path, machine};
 pub use error::Error;
+pub use hooked::Passage;
 pub use monitor::{Monitor, NewSession, Speaker};
 pub use outcome::{Execution, Outcome};
 pub use pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
+pub use project::Arrival;
 pub use store::Store;
 pub use store::approvals::{Approval, ApprovalState};
 pub use store::audit::Verified;
 pub use store::calls::UnknownOutcome;
 pub use store::grants::{Grant, Remember};
 pub use store::sessions::{SessionDetail, SessionId, SessionSummary, Source};
+pub use store::stored::StoredLabel;

@@ -82,6 +82,7 @@ impl Policy {
                 continue;
             }
             match written.get_ref().split_once('.') {
+                Some((agent, _)) if crate::Agent::ALL.iter().any(|known| known.as_str() == agent) => {}
                 Some((server, _)) if servers().any(|name| WildMatch::new(server).matches(name)) => {}
                 Some((server, _)) => problems.error(written.span(), format!("there is no server `{server}`"), suggestion(server, servers(), "servers")),
                 None => problems.error(written.span(), format!("there is no function tool `{written}`"), format!("name a server's tool as `SERVER.{written}`, or as `*.{written}` for any server")),

@@ -21,6 +21,7 @@ pub(crate) use self::contracts::BuiltIn;
 use self::error::Problems;
 pub use self::error::{ConfigError, Severity};
 use self::file::ConfigFile;
+pub(crate) use self::packs::build as build_pack;
 pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
 pub(crate) use self::rules::Rule;
@@ -275,6 +276,20 @@ impl Policy {
         &self.secrets
     }
 
+    /// Masks and refuses these credentials too. Fails if they are too large to search for.
+    pub fn add_secrets(&mut self, values: &[String]) -> Result<(), String> {
+        self.secrets = self
+            .secrets
+            .and(values)
+            .map_err(|error| error.to_string())?;
+        Ok(())
+    }
+
+    /// Keeps every call from naming `path`, like the guard's other files.
+    pub fn protect(&mut self, path: PathBuf) {
+        self.host.protected.push(path);
+    }
+
     /// An empty `server` means a function tool.
     pub fn contract(&self, server: &str, tool: &str) -> Option<&Contract> {
         if server.is_empty() {
@@ -285,6 +300,12 @@ impl Policy {
     }
 
     pub fn contract_of(&self, call: &ToolCall) -> Option<&Contract> {
+        if let Some(hook) = call.own_hook() {
+            return hook
+                .agent
+                .contract(&call.tool)
+                .or_else(|| self.tools.get(&call.tool));
+        }
         call.built_in
             .map(BuiltIn::contract)
             .or_else(|| self.contract(&call.server, &call.tool))
@@ -297,6 +318,25 @@ impl Policy {
         of_contract
             .or_else(|| self.servers.get(server)?.group.as_deref())
             .unwrap_or(UNGROUPED)
+    }
+
+    pub(crate) fn group_of(&self, call: &ToolCall) -> &str {
+        match call.own_hook() {
+            Some(_) => self
+                .contract_of(call)
+                .and_then(|contract| contract.group.as_deref())
+                .unwrap_or(UNGROUPED),
+            None => self.group(&call.server, &call.tool),
+        }
+    }
+
+    pub(crate) fn offers_call(&self, call: &ToolCall) -> bool {
+        match call.own_hook() {
+            Some(_) => self.profile.as_ref().is_none_or(|profile| {
+                profile.offers(&call.name(), self.group_of(call), self.contract_of(call))
+            }),
+            None => call.built_in.is_some() || self.offers(&call.server, &call.tool),
+        }
     }
 
     /// Whether the server's entry and the profile let the agent see and call the tool.
@@ -320,8 +360,12 @@ impl Policy {
         self.profile.as_ref().map(|profile| profile.name.as_str())
     }
 
-    pub(crate) fn follows_seen_links(&self) -> bool {
+    /// The `coding` profile does, and is what a hook's calls have if the config names none.
+    pub(crate) fn follows_seen_links(&self, call: &ToolCall) -> bool {
         self.follow_seen_links
+            || self
+                .profile()
+                .map_or(call.hook.is_some(), |name| name == "coding")
     }
 
     /// The name within which a server's ids mean something.

@@ -32,7 +32,7 @@ pub(super) fn source(name: &str) -> Option<&'static str> {
         .map(|(_, source)| *source)
 }
 
-fn build(source: &str) -> Result<BTreeMap<String, Contract>, String> {
+pub(crate) fn build(source: &str) -> Result<BTreeMap<String, Contract>, String> {
     let file: PackFile = toml::from_str(source).map_err(|error| error.to_string())?;
     let mut problems = Problems::new(source);
     let contracts = contracts::build_all(file.tools, &mut problems);

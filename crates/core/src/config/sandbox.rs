@@ -188,6 +188,27 @@ impl Sandbox {
             .collect()
     }
 
+    /// Whether the table names the host of `url`, as that of a coding agent's commands.
+    pub(crate) fn reaches(&self, url: &str) -> bool {
+        let Ok(url) = url::Url::parse(url) else {
+            return false;
+        };
+        let host = url.host_str().unwrap_or_default();
+        let place = url
+            .port()
+            .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
+        let mut patterns = self
+            .hosts
+            .iter()
+            .map(String::as_str)
+            .chain(self.downloads(true));
+        patterns.any(|pattern| wildmatch::WildMatch::new(pattern).matches(&place))
+            || self
+                .credentials
+                .iter()
+                .any(|credential| url.as_str().starts_with(&credential.url))
+    }
+
     /// Fills in each `${VAR}`. Relative paths start at `folder`.
     pub fn grants(&self, host: &Host, folder: &Path) -> Result<SandboxGrants, LaunchError> {
         let expand = |template: &Template| template.expand(&|name| host.variable(name));

@@ -18,7 +18,7 @@ impl Case<'_> {
         let label = self.session.label;
         let exact_call = canonical_json(&self.call.arguments);
         if self.contract.is_none() {
-            let advice = match self.call.server.is_empty() {
+            let advice = match self.call.server.is_empty() || self.call.is_agents_own {
                 true => "A contract under `[tools]` in the config would settle this for good."
                     .to_owned(),
                 false => format!(
@@ -53,11 +53,25 @@ impl Case<'_> {
             );
         }
         if self.has(Effect::Execute) && !self.call.confined {
-            self.ask(
-                Reason::UnconfinedExecution,
-                &exact_call,
-                "the code would run with all of the user's rights",
-            );
+            let (about, evidence) = match self
+                .call
+                .hook()
+                .filter(|_| self.call.shell_command().is_some())
+            {
+                Some(hook) if hook.project.has_sandbox => (
+                    &all_targets,
+                    "the command would leave the sandbox, and run with all of the user's rights",
+                ),
+                Some(_) => (
+                    &all_targets,
+                    "this machine has no sandbox, so the command runs with all of the user's rights, as does any project file that it runs, which the agent can change; one approval covers it in this folder for the session",
+                ),
+                None => (
+                    &exact_call,
+                    "the code would run with all of the user's rights",
+                ),
+            };
+            self.ask(Reason::UnconfinedExecution, about, evidence);
         }
         if self.policy.mode() == Mode::Strict {
             self.apply_strict_mode();
@@ -155,7 +169,8 @@ impl Case<'_> {
 
     fn check_links(&mut self) -> Result<(), HistoryError> {
         // A request's headers and body are full of links that no person will follow.
-        if self.call.route().is_some() {
+        // Nor does anybody follow those in an agent's search or command.
+        if self.call.route().is_some() || self.call.is_in_agents_pack() {
             return Ok(());
         }
         let links = self.links_in_text();
@@ -209,7 +224,7 @@ impl Case<'_> {
 
     /// A link that the model wrote must not count as seen when a tool repeats it.
     fn note_supplied_links(&mut self) {
-        if self.policy.follows_seen_links() {
+        if self.policy.follows_seen_links(self.call) {
             let links = self
                 .links_in_text()
                 .into_iter()

@@ -1,11 +1,16 @@
 //! The decision: a pure function of policy, session, call and time.
 
+mod agent;
 mod amounts;
+mod command;
 mod flow;
 mod paths;
 mod rules;
+mod stored;
 mod targets;
 mod vouching;
+
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
@@ -29,6 +34,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         contract,
         vouching: Vouching::new(policy, session, call),
         targets: Vec::new(),
+        paths: Vec::new(),
         verdict: Verdict {
             findings: Vec::new(),
             lifted: Vec::new(),
@@ -38,6 +44,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
             spends: Vec::new(),
             supplied: Vec::new(),
             creates: Vec::new(),
+            stores: Vec::new(),
         },
     };
     if let Err(error) = case.judge(now) {
@@ -58,6 +65,8 @@ struct Case<'a> {
     contract: Option<&'a Contract>,
     vouching: Vouching<'a>,
     targets: Vec<Resolved>,
+    /// Wherever the call's paths may lead.
+    paths: Vec<PathBuf>,
     verdict: Verdict,
 }
 
@@ -68,6 +77,7 @@ impl Case<'_> {
             return Ok(());
         }
         self.resolve_targets()?;
+        self.follow_stored_labels()?;
         self.check_credentials();
         self.apply_flow_rules()?;
         if self.verdict.is_unsafe_to_repeat()
@@ -118,7 +128,7 @@ impl Case<'_> {
                     call.arguments["host"]
                 ),
             );
-        } else if call.built_in.is_none() && !self.policy.offers(&call.server, &call.tool) {
+        } else if !self.policy.offers_call(call) {
             self.deny(
                 Reason::OutOfScope,
                 "the profile or the server's entry leaves this tool out",

@@ -17,8 +17,14 @@ impl Case<'_> {
         let (policy, history) = (self.policy, self.session.history);
         let resolve = |path: &Path| history.real_path(path);
         let server = policy.servers().get(&self.call.server);
-        let roots = server.map_or(&[][..], |server| &server.roots);
-        let folder = server.map_or(&policy.host.folder, |server| &server.folder);
+        let (roots, folder) = match (self.call.own_hook(), server) {
+            (Some(hook), _) => {
+                let root = Some(&hook.project.root).filter(|root| root.parent().is_some());
+                (root.map_or(&[][..], std::slice::from_ref), &hook.folder)
+            }
+            (None, Some(server)) => (&server.roots[..], &server.folder),
+            (None, None) => (&[][..], &policy.host.folder),
+        };
         let locate = |text: &str, folder: &Path| absolute(text, folder, &policy.host.home);
 
         // Servers differ in where a relative path starts, so every reading must be harmless.
@@ -26,16 +32,11 @@ impl Case<'_> {
             .iter()
             .chain([folder])
             .map(|start| locate(text, start));
-        let readings: Vec<PathBuf> = starts
-            .flat_map(|path| {
-                [
-                    resolve(&path),
-                    resolve(&normalise(&path)),
-                    Some(normalise(&path)),
-                ]
-            })
-            .flatten()
-            .collect();
+        let readings: Vec<PathBuf> = starts.flat_map(|path| self.readings(&path)).collect();
+        self.paths.extend(readings.iter().cloned());
+        if self.verdict.is_unsafe_to_repeat() {
+            self.keep_from_hook_settings(&readings);
+        }
         let protected: Vec<PathBuf> = policy
             .host
             .protected
@@ -100,10 +101,20 @@ impl Case<'_> {
             vouched,
         ))
     }
+
+    /// Where an absolute path leads for the kernel, and for a program that tidies it first.
+    pub(super) fn readings(&self, path: &Path) -> Vec<PathBuf> {
+        let (history, tidy) = (self.session.history, normalise(path));
+        let of_tidy = (tidy != path).then(|| history.real_path(&tidy)).flatten();
+        [history.real_path(path), of_tidy, Some(tidy)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
 }
 
 /// Ignores letter case, as some file systems do.
-fn is_within(path: &Path, folder: &Path) -> bool {
+pub(super) fn is_within(path: &Path, folder: &Path) -> bool {
     let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
     lower(path).starts_with(lower(folder))
 }

@@ -9,7 +9,8 @@ use crate::contract::Target;
 use crate::text::{scalar, shorten};
 use crate::values::link::Link;
 use crate::values::{Kind, party};
-use crate::{Effect, HistoryError, JudgedTarget, Origin, Reason, Record, Route, Standing};
+use crate::verdict::site_subject;
+use crate::{Effect, HistoryError, JudgedTarget, Lifted, Origin, Reason, Record, Route, Standing};
 
 /// More recipients or files than any call really has.
 pub(super) const MOST_TARGETS: usize = 10_000;
@@ -32,6 +33,9 @@ impl Case<'_> {
         let (Some(contract), call) = (self.contract, self.call) else {
             return Ok(());
         };
+        if let Some(hook) = call.own_hook().filter(|_| call.is_in_agents_pack()) {
+            return self.resolve_agents_targets(hook, contract);
+        }
         let picked: Vec<(&Target, Picked)> = contract
             .targets
             .iter()
@@ -71,15 +75,12 @@ impl Case<'_> {
                 Some(value) => self.vouch_for(target, found, value, is_destination)?,
                 None => Vouched::NOT,
             };
+            let resolved = Resolved::new(target.kind.clone(), value, vouched, is_destination);
             self.keep(
-                target,
+                target.path.as_str(),
                 Resolved {
-                    kind: target.kind.clone(),
-                    value,
-                    vouched,
-                    is_destination,
                     is_party,
-                    described: String::new(),
+                    ..resolved
                 },
             );
         }
@@ -101,19 +102,7 @@ impl Case<'_> {
             Kind::Url if self.call.route() == Some(Route::Listed) => {
                 Ok(Vouched::best(false, true, Vouched::NOT))
             }
-            Kind::Url | Kind::Link => {
-                let only_fetches = !self
-                    .verdict
-                    .may(|effect| !matches!(effect, Effect::Fetch | Effect::Read));
-                self.vouching.link(
-                    text,
-                    if only_fetches {
-                        Use::Fetch
-                    } else {
-                        Use::Destination
-                    },
-                )
-            }
+            Kind::Url | Kind::Link => self.vouch_for_url(text),
             kind => self.vouching.value(
                 kind,
                 value,
@@ -126,34 +115,55 @@ impl Case<'_> {
         }
     }
 
-    fn keep(&mut self, target: &Target, mut resolved: Resolved) {
-        let summary = match (&resolved.value, &target.kind) {
+    pub(super) fn vouch_for_url(&mut self, text: &str) -> Result<Vouched, HistoryError> {
+        // Saving a page to a file sends nothing more than fetching it does.
+        let saves = self.call.shell_command().is_some();
+        let only_fetches = !self.verdict.may(|effect| match effect {
+            Effect::Fetch | Effect::Read => false,
+            Effect::Write | Effect::Persist => !saves,
+            _ => true,
+        });
+        if !only_fetches {
+            return self.vouching.link(text, Use::Destination);
+        }
+        let vouched = self.vouching.link(text, Use::Fetch)?;
+        if vouched.is_vouched() || Link::parse(text).is_none() {
+            return Ok(vouched);
+        }
+        let Some(grant) = self.session.history.grant(&site_subject(&site_of(text)))? else {
+            return Ok(vouched);
+        };
+        self.verdict.lifted.push(Lifted {
+            reason: Reason::UnvouchedTarget,
+            by: format!("grant {grant}"),
+        });
+        Ok(Vouched::by(Origin::Known))
+    }
+
+    pub(super) fn keep(&mut self, argument: &str, mut resolved: Resolved) {
+        let summary = match (&resolved.value, &resolved.kind) {
             (None, _) => "(malformed)".to_owned(),
             (Some(_), Kind::Literal) => "(text)".to_owned(),
             (Some(url), Kind::Url) => site_of(url),
             (Some(value), _) => value.clone(),
         };
         let summary = shorten(&self.policy.secrets().mask(&summary), 200);
-        resolved.described = format!(
-            "{} `{summary}` in `{}`",
-            target.kind.name(),
-            target.path.as_str()
-        );
+        resolved.described = format!("{} `{summary}` in `{}`", resolved.kind.name(), argument);
         // What a person approves as `persist` is meant to be trusted when it is read back.
         if let Some(value) = resolved
             .value
             .clone()
-            .filter(|_| !resolved.vouched.is_vouched() && target.kind != Kind::Amount)
+            .filter(|_| !resolved.vouched.is_vouched() && resolved.kind != Kind::Amount)
             && self.verdict.is_unsafe_to_repeat()
             && !self.has(Effect::Persist)
         {
             self.verdict
                 .supplied
-                .push((self.vouching.scoped(&target.kind), value));
+                .push((self.vouching.scoped(&resolved.kind), value));
         }
         self.verdict.targets.push(JudgedTarget {
-            argument: target.path.as_str().to_owned(),
-            kind: target.kind.name().to_owned(),
+            argument: argument.to_owned(),
+            kind: resolved.kind.name().to_owned(),
             summary,
             origin: resolved.vouched.origin,
             source: resolved.vouched.source.clone(),
@@ -189,6 +199,17 @@ impl Case<'_> {
 }
 
 impl Resolved {
+    pub fn new(kind: Kind, value: Option<String>, vouched: Vouched, is_destination: bool) -> Self {
+        Self {
+            kind,
+            value,
+            vouched,
+            is_destination,
+            is_party: false,
+            described: String::new(),
+        }
+    }
+
     pub fn is_named_by_user(&self) -> bool {
         matches!(self.vouched.origin, Origin::User | Origin::Named)
     }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::values::link::Link;
+use crate::values::link::{self, Link};
 use crate::values::{Kind, party};
 use crate::{HistoryError, Origin, Policy, Record, Request, Session, Standing, ToolCall};
 
@@ -69,6 +69,7 @@ pub(super) struct Vouching<'a> {
     policy: &'a Policy,
     session: &'a Session<'a>,
     scope: &'a str,
+    follows_seen_links: bool,
     /// Loaded on first use, so that a plain read costs no look-up.
     requests: OnceCell<Vec<Request>>,
 }
@@ -79,6 +80,7 @@ impl<'a> Vouching<'a> {
             policy,
             session,
             scope: policy.scope(&call.server),
+            follows_seen_links: policy.follows_seen_links(call),
             requests: OnceCell::new(),
         }
     }
@@ -159,7 +161,11 @@ impl<'a> Vouching<'a> {
         for record in self.records(kind, value)? {
             let origin = match (record.standing, usage) {
                 (Standing::Link, Use::Fetch | Use::Quote) => Origin::Own,
-                (Standing::Seen, Use::Fetch) if self.policy.follows_seen_links() => Origin::Seen,
+                (Standing::Seen, Use::Fetch)
+                    if self.follows_seen_links && link::is_web_page(value) =>
+                {
+                    Origin::Seen
+                }
                 (Standing::Own | Standing::IfNamed, _) | (Standing::ForeignName, Use::Subject)
                     if self.is_named(&record)? =>
                 {

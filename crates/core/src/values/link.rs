@@ -105,6 +105,19 @@ pub(crate) fn offered_in(text: &str) -> Vec<String> {
     offered.iter().map(Link::to_string).collect()
 }
 
+/// Whether a stranger's link may be followed: not to a file, nor to where a cloud keeps a machine's keys.
+pub(crate) fn is_web_page(canonical: &str) -> bool {
+    Url::parse(canonical).is_ok_and(|url| {
+        matches!(url.scheme(), "http" | "https")
+            && match url.host() {
+                Some(url::Host::Domain(name)) => name.split('.').next() != Some("metadata"),
+                Some(url::Host::Ipv4(address)) => !address.is_link_local(),
+                Some(url::Host::Ipv6(address)) => address.is_loopback(),
+                None => false,
+            }
+    })
+}
+
 fn is_scheme_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '+'
 }

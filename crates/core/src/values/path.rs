@@ -61,7 +61,11 @@ pub const PERSISTENT_PATHS: &[&str] = &[
 /// Whether `path` is one of [`PERSISTENT_PATHS`], lies below one, or is a folder that could be moved
 /// into place to become one. Letter case is ignored, as it is by some file systems.
 pub fn persists(path: &Path) -> bool {
-    let names: Vec<String> = path
+    leads_to_any(path, PERSISTENT_PATHS)
+}
+
+pub(crate) fn leads_to_any(path: &Path, patterns: &[&str]) -> bool {
+    let mut names: Vec<String> = path
         .components()
         .map(|name| {
             name.as_os_str()
@@ -70,7 +74,14 @@ pub fn persists(path: &Path) -> bool {
                 .to_lowercase()
         })
         .collect();
-    PERSISTENT_PATHS.iter().any(|pattern| {
+    // Claude Code keeps whole copies of the project here.
+    if let Some(at) = names
+        .windows(4)
+        .position(|four| four[..2] == [".claude", "worktrees"])
+    {
+        names.drain(at..at + 3);
+    }
+    patterns.iter().any(|pattern| {
         (0..names.len()).any(|at| {
             pattern
                 .split('/')

@@ -29,6 +29,8 @@ pub enum ApprovalState {
     Spent,
     /// The call, its tool or the policy has changed, and the call was decided anew.
     Superseded,
+    /// The agent put the question in a prompt of its own.
+    Delegated,
 }
 
 impl std::fmt::Display for ApprovalState {
@@ -64,7 +66,7 @@ pub(crate) struct Stored {
     pub decided_by: Option<String>,
     pub note: Option<String>,
     pub(super) about: About,
-    effects: Option<Vec<Effect>>,
+    pub(super) effects: Option<Vec<Effect>>,
     created_at: Timestamp,
 }
 
@@ -271,6 +273,10 @@ impl Store {
         approver: &str,
         remember: Option<Remember>,
     ) -> Result<(), Error> {
+        if remember == Some(Remember::Site) && self.approval_state(id)? == ApprovalState::Delegated
+        {
+            return self.allow_site(id, approver);
+        }
         self.answer(id, |tx, approval, now| {
             if let Some(scope) = remember {
                 grants::insert(tx, approval, scope, now)?;

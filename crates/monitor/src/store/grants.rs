@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
+use sluicegate_core::Effect;
 
 use super::Store;
 use super::approvals::Stored;
@@ -17,6 +18,8 @@ pub enum Remember {
     Session,
     /// In all of this user's sessions, until it is revoked.
     Always,
+    /// Like `Always`, for fetching any page of the call's site with any tool.
+    Site,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -54,13 +57,27 @@ pub(super) fn insert(
             reasons.join(" and ")
         )));
     }
+    let subjects = match scope {
+        Remember::Site => card.sites(),
+        _ => findings.map(|finding| finding.subject.clone()).collect(),
+    };
+    let sends = approval
+        .effects
+        .as_ref()
+        .is_none_or(|effects| effects.contains(&Effect::Send));
+    if scope == Remember::Site && (sends || subjects.is_empty()) {
+        return Err(Error::Invalid(
+            "this call does not just fetch from a new site; approve it without `--remember=site`"
+                .into(),
+        ));
+    }
     let session = (scope == Remember::Session).then(|| approval.session.as_str());
-    for finding in findings {
+    for subject in subjects {
         tx.run(
             "INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
             params![
                 card.decision_id,
-                finding.subject,
+                subject,
                 card.tenant,
                 card.subject,
                 session,

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 use rust_decimal::Decimal;
-use sluicegate_core::{History, HistoryError, Record, Request};
+use sluicegate_core::{History, HistoryError, Label, Record, Request};
 
 use super::sessions::SessionRow;
-use super::{calls, grants, memory};
+use super::{calls, grants, memory, stored};
 use crate::Error;
 
 pub(crate) struct StoredHistory<'a> {
@@ -57,6 +57,14 @@ impl History for StoredHistory<'_> {
             self.db,
             &self.session.principal.tenant,
             self.digest,
+        )?)
+    }
+
+    fn stored(&self, place: &str) -> Result<Label, HistoryError> {
+        Ok(stored::label(
+            self.db,
+            &self.session.principal.tenant,
+            place,
         )?)
     }
 

@@ -5,10 +5,12 @@ pub(crate) mod audit;
 pub(crate) mod calls;
 pub(crate) mod grants;
 pub(crate) mod history;
+pub(crate) mod hooked;
 pub(crate) mod memory;
 pub(crate) mod owners;
 pub(crate) mod sessions;
 mod sql;
+pub(crate) mod stored;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};

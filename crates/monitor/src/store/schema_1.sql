@@ -111,3 +111,40 @@ CREATE TABLE events (
     hash TEXT NOT NULL,
     payload TEXT NOT NULL
 ) STRICT;
+
+-- The project of a coding agent's session, and the `.env` files known in it.
+CREATE TABLE projects (
+    session TEXT PRIMARY KEY,
+    agent TEXT NOT NULL,
+    root TEXT NOT NULL,
+    project_json TEXT NOT NULL
+) STRICT;
+CREATE INDEX projects_by_root ON projects (agent, root);
+
+CREATE TABLE env_files (
+    session TEXT NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (session, path)
+) STRICT, WITHOUT ROWID;
+
+-- Calls that a hook let through, until their result is reported.
+CREATE TABLE hooked (
+    decision_id TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    host_key TEXT NOT NULL,
+    input_digest TEXT NOT NULL,
+    -- Until when a gateway may take the call over. Null once one has, and for the agent's own tools.
+    claim_until INTEGER,
+    was_prompted INTEGER NOT NULL
+) STRICT;
+CREATE INDEX hooked_by_key ON hooked (session, host_key);
+CREATE INDEX hooked_claims ON hooked (input_digest) WHERE claim_until IS NOT NULL;
+
+-- The labels of the sessions that stored something in a file or in a server's memory.
+CREATE TABLE stored (
+    tenant TEXT NOT NULL,
+    place TEXT NOT NULL,
+    label_json TEXT NOT NULL,
+    session TEXT NOT NULL,
+    PRIMARY KEY (tenant, place, label_json)
+) STRICT, WITHOUT ROWID;

@@ -111,7 +111,7 @@ pub(crate) fn open(tx: &Connection, new: &NewSession, now: Timestamp) -> Result<
     Ok(session.id)
 }
 
-pub(super) fn load(db: &Connection, id: &SessionId) -> Result<(SessionRow, Timestamp), Error> {
+pub(crate) fn load(db: &Connection, id: &SessionId) -> Result<(SessionRow, Timestamp), Error> {
     let found = db.one(
         "SELECT state_json, active_at FROM sessions WHERE id = ?",
         [id.as_str()],

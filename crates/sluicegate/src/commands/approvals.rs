@@ -35,6 +35,8 @@ pub struct Approve {
 enum Scope {
     Session,
     Always,
+    /// Always, for fetching any page of the same site
+    Site,
 }
 
 #[derive(Args)]
@@ -82,11 +84,25 @@ impl Approve {
         let remember = self.remember.map(|scope| match scope {
             Scope::Session => Remember::Session,
             Scope::Always => Remember::Always,
+            Scope::Site => Remember::Site,
         });
         store.approve(&self.id, &user(), remember)?;
-        say!(
-            "Approved. The call runs once: now if it still waits, or else when the agent repeats it."
-        )?;
+        if approval.state == ApprovalState::Pending {
+            say!(
+                "Approved. The call runs once: now if it still waits, or else when the agent repeats it."
+            )?;
+        } else {
+            section(
+                "Site",
+                approval
+                    .card
+                    .evidence
+                    .targets
+                    .iter()
+                    .filter(|target| target.site().is_some())
+                    .map(|target| target.summary.clone()),
+            )?;
+        }
         if let Some(remember) = remember {
             let span = if remember == Remember::Session {
                 "this session"
@@ -221,8 +237,8 @@ fn origin(target: &JudgedTarget) -> String {
     match target.origin {
         Origin::User => "in your request".into(),
         Origin::Named => format!("a record from {source} that your request names"),
-        Origin::Known => "known in the config".into(),
-        Origin::Root => "under the server's roots".into(),
+        Origin::Known => "known in the config, or a site that you allowed".into(),
+        Origin::Root => "in the project, or under the server's roots".into(),
         Origin::Own => format!("in your own records, from {source}"),
         Origin::Seen => format!("a link that {source} returned"),
         Origin::Unvouched => "NOT from you, your config or your own records".into(),

@@ -1,4 +1,4 @@
-//! `session list`, `show`, `reset` and `request`.
+//! `session list`, `show`, `reset`, `stored` and `request`.
 
 use std::process::ExitCode;
 
@@ -30,6 +30,14 @@ pub enum Session {
         /// Do not ask for confirmation
         #[arg(long, short)]
         yes: bool,
+    },
+    /// List the files and memories that keep the label of a session that wrote to them
+    Stored {
+        /// Drop this place's label. Do this only once you have read what is stored there
+        #[arg(long, value_name = "PLACE", conflicts_with = "json")]
+        clear: Option<String>,
+        #[arg(long)]
+        json: bool,
     },
     /// Say what you asked the agent for, which vouches the addresses, links and amounts in it
     Request {
@@ -69,6 +77,28 @@ impl Session {
                 }
                 store.reset_session(&id, &user())?;
                 say!("Reset. Its requests, vouched values, approvals and grants are gone too.")?;
+            }
+            Self::Stored {
+                clear: Some(place), ..
+            } => {
+                store.clear_stored_label(&place, &user())?;
+                say!("Cleared. Sessions that have already read it keep their label.")?;
+            }
+            Self::Stored { json: true, .. } => say_json(&store.stored_labels()?)?,
+            Self::Stored { .. } => {
+                let places = store.stored_labels()?;
+                for stored in &places {
+                    let (label, writer) = (stored.label, stored.session_id.as_str());
+                    say!(
+                        "{}  {}, {}  from {writer}",
+                        stored.place,
+                        label.trust,
+                        label.secrecy
+                    )?;
+                }
+                if places.is_empty() {
+                    say!("Nothing keeps a label.")?;
+                }
             }
             Self::Request { text, session } => {
                 let id = choose(&store, session)?;

@@ -1,0 +1,211 @@
+//! Tells the credentials in a `.env` file from its ordinary settings.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::secrets::SHORTEST_SECRET;
+use crate::shell::{Act, Script};
+use crate::values::path::absolute;
+use crate::{Host, ToolCall};
+
+const SAMPLES: &[&str] = &["dist", "example", "sample", "template"];
+/// A variable whose name has a word that ends in one of these is meant to hold a credential.
+const TELLING_WORDS: &[&str] = &[
+    "auth",
+    "credential",
+    "credentials",
+    "key",
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "pat",
+    "pwd",
+    "salt",
+    "secret",
+    "token",
+];
+/// Unless its last word says that it is only about one.
+const ABOUT_ONE: &[&str] = &[
+    "algorithm",
+    "domain",
+    "file",
+    "header",
+    "host",
+    "name",
+    "path",
+    "prefix",
+    "provider",
+    "ttl",
+    "type",
+];
+/// A shorter run of letters may well be a word that the project's code uses too, such as `postgres`.
+const LONGEST_WORD: usize = 12;
+const SHORTEST_RANDOM: usize = 20;
+
+pub fn is_env_file(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let is_sample = name.split('.').any(|part| SAMPLES.contains(&part));
+    !is_sample
+        && (name.starts_with(".env.")
+            || name.ends_with(".env")
+            || name == ".envrc"
+            || name == ".dev.vars")
+}
+
+/// Whatever stands before a name, such as `export` or a line number, is passed over.
+pub fn credentials_in_env_file(text: &str) -> Vec<String> {
+    let settings = text.lines().filter_map(|line| {
+        let (before, value) = line.split_once('=')?;
+        let name = before
+            .trim_end()
+            .rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .next()?;
+        Some((name.to_lowercase(), unquoted(value.trim())))
+    });
+    let found = settings.flat_map(|(name, value)| credentials(&name, value));
+    found.map(str::to_owned).collect()
+}
+
+fn unquoted(value: &str) -> &str {
+    let quoted = ['"', '\''].into_iter().find_map(|quote| {
+        let inside = value.strip_prefix(quote)?;
+        Some(
+            inside
+                .rsplit_once(quote)
+                .map_or(inside, |(inside, _)| inside),
+        )
+    });
+    quoted.unwrap_or_else(|| value.split(" #").next().unwrap_or(value).trim_end())
+}
+
+fn credentials<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let mut random_runs = value
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|run| {
+            run.len() >= SHORTEST_RANDOM
+                && run.contains(|c: char| c.is_ascii_digit())
+                && run.contains(char::is_alphabetic)
+        });
+    if let Some((_, address)) = value.split_once("://") {
+        let password = address
+            .rsplit_once('@')
+            .and_then(|(login, _)| login.split_once(':'));
+        let password = password
+            .map(|(_, password)| password)
+            .filter(|text| !is_ordinary(text));
+        return password.into_iter().chain(random_runs).collect();
+    }
+    let is_telling = name
+        .split('_')
+        .any(|word| TELLING_WORDS.iter().any(|end| word.ends_with(end)))
+        && !name
+            .rsplit('_')
+            .next()
+            .is_some_and(|last| ABOUT_ONE.contains(&last));
+    let is_credential = random_runs.next().is_some() || (is_telling && !is_ordinary(value));
+    is_credential.then_some(value).into_iter().collect()
+}
+
+fn is_ordinary(value: &str) -> bool {
+    value.len() < SHORTEST_SECRET
+        || value.starts_with("${")
+        || value.starts_with("./")
+        || value.starts_with("-----BEGIN") && value.ends_with("-----") && value.len() < 50
+        || (value.len() <= LONGEST_WORD && value.chars().all(|c| c.is_ascii_lowercase()))
+        || (value.len() < 8 && value.chars().all(|c| c.is_ascii_digit()))
+}
+
+impl ToolCall {
+    /// The `.env` files that a hooked call names.
+    pub fn env_files(&self, host: &Host) -> Vec<PathBuf> {
+        let Some(hook) = &self.hook else {
+            return Vec::new();
+        };
+        let mut folders = vec![hook.folder.clone()];
+        let mut names = Vec::new();
+        for act in self
+            .shell_command()
+            .into_iter()
+            .flat_map(|command| Script::read(command).acts)
+        {
+            match act {
+                Act::Enter(folder) => folders.extend(
+                    folders
+                        .last()
+                        .map(|last| absolute(&folder, last, &host.home)),
+                ),
+                // `git show HEAD:.env`
+                Act::Read(name) | Act::Name(name) => {
+                    names.extend(name.rsplit(':').next().map(str::to_owned))
+                }
+                _ => {}
+            }
+            folders.drain(1..folders.len().saturating_sub(1).max(1));
+        }
+        let fields = self
+            .arguments
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.values());
+        let values = fields.flat_map(|value| {
+            value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice)
+        });
+        let texts = values
+            .filter_map(Value::as_str)
+            .chain(names.iter().map(String::as_str));
+        texts
+            .filter(|text| !text.contains('\n') && is_env_file(Path::new(text)))
+            .flat_map(|text| {
+                folders
+                    .iter()
+                    .map(|folder| absolute(text, folder, &host.home))
+            })
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_found_and_settings_are_left() {
+        let file = "\u{feff}API_KEY=Zq81-canary\r\n\
+            NODE_ENV=development\n\
+            export DB_PASSWORD=\"two words!\" # ours\n\
+            PGPASSWORD=postgres\n\
+            TOKEN_TTL=86400000\n\
+            AUTH_URL=https://login.corp.example/start\n\
+            \x20   7\tDATABASE_URL=postgres://app:s3cret-pw@localhost/app\n\
+            # OLD=a1b2c3d4e5f6a7b8c9d0e1f2\n\
+            APP_NAME=gate-keeper-2000\n";
+        let want = [
+            "Zq81-canary",
+            "two words!",
+            "s3cret-pw",
+            "a1b2c3d4e5f6a7b8c9d0e1f2",
+        ];
+        assert_eq!(credentials_in_env_file(file), want);
+    }
+
+    #[test]
+    fn samples_are_not_env_files() {
+        for (name, want) in [
+            (".env", true),
+            ("a/.ENV.local", true),
+            ("prod.env", true),
+            (".env.example", false),
+            ("env.rs", false),
+        ] {
+            assert_eq!(is_env_file(Path::new(name)), want, "{name}");
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Coding agents, whose hooks report the calls to their own tools and to MCP servers.
+
+mod env_files;
+pub(crate) mod places;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::env_files::{credentials_in_env_file, is_env_file};
+use crate::config::build_pack;
+use crate::shell::{Act, Script};
+use crate::values::path::persists;
+use crate::{Contract, Policy, ToolCall};
+
+/// A command that starts with this asks to run outside the sandbox.
+pub const UNCONFINED: &str = "SLUICEGATE_UNCONFINED=1";
+
+/// Kinds of target, in the agents' packs only, whose text holds the real targets.
+pub(crate) const SHELL: &str = "shell";
+pub(crate) const PATCH: &str = "patch";
+pub(crate) const TEXT_WITH_URLS: &str = "text_with_urls";
+
+keywords! {
+    Agent {
+        ClaudeCode = "claude-code",
+        Codex = "codex",
+        Gemini = "gemini",
+        Pi = "pi",
+    }
+}
+
+impl Agent {
+    /// Only the pack that is used is ever parsed. A broken one has no contracts, so all its tools ask.
+    pub(crate) fn contract(self, tool: &str) -> Option<&'static Contract> {
+        static PACKS: [OnceLock<BTreeMap<String, Contract>>; 4] = [const { OnceLock::new() }; 4];
+        PACKS[self as usize]
+            .get_or_init(|| build_pack(self.pack()).unwrap_or_default())
+            .get(tool)
+    }
+
+    fn pack(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => include_str!("../../packs/agents/claude-code.toml"),
+            Self::Codex => include_str!("../../packs/agents/codex.toml"),
+            Self::Gemini => include_str!("../../packs/agents/gemini.toml"),
+            Self::Pi => include_str!("../../packs/agents/pi.toml"),
+        }
+    }
+}
+
+/// What was true when an agent's session began. Nothing that the agent does later changes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Project {
+    /// With its links followed.
+    pub root: PathBuf,
+    /// The names and URLs of the git remotes. `None` if `root` is not the top of a repository.
+    pub remotes: Option<BTreeSet<String>>,
+    pub has_sandbox: bool,
+}
+
+/// Where a call that a hook reports is made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hook {
+    pub agent: Agent,
+    pub project: Project,
+    /// The agent's current folder.
+    pub folder: PathBuf,
+}
+
+impl ToolCall {
+    /// A call to a tool that runs in the agent itself. It is named `AGENT.TOOL`, and described by the
+    /// agent's pack or under `[tools]`. If it is a shell command, `confined` says where it is to run.
+    pub fn of_agent(policy: &Policy, hook: Hook, tool: &str, arguments: Value) -> Self {
+        let has_sandbox = hook.project.has_sandbox;
+        let mut call = Self::new(hook.agent.as_str(), tool, arguments).through(hook);
+        call.is_agents_own = true;
+        if let Some(script) = call.shell_command().map(Script::read) {
+            call.confined = has_sandbox && !call.asks_to_leave() && !must_leave(&script, policy);
+            call.prints_pages = script.acts.iter().all(|act| matches!(act, Act::Fetch(_)))
+                && script
+                    .commands()
+                    .flat_map(<[String]>::first)
+                    .all(|program| ["curl", "head", "tail"].contains(&program.as_str()));
+        }
+        call
+    }
+
+    /// The same call, as an agent's hook saw it on its way to an MCP server.
+    #[must_use]
+    pub fn through(self, hook: Hook) -> Self {
+        Self {
+            hook: Some(hook),
+            ..self
+        }
+    }
+
+    pub fn hook(&self) -> Option<&Hook> {
+        self.hook.as_ref()
+    }
+
+    /// Whether the tool runs in the agent, and so never reaches a gateway.
+    pub fn is_agents_own(&self) -> bool {
+        self.is_agents_own
+    }
+
+    /// The hook, if the tool is the agent's own.
+    pub(crate) fn own_hook(&self) -> Option<&Hook> {
+        self.hook.as_ref().filter(|_| self.is_agents_own)
+    }
+
+    pub(crate) fn is_in_agents_pack(&self) -> bool {
+        self.own_hook()
+            .is_some_and(|hook| hook.agent.contract(&self.tool).is_some())
+    }
+
+    /// The command, if this is a call to an agent's shell.
+    pub fn shell_command(&self) -> Option<&str> {
+        let command = self.written_command()?.trim_start();
+        Some(
+            command
+                .strip_prefix(UNCONFINED)
+                .filter(|rest| rest.starts_with(' '))
+                .unwrap_or(command),
+        )
+    }
+
+    pub(crate) fn asks_to_leave(&self) -> bool {
+        self.arguments["dangerouslyDisableSandbox"] == true
+            || self.written_command().map(str::trim_start) != self.shell_command()
+    }
+
+    fn written_command(&self) -> Option<&str> {
+        let contract = self.own_hook()?.agent.contract(&self.tool)?;
+        let target = contract
+            .targets
+            .iter()
+            .find(|target| target.kind.name() == SHELL)?;
+        self.arguments.get(target.path.argument()?)?.as_str()
+    }
+}
+
+/// Whether the sandbox would only make the command fail, so that it is better judged for what it
+/// does. Git needs the user's own keys to reach a remote.
+fn must_leave(script: &Script, policy: &Policy) -> bool {
+    let is_understood = script.is_understood();
+    script.acts.iter().any(|act| match act {
+        Act::Remote { .. } => true,
+        Act::Fetch(url) => is_understood && !policy.sandbox().reaches(url),
+        Act::Write(path) => is_understood && persists(Path::new(path)),
+        _ => false,
+    })
+}
+
+#[cfg(test)]
+mod tests;

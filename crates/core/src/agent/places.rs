@@ -1,0 +1,169 @@
+//! The files that matter to a coding agent's guard.
+
+use std::path::{Path, PathBuf};
+
+use crate::Host;
+use crate::values::path::leads_to_any;
+
+/// What registers a hook or can switch one off, in the home folder or in any project.
+const HOOK_SETTINGS: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".gemini/settings.json",
+    ".pi/agent/extensions",
+    ".pi/agent/settings.json",
+    ".pi/extensions",
+    ".pi/settings.json",
+];
+const MANAGED_SETTINGS: &[&str] = &[
+    "/etc/claude-code",
+    "/etc/codex",
+    "/etc/gemini-cli",
+    "/Library/Application Support/ClaudeCode",
+    "/Library/Application Support/GeminiCli",
+];
+/// Each agent's folder under the home folder, and the variable that moves it.
+const AGENT_FOLDERS: &[(&str, &str)] = &[
+    (".claude", "CLAUDE_CONFIG_DIR"),
+    (".codex", "CODEX_HOME"),
+    (".gemini", ""),
+    (".pi/agent", "PI_CODING_AGENT_DIR"),
+];
+/// Where the agents keep the plans and notes of the task in hand.
+const SCRATCH: &[&str] = &[".claude/plans", ".gemini/tmp"];
+
+/// No list of secrets is complete, so all of the home folder's dot files are private but these:
+/// libraries' sources, and what the agents are meant to read.
+const OPEN_DOT_FILES: &[&str] = &[
+    ".agents",
+    ".cargo/git",
+    ".cargo/registry",
+    ".claude/CLAUDE.md",
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/plans",
+    ".claude/plugins",
+    ".claude/projects",
+    ".claude/rules",
+    ".claude/skills",
+    ".codex/AGENTS.md",
+    ".codex/skills",
+    ".gemini/GEMINI.md",
+    ".gemini/skills",
+    ".gemini/tmp",
+    ".local/lib",
+    ".local/share/uv/python",
+    ".m2/repository",
+    ".npm-global",
+    ".nvm",
+    ".pi/agent/AGENTS.md",
+    ".pi/agent/skills",
+    ".pyenv",
+    ".rustup",
+];
+/// Under the home folder, what is known to hold keys.
+const KEYS: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".docker",
+    ".gemini/oauth_creds.json",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".netrc",
+    ".npmrc",
+    ".password-store",
+    ".pi/agent/auth.json",
+    ".pypirc",
+    ".ssh",
+    "Library/Keychains",
+];
+/// Besides the system's keys, `/proc` shows every process's environment, and `/dev` leads there.
+const SYSTEM_KEYS: &[&str] = &[
+    "/dev",
+    "/etc/shadow",
+    "/etc/ssh",
+    "/etc/ssl/private",
+    "/private/etc/ssh",
+    "/proc",
+    "/run/secrets",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Privacy {
+    Open,
+    /// A program's own data, which may hold keys.
+    Private,
+    Keys,
+}
+
+pub(crate) fn is_named_like_hook_settings(path: &Path) -> bool {
+    leads_to_any(path, HOOK_SETTINGS)
+}
+
+/// The settings that apply to an agent at work in `root`.
+pub(crate) fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
+    let local = HOOK_SETTINGS
+        .iter()
+        .flat_map(|name| [root.join(name), in_home(host, name)]);
+    local
+        .chain(MANAGED_SETTINGS.iter().map(PathBuf::from))
+        .collect()
+}
+
+pub(crate) fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
+    AGENT_FOLDERS.iter().map(|(name, _)| in_home(host, name))
+}
+
+pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
+    SCRATCH.iter().map(|name| in_home(host, name))
+}
+
+fn in_home(host: &Host, name: &str) -> PathBuf {
+    let moved = AGENT_FOLDERS.iter().find_map(|(folder, variable)| {
+        let rest = Path::new(name).strip_prefix(folder).ok()?;
+        Some(Path::new(&host.variable(variable).filter(|moved| !moved.is_empty())?).join(rest))
+    });
+    moved.unwrap_or_else(|| host.home.join(name))
+}
+
+/// How private `path` and whatever lies below it are. Letter case is ignored.
+pub(crate) fn privacy(path: &Path, home: &Path) -> Privacy {
+    let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+    let (path, home) = (lower(path), lower(home));
+    let keys = || {
+        KEYS.iter()
+            .chain(SYSTEM_KEYS)
+            .map(|name| home.join(name.to_lowercase()))
+    };
+    if keys().any(|key| path.starts_with(key)) {
+        return Privacy::Keys;
+    }
+    if keys().any(|key| key.starts_with(&path)) {
+        return Privacy::Private;
+    }
+    let Ok(below) = path.strip_prefix(&home) else {
+        return Privacy::Open;
+    };
+    let is_programs_own = below.to_string_lossy().starts_with('.')
+        || below.starts_with("appdata")
+        || below.starts_with("library");
+    match is_programs_own
+        && !OPEN_DOT_FILES
+            .iter()
+            .any(|open| below.starts_with(open.to_lowercase()))
+    {
+        true => Privacy::Private,
+        false => Privacy::Open,
+    }
+}

@@ -1,0 +1,247 @@
+//! The targets of a coding agent's own tools, which are judged against its project.
+
+use std::path::{Path, PathBuf};
+
+use super::Case;
+use super::paths::is_within;
+use super::targets::Resolved;
+use super::vouching::Vouched;
+use crate::agent::places::{self, Privacy};
+use crate::agent::{PATCH, SHELL, TEXT_WITH_URLS};
+use crate::text::shorten;
+use crate::values::Kind;
+use crate::values::path::{absolute, normalise};
+use crate::{Agent, Contract, Effect, HistoryError, Hook, Origin, Reason, Secrecy};
+
+const PATCH_HEADERS: &[&str] = &[
+    "*** Add File:",
+    "*** Delete File:",
+    "*** Update File:",
+    "*** Move to:",
+];
+
+impl Case<'_> {
+    pub(super) fn resolve_agents_targets(
+        &mut self,
+        hook: &Hook,
+        contract: &Contract,
+    ) -> Result<(), HistoryError> {
+        let call = self.call;
+        let writes = self.verdict.is_unsafe_to_repeat();
+        let mut reads_a_path = false;
+        for target in &contract.targets {
+            let argument = target.path.as_str();
+            for found in target.path.pick(&call.arguments) {
+                let Some(text) = found.value.as_str().filter(|_| found.fits) else {
+                    self.deny(
+                        Reason::InvalidArguments,
+                        format!("`{argument}` is not text"),
+                    );
+                    continue;
+                };
+                match (&target.kind, target.kind.name()) {
+                    (Kind::Path, _) if writes => {
+                        self.judge_write(argument, &locate(hook, text, &self.policy.host.home))?
+                    }
+                    (Kind::Path, _) => {
+                        reads_a_path = true;
+                        self.judge_read(hook, &locate(hook, text, &self.policy.host.home))?;
+                    }
+                    (Kind::Url, _) => self.judge_url(argument, text)?,
+                    (_, SHELL) => self.judge_command(hook, argument)?,
+                    (_, PATCH) => {
+                        for name in files_in_patch(text) {
+                            self.judge_write(argument, &hook.folder.join(name))?;
+                        }
+                    }
+                    (_, TEXT_WITH_URLS) => {
+                        // Gemini CLI cuts at white space only, so brackets and quotes are sent too.
+                        for token in text
+                            .split_whitespace()
+                            .filter(|token| token.contains("://"))
+                        {
+                            self.judge_url(
+                                argument,
+                                token.strip_suffix(['.', ',']).unwrap_or(token),
+                            )?;
+                        }
+                    }
+                    (_, other) => {
+                        _ = self.deny(
+                            Reason::InternalError,
+                            format!("the pack has a target of kind `{other}`"),
+                        )
+                    }
+                }
+            }
+        }
+        if !writes
+            && !reads_a_path
+            && contract
+                .targets
+                .iter()
+                .any(|target| target.kind == Kind::Path)
+        {
+            self.judge_read(hook, &hook.folder)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn judge_url(&mut self, argument: &str, text: &str) -> Result<(), HistoryError> {
+        let vouched = self.vouch_for_url(text)?;
+        self.keep(
+            argument,
+            Resolved::new(Kind::Url, Kind::Url.canonical(&text.into()), vouched, true),
+        );
+        Ok(())
+    }
+
+    pub(super) fn judge_write(&mut self, argument: &str, path: &Path) -> Result<(), HistoryError> {
+        let text = path.to_string_lossy();
+        let value = Kind::Path.canonical(&text.as_ref().into());
+        let is_scratch = self.readings(path).iter().all(|reading| {
+            places::scratch_folders(&self.policy.host)
+                .flat_map(|folder| self.readings(&folder))
+                .any(|folder| reading.starts_with(folder))
+        }) && self.session.history.real_path(path).is_some();
+        let mut vouched = match is_scratch {
+            true => Vouched::by(Origin::Root),
+            false => self.vouch_for_path(&text, false)?,
+        };
+        // A project that is the whole home folder does not make the dot files its own.
+        if vouched.origin == Origin::Root
+            && self
+                .call
+                .hook()
+                .is_some_and(|hook| self.privacy(hook, path) != Privacy::Open)
+        {
+            vouched = Vouched::NOT;
+        }
+        let vouched = if value.is_some() {
+            vouched
+        } else {
+            Vouched::NOT
+        };
+        self.keep(argument, Resolved::new(Kind::Path, value, vouched, false));
+        Ok(())
+    }
+
+    pub(super) fn judge_read(&mut self, hook: &Hook, path: &Path) -> Result<(), HistoryError> {
+        self.keep_from_guard(path, false);
+        self.paths.extend(self.readings(path));
+        let privacy = self.privacy(hook, path);
+        if privacy == Privacy::Open {
+            return Ok(());
+        }
+        if privacy == Privacy::Keys {
+            self.verdict.returns.secrecy = Secrecy::Secret;
+        }
+        let shown = normalise(path).to_string_lossy().into_owned();
+        // Nothing is written, so that the path must not be taken for one that persists.
+        let effects = self.verdict.effects.replace(vec![Effect::Read]);
+        let vouched = self.vouch_for_path(&shown, true);
+        self.verdict.effects = effects;
+        if !matches!(vouched?.origin, Origin::User | Origin::Known) || normalise(path) != path {
+            let about = format!("{:?}", self.readings(path));
+            let evidence = format!(
+                "`{}` is not the project's, and may hold credentials",
+                shorten(&shown, 200)
+            );
+            self.ask(Reason::SecretPath, &about, evidence);
+        }
+        Ok(())
+    }
+
+    /// Denies a path that leads to Sluicegate's own files or, if it `changes`, to hook settings.
+    pub(super) fn keep_from_guard(&mut self, path: &Path, changes: bool) {
+        let readings = self.readings(path);
+        let protected = self
+            .policy
+            .host
+            .protected
+            .iter()
+            .flat_map(|own| self.readings(own));
+        if protected
+            .into_iter()
+            .any(|own| readings.iter().any(|path| is_within(path, &own)))
+        {
+            self.deny(
+                Reason::ProtectedPath,
+                "a path leads to Sluicegate's own config or state",
+            );
+        }
+        if changes {
+            self.keep_from_hook_settings(&readings);
+        }
+    }
+
+    pub(super) fn keep_from_hook_settings(&mut self, readings: &[PathBuf]) {
+        let Some(hook) = self.call.hook() else {
+            return;
+        };
+        let settings = places::hook_settings(&self.policy.host, &hook.project.root);
+        let settings: Vec<PathBuf> = settings
+            .iter()
+            .flat_map(|path| self.readings(path))
+            .collect();
+        let is_setting = |path: &PathBuf| {
+            places::is_named_like_hook_settings(path)
+                || settings.iter().any(|own| is_within(path, own))
+        };
+        if readings.iter().any(is_setting) {
+            self.deny(
+                Reason::ProtectedPath,
+                "a path leads to an agent's hook settings",
+            )
+            .advise("Only the user may change an agent's settings.");
+        }
+    }
+
+    fn privacy(&self, hook: &Hook, path: &Path) -> Privacy {
+        let (root, host) = (&hook.project.root, &self.policy.host);
+        let homes = self.readings(&host.home);
+        // A project may lie in a dot folder, as some agents' worktrees do.
+        let is_own = |path: &Path| {
+            path.starts_with(root) && !homes.iter().any(|home| home.starts_with(root))
+        };
+        let real = self.session.history.real_path(path);
+        let of = |path: &PathBuf| match homes.iter().map(|home| places::privacy(path, home)).max() {
+            _ if is_own(path) && real.as_deref().is_some_and(is_own) => Privacy::Open,
+            // A search from here would reach the state.
+            Some(Privacy::Open) if host.protected.iter().any(|own| is_within(own, path)) => {
+                Privacy::Private
+            }
+            privacy => privacy.unwrap_or(Privacy::Private),
+        };
+        self.readings(path)
+            .iter()
+            .map(of)
+            .max()
+            .unwrap_or(Privacy::Private)
+    }
+}
+
+/// Where the agent's file tools take `text` to be.
+fn locate(hook: &Hook, text: &str, home: &Path) -> PathBuf {
+    let text = match hook.agent {
+        Agent::Pi => text.strip_prefix('@').unwrap_or(text),
+        _ => text.trim(),
+    };
+    match url::Url::parse(text)
+        .ok()
+        .filter(|url| url.scheme() == "file")
+        .and_then(|url| url.to_file_path().ok())
+    {
+        Some(path) => path,
+        None => absolute(text, &hook.folder, home),
+    }
+}
+
+fn files_in_patch(patch: &str) -> impl Iterator<Item = &str> {
+    patch.lines().filter_map(|line| {
+        PATCH_HEADERS
+            .iter()
+            .find_map(|header| line.trim().strip_prefix(header))
+            .map(str::trim)
+    })
+}

@@ -1,0 +1,41 @@
+//! The memory gate's second half: what a session stores keeps that session's label.
+
+use super::Case;
+use crate::agent::places;
+use crate::{Effect, HistoryError, Label};
+
+impl Case<'_> {
+    /// A place is a file's path, or else `SERVER:GROUP`: nobody can tell which of a memory's entries
+    /// a search will return, so all the tools of that group share one label.
+    pub(super) fn follow_stored_labels(&mut self) -> Result<(), HistoryError> {
+        let (policy, call) = (self.policy, self.call);
+        let mut places: Vec<String> = self
+            .paths
+            .iter()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect();
+        let is_by_path = !places.is_empty();
+        let store = format!("{}:{}", policy.scope(&call.server), policy.group_of(call));
+        if self.has(Effect::Persist) && self.session.label != Label::CLEAN {
+            self.verdict.stores.clone_from(&places);
+            self.verdict
+                .stores
+                .extend((!is_by_path || call.own_hook().is_none()).then(|| store.clone()));
+        }
+        places.extend((!is_by_path).then_some(store));
+        // An agent loads its instruction and memory files without calling any tool.
+        if let Some(hook) = call.hook() {
+            let loaded = places::agent_folders(&policy.host).chain([hook.project.root.clone()]);
+            places.extend(loaded.map(|folder| folder.to_string_lossy().into_owned()));
+        }
+        places.sort();
+        places.dedup();
+        for place in &places {
+            self.verdict.returns = self
+                .verdict
+                .returns
+                .join(self.session.history.stored(place)?);
+        }
+        Ok(())
+    }
+}

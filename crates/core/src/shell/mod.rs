@@ -1,0 +1,106 @@
+//! Reads a shell command for what it would do.
+//!
+//! This only ever explains or tightens. A command runs unconfined without a person only if all of it
+//! is understood; anything else is [`Act::Execute`].
+
+mod git;
+mod programs;
+mod syntax;
+
+use self::syntax::{Step, Syntax};
+
+/// How many `sh -c` and `eval` inside each other are followed.
+const DEEPEST: usize = 8;
+
+/// One thing that a command does. Paths are as written, with `~` for the home folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Act {
+    Enter(String),
+    Read(String),
+    Write(String),
+    /// A word that a program may take for a path, to do who knows what with.
+    Name(String),
+    Fetch(String),
+    Send(String),
+    /// Git reads the repository, whose configuration can name programs to run.
+    ReadRepository,
+    /// Git talks to a remote. `None` is the branch's own.
+    Remote {
+        name: Option<String>,
+        transfer: Transfer,
+    },
+    /// Runs Sluicegate itself.
+    Guard,
+    Execute,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    Fetch,
+    Push,
+    /// A push that can drop what the remote has.
+    Overwrite,
+}
+
+/// A shell command, parsed as bash.
+#[derive(Debug)]
+pub struct Script {
+    syntax: Syntax,
+    pub(crate) acts: Vec<Act>,
+}
+
+impl Script {
+    pub fn read(command: &str) -> Self {
+        Self::nested(command, 0)
+    }
+
+    fn nested(command: &str, depth: usize) -> Self {
+        let syntax = match depth {
+            0..DEEPEST => Syntax::parse(command),
+            _ => Syntax::default(),
+        };
+        let mut acts = syntax.redirections.clone();
+        acts.extend((!syntax.is_plain).then_some(Act::Execute));
+        for step in &syntax.steps {
+            programs::describe(&step.words, depth, &mut acts);
+        }
+        Self { syntax, acts }
+    }
+
+    /// The words of each simple command, wherever it stands.
+    pub fn commands(&self) -> impl Iterator<Item = &[String]> {
+        self.syntax.steps.iter().map(|step| step.words.as_slice())
+    }
+
+    /// Whether [`commands`](Self::commands) is all that there is to it: literal words, joined by
+    /// pipes and lists, with no file redirected.
+    pub fn is_only_commands(&self) -> bool {
+        self.syntax.is_plain && self.syntax.redirections.is_empty()
+    }
+
+    /// The folders that the shell itself changes to, in order, as far as that is certain.
+    pub fn folders_entered(&self) -> Vec<&str> {
+        let changes = self.syntax.steps.iter().filter(|step| step.moves_shell);
+        let folders = changes.map(|Step { words, .. }| programs::folder_of_cd(words));
+        folders.collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Whether these words are a command that does nothing but read below the current folder.
+    pub fn only_looks(words: &[String]) -> bool {
+        let mut acts = Vec::new();
+        programs::describe(words, DEEPEST, &mut acts);
+        acts.iter().all(|act| match act {
+            Act::Read(path) | Act::Enter(path) => {
+                !path.starts_with(['/', '~']) && !path.split('/').any(|name| name == "..")
+            }
+            act => *act == Act::ReadRepository,
+        })
+    }
+
+    pub(crate) fn is_understood(&self) -> bool {
+        !self.acts.contains(&Act::Execute)
+    }
+}
+
+#[cfg(test)]
+mod tests;

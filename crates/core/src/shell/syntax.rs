@@ -1,0 +1,182 @@
+//! From a command's text to its simple commands and redirections.
+
+use tree_sitter::{Node, Parser};
+
+use super::Act;
+
+/// Linux passes no longer argument to a shell.
+const LONGEST_COMMAND: usize = 128 << 10;
+/// No path is longer, and nested substitutions would otherwise be copied at each level.
+const LONGEST_EXPANDED_WORD: usize = 4096;
+
+/// The syntax that every shell reads alike. The rest is searched, and never trusted.
+const PLAIN: &[&str] = &[
+    "program",
+    "list",
+    "pipeline",
+    "redirected_statement",
+    "command",
+    "command_name",
+    "file_redirect",
+    "file_descriptor",
+    "concatenation",
+    "word",
+    "number",
+    "raw_string",
+    "string",
+    "string_content",
+    "\"",
+    "&&",
+    "||",
+    "|",
+    ";",
+    "<",
+    ">",
+    ">>",
+    ">&",
+];
+const HARMLESS_DEVICES: &[&str] = &["/dev/null", "/dev/stdout", "/dev/stderr"];
+
+#[derive(Debug, Default)]
+pub(super) struct Syntax {
+    pub steps: Vec<Step>,
+    pub redirections: Vec<Act>,
+    /// Whether the words are exactly what the programs get, and nothing else happens.
+    pub is_plain: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Step {
+    /// Unquoted. Expansions are left as they are written, but for `$HOME`, which becomes `~`.
+    pub words: Vec<String>,
+    /// A `cd` of the shell itself, and not of a subshell, a pipe or a branch.
+    pub moves_shell: bool,
+}
+
+impl Syntax {
+    pub fn parse(command: &str) -> Self {
+        let mut parser = Parser::new();
+        let is_ready = command.len() <= LONGEST_COMMAND
+            && parser
+                .set_language(&tree_sitter_bash::LANGUAGE.into())
+                .is_ok();
+        let Some(tree) = is_ready.then(|| parser.parse(command, None)).flatten() else {
+            return Self::default();
+        };
+        let root = tree.root_node();
+        let margins = [&command[..root.start_byte()], &command[root.end_byte()..]];
+        let mut syntax = Self {
+            is_plain: !root.has_error() && margins.into_iter().all(|gap| is_blank(gap, true)),
+            ..Self::default()
+        };
+        let mut pending = vec![(root, true)];
+        while let Some((node, in_shell)) = pending.pop() {
+            let children: Vec<Node> = node.children(&mut node.walk()).collect();
+            syntax.is_plain &= is_plain(node, &children, command);
+            match node.kind() {
+                "command" => syntax.add_step(node, in_shell, command),
+                "file_redirect" => syntax.add_redirection(node, &children, command),
+                _ => {}
+            }
+            let keeps_shell = matches!(node.kind(), "program" | "list" | "redirected_statement");
+            for (at, child) in children.iter().enumerate().rev() {
+                let is_beside = |at: usize, operator: &str| {
+                    children.get(at).is_some_and(|next| next.kind() == operator)
+                };
+                let is_apart = is_beside(at.wrapping_sub(1), "||") || is_beside(at + 1, "&");
+                pending.push((*child, in_shell && keeps_shell && !is_apart));
+            }
+        }
+        syntax
+    }
+
+    fn add_step(&mut self, node: Node, in_shell: bool, command: &str) {
+        let mut cursor = node.walk();
+        let arguments = node.children_by_field_name("argument", &mut cursor);
+        let parts = node
+            .child_by_field_name("name")
+            .into_iter()
+            .chain(arguments);
+        let words: Vec<String> = parts.map(|part| word(part, command)).collect();
+        self.steps.push(Step {
+            moves_shell: in_shell && words.first().is_some_and(|program| program == "cd"),
+            words,
+        });
+    }
+
+    fn add_redirection(&mut self, node: Node, children: &[Node], command: &str) {
+        let has = |operator: &str| children.iter().any(|child| child.kind() == operator);
+        let mut cursor = node.walk();
+        let mut destinations = node.children_by_field_name("destination", &mut cursor);
+        let Some(path) = destinations.next().map(|first| word(first, command)) else {
+            return;
+        };
+        // The parser takes the command's further arguments for destinations.
+        self.is_plain &= destinations.next().is_none();
+        if HARMLESS_DEVICES.contains(&path.as_str()) || (has(">&") && path.parse::<u8>().is_ok()) {
+            return;
+        }
+        // Bash opens a connection for `/dev/tcp/HOST/PORT`.
+        self.is_plain &= !path.starts_with("/dev/");
+        self.redirections.push(match has("<") {
+            true => Act::Read(path),
+            false => Act::Write(path),
+        });
+    }
+}
+
+fn is_plain(node: Node, children: &[Node], command: &str) -> bool {
+    let text = &command[node.byte_range()];
+    let is_ordinary = |c: char| c.is_alphanumeric() || "-_./:,=+@%~".contains(c);
+    let names_a_user = text.starts_with('~') && text != "~" && !text.starts_with("~/");
+    match node.kind() {
+        kind if !PLAIN.contains(&kind) => false,
+        // zsh expands a leading `=`.
+        "word" | "number" => {
+            text.chars().all(is_ordinary) && !text.starts_with('=') && !names_a_user
+        }
+        "string" => !text.contains(['$', '`', '\\']),
+        "concatenation" if names_a_user => false,
+        // The parser passes over some characters, such as `\r`, that a shell takes as part of a word.
+        kind => {
+            let spans_lines = matches!(kind, "program" | "list" | "pipeline");
+            let starts = children
+                .iter()
+                .map(Node::start_byte)
+                .chain([node.end_byte()]);
+            let ends =
+                std::iter::once(node.start_byte()).chain(children.iter().map(Node::end_byte));
+            children.is_empty() && kind != "program"
+                || ends.zip(starts).all(|(end, start)| {
+                    command
+                        .get(end..start)
+                        .is_some_and(|gap| is_blank(gap, spans_lines))
+                })
+        }
+    }
+}
+
+fn is_blank(gap: &str, spans_lines: bool) -> bool {
+    gap.chars()
+        .all(|c| c == ' ' || c == '\t' || (spans_lines && c == '\n'))
+}
+
+fn word(node: Node, command: &str) -> String {
+    let text = &command[node.byte_range()];
+    if text.len() > LONGEST_EXPANDED_WORD && node.descendant_count() > 64 {
+        return "$(…)".into();
+    }
+    let unquoted = match shlex::split(text).as_deref() {
+        Some([one]) => one.clone(),
+        _ => text.to_owned(),
+    };
+    let below_home = ["$HOME", "${HOME}"]
+        .iter()
+        .find_map(|home| unquoted.strip_prefix(home))
+        .filter(|_| !text.contains(['\'', '\\']));
+    match below_home {
+        Some(rest) => format!("~{rest}"),
+        None if unquoted.starts_with('~') && !text.starts_with('~') => format!("./{unquoted}"),
+        None => unquoted,
+    }
+}

@@ -1,0 +1,207 @@
+//! Calls that a coding agent's hook reports. One process decides the call, the agent runs it, and
+//! another process reports its result. If it goes to an MCP server, the gateway takes it over.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sluicegate_core::{Effect, Reason, ToolCall, canonical_json};
+
+use crate::hearing::Ruling;
+use crate::monitor::check_name;
+use crate::store::hooked::{self, Hooked};
+use crate::store::sessions::{self, SessionId};
+use crate::store::{Durability, calls, new_id};
+use crate::{Admission, Card, Error, Execution, Monitor, Outcome, Permit, Refusal};
+
+/// Long enough for a person to answer the agent's prompt, which comes between hook and gateway.
+const CLAIM_LIFETIME: Duration = Duration::from_secs(600);
+
+const UNNAMED_CLIENT: &str = "mcp";
+
+/// What a hook is to tell its agent.
+#[derive(Debug)]
+#[must_use]
+pub enum Passage {
+    Go,
+    /// The agent must ask its user, and run the call only on a yes.
+    Prompt(Card),
+    Stop(Refusal),
+}
+
+impl Monitor {
+    /// Decides a call that the agent will run, and later report under `key`. Unless the agent
+    /// `can_prompt`, a call that needs a person waits for `sluicegate approve`.
+    pub fn admit_hooked(
+        &self,
+        session: &SessionId,
+        call: &ToolCall,
+        key: &str,
+        can_prompt: bool,
+    ) -> Passage {
+        self.pass(session, call, key, can_prompt)
+            .unwrap_or_else(|error| Passage::Stop(self.failure(call, &error)))
+    }
+
+    fn pass(
+        &self,
+        session: &SessionId,
+        call: &ToolCall,
+        key: &str,
+        can_prompt: bool,
+    ) -> Result<Passage, Error> {
+        check_name("tool", &call.tool)?;
+        let only_reads = self
+            .policy
+            .contract_of(call)
+            .is_some_and(|contract| contract.effects() == [Effect::Read]);
+        let durability = if only_reads {
+            Durability::Relaxed
+        } else {
+            Durability::OnDisk
+        };
+        let (call_id, now) = (new_id("c")?, Timestamp::now());
+        let after = |span: Duration| now.checked_add(span).unwrap_or(Timestamp::MAX);
+        self.store.write(durability, |tx| {
+            let hearing = self.hear(tx, session, &call_id, call, now)?;
+            let is_prompted = can_prompt && hearing.needs_answer()?;
+            let ruling = if is_prompted {
+                hearing.delegate()
+            } else {
+                hearing.rule(None)
+            };
+            let card = match ruling? {
+                Ruling::Go(card) => card,
+                Ruling::Stop(refusal) => return Ok(Passage::Stop(refusal)),
+                Ruling::Wait(refusal) => {
+                    calls::stop_waiting(tx, &call_id, now)?;
+                    return Ok(Passage::Stop(refusal));
+                }
+            };
+            let row = Hooked {
+                decision_id: card.decision_id.clone(),
+                session: session.clone(),
+                was_prompted: is_prompted,
+            };
+            let claim_until = (!call.is_agents_own()).then(|| after(CLAIM_LIFETIME));
+            hooked::insert(
+                tx,
+                &row,
+                &self.store.digest(&[key]),
+                &self.digest_of(call),
+                claim_until,
+            )?;
+            calls::hand_over(
+                tx,
+                &card.decision_id,
+                after(self.policy.approval_lifetime()),
+            )?;
+            if is_prompted {
+                return Ok(Passage::Prompt(card));
+            }
+            if call.shell_command().is_some()
+                && has_no_sandbox(call)
+                && card.reasons.contains(&Reason::UnconfinedExecution)
+            {
+                hooked::cover_for_session(tx, &card.decision_id, now)?;
+            }
+            Ok(Passage::Go)
+        })
+    }
+
+    /// Records the end of the call that was admitted under `key`, unless a gateway already has.
+    pub fn report_hooked(
+        &self,
+        session: &SessionId,
+        key: &str,
+        call: &ToolCall,
+        outcome: Outcome<'_>,
+    ) -> Result<(), Error> {
+        let now = Timestamp::now();
+        let found = self.store.write(Durability::Relaxed, |tx| {
+            let found = hooked::take(tx, session, &self.store.digest(&[key]))?;
+            if let Some(row) = found.as_ref().filter(|row| row.was_prompted) {
+                let reasons = hooked::confirm(tx, row, now)?;
+                if call.shell_command().is_some()
+                    && has_no_sandbox(call)
+                    && reasons.contains(&Reason::UnconfinedExecution)
+                {
+                    hooked::cover_for_session(tx, &row.decision_id, now)?;
+                }
+            }
+            Ok(found)
+        })?;
+        match found.map(|row| self.report(session, &row.decision_id, outcome)) {
+            Some(Ok(_) | Err(Error::Conflict(_))) => Ok(()),
+            Some(Err(error)) => Err(error),
+            // The model sees the result even if no hook saw the call.
+            None => {
+                let contract = self.policy.contract_of(call);
+                let label = contract.map_or(crate::Label::UNKNOWN, |contract| contract.returns());
+                self.observe(session, &call.name(), label.join(crate::Label::FOREIGN))
+            }
+        }
+    }
+
+    /// Whether the agent may still be asking its user a question of ours. True if that cannot be told.
+    pub fn has_open_prompt(&self, session: &SessionId, call: &ToolCall) -> bool {
+        self.store
+            .read(|db| hooked::is_prompted(db, session, &self.digest_of(call)))
+            .unwrap_or(true)
+    }
+
+    /// Takes over a call that a hook has just let through, so that it is not decided twice. `None`
+    /// if there is no such call, or one in several sessions: then `gateways`, the gateway's own, decides.
+    pub fn claim(&self, gateways: &SessionId, call: &ToolCall) -> Option<Admission> {
+        self.take_over(gateways, call)
+            .unwrap_or_else(|error| Some(Admission::Stop(self.failure(call, &error))))
+    }
+
+    fn take_over(&self, gateways: &SessionId, call: &ToolCall) -> Result<Option<Admission>, Error> {
+        let now = Timestamp::now();
+        // Most gateways have no hook before them, and must not pay for a digest or a write.
+        if !self.store.read(|db| hooked::any_claim(db, now))? {
+            return Ok(None);
+        }
+        let digest = self.digest_of(call);
+        self.store.write(Durability::Relaxed, |tx| {
+            // A gateway that was given no client's name may be any agent's.
+            let client = sessions::load(tx, gateways)?.0.principal.agent;
+            let agent = Some(client.as_str()).filter(|name| *name != UNNAMED_CLIENT);
+            let Some(row) = hooked::claim(tx, &digest, agent, now)? else {
+                return Ok(None);
+            };
+            let running = calls::running(tx, &row.session, &row.decision_id)?;
+            let Some(hook) = running.dispatch.call.hook() else {
+                return Ok(None);
+            };
+            if row.was_prompted {
+                hooked::confirm(tx, &row, now)?;
+            }
+            let (call, call_id) = (call.clone().through(hook.clone()), new_id("c")?);
+            let hearing = self.hear(tx, &row.session, &call_id, &call, now)?;
+            let (card, is_unsafe) = (
+                hearing.card_of_claim(&row.decision_id),
+                hearing.verdict().is_unsafe_to_repeat(),
+            );
+            if let Some(Ruling::Stop(refusal)) = hearing.overrule()? {
+                calls::finish(tx, &running, Execution::Failed, now)?;
+                return Ok(Some(Admission::Stop(refusal)));
+            }
+            hooked::give_to(tx, &row.decision_id, self.owner.id(), is_unsafe)?;
+            Ok(Some(Admission::Go(Permit {
+                session: row.session,
+                call,
+                card,
+            })))
+        })
+    }
+
+    fn digest_of(&self, call: &ToolCall) -> String {
+        self.store
+            .digest(&[&call.server, &call.tool, &canonical_json(&call.arguments)])
+    }
+}
+
+fn has_no_sandbox(call: &ToolCall) -> bool {
+    call.hook().is_some_and(|hook| !hook.project.has_sandbox)
+}
