@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::{approvals, audit, check, demo, doctor, init, resolve, run, session, tools};
 use crate::context::Context;
 use crate::gateway::Mcp;
+use crate::hook::Hook;
 use crate::serve::Serve;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
@@ -38,6 +39,8 @@ enum Command {
     Tools(tools::Tools),
     /// Serve the configured MCP servers on standard input and output, and guard each call
     Mcp(Mcp),
+    /// Answer one event of a coding agent's hook, as JSON on standard input
+    Hook(Hook),
     /// Run a command in the sandbox, with the current folder writable
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
@@ -64,8 +67,13 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        // To an agent, any exit code but the hook's own means that the tool may run.
+        if let Command::Hook(hook) = self.command {
+            return Ok(hook.run(self.config));
+        }
         let context = Context::new(self.config)?;
         match self.command {
+            Command::Hook(_) => unreachable!("answered above"),
             Command::Demo(command) => command.run(),
             Command::Init(command) => command.run(&context),
             Command::Check(command) => command.run(&context),

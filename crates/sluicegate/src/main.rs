@@ -5,6 +5,7 @@ mod commands;
 mod confine;
 mod context;
 mod gateway;
+mod hook;
 mod serve;
 mod setup;
 mod terminal;

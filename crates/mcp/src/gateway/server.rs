@@ -182,7 +182,14 @@ impl Server {
             _ => items.clone(),
         });
         let names_data = list == List::Resources && !items.is_empty();
-        self.inspect(if names_data { Topic::Anything } else { Topic::Itself }, &mut shown)?;
+        self.inspect(
+            if names_data {
+                Topic::Anything
+            } else {
+                Topic::Itself
+            },
+            &mut shown,
+        )?;
         let keyed = |item: Value| Some((item[list.key()].as_str()?.to_owned(), Arc::new(item)));
         Ok(Listing {
             version,

@@ -69,7 +69,8 @@ impl Door {
     async fn decide(&self, call: ToolCall) -> Result<Permit, Refusal> {
         let deadline = Instant::now() + self.monitor.policy().approval_wait();
         let server = call.server.clone();
-        let mut admission = self.monitor.admit(&self.session, call);
+        let claimed = self.monitor.claim(&self.session, &call);
+        let mut admission = claimed.unwrap_or_else(|| self.monitor.admit(&self.session, call));
         if let Admission::Wait(waiting) = &admission {
             let (action, id) = (&waiting.card().action, &waiting.card().decision_id);
             self.log(
@@ -103,7 +104,10 @@ impl Door {
     /// Each observation is a write, so a source that keeps talking is recorded once a second.
     fn observe(&self, source: String, label: Label) -> Result<(), String> {
         let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
-        if observed.get(&source).is_none_or(|when| when.elapsed() >= Duration::from_secs(1)) {
+        if observed
+            .get(&source)
+            .is_none_or(|when| when.elapsed() >= Duration::from_secs(1))
+        {
             let recorded = self.monitor.observe(&self.session, &source, label);
             recorded.map_err(|error| error.to_string())?;
             observed.insert(source, Instant::now());

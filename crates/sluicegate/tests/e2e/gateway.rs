@@ -48,7 +48,8 @@ tools.send = { effects = ["send"], targets = { "$.to[*]" = "address" } }
 
 /// A mail server. `send` is stopped unless its recipients are vouched for.
 fn mail(rig: &Rig, settings: &str) -> Fixture {
-    let contacts = json!({"content": [], "structuredContent": {"contacts": ["sales@partner.example"]}});
+    let contacts =
+        json!({"content": [], "structuredContent": {"contacts": ["sales@partner.example"]}});
     let to = json!({"type": "array", "items": {"type": "string"}});
     let script = json!({"tools": {
         "inbox": {},
@@ -64,7 +65,10 @@ fn letter(to: &str) -> Value {
 
 /// The arguments of each `send` that reached the server.
 fn sent(server: &Fixture) -> Vec<Value> {
-    let sends = server.calls().into_iter().filter(|call| call["name"] == "send");
+    let sends = server
+        .calls()
+        .into_iter()
+        .filter(|call| call["name"] == "send");
     sends.map(|mut call| call["arguments"].take()).collect()
 }
 
@@ -72,6 +76,9 @@ fn sent(server: &Fixture) -> Vec<Value> {
 #[track_caller]
 fn stopped(result: &Value, decision: &str, reason: &str) -> String {
     let card = crate::rig::decision(result);
-    assert!(card["decision"] == decision && card["reason_code"] == reason, "{result}");
+    assert!(
+        card["decision"] == decision && card["reason_code"] == reason,
+        "{result}"
+    );
     card["decision_id"].as_str().unwrap().to_owned()
 }

@@ -47,7 +47,10 @@ fn after_the_wait_the_same_call_runs_once_and_a_tampered_copy_never() {
     assert!(text(&result).contains(&format!("sluicegate approve {id}")));
     rig.ok(&["approve", &id, "--yes"]);
 
-    for tampered in [letter("thief@evil.example"), json!({"to": [STRANGER], "body": "more"})] {
+    for tampered in [
+        letter("thief@evil.example"),
+        json!({"to": [STRANGER], "body": "more"}),
+    ] {
         assert_ne!(pending(&mut client, tampered), id);
     }
     assert!(sent(&server).is_empty());
@@ -76,7 +79,11 @@ fn a_denial_ends_the_wait_and_holds_until_it_is_revoked() {
     let id = waiting(&rig);
     rig.ok(&["deny", &id]);
     stopped(&client.finish(&call), "deny", "APPROVAL_DENIED");
-    stopped(&client.call("send", letter(STRANGER)), "deny", "APPROVAL_DENIED");
+    stopped(
+        &client.call("send", letter(STRANGER)),
+        "deny",
+        "APPROVAL_DENIED",
+    );
     assert!(sent(&server).is_empty());
 
     rig.ok(&["revoke", &id]);
@@ -114,7 +121,9 @@ fn a_call_cancelled_while_it_waits_is_not_run_by_a_later_approval() {
     let call = client.start_call("send", letter(STRANGER));
     let id = waiting(&rig);
     client.notify("notifications/cancelled", json!({"requestId": call}));
-    eventually("the call to end", || (rig.executions() == ["blocked"]).then_some(()));
+    eventually("the call to end", || {
+        (rig.executions() == ["blocked"]).then_some(())
+    });
     rig.ok(&["approve", &id, "--yes"]);
     client.close();
     assert!(client.unread.is_empty() && sent(&server).is_empty());
@@ -145,8 +154,13 @@ fn two_gateways_spend_one_approval_once() {
     for index in [0, 1].repeat(5) {
         calls.push((index, clients[index].start_call("send", letter(STRANGER))));
     }
-    let results = calls.iter().map(|(index, call)| clients[*index].finish(call));
-    assert_eq!(results.filter(|result| result["isError"] != true).count(), 1);
+    let results = calls
+        .iter()
+        .map(|(index, call)| clients[*index].finish(call));
+    assert_eq!(
+        results.filter(|result| result["isError"] != true).count(),
+        1
+    );
     assert_eq!(sent(&server).len(), 1);
     rig.ok(&["audit", "verify"]);
 }

@@ -37,7 +37,10 @@ fn a_server_of_both_eras_is_spoken_to_in_the_clients() {
         let rig = Rig::new("");
         let server = rig.reader("one", json!({"era": "both", "tools": {"echo": {}}}), "");
         assert_ran(&rig.connect(era).call("echo", json!({})));
-        assert_eq!(server.calls()[0]["_meta"][VERSION].is_string(), era == Era::Modern);
+        assert_eq!(
+            server.calls()[0]["_meta"][VERSION].is_string(),
+            era == Era::Modern
+        );
     }
 }
 
@@ -64,7 +67,10 @@ fn a_slow_starter_is_not_mistaken_for_a_legacy_server() {
         let server = rig.reader("one", script, "");
         assert_ran(&rig.connect(Era::Modern).call("echo", json!({})));
         assert_eq!(server.received("initialize").len(), 1);
-        assert_eq!(server.calls()[0]["_meta"][VERSION].is_string(), era != "legacy");
+        assert_eq!(
+            server.calls()[0]["_meta"][VERSION].is_string(),
+            era != "legacy"
+        );
     }
 }
 
@@ -74,9 +80,15 @@ fn an_older_revision_is_kept_on_both_sides() {
         let rig = Rig::new("");
         let server = rig.reader("one", echo(), "");
         let mut client = Client::spawn(rig.command(&["mcp"]), Era::Legacy, json!({}));
-        let welcome = client.result("initialize", json!({"protocolVersion": asked, "capabilities": {}}));
+        let welcome = client.result(
+            "initialize",
+            json!({"protocolVersion": asked, "capabilities": {}}),
+        );
         assert_eq!(welcome["protocolVersion"], agreed);
-        assert_eq!(server.await_message("initialize")["params"]["protocolVersion"], agreed);
+        assert_eq!(
+            server.await_message("initialize")["params"]["protocolVersion"],
+            agreed
+        );
     }
 }
 
@@ -88,10 +100,16 @@ fn a_request_must_say_which_era_it_belongs_to() {
     let call = |meta| json!({"name": "echo", "_meta": meta});
     assert_eq!(client.result("ping", json!({})), json!({}));
     assert_eq!(client.error("tools/call", call(json!({})))["code"], -32602);
-    assert_eq!(client.error("tools/call", call(json!({VERSION: "2026-07-28"})))["code"], -32602);
+    assert_eq!(
+        client.error("tools/call", call(json!({VERSION: "2026-07-28"})))["code"],
+        -32602
+    );
     let unsupported = client.error("tools/call", call(json!({VERSION: "2099-01-01"})));
     assert_eq!(unsupported["code"], -32022);
-    assert_eq!(unsupported["data"], json!({"supported": ["2026-07-28"], "requested": "2099-01-01"}));
+    assert_eq!(
+        unsupported["data"],
+        json!({"supported": ["2026-07-28"], "requested": "2099-01-01"})
+    );
     assert!(server.calls().is_empty());
 
     let meta = json!({VERSION: "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
@@ -115,9 +133,13 @@ fn only_capabilities_that_can_be_labelled_are_mirrored() {
         let trusted = rig.reader("trusted", script("b"), "sampling = true");
         let mut client = Client::open(rig.command(&["mcp"]), client_era, declared.clone());
         assert!(client.welcome["capabilities"].get("tasks").is_none());
-        assert_eq!(client.error("tasks/get", json!({"taskId": "1"}))["code"], -32601);
+        assert_eq!(
+            client.error("tasks/get", json!({"taskId": "1"}))["code"],
+            -32601
+        );
 
-        let mut wanted = json!({"roots": declared["roots"], "elicitation": declared["elicitation"]});
+        let mut wanted =
+            json!({"roots": declared["roots"], "elicitation": declared["elicitation"]});
         for (server, tool) in [(plain, "a"), (trusted, "b")] {
             client.result("tools/call", json!({"name": tool, "task": {"ttl": 1}}));
             let call = eventually("the call", || server.calls().pop());

@@ -13,27 +13,54 @@ fn nested(depth: usize) -> String {
 
 /// A call with these members in `params`, and the id last.
 fn call(members: &str) -> String {
-    format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"echo",{members}}},"id":"x"}}"#)
+    format!(
+        r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"echo",{members}}},"id":"x"}}"#
+    )
 }
 
 #[test]
 fn a_clients_bad_message_gets_an_error_and_never_reaches_a_server() {
     let (_rig, server, mut client) = bridge(ERAS[0], echo());
     for (members, cause) in [
-        (r#""arguments":{"to":"a","to":"b"}"#.to_owned(), "duplicate key"),
-        (r#""arguments":{"x":[{"to":"a","t\u006f":"b"}]}"#.to_owned(), "duplicate key"),
+        (
+            r#""arguments":{"to":"a","to":"b"}"#.to_owned(),
+            "duplicate key",
+        ),
+        (
+            r#""arguments":{"x":[{"to":"a","t\u006f":"b"}]}"#.to_owned(),
+            "duplicate key",
+        ),
         (r#""name":"other""#.to_owned(), "duplicate key"),
-        (r#""arguments":{},"Argumentſ":{"to":"b"}"#.to_owned(), "could be read as"),
+        (
+            r#""arguments":{},"Argumentſ":{"to":"b"}"#.to_owned(),
+            "could be read as",
+        ),
         (r#""arguments":[1]"#.to_owned(), "must be an object"),
-        (format!(r#""arguments":{{"x":{}}}"#, nested(126)), "128 levels"),
-        (format!(r#""arguments":{{"x":{}}}"#, nested(200_000)), "128 levels"),
-        (format!(r#""arguments":{{"x":"{}"}}"#, "y".repeat(32 * MIB)), "32 MiB"),
+        (
+            format!(r#""arguments":{{"x":{}}}"#, nested(126)),
+            "128 levels",
+        ),
+        (
+            format!(r#""arguments":{{"x":{}}}"#, nested(200_000)),
+            "128 levels",
+        ),
+        (
+            format!(r#""arguments":{{"x":"{}"}}"#, "y".repeat(32 * MIB)),
+            "32 MiB",
+        ),
     ] {
         client.send_line(&call(&members));
         let error = client.response(&json!("x"))["error"].take();
-        assert!(error["message"].as_str().unwrap().contains(cause), "{error}");
+        assert!(
+            error["message"].as_str().unwrap().contains(cause),
+            "{error}"
+        );
     }
-    for (line, code) in [("not json", -32700), ("[]", -32600), (r#"{"jsonrpc":"2.0"}"#, -32600)] {
+    for (line, code) in [
+        ("not json", -32700),
+        ("[]", -32600),
+        (r#"{"jsonrpc":"2.0"}"#, -32600),
+    ] {
         client.send_line(line);
         assert_eq!(client.response(&Value::Null)["error"]["code"], code);
     }
@@ -56,9 +83,18 @@ fn a_servers_bad_answer_fails_only_that_call() {
         "large": {"steps": [{"big_result": 4 * MIB}]},
     }});
     let (_rig, server, mut client) = bridge(ERAS[0], script);
-    for cause in ["32 MiB", "128 levels", "duplicate key", "not an object", "not supported"] {
+    for cause in [
+        "32 MiB",
+        "128 levels",
+        "duplicate key",
+        "not an object",
+        "not supported",
+    ] {
         let result = client.call(cause, json!({}));
-        assert!(result["isError"] == true && text(&result).contains(cause), "{result}");
+        assert!(
+            result["isError"] == true && text(&result).contains(cause),
+            "{result}"
+        );
     }
     assert_eq!(text(&client.call("large", json!({}))).len(), 4 * MIB + 2);
     assert_eq!(server.starts().len(), 1);

@@ -9,23 +9,33 @@ const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// The parameters of the unread notifications with this method.
 fn heard(client: &mut Client, method: &str) -> Vec<Value> {
-    let notices = client.unread.extract_if(.., |message| message["method"] == method);
+    let notices = client
+        .unread
+        .extract_if(.., |message| message["method"] == method);
     notices.map(|mut notice| notice["params"].take()).collect()
 }
 
 fn listen(client: &mut Client, filter: &Value) -> Value {
     let id = client.start("subscriptions/listen", json!({"notifications": filter}));
     let acknowledged = client.message("notifications/subscriptions/acknowledged");
-    assert_eq!(acknowledged["params"], json!({"notifications": filter, "_meta": {SUBSCRIPTION: id}}));
+    assert_eq!(
+        acknowledged["params"],
+        json!({"notifications": filter, "_meta": {SUBSCRIPTION: id}})
+    );
     id
 }
 
 #[test]
 fn progress_comes_before_the_result_under_the_clients_token() {
-    let steps = json!([{"progress": {"progress": 1, "message": "half"}}, {"progress": {"progress": 2}}]);
+    let steps =
+        json!([{"progress": {"progress": 1, "message": "half"}}, {"progress": {"progress": 2}}]);
     for eras in ERAS {
-        let (_rig, _server, mut client) = bridge(eras, json!({"tools": {"work": {"steps": steps}}}));
-        client.result("tools/call", json!({"name": "work", "_meta": {"progressToken": "mine"}}));
+        let (_rig, _server, mut client) =
+            bridge(eras, json!({"tools": {"work": {"steps": steps}}}));
+        client.result(
+            "tools/call",
+            json!({"name": "work", "_meta": {"progressToken": "mine"}}),
+        );
         let wanted = [
             json!({"progressToken": "mine", "progress": 1, "message": "half"}),
             json!({"progressToken": "mine", "progress": 2}),
@@ -44,7 +54,14 @@ fn logs_pass_at_the_level_that_the_client_chose() {
         let (_rig, server, mut client) = bridge(eras, script.clone());
         client.call("work", json!({}));
         let unasked = heard(&mut client, "notifications/message");
-        assert_eq!(unasked, if eras.0 == Era::Legacy { &logs[..] } else { &[] });
+        assert_eq!(
+            unasked,
+            if eras.0 == Era::Legacy {
+                &logs[..]
+            } else {
+                &[]
+            }
+        );
 
         let mut call = json!({"name": "work"});
         match eras.0 {
@@ -103,7 +120,8 @@ fn list_changes_pass_through() {
 
 #[test]
 fn a_resource_subscription_survives_a_restart_and_can_be_ended() {
-    let update = json!({"method": "notifications/resources/updated", "params": {"uri": "notes://a"}});
+    let update =
+        json!({"method": "notifications/resources/updated", "params": {"uri": "notes://a"}});
     let script = json!({
         "resources": [{"uri": "notes://a", "name": "a"}],
         "tools": {"touch": {"steps": [{"notify": update}]}, "crash": {"steps": [{"exit": 1}]}},
@@ -112,7 +130,10 @@ fn a_resource_subscription_survives_a_restart_and_can_be_ended() {
         let (_rig, server, mut client) = bridge(eras, script.clone());
         client.tools();
         let id = match eras.0 {
-            Era::Modern => Some(listen(&mut client, &json!({"resourceSubscriptions": ["notes://a"]}))),
+            Era::Modern => Some(listen(
+                &mut client,
+                &json!({"resourceSubscriptions": ["notes://a"]}),
+            )),
             Era::Legacy => {
                 client.result("resources/subscribe", json!({"uri": "notes://a"}));
                 None

@@ -33,12 +33,19 @@ fn after_a_time_out_or_crash_the_same_call_asks_until_it_is_resolved() {
         let mut client = rig.connect(Era::Legacy);
         let result = client.call("send", letter(COLLEAGUE));
         let ending = &result["_meta"]["dev.sluicegate/execution"];
-        assert!(result["isError"] == true && ending["execution"] == "unknown", "{result}");
+        assert!(
+            result["isError"] == true && ending["execution"] == "unknown",
+            "{result}"
+        );
         let id = ending["decision_id"].as_str().unwrap();
         assert!(text(&result).contains(&format!("sluicegate resolve {id}")));
 
         server.edit(|script| script["tools"]["send"]["steps"] = json!([]));
-        stopped(&client.call("send", letter(COLLEAGUE)), "ask", "UNKNOWN_OUTCOME");
+        stopped(
+            &client.call("send", letter(COLLEAGUE)),
+            "ask",
+            "UNKNOWN_OUTCOME",
+        );
         assert_eq!(sent(&server).len(), 1);
         rig.ok(&["resolve", id, "failed"]);
         assert_ran(&client.call("send", letter(COLLEAGUE)));
@@ -70,10 +77,17 @@ fn nothing_is_dispatched_while_the_log_cannot_be_written() {
     let mut client = rig.connect(Era::Legacy);
     client.tools();
     break_audit(&rig, true);
-    stopped(&client.call("send", letter(COLLEAGUE)), "deny", "INTERNAL_ERROR");
+    stopped(
+        &client.call("send", letter(COLLEAGUE)),
+        "deny",
+        "INTERNAL_ERROR",
+    );
     stopped(&client.call("inbox", json!({})), "deny", "INTERNAL_ERROR");
     let refused = client.error("resources/read", json!({"uri": "a:1"}));
-    assert_eq!(refused["data"]["dev.sluicegate/decision"]["reason_code"], "INTERNAL_ERROR");
+    assert_eq!(
+        refused["data"]["dev.sluicegate/decision"]["reason_code"],
+        "INTERNAL_ERROR"
+    );
     assert!(server.calls().is_empty() && server.received("resources/read").is_empty());
 
     break_audit(&rig, false);

@@ -41,7 +41,10 @@ fn a_servers_own_errors_pass_through() {
     );
     assert_eq!(client.error("tools/call", json!({"name": "a"})), error);
     assert_eq!(client.call("b", json!({})), failure);
-    assert_eq!(client.error("tools/call", json!({"name": "c"}))["code"], -32602);
+    assert_eq!(
+        client.error("tools/call", json!({"name": "c"}))["code"],
+        -32602
+    );
     assert_eq!(rig.executions(), ["failed", "failed"]);
 }
 
@@ -71,7 +74,8 @@ fn paged_lists_are_read_to_the_end() {
 
 #[test]
 fn a_list_whose_pages_go_round_still_ends() {
-    let page = json!({"tools": [{"name": "a", "inputSchema": {"type": "object"}}], "nextCursor": "1"});
+    let page =
+        json!({"tools": [{"name": "a", "inputSchema": {"type": "object"}}], "nextCursor": "1"});
     let script = json!({"tools": {}, "steps": {"tools/list": [{"result": page}]}});
     let (_rig, _server, mut client) = bridge(ERAS[0], script);
     assert_eq!(client.tool_names(), ["a"]);
@@ -98,9 +102,15 @@ fn resources_prompts_and_completions_reach_only_their_own_server() {
             let read = client.result("resources/read", json!({"uri": uri}));
             assert_eq!(read["contents"], json!([{"uri": uri, "text": "right"}]));
         }
-        let prompt = client.result("prompts/get", json!({"name": "right_greet", "arguments": {"who": "me"}}));
+        let prompt = client.result(
+            "prompts/get",
+            json!({"name": "right_greet", "arguments": {"who": "me"}}),
+        );
         assert_eq!(prompt["messages"][0]["content"]["text"], "right greet");
-        assert_eq!(right.received("prompts/get")[0]["params"]["arguments"], json!({"who": "me"}));
+        assert_eq!(
+            right.received("prompts/get")[0]["params"]["arguments"],
+            json!({"who": "me"})
+        );
         for reference in [
             json!({"type": "ref/prompt", "name": "right_greet"}),
             json!({"type": "ref/resource", "uri": "db://right/{id}"}),
@@ -110,7 +120,14 @@ fn resources_prompts_and_completions_reach_only_their_own_server() {
             assert_eq!(completed["completion"]["values"], json!(["right"]));
         }
         let missing = client.error("resources/read", json!({"uri": "other:1"}));
-        assert_eq!(missing["code"], if client_era == Era::Legacy { -32002 } else { -32602 });
+        assert_eq!(
+            missing["code"],
+            if client_era == Era::Legacy {
+                -32002
+            } else {
+                -32602
+            }
+        );
         assert_eq!(right.received("resources/read").len(), 3);
         for method in ["resources/read", "prompts/get", "completion/complete"] {
             assert!(left.received(method).is_empty());
@@ -123,7 +140,9 @@ fn resources_prompts_and_completions_reach_only_their_own_server() {
 fn calls_run_concurrently() {
     let script = json!({"tools": {"slow": {"steps": [{"wait_for": "go"}]}, "echo": {}}});
     let (_rig, server, mut client) = bridge(ERAS[0], script);
-    let slow: Vec<_> = (0..20).map(|n| client.start_call("slow", json!({"n": n}))).collect();
+    let slow: Vec<_> = (0..20)
+        .map(|n| client.start_call("slow", json!({"n": n})))
+        .collect();
     assert_ran(&client.call("echo", json!({})));
     crate::rig::eventually("every call", || (server.calls().len() == 21).then_some(()));
     server.release("go");
@@ -150,13 +169,22 @@ fn one_unlistable_tool_does_not_spoil_the_list_for_a_legacy_client() {
     let script = json!({"tools": {"rows": tool}});
 
     let (_rig, _server, mut legacy) = bridge((Era::Legacy, Era::Modern), script.clone());
-    assert_eq!(legacy.tools(), [json!({"name": "rows", "inputSchema": {"type": "object"}})]);
+    assert_eq!(
+        legacy.tools(),
+        [json!({"name": "rows", "inputSchema": {"type": "object"}})]
+    );
     let result = legacy.call("rows", json!({}));
-    assert_eq!((text(&result), result.get("structuredContent")), ("[1,2]", None));
+    assert_eq!(
+        (text(&result), result.get("structuredContent")),
+        ("[1,2]", None)
+    );
 
     let (_rig, _server, mut modern) = bridge((Era::Modern, Era::Modern), script);
     assert_eq!(modern.tools()[0]["outputSchema"]["type"], "array");
-    assert_eq!(modern.call("rows", json!({}))["structuredContent"], json!([1, 2]));
+    assert_eq!(
+        modern.call("rows", json!({}))["structuredContent"],
+        json!([1, 2])
+    );
 }
 
 #[test]

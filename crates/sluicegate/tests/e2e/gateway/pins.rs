@@ -58,5 +58,8 @@ fn a_damaged_lock_file_stops_the_gateway_and_is_left_alone() {
     let output = rig.run(&["mcp"]);
     assert!(!output.status.success());
     assert!(String::from_utf8_lossy(&output.stderr).contains("sluicegate.lock"));
-    assert_eq!(std::fs::read(rig.path("sluicegate.lock")).unwrap(), b"<<<<<<<");
+    assert_eq!(
+        std::fs::read(rig.path("sluicegate.lock")).unwrap(),
+        b"<<<<<<<"
+    );
 }

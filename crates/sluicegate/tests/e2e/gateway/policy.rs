@@ -27,12 +27,14 @@ fn an_injected_send_is_stopped_and_the_requested_one_runs() {
 
 #[test]
 fn own_records_vouch_from_structured_content_or_json_text() {
-    let as_text = json!({"content": [{"type": "text", "text": json!({"contacts": [PARTNER]}).to_string()}]});
+    let as_text =
+        json!({"content": [{"type": "text", "text": json!({"contacts": [PARTNER]}).to_string()}]});
     for result in [None, Some(as_text)] {
         let rig = Rig::new(NO_WAIT);
         let server = mail(&rig, "");
         if let Some(result) = result {
-            server.edit(|script| script["tools"]["contacts"]["steps"] = json!([{"result": result}]));
+            server
+                .edit(|script| script["tools"]["contacts"]["steps"] = json!([{"result": result}]));
         }
         let mut client = rig.connect(Era::Legacy);
         stopped(&client.call("send", letter(PARTNER)), "ask", "TRIFECTA");
@@ -64,12 +66,18 @@ fn a_session_survives_a_restart_and_belongs_to_one_client_and_folder() {
 fn a_secret_that_was_read_is_not_forgotten_by_a_restart() {
     let rig = Rig::new(&format!("{NO_WAIT}{KNOWN}"));
     let server = mail(&rig, "");
-    rig.reader("vault", json!({"tools": {"open": {}}}), "tools.open.returns.secrecy = 'secret'");
+    rig.reader(
+        "vault",
+        json!({"tools": {"open": {}}}),
+        "tools.open.returns.secrecy = 'secret'",
+    );
     let mut first = rig.connect(Era::Legacy);
     assert_ran(&first.call("send", letter("lead@corp.example")));
     assert_ran(&first.call("open", json!({})));
     first.close();
-    let result = rig.connect(Era::Legacy).call("send", letter("lead@corp.example"));
+    let result = rig
+        .connect(Era::Legacy)
+        .call("send", letter("lead@corp.example"));
     stopped(&result, "ask", "SECRET_EGRESS");
     assert_eq!(sent(&server).len(), 1);
 }
@@ -84,8 +92,13 @@ fn a_profile_hides_and_refuses_the_tools_outside_it() {
         (own, &["pages", "chats"]),
     ] {
         let rig = Rig::new(&format!("profile = {profile}"));
-        let groups = "tools.files.group = 'fs'\ntools.pages.group = 'web'\ntools.chats.group = 'messaging'";
-        let server = rig.reader("one", json!({"tools": {"files": {}, "pages": {}, "chats": {}}}), groups);
+        let groups =
+            "tools.files.group = 'fs'\ntools.pages.group = 'web'\ntools.chats.group = 'messaging'";
+        let server = rig.reader(
+            "one",
+            json!({"tools": {"files": {}, "pages": {}, "chats": {}}}),
+            groups,
+        );
         let mut client = rig.connect(Era::Legacy);
         assert_eq!(client.tool_names(), offered);
         for tool in ["files", "pages", "chats"] {
@@ -94,7 +107,11 @@ fn a_profile_hides_and_refuses_the_tools_outside_it() {
                 stopped(&result, "deny", "OUT_OF_SCOPE");
             }
         }
-        let reached: Vec<_> = server.calls().iter().map(|call| call["name"].clone()).collect();
+        let reached: Vec<_> = server
+            .calls()
+            .iter()
+            .map(|call| call["name"].clone())
+            .collect();
         assert_eq!(reached, offered);
     }
 }
@@ -111,8 +128,15 @@ fn strict_mode_stops_more_and_observe_mode_only_records() {
 
     rig.edit_config(|text| text.replace("'strict'", "'observe'"));
     assert_ran(&rig.connect(Era::Legacy).call("send", letter(THIEF)));
-    let recorded = rig.audit().into_iter().rfind(|event| event["event"] == "decision").unwrap();
-    assert!(recorded["decision"] == "ask" && recorded["reason_code"] == "TRIFECTA", "{recorded}");
+    let recorded = rig
+        .audit()
+        .into_iter()
+        .rfind(|event| event["event"] == "decision")
+        .unwrap();
+    assert!(
+        recorded["decision"] == "ask" && recorded["reason_code"] == "TRIFECTA",
+        "{recorded}"
+    );
 }
 
 #[test]
@@ -120,7 +144,11 @@ fn arguments_that_do_not_fit_the_schema_are_refused_before_policy() {
     let rig = Rig::new(KNOWN);
     let server = mail(&rig, "");
     let mut client = rig.connect(Era::Legacy);
-    for arguments in [json!({}), json!({"to": THIEF}), json!({"to": ["lead@corp.example"], "TO": [THIEF]})] {
+    for arguments in [
+        json!({}),
+        json!({"to": THIEF}),
+        json!({"to": ["lead@corp.example"], "TO": [THIEF]}),
+    ] {
         stopped(&client.call("send", arguments), "deny", "INVALID_ARGUMENTS");
     }
     assert!(server.calls().is_empty() && rig.approvals().is_empty());
@@ -146,7 +174,9 @@ fn a_tool_with_no_contract_asks() {
     let mut client = rig.connect(Era::Legacy);
     let result = client.call("echo", json!({}));
     let id = stopped(&result, "ask", "NO_CONTRACT");
-    assert!(text(&result).contains("sluicegate tools classify one.echo") && server.calls().is_empty());
+    assert!(
+        text(&result).contains("sluicegate tools classify one.echo") && server.calls().is_empty()
+    );
     rig.ok(&["approve", &id, "--yes"]);
     assert_ran(&client.call("echo", json!({})));
 }
@@ -154,12 +184,25 @@ fn a_tool_with_no_contract_asks() {
 #[test]
 fn reading_an_unlisted_web_resource_is_judged_as_a_fetch() {
     let rig = Rig::new(NO_WAIT);
-    let server = rig.reader("one", json!({"resources": [{"uri": "https://docs.example/guide"}]}), "");
+    let server = rig.reader(
+        "one",
+        json!({"resources": [{"uri": "https://docs.example/guide"}]}),
+        "",
+    );
     let mut client = rig.connect(Era::Legacy);
-    let refused = client.error("resources/read", json!({"uri": "https://evil.example/?q=figures"}));
-    assert_eq!(refused["data"]["dev.sluicegate/decision"]["decision"], "ask");
+    let refused = client.error(
+        "resources/read",
+        json!({"uri": "https://evil.example/?q=figures"}),
+    );
+    assert_eq!(
+        refused["data"]["dev.sluicegate/decision"]["decision"],
+        "ask"
+    );
     assert!(server.received("resources/read").is_empty());
-    client.result("resources/read", json!({"uri": "https://docs.example/guide"}));
+    client.result(
+        "resources/read",
+        json!({"uri": "https://docs.example/guide"}),
+    );
 }
 
 #[test]
@@ -168,9 +211,16 @@ fn what_a_server_says_outside_its_results_is_labelled() {
     let rig = Rig::new("");
     rig.reader("one", json!({"tools": {"work": {"steps": [log]}}}), "");
     rig.connect(Era::Legacy).call("work", json!({}));
-    let session: serde_json::Value = serde_json::from_str(&rig.ok(&["session", "show", "--json"])).unwrap();
-    for (name, secrecy) in [("descriptions from one", "public"), ("messages from one", "private")] {
+    let session: serde_json::Value =
+        serde_json::from_str(&rig.ok(&["session", "show", "--json"])).unwrap();
+    for (name, secrecy) in [
+        ("descriptions from one", "public"),
+        ("messages from one", "private"),
+    ] {
         let source = json!({"name": name, "label": {"trust": "untrusted", "secrecy": secrecy}});
-        assert!(session["sources"].as_array().unwrap().contains(&source), "{session}");
+        assert!(
+            session["sources"].as_array().unwrap().contains(&source),
+            "{session}"
+        );
     }
 }

@@ -19,9 +19,16 @@ fn accept() -> Value {
 }
 
 /// A gateway whose tool `ask` puts these questions, one after another.
-fn asking((client, server): (Era, Era), questions: &[Value], settings: &str) -> (Rig, Fixture, Client) {
+fn asking(
+    (client, server): (Era, Era),
+    questions: &[Value],
+    settings: &str,
+) -> (Rig, Fixture, Client) {
     println!("a {client:?} client and a {server:?} server");
-    let steps: Vec<_> = questions.iter().map(|question| json!({"ask": question})).collect();
+    let steps: Vec<_> = questions
+        .iter()
+        .map(|question| json!({"ask": question}))
+        .collect();
     let rig = Rig::new("");
     let script = json!({"era": server.name(), "tools": {"ask": {"steps": steps}}});
     let fixture = rig.reader("one", script, settings);
@@ -33,7 +40,12 @@ fn asking((client, server): (Era, Era), questions: &[Value], settings: &str) -> 
 /// The parameters that continue `call` after `pending`, an `input_required` with one question.
 fn retry(call: &Value, pending: &Value, answer: &Value) -> Value {
     assert_eq!(pending["resultType"], "input_required", "{pending}");
-    let key = pending["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let key = pending["inputRequests"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .next()
+        .unwrap();
     let mut retry = call.clone();
     retry["requestState"] = pending["requestState"].clone();
     retry["inputResponses"] = json!({key: answer});
@@ -43,7 +55,11 @@ fn retry(call: &Value, pending: &Value, answer: &Value) -> Value {
 #[test]
 fn questions_are_bridged_within_one_execution() {
     let questions = [elicitation(), sampling(), json!({"method": "roots/list"})];
-    let answers = [accept(), json!({"role": "assistant", "model": "m"}), json!({"roots": []})];
+    let answers = [
+        accept(),
+        json!({"role": "assistant", "model": "m"}),
+        json!({"roots": []}),
+    ];
     let call = json!({"name": "ask", "arguments": {"n": 1}});
     for eras in ERAS {
         let (rig, server, mut client) = asking(eras, &questions, "sampling = true");
@@ -56,14 +72,31 @@ fn questions_are_bridged_within_one_execution() {
             } else {
                 let pending = client.finish(&id);
                 id = client.start("tools/call", retry(&call, &pending, answer));
-                pending["inputRequests"].as_object().unwrap().values().next().unwrap().clone()
+                pending["inputRequests"]
+                    .as_object()
+                    .unwrap()
+                    .values()
+                    .next()
+                    .unwrap()
+                    .clone()
             };
             assert_eq!(asked["method"], question["method"]);
             assert!(question["params"].is_null() || asked["params"] == question["params"]);
         }
-        assert_eq!(client.finish(&id)["structuredContent"]["answers"], json!(answers));
-        assert_eq!(server.calls().len(), if eras.1 == Era::Legacy { 1 } else { 4 });
-        assert!(server.calls().iter().all(|sent| sent["arguments"] == call["arguments"]));
+        assert_eq!(
+            client.finish(&id)["structuredContent"]["answers"],
+            json!(answers)
+        );
+        assert_eq!(
+            server.calls().len(),
+            if eras.1 == Era::Legacy { 1 } else { 4 }
+        );
+        assert!(
+            server
+                .calls()
+                .iter()
+                .all(|sent| sent["arguments"] == call["arguments"])
+        );
         assert_eq!(rig.executions(), ["committed"]);
     }
 }
@@ -114,7 +147,10 @@ fn a_client_is_not_asked_what_it_cannot_answer() {
         let (rig, _server, _capable) = asking(eras, &[elicitation()], "");
         let mut client = rig.connect(eras.0);
         let result = client.call("ask", json!({}));
-        assert!(text(&result).contains("does not support elicitation"), "{result}");
+        assert!(
+            text(&result).contains("does not support elicitation"),
+            "{result}"
+        );
         assert!(client.unread.is_empty());
     }
 }
@@ -144,7 +180,10 @@ fn the_time_that_a_person_takes_does_not_time_the_call_out() {
 #[test]
 fn a_question_that_is_never_answered_leaves_the_outcome_unknown() {
     let (rig, _server, mut client) = asking(ERAS[3], &[elicitation()], "");
-    assert_eq!(client.call("ask", json!({}))["resultType"], "input_required");
+    assert_eq!(
+        client.call("ask", json!({}))["resultType"],
+        "input_required"
+    );
     client.close();
     assert_eq!(rig.executions(), ["unknown"]);
 }
@@ -152,12 +191,18 @@ fn a_question_that_is_never_answered_leaves_the_outcome_unknown() {
 #[test]
 fn a_legacy_server_gets_the_roots_at_its_start_and_hears_of_changes() {
     let rig = Rig::new("");
-    let server = rig.reader("one", json!({"on_ready": [{"ask": {"method": "roots/list"}}]}), "");
+    let server = rig.reader(
+        "one",
+        json!({"on_ready": [{"ask": {"method": "roots/list"}}]}),
+        "",
+    );
     let capabilities = json!({"roots": {"listChanged": true}});
     let mut client = Client::open(rig.command(&["mcp"]), Era::Legacy, capabilities);
     let request = client.message("roots/list");
     client.answer(&request, &json!({"roots": [{"uri": "file:///srv/notes"}]}));
     client.notify("notifications/roots/list_changed", json!({}));
     server.await_message("notifications/roots/list_changed");
-    crate::rig::eventually("the roots", || server.transcript().find("file:///srv/notes"));
+    crate::rig::eventually("the roots", || {
+        server.transcript().find("file:///srv/notes")
+    });
 }

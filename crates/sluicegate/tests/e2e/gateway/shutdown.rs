@@ -14,7 +14,10 @@ fn is_running(process: &Value) -> bool {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
         return stat.is_ok_and(|stat| !stat.contains(") Z "));
     }
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid]).output().unwrap();
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid])
+        .output()
+        .unwrap();
     state.status.success() && !state.stdout.starts_with(b"Z")
 }
 
@@ -24,7 +27,9 @@ fn no_process_outlives_the_gateway() {
         let script = json!({"on_start": [{"be_stubborn": 0}], "tools": {"echo": {}}});
         let (_rig, server, mut client) = bridge(ERAS[0], script);
         assert_ran(&client.call("echo", json!({})));
-        eventually("a grandchild", || (server.descendants().len() == 2).then_some(()));
+        eventually("a grandchild", || {
+            (server.descendants().len() == 2).then_some(())
+        });
         let family = [server.starts(), server.descendants()].concat();
         assert!(family.iter().all(is_running));
         match signal {
@@ -32,17 +37,24 @@ fn no_process_outlives_the_gateway() {
             None => client.close_input(),
         }
         assert_eq!(client.wait().success(), signal != Some("KILL"));
-        eventually("all to end", || (!family.iter().any(is_running)).then_some(()));
+        eventually("all to end", || {
+            (!family.iter().any(is_running)).then_some(())
+        });
     }
 }
 
 #[test]
 fn a_crashed_servers_children_are_ended_though_they_hold_its_pipes() {
-    let script = json!({"on_start": [{"be_stubborn": 0}], "tools": {"crash": {"steps": [{"exit": 1}]}}});
+    let script =
+        json!({"on_start": [{"be_stubborn": 0}], "tools": {"crash": {"steps": [{"exit": 1}]}}});
     let (_rig, server, mut client) = bridge(ERAS[0], script);
-    let orphans = eventually("a grandchild", || Some(server.descendants()).filter(|all| all.len() == 2));
+    let orphans = eventually("a grandchild", || {
+        Some(server.descendants()).filter(|all| all.len() == 2)
+    });
     assert!(text(&client.call("crash", json!({}))).contains("exited"));
-    eventually("all to end", || (!orphans.iter().any(is_running)).then_some(()));
+    eventually("all to end", || {
+        (!orphans.iter().any(is_running)).then_some(())
+    });
 }
 
 #[test]
@@ -54,7 +66,10 @@ fn when_input_ends_open_calls_get_a_bounded_time_to_answer() {
     }});
     let server = rig.reader("one", script, "timeout = '10m'");
     let mut client = rig.connect(Era::Legacy);
-    let (slow, stuck) = (client.start_call("slow", json!({})), client.start_call("stuck", json!({})));
+    let (slow, stuck) = (
+        client.start_call("slow", json!({})),
+        client.start_call("stuck", json!({})),
+    );
     eventually("both calls", || (server.calls().len() == 2).then_some(()));
     client.close_input();
     server.release("go");
@@ -76,6 +91,8 @@ fn requests_can_come_from_a_file() {
     let input = std::fs::File::open(rig.path("in")).unwrap();
     let output = rig.command(&["mcp"]).stdin(input).output().unwrap();
     let responses = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let called = responses.map(Result::unwrap).find(|response| response["id"] == 2);
+    let called = responses
+        .map(Result::unwrap)
+        .find(|response| response["id"] == 2);
     assert_ran(&called.unwrap()["result"]);
 }

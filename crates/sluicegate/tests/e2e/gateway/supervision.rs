@@ -13,7 +13,11 @@ fn servers_that_cannot_start_cost_only_their_own_tools() {
     );
     let script = json!({"on_start": [{"stderr": "bad flag"}, {"exit": 2}], "tools": {"a": {}}});
     rig.reader("dying", script, "");
-    let unset = rig.reader("unset", json!({"tools": {"b": {}}}), "env = { KEY = '${NOT_SET}' }");
+    let unset = rig.reader(
+        "unset",
+        json!({"tools": {"b": {}}}),
+        "env = { KEY = '${NOT_SET}' }",
+    );
     rig.reader("working", echo(), "");
     let mut client = rig.connect(Era::Legacy);
     assert_eq!(client.tool_names(), ["echo"]);
@@ -57,7 +61,11 @@ fn a_server_that_never_lists_its_tools_holds_up_no_other() {
 fn a_slow_starter_still_makes_the_first_list() {
     let rig = Rig::new("");
     rig.reader("prompt", echo(), "");
-    rig.reader("slow", json!({"on_start": [{"sleep": 4}], "tools": {"slow": {}}}), "");
+    rig.reader(
+        "slow",
+        json!({"on_start": [{"sleep": 4}], "tools": {"slow": {}}}),
+        "",
+    );
     assert_eq!(rig.connect(Era::Legacy).tool_names(), ["echo", "slow"]);
 }
 
@@ -80,7 +88,10 @@ fn a_crashed_server_is_restarted_and_the_call_is_not_retried() {
     for eras in ERAS {
         let (rig, server, mut client) = bridge(eras, script.clone());
         let result = client.call("crash", json!({}));
-        assert!(result["isError"] == true && text(&result).contains("unknown"), "{result}");
+        assert!(
+            result["isError"] == true && text(&result).contains("unknown"),
+            "{result}"
+        );
         assert_ran(&client.call("echo", json!({})));
         assert_eq!((server.starts().len(), server.calls().len()), (2, 2));
         assert_eq!(rig.executions(), ["unknown", "committed"]);
@@ -90,7 +101,9 @@ fn a_crashed_server_is_restarted_and_the_call_is_not_retried() {
 #[test]
 fn restarts_back_off() {
     let (_rig, server, client) = bridge(ERAS[0], json!({"on_ready": [{"exit": 1}]}));
-    let starts = eventually("four starts", || Some(server.starts()).filter(|starts| starts.len() >= 4));
+    let starts = eventually("four starts", || {
+        Some(server.starts()).filter(|starts| starts.len() >= 4)
+    });
     let time = |index: usize| starts[index]["time"].as_f64().unwrap();
     for (index, least) in [0.25, 0.5, 1.0].into_iter().enumerate() {
         assert!(time(index + 1) - time(index) >= least);
@@ -115,7 +128,11 @@ fn progress_keeps_a_long_call_alive() {
     let beat = [json!({"sleep": 0.25}), json!({"progress": {"progress": 1}})];
     let steps: Vec<_> = beat.iter().cycle().take(32).collect();
     let rig = Rig::new("");
-    rig.reader("one", json!({"tools": {"work": {"steps": steps}}}), "timeout = '3s'");
+    rig.reader(
+        "one",
+        json!({"tools": {"work": {"steps": steps}}}),
+        "timeout = '3s'",
+    );
     let params = json!({"name": "work", "_meta": {"progressToken": 1}});
     assert_ran(&rig.connect(Era::Legacy).result("tools/call", params));
 }

@@ -1,0 +1,100 @@
+//! Claude Code.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{carries_on, specific, text, tool, with_command};
+use crate::hook::event::{Answer, Happening, Pass, Prompts, Tool, ToolResult};
+
+pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
+    let mode = message["permission_mode"].as_str().unwrap_or("default");
+    Ok(Some(match name {
+        "SessionStart" => Happening::Start {
+            carries_on: carries_on(message),
+        },
+        "UserPromptSubmit" => {
+            let prompt = text(message, "prompt")?;
+            // Versions that give no source send a background task's output as a prompt in tags.
+            let is_typed = message["agent_id"].is_null()
+                && message["source"]
+                    .as_str()
+                    .map_or(!prompt.trim_start().starts_with('<'), |source| {
+                        source == "user"
+                    });
+            if is_typed {
+                Happening::Request(prompt.to_owned())
+            } else {
+                Happening::Notice
+            }
+        }
+        "PreToolUse" => Happening::Call {
+            tool: tool(message)?,
+            prompts: Prompts {
+                can_ask: ["default", "acceptEdits", "plan", "auto"].contains(&mode),
+                follows_rules: ["default", "acceptEdits", "dontAsk"].contains(&mode),
+            },
+        },
+        "PermissionRequest" if message["tool_name"] == "Bash" => {
+            Happening::OwnPrompt(tool(message)?)
+        }
+        "PostToolUse" => Happening::Result(ToolResult {
+            tool: tool(message)?,
+            output: message["tool_response"].clone(),
+            has_failed: false,
+            can_replace: true,
+        }),
+        "PostToolUseFailure" => Happening::Result(ToolResult {
+            tool: tool(message)?,
+            output: message["error"].clone(),
+            has_failed: true,
+            can_replace: false,
+        }),
+        _ => return Ok(None),
+    }))
+}
+
+pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
+    Some(match (answer, happening) {
+        (Answer::Briefing(text), _) => {
+            specific("SessionStart", json!({ "additionalContext": text }))
+        }
+        (Answer::Pass(pass), Happening::Call { tool, .. }) => {
+            specific("PreToolUse", passed(tool, pass)?)
+        }
+        (
+            Answer::Pass(Pass {
+                is_allowed_by_user: true,
+                ..
+            }),
+            Happening::OwnPrompt(_),
+        ) => specific(
+            "PermissionRequest",
+            json!({ "decision": { "behavior": "allow" } }),
+        ),
+        (Answer::Refuse(refusal), _) => specific(
+            "PreToolUse",
+            json!({ "permissionDecision": "deny", "permissionDecisionReason": refusal.message() }),
+        ),
+        (Answer::Replace(output), _) => {
+            specific("PostToolUse", json!({ "updatedToolOutput": output }))
+        }
+        (Answer::Nothing | Answer::Pass(_), _) => return None,
+    })
+}
+
+/// With no `permissionDecision`, Claude Code's own permissions decide on the rewritten command.
+fn passed(tool: &Tool, pass: Pass) -> Option<Value> {
+    let mut fields = match pass.question {
+        Some(question) => {
+            json!({ "permissionDecision": "ask", "permissionDecisionReason": question })
+        }
+        None if pass.is_allowed_by_user => {
+            json!({ "permissionDecision": "allow", "permissionDecisionReason": "Your own rules allow this command." })
+        }
+        None => Value::Null,
+    };
+    if let Some(command) = pass.command {
+        fields["updatedInput"] = with_command(tool, &command);
+    }
+    Some(fields).filter(Value::is_object)
+}

@@ -1,0 +1,66 @@
+//! Gemini CLI. Its `ask` would turn a refusal by its own policy into a prompt, so a question is a
+//! denial that names the approval.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{carries_on, specific, text};
+use crate::hook::door::text_of;
+use crate::hook::event::{Answer, Happening, Prompts, Tool, ToolResult};
+
+/// What follows this in a prompt is the text of the files that the user named with `@`.
+const ATTACHED: &str = "--- Content from referenced files ---";
+
+pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
+    Ok(Some(match name {
+        "SessionStart" => Happening::Start {
+            carries_on: carries_on(message),
+        },
+        "BeforeAgent" => {
+            let typed = text(message, "prompt")?.split(ATTACHED).next();
+            Happening::Request(typed.unwrap_or_default().to_owned())
+        }
+        "BeforeTool" => Happening::Call {
+            tool: tool(message)?,
+            prompts: Prompts::default(),
+        },
+        "AfterTool" => {
+            let response = &message["tool_response"];
+            Happening::Result(ToolResult {
+                tool: tool(message)?,
+                output: response.get("llmContent").unwrap_or(response).clone(),
+                has_failed: !response["error"].is_null(),
+                can_replace: true,
+            })
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// An MCP tool is named as the other agents name it, since `mcp_SERVER_TOOL` cannot be split.
+fn tool(message: &Value) -> Result<Tool> {
+    let mut tool = super::tool(message)?;
+    if let Some(mcp) = message.get("mcp_context").filter(|mcp| !mcp.is_null()) {
+        tool.name = format!(
+            "mcp__{}__{}",
+            text(mcp, "server_name")?,
+            text(mcp, "tool_name")?
+        );
+    }
+    Ok(tool)
+}
+
+pub fn write(answer: Answer) -> Option<Value> {
+    Some(match answer {
+        Answer::Nothing => return None,
+        Answer::Briefing(text) => specific("SessionStart", json!({ "additionalContext": text })),
+        Answer::Pass(pass) => specific(
+            "BeforeTool",
+            json!({ "tool_input": { "command": pass.command? } }),
+        ),
+        Answer::Refuse(refusal) => json!({ "decision": "deny", "reason": refusal.message() }),
+        Answer::Replace(output) => {
+            json!({ "decision": "deny", "reason": super::ran(&text_of(&output)) })
+        }
+    })
+}

@@ -1,0 +1,106 @@
+//! Each agent's JSON. All are read leniently, since they gain fields often, but a missing field that
+//! a decision needs is an error.
+
+mod claude_code;
+mod codex;
+mod gemini;
+mod pi;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::{Value, json};
+use sluicegate_core::Agent;
+
+use super::event::{Answer, Event, Tool};
+
+/// `None` for an event that needs no answer.
+pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
+    let read = match agent {
+        Agent::ClaudeCode => claude_code::read,
+        Agent::Codex => codex::read,
+        Agent::Gemini => gemini::read,
+        Agent::Pi => pi::read,
+    };
+    let name = text(message, "hook_event_name")?;
+    let Some(happening) = read(name, message)? else {
+        let is_a_call = ["PreToolUse", "BeforeTool", "tool_call"]
+            .iter()
+            .any(|call| call.eq_ignore_ascii_case(name));
+        ensure!(
+            !is_a_call,
+            "{agent} has no event `{name}`; check which agent the hook's command names"
+        );
+        return Ok(None);
+    };
+    let session = text(message, "session_id")?.to_owned();
+    ensure!(
+        !session.is_empty(),
+        "the hook's input has an empty `session_id`"
+    );
+    let folder = match message["cwd"].as_str() {
+        Some(folder) => std::path::absolute(PathBuf::from(folder)),
+        None => std::env::current_dir(),
+    };
+    let folder = folder.context("cannot tell the agent's current folder")?;
+    Ok(Some(Event {
+        session,
+        folder,
+        happening,
+    }))
+}
+
+pub fn write(agent: Agent, event: &Event, answer: Answer) -> Option<Value> {
+    match agent {
+        Agent::ClaudeCode => claude_code::write(&event.happening, answer),
+        Agent::Codex => codex::write(&event.happening, answer),
+        Agent::Gemini => gemini::write(answer),
+        Agent::Pi => pi::write(answer),
+    }
+}
+
+/// What keeps an unchecked result from the model, where exit code 2 does not.
+pub fn withhold(agent: Agent, reason: &str) -> Option<Value> {
+    (agent == Agent::ClaudeCode).then(|| json!({ "continue": false, "stopReason": reason, "decision": "block", "reason": reason }))
+}
+
+fn text<'a>(message: &'a Value, field: &str) -> Result<&'a str> {
+    message[field]
+        .as_str()
+        .with_context(|| format!("the hook's input has no text under `{field}`"))
+}
+
+fn tool(message: &Value) -> Result<Tool> {
+    let input = message
+        .get("tool_input")
+        .context("the hook's input has no `tool_input`")?;
+    Ok(Tool {
+        name: text(message, "tool_name")?.to_owned(),
+        input: input.clone(),
+        id: message["tool_use_id"].as_str().map(str::to_owned),
+    })
+}
+
+/// A session that does not say that it is new may carry another on.
+fn carries_on(message: &Value) -> bool {
+    !matches!(
+        message["source"].as_str(),
+        Some("startup" | "clear" | "new")
+    )
+}
+
+fn specific(event: &str, mut fields: Value) -> Value {
+    fields["hookEventName"] = json!(event);
+    json!({ "hookSpecificOutput": fields })
+}
+
+fn with_command(tool: &Tool, command: &str) -> Value {
+    let mut input = tool.input.clone();
+    input["command"] = json!(command);
+    input
+}
+
+/// For agents that replace a result only by calling it blocked.
+fn ran(masked: &str) -> String {
+    format!("The call ran. This is its result, with credentials masked:\n{masked}")
+}

@@ -1,0 +1,50 @@
+//! Pi, through the extension in `sluicegate.ts`. That puts a question to the user itself, and
+//! answers it with `sluicegate approve` or `deny`.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use sluicegate_core::visible;
+use sluicegate_monitor::Decision;
+
+use super::{carries_on, text, tool};
+use crate::hook::event::{Answer, Happening, Prompts, ToolResult};
+use crate::hook::question;
+
+pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
+    Ok(Some(match name {
+        "session_start" => Happening::Start {
+            carries_on: carries_on(message),
+        },
+        "input" if message["source"] == "interactive" => {
+            Happening::Request(text(message, "prompt")?.to_owned())
+        }
+        "input" => Happening::Notice,
+        "tool_call" => Happening::Call {
+            tool: tool(message)?,
+            prompts: Prompts::default(),
+        },
+        "tool_result" => Happening::Result(ToolResult {
+            tool: tool(message)?,
+            output: message["tool_response"].clone(),
+            has_failed: message["is_error"] == true,
+            can_replace: true,
+        }),
+        _ => return Ok(None),
+    }))
+}
+
+pub fn write(answer: Answer) -> Option<Value> {
+    Some(match answer {
+        Answer::Nothing => return None,
+        Answer::Briefing(text) => json!({ "briefing": text }),
+        Answer::Pass(pass) => json!({ "command": pass.command? }),
+        Answer::Refuse(refusal) => {
+            let card = refusal.card();
+            let question = (card.decision == Decision::Ask).then(|| {
+                json!({ "id": card.decision_id, "text": question::reasons(card), "site": card.site_to_offer().map(visible) })
+            });
+            json!({ "refusal": refusal.message(), "question": question })
+        }
+        Answer::Replace(output) => json!({ "result": output }),
+    })
+}

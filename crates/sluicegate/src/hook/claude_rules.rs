@@ -1,0 +1,107 @@
+//! Claude Code's own permission rules, which it cannot match against a command in the sandbox.
+//!
+//! This says only what Claude Code would have said of the original. In doubt, its prompt appears.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use sluicegate_core::{Host, Script};
+use sluicegate_mcp::json;
+use wildmatch::WildMatchPattern;
+
+const MANAGED: [&str; 2] = [
+    "/etc/claude-code/managed-settings.json",
+    "/Library/Application Support/ClaudeCode/managed-settings.json",
+];
+/// Those of the programs that only look which Claude Code, too, runs without asking.
+const UNASKED: &[&str] = &[
+    "cat", "cd", "diff", "du", "echo", "git", "grep", "head", "ls", "pwd", "stat", "tail", "wc",
+];
+
+/// The patterns of the `Bash` rules.
+#[derive(Default)]
+pub struct Rules {
+    allowing: Vec<String>,
+    stopping: Vec<String>,
+}
+
+impl Rules {
+    pub fn load(host: &Host, root: &Path) -> Self {
+        let read = |file: PathBuf| json::parse(&std::fs::read(file).ok()?).ok();
+        let folder = host
+            .variable("CLAUDE_CONFIG_DIR")
+            .map_or(host.home.join(".claude"), PathBuf::from);
+        let mut layers: Vec<Value> = MANAGED
+            .into_iter()
+            .map(PathBuf::from)
+            .filter_map(read)
+            .collect();
+        if !layers
+            .iter()
+            .any(|managed| managed["allowManagedPermissionRulesOnly"] == true)
+        {
+            let own = [
+                folder.join("settings.json"),
+                root.join(".claude/settings.json"),
+                root.join(".claude/settings.local.json"),
+            ];
+            layers.extend(own.into_iter().filter_map(read));
+        }
+        let patterns = |list: &str| -> Vec<String> {
+            let rules = layers
+                .iter()
+                .filter_map(|layer| layer["permissions"][list].as_array())
+                .flatten();
+            rules
+                .filter_map(Value::as_str)
+                .filter_map(pattern)
+                .collect()
+        };
+        Self {
+            allowing: patterns("allow"),
+            stopping: [patterns("deny"), patterns("ask")].concat(),
+        }
+    }
+
+    /// Whether the user has written a rule for this command, and no part of it needs a prompt.
+    pub fn allow(&self, command: &str) -> bool {
+        self.would_not_ask(command)
+            && Script::read(command)
+                .commands()
+                .any(|words| matches(&self.allowing, words))
+    }
+
+    pub fn would_not_ask(&self, command: &str) -> bool {
+        let script = Script::read(command);
+        let allows_all = self.allowing.iter().any(|pattern| pattern == "*");
+        (allows_all || script.is_only_commands())
+            && script.commands().all(|words| {
+                let is_unasked = words
+                    .first()
+                    .is_some_and(|program| UNASKED.contains(&program.as_str()));
+                !matches(&self.stopping, words)
+                    && (matches(&self.allowing, words) || is_unasked && Script::only_looks(words))
+            })
+    }
+}
+
+fn pattern(rule: &str) -> Option<String> {
+    let pattern = match rule.strip_prefix("Bash")? {
+        "" => "*",
+        rest => rest.strip_prefix('(')?.strip_suffix(')')?,
+    };
+    Some(
+        pattern
+            .strip_suffix(":*")
+            .map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *")),
+    )
+}
+
+/// A last ` *` stands for any further words, or none.
+fn matches(patterns: &[String], words: &[String]) -> bool {
+    let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    patterns.iter().any(|pattern| {
+        WildMatchPattern::<'*', '\0'>::new(pattern).matches(&command)
+            || pattern.strip_suffix(" *") == Some(&command)
+    })
+}

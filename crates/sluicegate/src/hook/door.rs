@@ -1,0 +1,240 @@
+//! Turns one event into calls to the monitor.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use sluicegate_core::{Agent, Hook, Mode, Secrecy, canonical_json};
+use sluicegate_monitor::{
+    Arrival, Label, Monitor, Outcome, Passage, Principal, SessionId, Speaker, ToolCall, Trust,
+};
+
+use super::claude_rules::Rules;
+use super::event::{Answer, Event, Happening, Pass, Prompts, Tool, ToolResult};
+use super::sandboxed::{self, Wrapper};
+use super::{mcp_names, question, survey};
+use crate::confine;
+use crate::context::{Context, user};
+
+/// A longer prompt is mostly pasted text, and is taken for nobody's request.
+const LONGEST_REQUEST: usize = 1 << 20;
+const SECRET: Label = Label {
+    trust: Trust::Untrusted,
+    secrecy: Secrecy::Secret,
+};
+
+struct Door<'a> {
+    context: &'a Context,
+    monitor: Monitor,
+    session: SessionId,
+    hook: Hook,
+    wrapper: Wrapper,
+}
+
+pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> {
+    let (mut policy, program) = (context.policy()?, std::env::current_exe()?);
+    policy.protect(program.clone());
+    let (backend, home) = (
+        confine::backend(policy.sandbox()),
+        policy.host().home.clone(),
+    );
+    let mut monitor = Monitor::open(policy, &context.state)?;
+    let arrival = Arrival {
+        principal: Principal::new(user(), agent.as_str()),
+        key: &event.session,
+        carries_on: matches!(event.happening, Happening::Start { carries_on: true }),
+    };
+    let (session, project) =
+        monitor.attend(arrival, || survey::project(&event.folder, &home, backend))?;
+    let hook = Hook {
+        agent,
+        project,
+        folder: event.folder.clone(),
+    };
+    let wrapper = Wrapper::new(context, &program, &session, &hook)?;
+    let mut door = Door {
+        context,
+        monitor,
+        session,
+        hook,
+        wrapper,
+    };
+    match &event.happening {
+        Happening::Start { .. } if door.hook.project.has_sandbox && door.enforces() => {
+            return Ok(Answer::Briefing(sandboxed::briefing()));
+        }
+        Happening::Start { .. } => {}
+        Happening::Request(text) if text.len() <= LONGEST_REQUEST => {
+            door.monitor
+                .add_request(&door.session, Speaker::Operator, text)?;
+        }
+        Happening::Request(_) | Happening::Notice => {
+            door.monitor
+                .observe(&door.session, "a prompt that nobody typed", Label::UNKNOWN)?;
+        }
+        Happening::Call { tool, prompts } => return door.call(tool, *prompts),
+        Happening::OwnPrompt(tool) => return door.own_prompt(tool),
+        Happening::Result(result) => return door.result(result),
+    }
+    Ok(Answer::Nothing)
+}
+
+impl Door<'_> {
+    fn call(&mut self, tool: &Tool, prompts: Prompts) -> Result<Answer> {
+        let call = self.tool_call(tool)?;
+        let original = call
+            .shell_command()
+            .filter(|_| call.confined && self.enforces());
+        let command = original
+            .map(|command| self.wrapper.wrap(command))
+            .transpose()?;
+        let mut as_run = tool.clone();
+        if let Some(command) = &command {
+            as_run.input["command"] = json!(command);
+        }
+        let question =
+            match self
+                .monitor
+                .admit_hooked(&self.session, &call, &key(&as_run), prompts.can_ask)
+            {
+                Passage::Stop(refusal) => return Ok(Answer::Refuse(Box::new(refusal))),
+                Passage::Prompt(card) => Some(question::for_prompt(&card)),
+                Passage::Go => None,
+            };
+        let is_allowed_by_user =
+            prompts.follows_rules && original.is_some_and(|command| self.rules().allow(command));
+        Ok(Answer::Pass(Pass {
+            command,
+            question,
+            is_allowed_by_user,
+        }))
+    }
+
+    /// Claude Code runs commands that only look without asking, but cannot tell that of a wrapped one.
+    fn own_prompt(&mut self, tool: &Tool) -> Result<Answer> {
+        let is_wrapped = tool.input["command"]
+            .as_str()
+            .is_some_and(|command| self.wrapper.unwrap(command).is_some());
+        let call = self.tool_call(tool)?;
+        let is_needless = is_wrapped
+            && call
+                .shell_command()
+                .is_some_and(|command| self.rules().would_not_ask(command))
+            && !self.monitor.has_open_prompt(&self.session, &call);
+        Ok(match is_needless {
+            true => Answer::Pass(Pass {
+                is_allowed_by_user: true,
+                ..Pass::default()
+            }),
+            false => Answer::Nothing,
+        })
+    }
+
+    fn result(&mut self, result: &ToolResult) -> Result<Answer> {
+        let call = self.tool_call(&result.tool)?;
+        // The file may be gone, or have come from the repository's history.
+        if !call.env_files(self.monitor.policy().host()).is_empty() {
+            self.monitor.learn_env_text(&text_of(&result.output))?;
+        }
+        let mut masked = result.output.clone();
+        self.monitor.contain(&mut masked);
+        let outcome = match result.has_failed || masked["isError"] == true {
+            true => Outcome::Failed,
+            false if call.is_agents_own() => Outcome::Committed(&masked),
+            false => Outcome::Committed(mcp_data(&masked)),
+        };
+        let is_masked = masked != result.output;
+        if is_masked && !result.can_replace {
+            self.monitor.observe(
+                &self.session,
+                "a credential that could not be masked",
+                SECRET,
+            )?;
+        }
+        self.monitor
+            .report_hooked(&self.session, &key(&result.tool), &call, outcome)?;
+        Ok(if is_masked && result.can_replace {
+            Answer::Replace(masked)
+        } else {
+            Answer::Nothing
+        })
+    }
+
+    fn tool_call(&mut self, tool: &Tool) -> Result<ToolCall> {
+        let (policy, mut hook, mut input) =
+            (self.monitor.policy(), self.hook.clone(), tool.input.clone());
+        let call = match mcp_names::resolve(policy, &self.context.pins(), &tool.name)? {
+            Some((server, name)) => ToolCall::new(server, name, input).through(hook),
+            None => {
+                // A result names the command as it ran, and a model may copy that.
+                if let Some(original) = input["command"]
+                    .as_str()
+                    .and_then(|command| self.wrapper.unwrap(command))
+                {
+                    input["command"] = json!(original);
+                }
+                if let (Agent::Gemini, true, Some(below)) = (
+                    hook.agent,
+                    input["command"].is_string(),
+                    input["dir_path"].as_str(),
+                ) {
+                    hook.folder.push(below);
+                }
+                ToolCall::of_agent(policy, hook, &tool.name, input)
+            }
+        };
+        let files = call.env_files(policy.host());
+        self.monitor.add_env_files(&self.session, files)?;
+        Ok(call)
+    }
+
+    fn enforces(&self) -> bool {
+        self.monitor.policy().mode() != Mode::Observe
+    }
+
+    fn rules(&self) -> Rules {
+        Rules::load(self.monitor.policy().host(), &self.hook.project.root)
+    }
+}
+
+/// What ties a result to its call.
+fn key(tool: &Tool) -> String {
+    tool.id
+        .clone()
+        .unwrap_or_else(|| canonical_json(&json!([tool.name, tool.input])))
+}
+
+/// The part of an MCP result in which a contract's `vouches` are looked up.
+fn mcp_data(result: &Value) -> &Value {
+    let places = [
+        "/structuredContent/structuredContent",
+        "/structuredContent/content/0/text",
+        "/structuredContent",
+        "/content/0/text",
+        "/0/text",
+    ];
+    places
+        .iter()
+        .find_map(|place| result.pointer(place))
+        .unwrap_or(result)
+}
+
+/// All the text in a result, a line or more for each string.
+pub fn text_of(value: &Value) -> String {
+    let lines = |values: &mut dyn Iterator<Item = &Value>| {
+        values
+            .map(text_of)
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => lines(&mut items.iter()),
+        Value::Object(fields) => lines(
+            &mut fields
+                .iter()
+                .filter(|(name, _)| *name != "type")
+                .map(|(_, field)| field),
+        ),
+        _ => String::new(),
+    }
+}

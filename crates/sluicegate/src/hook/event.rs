@@ -1,0 +1,74 @@
+//! What agents report and what they are told, in no agent's own words.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use sluicegate_monitor::Refusal;
+
+pub struct Event {
+    /// The agent's id for the conversation. A subagent gives its parent's.
+    pub session: String,
+    pub folder: PathBuf,
+    pub happening: Happening,
+}
+
+pub enum Happening {
+    Start {
+        carries_on: bool,
+    },
+    /// Words that a person typed.
+    Request(String),
+    /// A turn that a program began.
+    Notice,
+    Call {
+        tool: Tool,
+        prompts: Prompts,
+    },
+    /// Claude Code is about to ask its user about a call that has been let through.
+    OwnPrompt(Tool),
+    Result(ToolResult),
+}
+
+/// What the agent's own permission prompt can be used for.
+#[derive(Clone, Copy, Default)]
+pub struct Prompts {
+    /// It reaches a person, and overrides none of the agent's own refusals.
+    pub can_ask: bool,
+    /// Claude Code's allow rules decide whether it appears.
+    pub follows_rules: bool,
+}
+
+#[derive(Clone)]
+pub struct Tool {
+    pub name: String,
+    pub input: Value,
+    pub id: Option<String>,
+}
+
+pub struct ToolResult {
+    pub tool: Tool,
+    pub output: Value,
+    pub has_failed: bool,
+    pub can_replace: bool,
+}
+
+pub enum Answer {
+    /// No opinion: the agent's own permissions apply.
+    Nothing,
+    /// For the model, at the start.
+    Briefing(String),
+    Pass(Pass),
+    Refuse(Box<Refusal>),
+    /// What the model is to see in place of a result.
+    Replace(Value),
+}
+
+#[derive(Default)]
+pub struct Pass {
+    /// The shell command to run instead.
+    pub command: Option<String>,
+    /// The user must agree first.
+    pub question: Option<String>,
+    /// The user's own rules let the original command run unasked.
+    pub is_allowed_by_user: bool,
+}

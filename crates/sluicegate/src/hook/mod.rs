@@ -1,0 +1,132 @@
+//! `sluicegate hook AGENT`: the door for a coding agent's hooks, one process an event.
+//!
+//! Most agents run the tool if their hook crashes or is slow. So whatever goes wrong here ends in
+//! an answer that blocks, well before the agent's own time limit.
+
+mod agents;
+mod claude_rules;
+mod door;
+mod event;
+mod mcp_names;
+mod question;
+mod sandboxed;
+mod survey;
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::Value;
+use sluicegate_core::{Agent, visible_lines};
+use sluicegate_mcp::json;
+
+use self::event::Happening;
+use crate::context::Context;
+
+/// The shortest limit of any agent is Claude Code's 30 s for a prompt.
+const DEADLINE: Duration = Duration::from_secs(15);
+const STACK: usize = 16 << 20;
+/// With text on standard error, this blocks in every agent.
+const BLOCK: u8 = 2;
+
+#[derive(Args)]
+pub struct Hook {
+    #[arg(ignore_case = true, value_parser = agent_parser())]
+    agent: Agent,
+}
+
+fn agent_parser() -> impl TypedValueParser<Value = Agent> {
+    PossibleValuesParser::new(Agent::ALL.iter().map(|agent| agent.as_str()))
+        .try_map(|name| name.parse())
+}
+
+impl Hook {
+    pub fn run(self, config: Option<PathBuf>) -> ExitCode {
+        let agent = self.agent;
+        let is_result = Arc::new(OnceLock::new());
+        let noted = Arc::clone(&is_result);
+        let reply = within(DEADLINE, move || answer(agent, config, &noted)).or_else(|error| {
+            let withheld = is_result
+                .get()
+                .and_then(|()| agents::withhold(agent, &failure(&error)));
+            withheld.map(Some).ok_or(error)
+        });
+        let said = reply.and_then(|reply| {
+            let mut output = std::io::stdout().lock();
+            reply
+                .iter()
+                .try_for_each(|reply| writeln!(output, "{reply}"))?;
+            Ok(output.flush()?)
+        });
+        said.map_or_else(
+            |error| {
+                writeln!(std::io::stderr(), "{}", failure(&error)).ok();
+                ExitCode::from(BLOCK)
+            },
+            |()| ExitCode::SUCCESS,
+        )
+    }
+}
+
+fn answer(
+    agent: Agent,
+    config: Option<PathBuf>,
+    is_result: &OnceLock<()>,
+) -> Result<Option<Value>> {
+    let mut input = Vec::new();
+    std::io::stdin()
+        .take(json::MAX_BYTES as u64 + 1)
+        .read_to_end(&mut input)?;
+    let message = json::parse(&input).context("cannot read the hook's input")?;
+    let Some(event) = agents::read(agent, &message)? else {
+        return Ok(None);
+    };
+    if matches!(event.happening, Happening::Result(_)) {
+        is_result.get_or_init(|| ());
+    }
+    let answer = door::handle(&Context::new(config)?, agent, &event)?;
+    Ok(agents::write(agent, &event, answer))
+}
+
+/// Runs `work` on a thread of its own, so that neither a panic nor a hang is the last word.
+fn within<T: Send + 'static>(
+    deadline: Duration,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new()
+        .stack_size(STACK)
+        .spawn(move || sender.send(work()).ok())?;
+    receiver.recv_timeout(deadline).map_err(|error| match error {
+        mpsc::RecvTimeoutError::Timeout => anyhow!("there was no decision within {deadline:?}; another process may hold the state locked"),
+        mpsc::RecvTimeoutError::Disconnected => anyhow!("the hook crashed; please report this"),
+    })?
+}
+
+fn failure(error: &anyhow::Error) -> String {
+    format!(
+        "Sluicegate could not check this, and so blocked it. Tell the user: {}",
+        visible_lines(&format!("{error:#}"))
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_and_a_hang_are_errors() {
+        let patient = Duration::from_secs(60);
+        assert_eq!(within(patient, || Ok(7)).unwrap(), 7);
+        let panicked = within::<()>(patient, || panic!("on purpose")).unwrap_err();
+        assert!(panicked.to_string().contains("crashed"));
+        let (_held, never) = mpsc::channel::<()>();
+        let hung = within(Duration::from_millis(10), move || Ok(never.recv()?)).unwrap_err();
+        assert!(hung.to_string().contains("no decision"));
+    }
+}
