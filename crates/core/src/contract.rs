@@ -7,7 +7,7 @@ use serde_json_path::JsonPath;
 
 use crate::argument_path::ArgumentPath;
 use crate::values::Kind;
-use crate::{Definition, Label, Secrecy, Trust};
+use crate::{Containment, Definition, Label, Secrecy, Trust};
 
 keywords! {
     Effect {
@@ -35,6 +35,7 @@ pub struct Contract {
     pub(crate) targets: Vec<Target>,
     pub(crate) creates: Vec<Target>,
     pub(crate) returns: Returns,
+    pub(crate) containment: Containment,
     pub(crate) vouches: Vec<Vouch>,
     /// The schema of a function tool, which has no server to supply one.
     pub(crate) definition: Option<Arc<Definition>>,
@@ -43,6 +44,10 @@ pub struct Contract {
 impl Contract {
     pub fn effects(&self) -> &[Effect] {
         &self.effects
+    }
+
+    pub fn containment(&self) -> &Containment {
+        &self.containment
     }
 
     /// The highest label that a result can have: that of the whole, joined with every field's.

@@ -11,6 +11,7 @@ mod argument_path;
 mod call;
 mod condition;
 mod config;
+mod contain;
 mod contract;
 mod decide;
 mod definition;
@@ -32,6 +33,7 @@ pub use config::{
     ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend, SandboxCredential,
     SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack, pack_names,
 };
+pub use contain::{Containment, Output, Piece};
 pub use contract::{Contract, Effect};
 pub use decide::decide;
 pub use definition::{Definition, canonical_json};

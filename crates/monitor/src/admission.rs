@@ -22,7 +22,7 @@ pub enum Admission {
 }
 
 /// The right to run one call, once. Its dispatch is already on record, and it ends with
-/// [`Monitor::settle`]; if the process ends first, the outcome is `unknown`.
+/// [`Monitor::deliver`] or [`Monitor::settle`]; if the process ends first, the outcome is `unknown`.
 #[derive(Debug)]
 #[must_use]
 pub struct Permit {

@@ -228,6 +228,7 @@ impl Hearing<'_> {
             call: self.call.outline(),
             returns: verdict.returns,
             names_readers,
+            removes: Vec::new(),
             creates: verdict.creates.clone(),
         };
         calls::start_running(

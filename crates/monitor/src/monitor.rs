@@ -179,7 +179,8 @@ impl Monitor {
         })
     }
 
-    /// Makes a result, an error or any other message fit for the model: credentials are masked.
+    /// Masks the credentials in a message for the model. A call's own output goes through
+    /// [`deliver`](Self::deliver), which does this and more.
     pub fn contain(&self, value: &mut Value) {
         self.policy.secrets().mask_json(value);
     }

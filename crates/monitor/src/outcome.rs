@@ -38,7 +38,7 @@ pub enum Execution {
 }
 
 impl Monitor {
-    /// Records the end of a call. If this fails, its result must not be shown to the model.
+    /// Records the end of a call that has no output for the model; else use [`deliver`](Self::deliver).
     pub fn settle(&self, permit: Permit, outcome: Outcome<'_>) -> Result<Execution, Error> {
         self.report(&permit.session, &permit.card().decision_id, outcome)
     }

@@ -61,6 +61,7 @@ fn plain(effect: Effect, targets: Vec<Target>) -> Contract {
         targets,
         creates: Vec::new(),
         returns,
+        containment: Default::default(),
         vouches: Vec::new(),
         definition: None,
     }
@@ -109,6 +110,7 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
         targets: targets(table.targets, problems),
         creates: targets(table.creates, problems),
         returns: returns(table.returns, problems),
+        containment: table.contain.build(problems),
         vouches: table
             .vouches
             .into_iter()
@@ -213,7 +215,7 @@ fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<V
     })
 }
 
-fn result_path(written: &Text, problems: &mut Problems) -> Option<JsonPath> {
+pub(super) fn result_path(written: &Text, problems: &mut Problems) -> Option<JsonPath> {
     JsonPath::parse(written.get_ref())
         .map_err(|error| {
             problems.error(

@@ -9,6 +9,7 @@ use serde::de::{self, Deserializer};
 use toml::Spanned;
 
 use super::Mode;
+use super::containment::ContainTable;
 use super::sandbox::SandboxTable;
 use crate::{Decision, Effect, Reason, Secrecy, Trust};
 
@@ -115,6 +116,8 @@ pub(super) struct ContractTable {
     pub creates: BTreeMap<Text, ShortOrLong<TargetTable>>,
     #[serde(default)]
     pub returns: ReturnsTable,
+    #[serde(default)]
+    pub contain: ContainTable,
     #[serde(default)]
     pub vouches: BTreeMap<Text, ShortOrLong<VouchTable>>,
     pub schema: Option<toml::Table>,

@@ -1,5 +1,6 @@
 //! The config file, checked and made ready for decisions.
 
+mod containment;
 mod contracts;
 mod error;
 mod file;

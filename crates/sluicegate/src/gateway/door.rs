@@ -128,10 +128,16 @@ impl Guard for Door {
         let tools = self.tools.review(server, declared.clone(), live);
         let mut tools = tools.map_err(|error| error.to_string())?;
         tools.retain(|tool| self.monitor.policy().offers(server, &tool.name));
-        Ok(tools
-            .iter()
-            .map(|tool| tool.definition.json().clone())
-            .collect())
+        let shown = tools.iter().map(|tool| {
+            let mut shown = tool.definition.json().clone();
+            if self.monitor.policy().reshapes_results(server, &tool.name)
+                && let Some(members) = shown.as_object_mut()
+            {
+                members.shift_remove("outputSchema");
+            }
+            shown
+        });
+        Ok(shown.collect())
     }
 
     fn expected_tools(&self, server: &str) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use sluicegate_mcp::{self as mcp, Reply, Stopped};
-use sluicegate_monitor::{Monitor, Outcome, Permit};
+use sluicegate_monitor::{Error, Monitor, Outcome, Output, Permit};
 
 /// The `_meta` key that says why a call was stopped.
 pub const DECISION: &str = "dev.sluicegate/decision";
@@ -46,47 +46,35 @@ impl mcp::Permit for Dispatch {
             );
             unanswered("unknown", text)
         };
-        let record = |outcome: Outcome| {
-            let recorded = monitor.settle(permit, outcome);
-            recorded.map_err(|error| unknown(&format!("it could not be recorded ({error})")))
-        };
+        let unrecorded = |error: Error| unknown(&format!("it could not be recorded ({error})"));
         match outcome {
             mcp::Outcome::Answered(mut reply) => {
                 let (Ok(content) | Err(content)) = &mut reply;
-                monitor.contain(content);
                 disown(content);
-                record(outcome_of(&reply))?;
-                Ok(reply)
+                let is_result = reply.is_ok();
+                let output = reply.map_or_else(Output::mcp_error, Output::mcp_result);
+                let shown = monitor.deliver(permit, output).map_err(unrecorded)?.output;
+                Ok(if is_result { Ok(shown) } else { Err(shown) })
             }
             mcp::Outcome::NotSent(why) => {
-                record(Outcome::Failed)?;
+                monitor
+                    .settle(permit, Outcome::Failed)
+                    .map_err(unrecorded)?;
                 Err(unanswered("failed", format!("Nothing was sent: {why}.")))
             }
             mcp::Outcome::Unknown(why) => {
-                record(Outcome::Unknown)?;
+                monitor
+                    .settle(permit, Outcome::Unknown)
+                    .map_err(unrecorded)?;
                 Err(unknown(&why))
             }
             mcp::Outcome::Cancelled => {
-                record(Outcome::Cancelled)?;
+                monitor
+                    .settle(permit, Outcome::Cancelled)
+                    .map_err(unrecorded)?;
                 Err(unknown("the client cancelled it"))
             }
         }
-    }
-}
-
-fn outcome_of(reply: &Reply) -> Outcome<'_> {
-    match reply {
-        Ok(result) if result["isError"] != true => {
-            let blocks = result["content"].as_array().into_iter().flatten();
-            let first_text = || {
-                blocks
-                    .map(|block| &block["text"])
-                    .find(|text| text.is_string())
-            };
-            let structured = Some(&result["structuredContent"]).filter(|found| !found.is_null());
-            Outcome::Committed(structured.or_else(first_text).unwrap_or(&Value::Null))
-        }
-        _ => Outcome::Failed,
     }
 }
 

@@ -7,7 +7,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_monitor::{Admission, ApprovalState, Error, Label, Monitor, Outcome, ToolCall};
+use sluicegate_monitor::{Admission, ApprovalState, Error, Monitor, Outcome, Output, ToolCall};
 use tokio::time::{Instant, sleep};
 
 use super::Answer;
@@ -113,25 +113,20 @@ pub async fn report(
     mut fields: Fields,
 ) -> Answer {
     let status: Status = fields.required("status")?;
-    let mut result = fields.verbatim("result").unwrap_or_default();
+    let result = fields.verbatim("result").unwrap_or_default();
     fields.finish()?;
 
     server
         .with_monitor(move |monitor| {
-            monitor.contain(&mut result);
-            let outcome = match status {
-                Status::Committed => Outcome::Committed(&result),
-                Status::Failed => Outcome::Failed,
-                Status::Unknown => Outcome::Unknown,
-                Status::Cancelled => Outcome::Cancelled,
+            let (output, ending) = match status {
+                Status::Committed => (Output::value(result), None),
+                Status::Failed => (Output::error(result), None),
+                Status::Unknown => (Output::error(result), Some(Outcome::Unknown)),
+                Status::Cancelled => (Output::error(result), Some(Outcome::Cancelled)),
             };
-            let execution = monitor.report(&session.id, &id, outcome)?;
-            // The monitor labels results and failures, but expects no text from a call that was cut off.
-            if matches!(status, Status::Unknown | Status::Cancelled) && !result.is_null() {
-                monitor.observe(&session.id, "a tool's error", Label::FOREIGN)?;
-            }
-            let mut answer = json!({ "execution": execution });
-            answer["result"] = result;
+            let delivery = monitor.deliver_reported(&session.id, &id, output, ending)?;
+            let mut answer = json!({ "execution": delivery.execution });
+            answer["result"] = delivery.output;
             Ok(Json(answer))
         })
         .await
