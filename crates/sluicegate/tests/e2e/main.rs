@@ -3,6 +3,7 @@
 
 mod check;
 mod demo;
+mod drills;
 mod gateway;
 mod init;
 mod rig;

@@ -9,6 +9,7 @@
 
 mod client;
 mod fixture;
+mod support_desk;
 
 use std::fs;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use tempfile::TempDir;
 
 pub use client::{Client, Era};
 pub use fixture::Fixture;
+pub use support_desk::SupportDesk;
 
 /// How long anything that should happen is waited for.
 pub const PATIENCE: Duration = Duration::from_secs(60);
