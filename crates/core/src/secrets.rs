@@ -41,7 +41,7 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone)]
 pub struct Secrets {
     configured: AhoCorasick,
-    values: Vec<String>,
+    pub(crate) values: Vec<String>,
 }
 
 impl std::fmt::Debug for Secrets {
@@ -75,7 +75,10 @@ impl Secrets {
     }
 
     pub(crate) fn and(&self, more: &[String]) -> Result<Self, BuildError> {
-        Self::new(&[&self.values, more].concat())
+        let mut values = [&self.values, more].concat();
+        values.sort();
+        values.dedup();
+        Self::new(&values)
     }
 
     pub fn mask<'text>(&self, text: &'text str) -> Cow<'text, str> {

@@ -3,6 +3,7 @@
 use std::pin::Pin;
 
 use serde_json::{Map, Value};
+use tokio::sync::watch;
 
 use crate::message::Reply;
 
@@ -20,6 +21,9 @@ pub trait Guard: Send + Sync {
     /// The tools that `server` offered in an earlier run. While it is down, they keep other
     /// servers' tools under the names that they have when it is up.
     fn expected_tools(&self, server: &str) -> Vec<String>;
+
+    /// Signals each time that [`offer_tools`](Self::offer_tools) may have changed its mind.
+    fn new_offers(&self) -> watch::Receiver<()>;
 
     /// Decides a call, waiting if need be. The future is dropped if the client cancels.
     fn admit(&self, call: Call) -> Admission<'_>;

@@ -75,10 +75,12 @@ impl Monitor {
     }
 
     /// Looks whether a person has answered. If they approved, the call is decided again and runs.
+    /// A call that began to wait under another policy is decided again at once.
     pub fn poll(&self, waiting: Waiting) -> Admission {
         let id = waiting.card().decision_id.clone();
+        let is_current = waiting.card().policy_version == self.policy.version();
         match self.store.approval_state(&id) {
-            Ok(ApprovalState::Pending) => Admission::Wait(waiting),
+            Ok(ApprovalState::Pending) if is_current => Admission::Wait(waiting),
             _ => self.admit_as(&waiting.session, waiting.call_id, waiting.call, Some(&id)),
         }
     }

@@ -111,7 +111,8 @@ impl Hearing<'_> {
             }
             other => (None, other),
         };
-        if let Some(outdated) = outdated.filter(|_| decision != Decision::Deny) {
+        let is_over = |outdated: &Stored| decision != Decision::Deny || outdated.binding != binding;
+        if let Some(outdated) = outdated.filter(is_over) {
             approvals::close(
                 self.tx,
                 &outdated.card.decision_id,

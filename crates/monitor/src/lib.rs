@@ -46,6 +46,7 @@ mod monitor;
 mod outcome;
 mod pins;
 mod project;
+mod reload;
 mod store;
 
 pub use sluicegate_core::{

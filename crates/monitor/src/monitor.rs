@@ -1,6 +1,7 @@
 //! The monitor itself, and what it is told about sessions.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -19,8 +20,8 @@ const LONGEST_NAME: usize = 256;
 /// Its calls block, usually for well under a millisecond.
 pub struct Monitor {
     pub(crate) policy: Policy,
-    pub(crate) store: Store,
-    pub(crate) owner: Owner,
+    pub(crate) store: Arc<Store>,
+    pub(crate) owner: Arc<Owner>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,10 +64,10 @@ pub enum Speaker<'a> {
 impl Monitor {
     /// Opens the store in the folder `state`, which is created if need be.
     pub fn open(policy: Policy, state: &Path) -> Result<Self, Error> {
-        let store = Store::open(state)?;
+        let store = Arc::new(Store::open(state)?);
         Ok(Self {
             policy,
-            owner: Owner::claim(state)?,
+            owner: Arc::new(Owner::claim(state)?),
             store,
         })
     }

@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 use sluicegate_monitor::{Monitor, Pins, Policy, Store, load_policy};
 
 /// Both paths are absolute.
+#[derive(Clone)]
 pub struct Context {
     pub config: PathBuf,
     pub state: PathBuf,

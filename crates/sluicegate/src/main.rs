@@ -6,6 +6,7 @@ mod confine;
 mod context;
 mod gateway;
 mod hook;
+mod live;
 mod serve;
 mod setup;
 mod terminal;

@@ -291,6 +291,11 @@ impl Policy {
         self.host.protected.push(path);
     }
 
+    /// Goes on masking the credentials of the policy that this one replaces.
+    pub fn keep_masking(&mut self, earlier: &Self) -> Result<(), String> {
+        self.add_secrets(&earlier.secrets.values)
+    }
+
     /// An empty `server` means a function tool.
     pub fn contract(&self, server: &str, tool: &str) -> Option<&Contract> {
         if server.is_empty() {

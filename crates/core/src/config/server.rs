@@ -59,7 +59,7 @@ pub struct Server {
 }
 
 /// A server's command line with its variables filled in. It holds credentials, so it has no `Debug`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct ServerLaunch {
     pub command: String,
     pub args: Vec<String>,

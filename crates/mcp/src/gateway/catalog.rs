@@ -163,6 +163,20 @@ impl Gateway {
         });
     }
 
+    /// Tells the client to list the tools again whenever the guard would offer others.
+    pub(super) fn follow_offers(&self) {
+        let (servers, client) = (self.servers.clone(), Arc::clone(&self.client));
+        let mut offers = self.guard.new_offers();
+        tokio::spawn(async move {
+            while offers.changed().await.is_ok() {
+                for server in &servers {
+                    server.mark_changed(List::Tools);
+                }
+                client.list_changed(List::Tools);
+            }
+        });
+    }
+
     fn grace_ends(&self) -> Instant {
         let began = *self.catalog.began.get_or_init(Instant::now);
         let arrivals = self

@@ -28,6 +28,7 @@ impl Gateway {
         }
         let supervisors = supervisors.insert(JoinSet::new());
         self.catalog.begin_grace();
+        self.follow_offers();
         for server in &self.servers {
             let greeting = Greeting {
                 era: caller.era,

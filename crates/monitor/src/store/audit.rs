@@ -36,11 +36,20 @@ pub(crate) struct About {
 impl About {
     pub fn session(session: &SessionRow) -> Self {
         Self {
-            tenant: session.principal.tenant.clone(),
-            user: session.principal.user.clone(),
-            agent: session.principal.agent.clone(),
             session_id: session.id.clone(),
             intent_id: session.intent.clone(),
+            ..Self::outside_sessions(session.principal.clone())
+        }
+    }
+
+    /// Its session and intent are empty.
+    pub fn outside_sessions(principal: sluicegate_core::Principal) -> Self {
+        Self {
+            tenant: principal.tenant,
+            user: principal.user,
+            agent: principal.agent,
+            session_id: "".into(),
+            intent_id: String::new(),
             call_id: None,
             decision_id: None,
             action: None,

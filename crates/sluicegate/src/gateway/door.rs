@@ -7,20 +7,22 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use sluicegate_mcp::{self as mcp, Call, Guard, Stopped, Subject, Topic};
-use sluicegate_monitor::{
-    Admission, Label, Monitor, Permit, Pins, Refusal, SessionId, ToolCall, Waiting,
-};
+use sluicegate_monitor::{Admission, Label, Monitor, Pins, Refusal, SessionId, ToolCall};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::log::Log;
 use super::permit::{DECISION, Dispatch};
 use super::tools::Tools;
+use crate::live::Live;
 
 /// How often a waiting call looks for a person's answer, which another process records.
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Door {
-    monitor: Arc<Monitor>,
+    live: Arc<Live>,
+    /// The monitor whose policy started the servers.
+    at_start: Arc<Monitor>,
     session: SessionId,
     tools: Tools,
     log: Arc<Log>,
@@ -30,9 +32,16 @@ pub struct Door {
 }
 
 impl Door {
-    pub fn new(monitor: Arc<Monitor>, session: SessionId, pins: Pins, log: Arc<Log>) -> Self {
+    pub fn new(
+        live: Arc<Live>,
+        at_start: Arc<Monitor>,
+        session: SessionId,
+        pins: Pins,
+        log: Arc<Log>,
+    ) -> Self {
         Self {
-            monitor,
+            live,
+            at_start,
             session,
             tools: Tools::new(pins),
             log,
@@ -62,43 +71,43 @@ impl Door {
             }
             Subject::Prompt => ToolCall::get_prompt(server, arguments),
         };
-        call.confined = self.monitor.policy().sandbox_of(&call.server).is_some();
+        call.confined = self.at_start.policy().sandbox_of(&call.server).is_some();
         Ok(call)
     }
 
-    async fn decide(&self, call: ToolCall) -> Result<Permit, Refusal> {
-        let deadline = Instant::now() + self.monitor.policy().approval_wait();
+    /// A permit comes with the monitor whose policy gave it.
+    async fn decide(&self, call: ToolCall) -> Result<Dispatch, Refusal> {
+        let mut monitor = self.live.fresh();
+        let deadline = Instant::now() + monitor.policy().approval_wait();
         let server = call.server.clone();
-        let claimed = self.monitor.claim(&self.session, &call);
-        let mut admission = claimed.unwrap_or_else(|| self.monitor.admit(&self.session, call));
-        if let Admission::Wait(waiting) = &admission {
-            let (action, id) = (&waiting.card().action, &waiting.card().decision_id);
-            self.log(
-                &server,
-                &format!("{action} waits for you: sluicegate approve {id}"),
-            );
-        }
+        let claimed = monitor.claim(&self.session, &call);
+        let mut admission = claimed.unwrap_or_else(|| monitor.admit(&self.session, call));
+        let mut announced = String::new();
         loop {
             let waiting = match admission {
-                Admission::Go(permit) => return Ok(permit),
+                Admission::Go(permit) => return Ok(Dispatch::new(&monitor, permit)),
                 Admission::Stop(refusal) => return Err(refusal),
                 Admission::Wait(waiting) => waiting,
             };
-            if Instant::now() >= deadline || self.client_left.load(Relaxed) {
-                return Err(self.monitor.give_up(waiting));
+            let (action, id) = (&waiting.card().action, &waiting.card().decision_id);
+            if announced != *id {
+                announced.clone_from(id);
+                self.log(
+                    &server,
+                    &format!("{action} waits for you: sluicegate approve {id}"),
+                );
             }
-            admission = self
-                .look_again(waiting, deadline.min(Instant::now() + POLL))
-                .await;
+            if Instant::now() >= deadline || self.client_left.load(Relaxed) {
+                return Err(monitor.give_up(waiting));
+            }
+            // If the client cancels meanwhile, this future is dropped, and the call must still end on record.
+            let waiting = scopeguard::guard(waiting, |waiting| {
+                drop(self.live.current().give_up(waiting))
+            });
+            sleep_until(deadline.min(Instant::now() + POLL)).await;
+            monitor = self.live.fresh();
+            admission = monitor.poll(scopeguard::ScopeGuard::into_inner(waiting));
         }
-    }
-
-    /// If the client cancels meanwhile, this future is dropped, and the call must still end on record.
-    async fn look_again(&self, waiting: Waiting, when: Instant) -> Admission {
-        let waiting = scopeguard::guard(waiting, |waiting| drop(self.monitor.give_up(waiting)));
-        sleep_until(when).await;
-        self.monitor
-            .poll(scopeguard::ScopeGuard::into_inner(waiting))
     }
 
     /// Each observation is a write, so a source that keeps talking is recorded once a second.
@@ -108,7 +117,7 @@ impl Door {
             .get(&source)
             .is_none_or(|when| when.elapsed() >= Duration::from_secs(1))
         {
-            let recorded = self.monitor.observe(&self.session, &source, label);
+            let recorded = self.live.current().observe(&self.session, &source, label);
             recorded.map_err(|error| error.to_string())?;
             observed.insert(source, Instant::now());
         }
@@ -123,14 +132,15 @@ impl Guard for Door {
         declared: &Value,
         listed: &[Value],
     ) -> Result<Vec<Value>, String> {
+        let monitor = self.live.fresh();
         let mut live = listed.to_vec();
-        live.iter_mut().for_each(|tool| self.monitor.contain(tool));
+        live.iter_mut().for_each(|tool| monitor.contain(tool));
         let tools = self.tools.review(server, declared.clone(), live);
         let mut tools = tools.map_err(|error| error.to_string())?;
-        tools.retain(|tool| self.monitor.policy().offers(server, &tool.name));
+        tools.retain(|tool| monitor.policy().offers(server, &tool.name));
         let shown = tools.iter().map(|tool| {
             let mut shown = tool.definition.json().clone();
-            if self.monitor.policy().reshapes_results(server, &tool.name)
+            if monitor.policy().reshapes_results(server, &tool.name)
                 && let Some(members) = shown.as_object_mut()
             {
                 members.shift_remove("outputSchema");
@@ -142,16 +152,18 @@ impl Guard for Door {
 
     fn expected_tools(&self, server: &str) -> Vec<String> {
         let mut names = self.tools.pinned_names(server);
-        names.retain(|name| self.monitor.policy().offers(server, name));
+        names.retain(|name| self.live.current().policy().offers(server, name));
         names
+    }
+
+    fn new_offers(&self) -> watch::Receiver<()> {
+        self.live.reloads()
     }
 
     fn admit(&self, call: Call) -> mcp::Admission<'_> {
         Box::pin(async move {
             match self.decide(self.describe(call)?).await {
-                Ok(permit) => {
-                    Ok(Box::new(Dispatch::new(&self.monitor, permit)) as Box<dyn mcp::Permit>)
-                }
+                Ok(dispatch) => Ok(Box::new(dispatch) as Box<dyn mcp::Permit>),
                 Err(refusal) => Err(Stopped {
                     text: refusal.message().to_owned(),
                     meta: Map::from_iter([(DECISION.to_owned(), refusal.summary())]),
@@ -167,12 +179,12 @@ impl Guard for Door {
             // The call's own label joined the session when it was permitted.
             Topic::Call => {}
         }
-        self.monitor.contain(content);
+        self.live.current().contain(content);
         Ok(())
     }
 
     fn log(&self, server: &str, line: &str) {
-        let line = self.monitor.policy().secrets().mask(line);
+        let line = self.live.current().policy().secrets().mask(line);
         self.log.write(format!("[{server}] {line}"));
     }
 

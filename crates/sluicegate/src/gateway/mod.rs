@@ -17,6 +17,7 @@ use self::door::Door;
 use self::log::Log;
 use crate::confine;
 use crate::context::{Context, user};
+use crate::live::Live;
 
 #[derive(Args)]
 pub struct Mcp {
@@ -33,7 +34,12 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
-        let monitor = Arc::new(context.monitor()?);
+        let log = Arc::new(Log::start()?);
+        let live = Live::start(context, {
+            let log = Arc::clone(&log);
+            move |line| log.write(format!("[sluicegate] {line}"))
+        })?;
+        let monitor = live.current();
         let policy = monitor.policy();
         for name in &self.servers {
             ensure!(
@@ -53,8 +59,8 @@ impl Mcp {
             monitor.keep_request(&session, request)?;
         }
 
-        let log = Arc::new(Log::start()?);
         let door = Door::new(
+            live,
             Arc::clone(&monitor),
             session.clone(),
             pins,

@@ -19,6 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::context::Context;
+use crate::live::Live;
 use crate::terminal::say_line;
 use failure::Failure;
 use tokens::Tokens;
@@ -36,7 +37,7 @@ pub struct Serve {
 impl Serve {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let server = Server {
-            monitor: Arc::new(context.monitor()?),
+            live: Live::start(context, |line| crate::confine::note(&line))?,
             tokens: Arc::new(Tokens::load(&context.state)?),
             stopping: watch::Sender::new(false),
         };
@@ -53,7 +54,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 #[derive(Clone)]
 struct Server {
-    monitor: Arc<Monitor>,
+    live: Arc<Live>,
     tokens: Arc<Tokens>,
     stopping: watch::Sender<bool>,
 }
@@ -113,8 +114,8 @@ impl Server {
         &self,
         work: impl FnOnce(&Monitor) -> Result<T, sluicegate_monitor::Error> + Send + 'static,
     ) -> Result<T, Failure> {
-        let monitor = Arc::clone(&self.monitor);
-        Ok(tokio::task::spawn_blocking(move || work(&monitor)).await??)
+        let live = Arc::clone(&self.live);
+        Ok(tokio::task::spawn_blocking(move || work(&live.fresh())).await??)
     }
 }
 

@@ -10,6 +10,7 @@ mod passthrough;
 mod pins;
 mod policy;
 mod questions;
+mod reload;
 mod secrets;
 mod shutdown;
 mod supervision;
