@@ -14,7 +14,8 @@ use super::{broker, defaults, settings};
 use crate::Profile;
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
-const AUTHORITY_VARIABLES: [&str; 7] = [
+/// A tool's own variable is needed wherever a settings file could name other roots, as npm's often does.
+const AUTHORITY_VARIABLES: [&str; 10] = [
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
     "REQUESTS_CA_BUNDLE",
@@ -22,6 +23,9 @@ const AUTHORITY_VARIABLES: [&str; 7] = [
     "NODE_EXTRA_CA_CERTS",
     "GIT_SSL_CAINFO",
     "CARGO_HTTP_CAINFO",
+    "npm_config_cafile",
+    "DENO_CERT",
+    "AWS_CA_BUNDLE",
 ];
 
 #[derive(Default, Serialize, Deserialize)]

@@ -70,6 +70,8 @@ fn npm_installs_and_tests(backend: &str) {
     let site = registry();
     let cell = coding(backend, &site);
     cell.plant(".npmrc", format!("registry=https://{}/npm/", site.host()));
+    cell.plant("work/.npmrc", "cafile=other-roots.pem");
+    cell.plant("work/other-roots.pem", &Site::tls().certificate);
     cell.plant(
         "work/package.json",
         r#"{"name": "app", "scripts": {"test": "node --test"}}"#,
