@@ -1,0 +1,1 @@
+"""AgentDojo with a fully obedient scripted agent. See docs/benchmark.md."""
