@@ -49,6 +49,13 @@ pub enum Route {
     Barred,
 }
 
+/// Which call is to be compensated for, and who asked for that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Undoing {
+    pub decision_id: String,
+    pub by: String,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolCall {
     /// The server's name in the config. Empty for a function tool.
@@ -62,6 +69,12 @@ pub struct ToolCall {
     pub pin: Pin,
     /// Whether the door runs this call in the sandbox.
     pub confined: bool,
+    /// Of the calls that a tenant makes under one key, at most one takes effect.
+    pub idempotency_key: Option<String>,
+    /// The call is decided and recorded, and neither sent nor put to a person.
+    pub dry_run: bool,
+    /// Set on a compensating call.
+    pub undoes: Option<Undoing>,
     /// Not derived from the name, which a server could give to a tool of its own.
     pub(crate) built_in: Option<BuiltIn>,
     /// Set if a coding agent's hook reported the call.
@@ -81,6 +94,9 @@ impl ToolCall {
             definition: None,
             pin: Pin::Reviewed,
             confined: false,
+            idempotency_key: None,
+            dry_run: false,
+            undoes: None,
             built_in: None,
             hook: None,
             is_agents_own: false,

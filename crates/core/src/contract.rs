@@ -37,6 +37,7 @@ pub struct Contract {
     pub(crate) returns: Returns,
     pub(crate) containment: Containment,
     pub(crate) vouches: Vec<Vouch>,
+    pub(crate) outcomes: crate::Outcomes,
     /// The schema of a function tool, which has no server to supply one.
     pub(crate) definition: Option<Arc<Definition>>,
 }
@@ -61,6 +62,10 @@ impl Contract {
                     secrecy: field.secrecy.unwrap_or(Secrecy::Public),
                 })
             })
+    }
+
+    pub fn outcomes(&self) -> &crate::Outcomes {
+        &self.outcomes
     }
 
     /// Whether results say who can read them.

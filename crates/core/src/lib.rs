@@ -7,6 +7,7 @@
 mod keyword;
 
 mod agent;
+mod argument_digest;
 mod argument_path;
 mod call;
 mod condition;
@@ -19,6 +20,7 @@ mod harvest;
 mod history;
 mod known;
 mod label;
+mod outcomes;
 mod reason;
 mod request;
 mod secrets;
@@ -28,7 +30,9 @@ mod values;
 mod verdict;
 
 pub use agent::{Agent, Hook, Project, UNCONFINED, credentials_in_env_file, is_env_file};
-pub use call::{Pin, Principal, Route, ToolCall};
+pub use argument_digest::argument_digest;
+pub use call::{Pin, Principal, Route, ToolCall, Undoing};
+pub use config::AuditSettings;
 pub use config::{
     ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend, SandboxCredential,
     SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack, pack_names,
@@ -40,6 +44,7 @@ pub use definition::{Definition, canonical_json};
 pub use harvest::{Harvest, Record, Standing, harvest};
 pub use history::{History, HistoryError, Session};
 pub use label::{Label, Secrecy, Trust};
+pub use outcomes::{Outcomes, Undo};
 pub use reason::{Decision, Reason, Risk};
 pub use request::Request;
 pub use secrets::{MASK, Secrets};

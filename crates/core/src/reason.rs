@@ -29,6 +29,8 @@ keywords! {
         ProtectedPath = "PROTECTED_PATH",
         CredentialInArguments = "CREDENTIAL_IN_ARGUMENTS",
         RuleFailed = "RULE_FAILED",
+        IdempotencyConflict = "IDEMPOTENCY_CONFLICT",
+        Duplicate = "DUPLICATE",
         UnknownOutcome = "UNKNOWN_OUTCOME",
         Rule = "RULE",
         NoContract = "NO_CONTRACT",
@@ -58,6 +60,8 @@ impl Reason {
             Self::ProtectedPath => "The path belongs to the guard itself.",
             Self::CredentialInArguments => "The arguments hold a credential.",
             Self::RuleFailed => "A policy rule could not be evaluated for these arguments.",
+            Self::IdempotencyConflict => "Its idempotency key was already used for another call.",
+            Self::Duplicate => "The same call was already made, and it runs only once.",
             Self::UnknownOutcome => {
                 "The same call ran before, and nobody knows whether it took effect."
             }

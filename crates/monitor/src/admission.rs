@@ -183,6 +183,7 @@ impl Monitor {
             risk: Risk::Medium,
             policy_version: self.policy.version().to_owned(),
             expires_at: None,
+            undo: None,
             evidence: Evidence {
                 session: Label::UNKNOWN,
                 findings: Vec::new(),

@@ -26,6 +26,8 @@ pub struct Card {
     pub policy_version: String,
     /// When the chance to approve and run the call ends.
     pub expires_at: Option<Timestamp>,
+    /// The tool by which `sluicegate undo` would compensate for the call.
+    pub undo: Option<String>,
     pub evidence: Evidence,
 }
 

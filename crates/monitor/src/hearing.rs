@@ -313,6 +313,10 @@ impl Hearing<'_> {
             risk: verdict.risk(),
             policy_version: self.monitor.policy.version().to_owned(),
             expires_at: None,
+            undo: self
+                .monitor
+                .undo_of(self.call)
+                .map(|undo| undo.tool().to_owned()),
             evidence: Evidence {
                 session: self.session.label,
                 findings: verdict.findings.clone(),

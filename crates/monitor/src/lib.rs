@@ -40,6 +40,7 @@ mod card;
 mod config;
 mod delivery;
 mod error;
+mod explain;
 mod hearing;
 mod hooked;
 mod monitor;
@@ -48,6 +49,7 @@ mod pins;
 mod project;
 mod reload;
 mod store;
+mod undo;
 
 pub use sluicegate_core::{
     Decision, Host, Label, Output, Policy, Principal, Reason, Risk, Secrecy, ToolCall, Trust,
@@ -58,6 +60,7 @@ pub use card::{Card, Evidence, Obligation, Refusal};
 pub use config::{load_policy, lock_path, machine};
 pub use delivery::Delivery;
 pub use error::Error;
+pub use explain::{Answer, Explanation};
 pub use hooked::Passage;
 pub use monitor::{Monitor, NewSession, Speaker};
 pub use outcome::{Execution, Outcome};
@@ -68,5 +71,6 @@ pub use store::approvals::{Approval, ApprovalState};
 pub use store::audit::Verified;
 pub use store::calls::UnknownOutcome;
 pub use store::grants::{Grant, Remember};
+pub use store::search::EventQuery;
 pub use store::sessions::{SessionDetail, SessionId, SessionSummary, Source};
 pub use store::stored::StoredLabel;

@@ -57,6 +57,8 @@ enum Command {
     Revoke(approvals::Revoke),
     /// List the calls whose outcome is unknown, or say how one ended
     Resolve(resolve::Resolve),
+    /// Say who asked for a call, why it was allowed or stopped, and what came of it
+    Explain(crate::commands::explain::Explain),
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Audit),
@@ -87,6 +89,7 @@ impl Cli {
             Command::Deny(command) => command.run(&context),
             Command::Revoke(command) => command.run(&context),
             Command::Resolve(command) => command.run(&context),
+            Command::Explain(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),
             Command::Session(command) => command.run(&context),
         }

@@ -63,6 +63,7 @@ fn plain(effect: Effect, targets: Vec<Target>) -> Contract {
         returns,
         containment: Default::default(),
         vouches: Vec::new(),
+        outcomes: Default::default(),
         definition: None,
     }
 }
@@ -78,6 +79,7 @@ pub(super) fn build_all(
 }
 
 fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract {
+    let outcomes = super::outcomes::build(&table, problems);
     let span = table.effects.span();
     let mut effects = table.effects.into_inner();
     effects.sort();
@@ -109,6 +111,7 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
         group: table.group.map(|group| group.to_lowercase()),
         targets: targets(table.targets, problems),
         creates: targets(table.creates, problems),
+        outcomes,
         returns: returns(table.returns, problems),
         containment: table.contain.build(problems),
         vouches: table

@@ -28,6 +28,8 @@ pub(super) struct ConfigFile {
     #[serde(default)]
     pub sessions: SessionsTable,
     #[serde(default)]
+    pub audit: super::audit::AuditTable,
+    #[serde(default)]
     pub known: BTreeMap<String, Vec<Text>>,
     #[serde(default)]
     pub profiles: BTreeMap<String, ProfileTable>,
@@ -121,6 +123,10 @@ pub(super) struct ContractTable {
     #[serde(default)]
     pub vouches: BTreeMap<Text, ShortOrLong<VouchTable>>,
     pub schema: Option<toml::Table>,
+    pub signed_grant: Option<Spanned<toml::Value>>,
+    pub idempotency_key: Option<Text>,
+    pub reference: Option<Text>,
+    pub undo: Option<super::outcomes::UndoTable>,
 }
 
 #[derive(Default, Deserialize)]

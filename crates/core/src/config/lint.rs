@@ -180,6 +180,7 @@ fn check_contracts(
         ) else {
             continue;
         };
+        super::outcomes::check_arguments(tool, &contract.outcomes, live, problems);
         for argument in contract
             .targets
             .iter()

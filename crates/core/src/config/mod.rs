@@ -1,10 +1,12 @@
 //! The config file, checked and made ready for decisions.
 
+mod audit;
 mod containment;
 mod contracts;
 mod error;
 mod file;
 mod lint;
+mod outcomes;
 mod packs;
 mod profile;
 mod rules;
@@ -18,6 +20,7 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
+pub use self::audit::AuditSettings;
 pub(crate) use self::contracts::BuiltIn;
 use self::error::Problems;
 pub use self::error::{ConfigError, Severity};
@@ -90,6 +93,7 @@ pub struct Policy {
     approval_wait: Duration,
     approval_lifetime: Duration,
     idle_limit: Duration,
+    audit: AuditSettings,
     servers: BTreeMap<String, Server>,
     tools: BTreeMap<String, Contract>,
     secrets: Secrets,
@@ -203,7 +207,11 @@ impl Policy {
                 )
             })
             .ok()?;
+        let audit = file.audit.build(&host, problems);
+        let mut host = host;
+        host.protected.extend(audit.checkpoints.clone());
         let policy = Self {
+            audit,
             version: version(text, &servers),
             text: text.to_owned(),
             mode: file.mode.unwrap_or(Mode::Balanced),
@@ -227,6 +235,7 @@ impl Policy {
             known,
         };
         policy.check_references(problems);
+        policy.check_undo_tools(problems);
         Some(policy)
     }
 

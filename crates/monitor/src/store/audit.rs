@@ -13,6 +13,8 @@ use super::sessions::{SessionId, SessionRow};
 use super::sql::Sql;
 use crate::{Error, Evidence};
 
+pub(super) const EVENTS: &str =
+    "SELECT position, format, chain, sequence, previous, payload_hash, hash, payload FROM events";
 const FORMAT: i64 = 1;
 /// What the first event of a chain has for its previous hash.
 const NO_HASH: &str = "0000000000000000000000000000000000000000000000000000000000000000";
@@ -150,14 +152,14 @@ impl Envelope {
     }
 }
 
-struct Event {
+pub(super) struct Event {
     envelope: Envelope,
     hash: String,
     payload: String,
 }
 
 impl Event {
-    fn read(row: &Row) -> rusqlite::Result<Self> {
+    pub fn read(row: &Row) -> rusqlite::Result<Self> {
         let envelope = Envelope {
             format: row.get("format")?,
             chain: row.get("chain")?,
@@ -173,7 +175,7 @@ impl Event {
     }
 
     /// The payload's fields, then the envelope's.
-    fn into_json(self) -> Result<Value, Error> {
+    pub fn into_json(self) -> Result<Value, Error> {
         let parts = [
             serde_json::from_str(&self.payload)?,
             json!(self.envelope),
@@ -199,7 +201,7 @@ impl Event {
 impl Store {
     /// At most `most` events after `position`, each with its own position. The first is at 1.
     pub fn events_after(&self, position: i64, most: u32) -> Result<Vec<(i64, Value)>, Error> {
-        let sql = "SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?";
+        let sql = &format!("{EVENTS} WHERE position > ? ORDER BY position LIMIT ?");
         let events = self.read(|db| {
             db.all(sql, params![position, most], |row| {
                 Ok((row.get("position")?, Event::read(row)?))
@@ -235,7 +237,7 @@ impl Store {
             let mut reached: BTreeMap<String, (i64, String)> = BTreeMap::new();
             let mut events = 0;
             for event in db
-                .prepare("SELECT * FROM events ORDER BY position")?
+                .prepare(&format!("{EVENTS} ORDER BY position"))?
                 .query_map([], Event::read)?
             {
                 let event = event?;

@@ -30,7 +30,7 @@ pub(crate) fn add_request(
 }
 
 /// Each request's intent and text, the latest first.
-pub(super) fn requests(
+pub(crate) fn requests(
     db: &Connection,
     session: &SessionId,
 ) -> Result<Vec<(String, String)>, Error> {

@@ -8,6 +8,7 @@ pub(crate) mod history;
 pub(crate) mod hooked;
 pub(crate) mod memory;
 pub(crate) mod owners;
+pub(crate) mod search;
 pub(crate) mod sessions;
 mod sql;
 pub(crate) mod stored;

@@ -109,8 +109,18 @@ CREATE TABLE events (
     previous TEXT NOT NULL,
     payload_hash TEXT NOT NULL,
     hash TEXT NOT NULL,
-    payload TEXT NOT NULL
+    -- Null once it has been pruned.
+    payload TEXT,
+    -- For look-ups. Being derived, they cannot be made to disagree with what the chain covers.
+    sound TEXT AS (CASE WHEN json_valid(payload) THEN payload END),
+    event ANY AS (sound ->> 'event'),
+    session_id ANY AS (sound ->> 'session_id'),
+    decision_id ANY AS (sound ->> 'decision_id'),
+    input_digest ANY AS (sound ->> 'input_digest')
 ) STRICT;
+CREATE INDEX events_by_session ON events (session_id) WHERE session_id IS NOT NULL;
+CREATE INDEX events_by_decision ON events (decision_id) WHERE decision_id IS NOT NULL;
+CREATE INDEX events_of_effects ON events (input_digest) WHERE event = 'dispatch' AND sound -> 'effects' IS NOT '["read"]';
 
 -- The project of a coding agent's session, and the `.env` files known in it.
 CREATE TABLE projects (

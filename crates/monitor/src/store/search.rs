@@ -1,0 +1,124 @@
+//! Finding events in the audit log.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, params, params_from_iter};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Store;
+use super::audit::{EVENTS, Event};
+use super::sql::Sql;
+use crate::Error;
+
+/// How many events are looked through at a time. Decisions go on between the stretches.
+const STRETCH: i64 = 5_000;
+
+/// What an event must have. A field that is `None` or empty matches any.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EventQuery {
+    pub tenant: Option<String>,
+    pub user: Option<String>,
+    pub session_id: Option<String>,
+    pub decision_id: Option<String>,
+    /// Such as `dispatch`.
+    pub event: Option<String>,
+    pub decision: Option<String>,
+    pub execution: Option<String>,
+    /// Anywhere in the event's content, with A to Z in either case.
+    pub text: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// For the next page: the position of the last event on this one.
+    pub before: Option<i64>,
+}
+
+impl EventQuery {
+    /// Each condition in SQL, with the value of its one parameter.
+    fn conditions(&self) -> Vec<(&'static str, String)> {
+        let as_stored = self.text.as_deref().map(|text| {
+            let quoted = Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_ascii_lowercase()
+        });
+        let [since, until] = [self.since, self.until].map(|time| time.map(|it| it.to_string()));
+        [
+            ("chain = ?", &self.tenant),
+            ("sound ->> 'user' = ?", &self.user),
+            ("session_id = ?", &self.session_id),
+            ("decision_id = ?", &self.decision_id),
+            ("event = ?", &self.event),
+            ("sound ->> 'decision' = ?", &self.decision),
+            ("sound ->> 'execution' = ?", &self.execution),
+            ("instr(lower(payload), ?)", &as_stored),
+            ("julianday(sound ->> 'time') >= julianday(?)", &since),
+            ("julianday(sound ->> 'time') <= julianday(?)", &until),
+        ]
+        .into_iter()
+        .filter_map(|(sql, value)| Some((sql, value.clone().filter(|it| !it.is_empty())?)))
+        .collect()
+    }
+}
+
+impl Store {
+    /// At most `most` matching events, the latest first, each with its position in the log.
+    pub fn search_events(&self, query: &EventQuery, most: u32) -> Result<Vec<(i64, Value)>, Error> {
+        let (conditions, values): (Vec<_>, Vec<_>) = query.conditions().into_iter().unzip();
+        let conditions: String = conditions.iter().map(|it| format!(" AND {it}")).collect();
+        let sql = format!(
+            "{EVENTS} WHERE position > ? AND position <= ? AND payload IS NOT NULL{conditions} ORDER BY position DESC LIMIT ?"
+        );
+        let before = query.before.unwrap_or(i64::MAX);
+        let mut top = self.last_position()?.min(before.saturating_sub(1));
+        let mut found = Vec::new();
+        while top > 0 && found.len() < most as usize {
+            let (bottom, room) = (top - STRETCH, i64::from(most) - found.len() as i64);
+            let mut parameters: Vec<&dyn rusqlite::ToSql> = vec![&bottom, &top];
+            parameters.extend(values.iter().map(|value| value as &dyn rusqlite::ToSql));
+            parameters.push(&room);
+            found.extend(self.read(|db| select(db, &sql, params_from_iter(parameters)))?);
+            top = bottom;
+        }
+        Ok(found)
+    }
+}
+
+type Found = Result<Vec<(i64, Value)>, Error>;
+
+fn select(db: &Connection, sql: &str, parameters: impl Params) -> Found {
+    let rows = db.all(sql, parameters, |row| {
+        Ok((row.get("position")?, Event::read(row)?))
+    })?;
+    rows.into_iter()
+        .map(|(position, event)| Ok((position, event.into_json()?)))
+        .collect()
+}
+
+pub(crate) fn of_decision(db: &Connection, id: &str) -> Found {
+    let sql = format!("{EVENTS} WHERE decision_id = ? ORDER BY position");
+    select(db, &sql, [id])
+}
+
+/// A session's latest events of one kind before `position`, the earliest first.
+pub(crate) fn earlier(
+    db: &Connection,
+    session: &str,
+    event: &str,
+    position: i64,
+    most: u32,
+) -> Found {
+    let sql = format!(
+        "{EVENTS} WHERE session_id = ? AND position < ? AND event = ? ORDER BY position DESC LIMIT ?"
+    );
+    let mut found = select(db, &sql, params![session, position, event, most])?;
+    found.reverse();
+    Ok(found)
+}
+
+/// A tenant's latest dispatches of one tool and arguments, unless the tool only reads.
+pub(crate) fn effects_with(db: &Connection, tenant: &str, digest: &str, most: u32) -> Found {
+    let sql = format!(
+        r#"{EVENTS} WHERE input_digest = ? AND event = 'dispatch' AND sound -> 'effects' IS NOT '["read"]' AND chain = ? ORDER BY position DESC LIMIT ?"#
+    );
+    select(db, &sql, params![digest, tenant, most])
+}
