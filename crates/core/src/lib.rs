@@ -33,6 +33,7 @@ pub use agent::{Agent, Hook, Project, UNCONFINED, credentials_in_env_file, is_en
 pub use argument_digest::argument_digest;
 pub use call::{Pin, Principal, Route, ToolCall, Undoing};
 pub use config::AuditSettings;
+pub use config::{Api, Endpoint, ModelRole};
 pub use config::{
     ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend, SandboxCredential,
     SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack, pack_names,
@@ -51,4 +52,4 @@ pub use secrets::{MASK, Secrets};
 pub use shell::Script;
 pub use text::{visible, visible_lines};
 pub use values::path::{PERSISTENT_PATHS, persists};
-pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Spend, Verdict};
+pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Question, Spend, Verdict};

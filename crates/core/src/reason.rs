@@ -33,6 +33,7 @@ keywords! {
         Duplicate = "DUPLICATE",
         UnknownOutcome = "UNKNOWN_OUTCOME",
         Rule = "RULE",
+        JudgeRefused = "JUDGE_REFUSED",
         NoContract = "NO_CONTRACT",
         SecretEgress = "SECRET_EGRESS",
         SecretPath = "SECRET_PATH",
@@ -66,6 +67,7 @@ impl Reason {
                 "The same call ran before, and nobody knows whether it took effect."
             }
             Self::Rule => "A policy rule covers this call.",
+            Self::JudgeRefused => "A second model reviews such calls, and did not pass this one.",
             Self::NoContract => "Nobody has described what this tool does.",
             Self::SecretEgress => "Secret data was read, and this call could carry it out.",
             Self::SecretPath => {

@@ -11,6 +11,8 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// Asks that a rule or a standing grant lifted.
     pub lifted: Vec<Lifted>,
+    /// What rules want the judge asked. Each has its finding, which stands unless the answer is yes.
+    pub questions: Vec<Question>,
     pub targets: Vec<JudgedTarget>,
     /// The contract's effects and those that the arguments add. `None` without a contract.
     pub effects: Option<Vec<Effect>>,
@@ -77,6 +79,14 @@ pub struct Finding {
 pub struct Lifted {
     pub reason: Reason,
     pub by: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    pub rule: String,
+    pub text: String,
+    /// That of its finding.
+    pub subject: String,
 }
 
 /// An argument that carries authority, and where its value came from.

@@ -143,12 +143,13 @@ impl Monitor {
             Durability::OnDisk
         };
         let ruling = check_name("tool", &call.tool).and_then(|()| {
-            self.store.write(durability, |tx| {
+            self.write_with_judge(durability, &call, |tx, opinions| {
                 let now = Timestamp::now();
                 if !only_reads {
                     calls::recover(tx, self.store.folder(), now)?;
                 }
-                self.hear(tx, session, &call_id, &call, now)?.rule(through)
+                let hearing = self.hear(tx, session, &call_id, &call, now)?;
+                hearing.with(opinions)?.rule(through)
             })
         });
         match ruling {

@@ -15,6 +15,7 @@ use crate::store::{memory, new_id, stored};
 use crate::{Error, Monitor};
 
 mod hooked;
+mod judged;
 
 /// A person cannot work through more, and a fooled agent must not fill the disk.
 const MOST_WAITING: usize = 200;

@@ -61,8 +61,11 @@ impl Monitor {
         };
         let (call_id, now) = (new_id("c")?, Timestamp::now());
         let after = |span: Duration| now.checked_add(span).unwrap_or(Timestamp::MAX);
-        self.store.write(durability, |tx| {
-            let hearing = self.hear(tx, session, &call_id, call, now)?;
+        self.write_with_judge(durability, call, |tx, opinions| {
+            let now = Timestamp::now();
+            let hearing = self
+                .hear(tx, session, &call_id, call, now)?
+                .with(opinions)?;
             let is_prompted = can_prompt && hearing.needs_answer()?;
             let ruling = if is_prompted {
                 hearing.delegate()
@@ -178,7 +181,9 @@ impl Monitor {
                 hooked::confirm(tx, &row, now)?;
             }
             let (call, call_id) = (call.clone().through(hook.clone()), new_id("c")?);
-            let hearing = self.hear(tx, &row.session, &call_id, &call, now)?;
+            let hearing = self
+                .hear(tx, &row.session, &call_id, &call, now)?
+                .without_judge();
             let (card, is_unsafe) = (
                 hearing.card_of_claim(&row.decision_id),
                 hearing.verdict().is_unsafe_to_repeat(),

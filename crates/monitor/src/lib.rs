@@ -43,6 +43,7 @@ mod error;
 mod explain;
 mod hearing;
 mod hooked;
+mod judge;
 mod monitor;
 mod outcome;
 mod pins;
@@ -54,6 +55,8 @@ mod undo;
 pub use sluicegate_core::{
     Decision, Host, Label, Output, Policy, Principal, Reason, Risk, Secrecy, ToolCall, Trust,
 };
+
+pub use sluicegate_model as model;
 
 pub use admission::{Admission, Permit, Waiting};
 pub use card::{Card, Evidence, Obligation, Refusal};

@@ -17,11 +17,13 @@ const LONGEST_REQUEST: usize = 1 << 20;
 const LONGEST_NAME: usize = 256;
 
 /// One policy over one store. It can be shared between threads, and the store between processes.
-/// Its calls block, usually for well under a millisecond.
+/// Its calls block, usually for well under a millisecond; one that a rule puts to the judge,
+/// for as long as the judge takes.
 pub struct Monitor {
     pub(crate) policy: Policy,
     pub(crate) store: Arc<Store>,
     pub(crate) owner: Arc<Owner>,
+    pub(crate) models: sluicegate_model::Client,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +69,7 @@ impl Monitor {
         let store = Arc::new(Store::open(state)?);
         Ok(Self {
             policy,
+            models: Default::default(),
             owner: Arc::new(Owner::claim(state)?),
             store,
         })

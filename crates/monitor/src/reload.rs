@@ -17,6 +17,7 @@ impl Monitor {
         policy.keep_masking(&self.policy).map_err(Error::Invalid)?;
         Ok(Self {
             policy,
+            models: Default::default(),
             store: Arc::clone(&self.store),
             owner: Arc::clone(&self.owner),
         })

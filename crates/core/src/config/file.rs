@@ -10,6 +10,7 @@ use toml::Spanned;
 
 use super::Mode;
 use super::containment::ContainTable;
+use super::models::ModelTable;
 use super::sandbox::SandboxTable;
 use crate::{Decision, Effect, Reason, Secrecy, Trust};
 
@@ -39,6 +40,8 @@ pub(super) struct ConfigFile {
     pub tools: BTreeMap<Text, ContractTable>,
     #[serde(default)]
     pub rules: Vec<RuleTable>,
+    #[serde(default)]
+    pub models: BTreeMap<Text, ModelTable>,
     #[serde(default)]
     pub sandbox: SandboxTable,
     #[serde(default)]
@@ -178,6 +181,7 @@ pub(super) struct RuleTable {
     pub name: Text,
     pub tools: Option<Spanned<Vec<Text>>>,
     pub when: Option<Text>,
+    pub judge: Option<Text>,
     pub then: Spanned<Decision>,
     #[serde(default)]
     pub lifts: Vec<Spanned<Reason>>,

@@ -19,6 +19,7 @@ impl Policy {
     pub fn check_against(&self, tools: &Definitions) -> Vec<ConfigError> {
         let mut problems = Problems::new(&self.text);
         self.check_rules(tools, &mut problems);
+        self.models.warn(&self.host, &mut problems);
         for (name, server) in &self.servers {
             for (variable, _) in server
                 .secrets(&self.host)

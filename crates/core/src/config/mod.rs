@@ -6,6 +6,7 @@ mod contracts;
 mod error;
 mod file;
 mod lint;
+mod models;
 mod outcomes;
 mod packs;
 mod profile;
@@ -25,6 +26,8 @@ pub(crate) use self::contracts::BuiltIn;
 use self::error::Problems;
 pub use self::error::{ConfigError, Severity};
 use self::file::ConfigFile;
+use self::models::Models;
+pub use self::models::{Api, Endpoint, ModelRole};
 pub(crate) use self::packs::build as build_pack;
 pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
@@ -97,6 +100,7 @@ pub struct Policy {
     servers: BTreeMap<String, Server>,
     tools: BTreeMap<String, Contract>,
     secrets: Secrets,
+    models: Models,
     sandbox: Sandbox,
     sandboxes: BTreeMap<String, Sandbox>,
     pub(crate) host: Host,
@@ -187,10 +191,12 @@ impl Policy {
             .into_iter()
             .map(|(name, table)| (name, Sandbox::build(table, sandbox.backend, problems)))
             .collect();
+        let models = Models::build(file.models, problems);
         let secret_values: Vec<String> = servers
             .values()
             .flat_map(|server| server.secrets(&host))
             .map(|(_, value)| value)
+            .chain(models.secrets(&host))
             .chain(
                 sandboxes
                     .values()
@@ -229,6 +235,7 @@ impl Policy {
             rules: Rules::build(file.rules, problems),
             servers,
             secrets,
+            models,
             sandbox,
             sandboxes,
             host,
@@ -236,6 +243,7 @@ impl Policy {
         };
         policy.check_references(problems);
         policy.check_undo_tools(problems);
+        policy.check_judges(problems);
         Some(policy)
     }
 

@@ -13,6 +13,8 @@ use crate::{Decision, Reason};
 pub(crate) struct Rule {
     pub name: String,
     pub when: Option<Condition>,
+    /// The question to which only a yes keeps the rule from applying.
+    pub judge: Option<Text>,
     pub then: Decision,
     pub lifts: Vec<Reason>,
     pub(super) tools: Vec<Text>,
@@ -114,6 +116,7 @@ fn build(table: RuleTable, problems: &mut Problems) -> Rule {
             .as_ref()
             .and_then(|source| condition(name, source, problems)),
         when_place: table.when.as_ref().map_or(table.name.span(), Text::span),
+        judge: table.judge,
         then,
         lifts: table.lifts.iter().map(|reason| *reason.get_ref()).collect(),
         tools: table.tools.map_or_else(

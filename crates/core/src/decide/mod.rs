@@ -38,6 +38,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         verdict: Verdict {
             findings: Vec::new(),
             lifted: Vec::new(),
+            questions: Vec::new(),
             targets: Vec::new(),
             effects: contract.map(|contract| contract.effects.clone()),
             returns: contract.map_or(Label::UNKNOWN, Contract::returns),

@@ -7,7 +7,7 @@ use super::Case;
 use crate::condition::Facts;
 use crate::config::Rule;
 use crate::values::Kind;
-use crate::{Decision, Lifted, Reason};
+use crate::{Decision, Lifted, Question, Reason};
 
 impl Case<'_> {
     pub(super) fn apply_rules(&mut self, now: Timestamp) {
@@ -31,6 +31,7 @@ impl Case<'_> {
                 }
                 (Ok(false), _) => {}
                 (Ok(true), Decision::Allow) => self.lift(rule),
+                (Ok(true), _) if rule.judge.is_some() => self.refer_to_judge(rule),
                 (Ok(true), decision) => {
                     _ = self.find(
                         decision,
@@ -41,6 +42,18 @@ impl Case<'_> {
                 }
             }
         }
+    }
+
+    fn refer_to_judge(&mut self, rule: &Rule) {
+        let name = &rule.name;
+        let evidence = format!("rule `{name}`: the judge has not said yes");
+        let finding = self.find(rule.then, Reason::JudgeRefused, name, evidence);
+        let question = Question {
+            subject: finding.subject.clone(),
+            rule: name.clone(),
+            text: rule.judge.iter().map(ToString::to_string).collect(),
+        };
+        self.verdict.questions.push(question);
     }
 
     /// A condition on the session's label is also tried at each lower label, so that reading more

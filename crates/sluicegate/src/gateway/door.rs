@@ -11,6 +11,7 @@ use sluicegate_monitor::{Admission, Label, Monitor, Pins, Refusal, SessionId, To
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::aside;
 use super::log::Log;
 use super::permit::{DECISION, Dispatch};
 use super::tools::Tools;
@@ -80,8 +81,12 @@ impl Door {
         let mut monitor = self.live.fresh();
         let deadline = Instant::now() + monitor.policy().approval_wait();
         let server = call.server.clone();
-        let claimed = monitor.claim(&self.session, &call);
-        let mut admission = claimed.unwrap_or_else(|| monitor.admit(&self.session, call));
+        let (tool, session) = (call.name(), self.session.clone());
+        let mut admission = aside::decide(&monitor, &tool, move |monitor| {
+            let claimed = monitor.claim(&session, &call);
+            claimed.unwrap_or_else(|| monitor.admit(&session, call))
+        })
+        .await;
         let mut announced = String::new();
         loop {
             let waiting = match admission {
@@ -106,7 +111,8 @@ impl Door {
             });
             sleep_until(deadline.min(Instant::now() + POLL)).await;
             monitor = self.live.fresh();
-            admission = monitor.poll(scopeguard::ScopeGuard::into_inner(waiting));
+            let waiting = scopeguard::ScopeGuard::into_inner(waiting);
+            admission = aside::decide(&monitor, &tool, |monitor| monitor.poll(waiting)).await;
         }
     }
 

@@ -1,5 +1,6 @@
 //! `sluicegate mcp`: the door between an MCP client on standard streams and the monitor.
 
+mod aside;
 mod door;
 mod log;
 mod permit;

@@ -6,6 +6,7 @@ mod demo;
 mod drills;
 mod gateway;
 mod init;
+mod judge;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -9,6 +9,7 @@
 
 mod client;
 mod fixture;
+mod model;
 mod support_desk;
 
 use std::fs;
@@ -21,6 +22,7 @@ use tempfile::TempDir;
 
 pub use client::{Client, Era};
 pub use fixture::Fixture;
+pub use model::{Answer, Model};
 pub use support_desk::SupportDesk;
 
 /// How long anything that should happen is waited for.

@@ -1,0 +1,12 @@
+//! One client for OpenAI-compatible endpoints and Anthropic's, and the [`Context`] that assembles
+//! what a model is shown. This crate decides nothing: whatever a model answers is untrusted.
+
+mod anthropic;
+mod client;
+mod context;
+mod message;
+mod openai;
+
+pub use client::{Client, Error};
+pub use context::{Context, Observation};
+pub use message::{Format, Message, Prompt, Reply, Tool, ToolUse};
