@@ -5,10 +5,10 @@ mod answers;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::store::sql::Connection;
 use crate::store::{approvals, memory, search};
 use crate::{ApprovalState, Error, Store};
 

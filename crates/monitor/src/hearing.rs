@@ -1,7 +1,6 @@
 //! The transaction in which a call is decided, its approval is spent, and both are recorded.
 
 use jiff::Timestamp;
-use rusqlite::Connection;
 use serde_json::json;
 use sluicegate_core::{Decision, Mode, Reason, Session, ToolCall, Verdict, canonical_json, decide};
 
@@ -11,6 +10,7 @@ use crate::store::audit::{self, About};
 use crate::store::calls::{self, Dispatch};
 use crate::store::history::StoredHistory;
 use crate::store::sessions::{self, SessionId, SessionRow};
+use crate::store::sql::Connection;
 use crate::store::{memory, new_id, stored};
 use crate::{Error, Monitor};
 
@@ -30,7 +30,7 @@ pub(crate) enum Ruling {
 impl Monitor {
     pub(crate) fn hear<'a>(
         &'a self,
-        tx: &'a Connection,
+        tx: &'a Connection<'a>,
         id: &SessionId,
         call_id: &'a str,
         call: &'a ToolCall,
@@ -70,7 +70,7 @@ impl Monitor {
 /// One decided call, inside the transaction that records what becomes of it.
 pub(crate) struct Hearing<'a> {
     monitor: &'a Monitor,
-    tx: &'a Connection,
+    tx: &'a Connection<'a>,
     call_id: &'a str,
     call: &'a ToolCall,
     session: SessionRow,

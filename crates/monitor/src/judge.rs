@@ -5,13 +5,13 @@
 
 use std::collections::HashMap;
 
-use rusqlite::Connection;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sluicegate_core::{Decision, Finding, Lifted, ModelRole, Question, Reason, ToolCall, Verdict};
 use sluicegate_model::{Format, Prompt, Reply};
 
 use crate::store::Durability;
+use crate::store::sql::Connection;
 use crate::{Error, Monitor};
 
 /// Enough for "yes, do that" to have a meaning.

@@ -11,7 +11,7 @@ use crate::Error;
 use crate::store::audit::{self, About};
 use crate::store::owners::Owner;
 use crate::store::sessions::{self, SessionId};
-use crate::store::{Durability, Store, memory};
+use crate::store::{Durability, Scope, Store, memory};
 
 const LONGEST_REQUEST: usize = 1 << 20;
 const LONGEST_NAME: usize = 256;
@@ -93,9 +93,11 @@ impl Monitor {
         ] {
             check_name(what, name)?;
         }
-        self.store.write(Durability::Relaxed, |tx| {
-            sessions::open(tx, &new, Timestamp::now())
-        })
+        self.store.write_in(
+            Scope::Tenant(&principal.tenant),
+            Durability::Relaxed,
+            |tx| sessions::open(tx, &new, Timestamp::now()),
+        )
     }
 
     /// Adds what a person asked for, and returns the id of the session's intent. Call it only with
@@ -129,7 +131,7 @@ impl Monitor {
         }
         let text = self.policy.secrets().mask(text);
         let now = Timestamp::now();
-        self.store.write(Durability::Relaxed, |tx| {
+        self.store.write_in(id, Durability::Relaxed, |tx| {
             let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
             if unless_latest && memory::latest_request(tx, id)?.is_some_and(|latest| latest == text)
             {
@@ -176,7 +178,7 @@ impl Monitor {
     pub fn observe(&self, id: &SessionId, source: &str, label: Label) -> Result<(), Error> {
         check_name("source", source)?;
         let now = Timestamp::now();
-        self.store.write(Durability::Relaxed, |tx| {
+        self.store.write_in(id, Durability::Relaxed, |tx| {
             let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
             session.sees(tx, source, label)?;
             session.save(tx, now)

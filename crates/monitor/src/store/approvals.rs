@@ -1,7 +1,6 @@
 //! Approvals: bound to one call, spent once, and expiring.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sluicegate_core::{Effect, ToolCall, Verdict};
@@ -9,7 +8,7 @@ use sluicegate_core::{Effect, ToolCall, Verdict};
 use super::audit::{self, About};
 use super::grants::{self, Remember};
 use super::sessions::{self, SessionId, SessionRow, Source};
-use super::sql::{Json, Sql, json, time};
+use super::sql::{Connection, Json, Row, json, params, time};
 use super::{Durability, Store};
 use crate::{Card, Error};
 
@@ -86,7 +85,7 @@ impl Stored {
             .all(|finding| shown.contains(&(finding.reason, &finding.subject)))
     }
 
-    fn read(row: &Row, now: Timestamp) -> rusqlite::Result<Self> {
+    fn read(row: &Row, now: Timestamp) -> Result<Self, Error> {
         let state = serde_json::from_value(Value::String(row.get("state")?))
             .unwrap_or(ApprovalState::Revoked);
         let is_overdue = matches!(state, ApprovalState::Pending | ApprovalState::Approved)

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Store;
 use super::sessions::{SessionId, SessionRow};
-use super::sql::Sql;
+use super::sql::{Connection, Row, params};
 use crate::{Error, Evidence};
 
 pub(super) const EVENTS: &str =
@@ -102,7 +101,7 @@ pub(crate) fn append(
     let head = tx.one(
         "SELECT sequence, hash FROM chains WHERE id = ?",
         [&about.tenant],
-        |row| row.try_into(),
+        |row| row.pair(),
     )?;
     let (last, previous): (i64, String) = head.unwrap_or((0, NO_HASH.into()));
     let envelope = Envelope {
@@ -114,7 +113,7 @@ pub(crate) fn append(
     };
     let hash = envelope.hash();
     tx.run(
-        "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO events (format, chain, sequence, previous, payload_hash, hash, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
         params![
             envelope.format,
             envelope.chain,
@@ -126,7 +125,7 @@ pub(crate) fn append(
         ],
     )?;
     tx.run(
-        "INSERT OR REPLACE INTO chains VALUES (?, ?, ?)",
+        "INSERT INTO chains VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET sequence = excluded.sequence, hash = excluded.hash",
         params![envelope.chain, envelope.sequence, hash],
     )
     .map(drop)
@@ -159,7 +158,7 @@ pub(super) struct Event {
 }
 
 impl Event {
-    pub fn read(row: &Row) -> rusqlite::Result<Self> {
+    pub fn read(row: &Row) -> Result<Self, Error> {
         let envelope = Envelope {
             format: row.get("format")?,
             chain: row.get("chain")?,
@@ -236,11 +235,7 @@ impl Store {
         self.read(|db| {
             let mut reached: BTreeMap<String, (i64, String)> = BTreeMap::new();
             let mut events = 0;
-            for event in db
-                .prepare(&format!("{EVENTS} ORDER BY position"))?
-                .query_map([], Event::read)?
-            {
-                let event = event?;
+            each_event(db, |event| {
                 let head = reached
                     .entry(event.envelope.chain.clone())
                     .or_insert_with(|| (0, NO_HASH.into()));
@@ -249,7 +244,8 @@ impl Store {
                 }
                 *head = (event.envelope.sequence, event.hash);
                 events += 1;
-            }
+                Ok(())
+            })?;
             let recorded: BTreeMap<String, (i64, String)> = db
                 .all("SELECT id, sequence, hash FROM chains", [], |row| {
                     Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
@@ -276,6 +272,24 @@ impl Store {
             })
         })
     }
+}
+
+/// Goes through the whole log in order, with only a page of it in memory.
+fn each_event(
+    db: &Connection,
+    mut visit: impl FnMut(Event) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let sql = format!("{EVENTS} WHERE position > ? ORDER BY position LIMIT 1000");
+    let mut after = i64::MIN;
+    while let Some(last) = db
+        .all(&sql, [after], |row| {
+            visit(Event::read(row)?).and_then(|()| row.get("position"))
+        })?
+        .pop()
+    {
+        after = last;
+    }
+    Ok(())
 }
 
 fn into_fields(value: Value) -> Map<String, Value> {

@@ -3,15 +3,14 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sluicegate_core::{Label, Record, ToolCall};
 
 use super::audit::{self, About};
 use super::sessions::SessionId;
-use super::sql::{Json, Sql, json, time};
-use super::{Durability, Store, owners};
+use super::sql::{Connection, Json, Row, json, params, time};
+use super::{Durability, Scope, Store, owners};
 use crate::{Error, Execution};
 
 /// What recording an outcome needs to know. It holds no arguments.
@@ -158,7 +157,7 @@ pub(crate) fn running(
         })
 }
 
-fn read_running(row: &Row) -> rusqlite::Result<Running> {
+fn read_running(row: &Row) -> Result<Running, Error> {
     Ok(Running {
         about: json(row, "about_json")?,
         dispatch: json(row, "dispatch_json")?,
@@ -259,7 +258,7 @@ impl Store {
     /// Records what a person found out about an unknown outcome. The outcome itself stays `unknown`.
     pub fn resolve(&self, decision_id: &str, took_effect: bool, by: &str) -> Result<(), Error> {
         self.tidy()?;
-        self.write(Durability::OnDisk, |tx| {
+        self.write_in(Scope::Decision(decision_id), Durability::OnDisk, |tx| {
             let sql = "UPDATE calls SET needs_resolving = 0 WHERE decision_id = ? AND state = 'unknown' AND needs_resolving RETURNING about_json";
             let about: About = tx.one(sql, [decision_id], |row| json(row, "about_json"))?.ok_or_else(|| {
                 Error::NotFound(format!("no unknown outcome has the id {decision_id:?}; `sluicegate resolve` lists them"))

@@ -1,14 +1,13 @@
 //! Standing grants, made by `approve --remember`: one tool and one target.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use sluicegate_core::Effect;
 
 use super::Store;
 use super::approvals::Stored;
 use super::sessions::{SessionId, SessionRow};
-use super::sql::{Sql, json, time};
+use super::sql::{Connection, json, params, time};
 use crate::{Card, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,16 +3,16 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
 use rust_decimal::Decimal;
 use sluicegate_core::{History, HistoryError, Label, Record, Request};
 
 use super::sessions::SessionRow;
+use super::sql::Connection;
 use super::{calls, grants, memory, stored};
 use crate::Error;
 
 pub(crate) struct StoredHistory<'a> {
-    pub db: &'a Connection,
+    pub db: &'a Connection<'a>,
     pub session: &'a SessionRow,
     /// Of the call under decision.
     pub digest: &'a str,

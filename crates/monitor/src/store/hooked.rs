@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
 use serde_json::json;
 use sluicegate_core::{Label, Project, Reason};
 
 use super::approvals::{self, ApprovalState};
 use super::grants::{self, Remember};
 use super::sessions::{SessionId, SessionRow};
-use super::sql::{Json, Sql, json};
+use super::sql::{Connection, Json, Row, json, params};
 use super::{Durability, Store, audit};
 use crate::Error;
 
@@ -21,7 +20,7 @@ pub(crate) struct Hooked {
     pub was_prompted: bool,
 }
 
-fn read(row: &Row) -> rusqlite::Result<Hooked> {
+fn read(row: &Row) -> Result<Hooked, Error> {
     Ok(Hooked {
         decision_id: row.get("decision_id")?,
         session: row.get::<_, String>("session")?.into(),

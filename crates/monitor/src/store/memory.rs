@@ -1,13 +1,12 @@
 //! What vouches for values in a session: its requests, the records it has seen, and what it has spent.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
 use rust_decimal::Decimal;
 use sha2::{Digest, Sha256};
 use sluicegate_core::{Record, Verdict};
 
 use super::sessions::SessionId;
-use super::sql::{Json, Sql, json};
+use super::sql::{Connection, Json, Key, json, params};
 use crate::Error;
 
 /// Older requests stop vouching, so that a decision's cost does not grow with the conversation.
@@ -37,7 +36,7 @@ pub(crate) fn requests(
     db.all(
         "SELECT intent, text FROM requests WHERE session = ? ORDER BY number DESC",
         [session.as_str()],
-        |row| row.try_into(),
+        |row| row.pair(),
     )
 }
 
@@ -85,7 +84,7 @@ pub(crate) fn add_creations(
             params![
                 session.as_str(),
                 record.kind,
-                record.value,
+                Key(&record.value),
                 Json(record),
                 record.name
             ],
@@ -102,7 +101,7 @@ pub(super) fn records(
 ) -> Result<Vec<Record>, Error> {
     db.all(
         "SELECT record_json FROM records WHERE session = ? AND kind = ? AND value = ?",
-        [session.as_str(), kind, value],
+        params![session.as_str(), kind, Key(value)],
         |row| json(row, "record_json"),
     )
 }

@@ -1,13 +1,12 @@
 //! Finding events in the audit log.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, params, params_from_iter};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Store;
 use super::audit::{EVENTS, Event};
-use super::sql::Sql;
+use super::sql::{Connection, Params, params};
 use crate::Error;
 
 /// How many events are looked through at a time. Decisions go on between the stretches.
@@ -73,10 +72,10 @@ impl Store {
         let mut found = Vec::new();
         while top > 0 && found.len() < most as usize {
             let (bottom, room) = (top - STRETCH, i64::from(most) - found.len() as i64);
-            let mut parameters: Vec<&dyn rusqlite::ToSql> = vec![&bottom, &top];
-            parameters.extend(values.iter().map(|value| value as &dyn rusqlite::ToSql));
+            let mut parameters: Vec<&dyn super::sql::ToSql> = vec![&bottom, &top];
+            parameters.extend(values.iter().map(|value| value as &dyn super::sql::ToSql));
             parameters.push(&room);
-            found.extend(self.read(|db| select(db, &sql, params_from_iter(parameters)))?);
+            found.extend(self.read(|db| select(db, &sql, &parameters[..]))?);
             top = bottom;
         }
         Ok(found)

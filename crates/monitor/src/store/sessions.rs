@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sluicegate_core::{Label, Principal, Record};
 
 use super::audit::{self, About};
-use super::sql::{Json, Sql, json, time};
+use super::sql::{Connection, Json, Row, json, params, time};
 use super::{Durability, Store, approvals, grants, memory, new_id};
 use crate::{Error, NewSession};
 
@@ -143,7 +142,7 @@ pub(crate) fn resume(
     Ok(session)
 }
 
-fn read(row: &Row) -> rusqlite::Result<(SessionRow, Timestamp)> {
+fn read(row: &Row) -> Result<(SessionRow, Timestamp), Error> {
     Ok((json(row, "state_json")?, time(row, "active_at")?))
 }
 
@@ -275,7 +274,7 @@ impl Store {
     /// Returns a session to how it began. Sound only if its model has forgotten everything too.
     pub fn reset_session(&self, id: &SessionId, by: &str) -> Result<(), Error> {
         let now = Timestamp::now();
-        self.write(Durability::OnDisk, |tx| {
+        self.write_in(id, Durability::OnDisk, |tx| {
             let (old, _) = load(tx, id)?;
             tx.run("DELETE FROM sources WHERE session = ?", [id.as_str()])?;
             memory::forget_vouches(tx, id)?;

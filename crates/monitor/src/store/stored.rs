@@ -3,13 +3,12 @@
 use std::path::MAIN_SEPARATOR;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde_json::json;
 use sluicegate_core::Label;
 
 use super::audit::{self, About};
-use super::sql::{Json, Sql, json};
+use super::sql::{Connection, Json, json, params};
 use super::{Durability, Store, sessions};
 use crate::Error;
 

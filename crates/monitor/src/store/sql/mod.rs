@@ -1,0 +1,143 @@
+//! Runs one copy of each query on either database. docs/testing.md has the rules for portable SQL.
+
+mod values;
+
+use jiff::Timestamp;
+use rusqlite::types::ValueRef;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::values::{FromSql, Json, Key, ToSql, Value};
+use crate::Error;
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => {
+        &[$(&$value as &dyn $crate::store::sql::ToSql),*] as &[&dyn $crate::store::sql::ToSql]
+    };
+}
+pub(crate) use params;
+
+/// An open transaction.
+pub(crate) enum Connection<'a> {
+    Sqlite(&'a rusqlite::Connection),
+}
+
+impl Connection<'_> {
+    /// Returns how many rows changed.
+    pub fn run(&self, sql: &str, parameters: impl Params) -> Result<usize, Error> {
+        parameters.with(|parameters| match self {
+            Self::Sqlite(connection) => Ok(bound(connection, sql, parameters)?.raw_execute()?),
+        })
+    }
+
+    pub fn one<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnOnce(&Row) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        parameters.with(|parameters| match self {
+            Self::Sqlite(connection) => bound(connection, sql, parameters)?
+                .raw_query()
+                .next()?
+                .map(|row| read(&Row::Sqlite(row)))
+                .transpose(),
+        })
+    }
+
+    pub fn all<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        mut read: impl FnMut(&Row) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        parameters.with(|parameters| match self {
+            Self::Sqlite(connection) => bound(connection, sql, parameters)?
+                .raw_query()
+                .and_then(|row| read(&Row::Sqlite(row)))
+                .collect(),
+        })
+    }
+}
+
+fn bound<'a>(
+    connection: &'a rusqlite::Connection,
+    sql: &str,
+    parameters: &[&dyn ToSql],
+) -> Result<rusqlite::CachedStatement<'a>, Error> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let expected = statement.parameter_count();
+    if parameters.len() != expected {
+        return Err(rusqlite::Error::InvalidParameterCount(parameters.len(), expected).into());
+    }
+    for (parameter, number) in parameters.iter().zip(1_usize..) {
+        match parameter.to_sql()? {
+            Value::Null => statement.raw_bind_parameter(number, rusqlite::types::Null),
+            Value::Integer(integer) => statement.raw_bind_parameter(number, integer),
+            Value::Text(text) => statement.raw_bind_parameter(number, &*text),
+        }?;
+    }
+    Ok(statement)
+}
+
+/// `params![...]`, or a short array of one type.
+pub(crate) trait Params {
+    fn with<T>(self, run: impl FnOnce(&[&dyn ToSql]) -> T) -> T;
+}
+
+impl Params for &[&dyn ToSql] {
+    fn with<T>(self, run: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
+        run(self)
+    }
+}
+
+// The sizes are spelt out so that `[]` needs no type.
+impl Params for [(); 0] {
+    fn with<T>(self, run: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
+        run(&[])
+    }
+}
+
+macro_rules! arrays_are_params {
+    ($($length:literal)*) => {$(
+        impl<P: ToSql> Params for [P; $length] {
+            fn with<T>(self, run: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
+                run(&self.each_ref().map(|parameter| parameter as &dyn ToSql))
+            }
+        }
+    )*};
+}
+arrays_are_params!(1 2 3 4 5 6);
+
+pub(crate) enum Row<'a> {
+    Sqlite(&'a rusqlite::Row<'a>),
+}
+
+/// A column's name, or its place from 0.
+pub(crate) trait Column: rusqlite::RowIndex {}
+impl Column for &str {}
+impl Column for usize {}
+
+impl Row<'_> {
+    pub fn get<C: Column, T: FromSql>(&self, column: C) -> Result<T, Error> {
+        T::from_sql(match self {
+            Self::Sqlite(row) => match row.get_ref(column)? {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(integer) => Value::Integer(integer),
+                other => Value::Text(other.as_str().map_err(|_| values::damaged())?.into()),
+            },
+        })
+    }
+
+    /// The first two columns.
+    pub fn pair<A: FromSql, B: FromSql>(&self) -> Result<(A, B), Error> {
+        Ok((self.get(0)?, self.get(1)?))
+    }
+}
+
+pub(super) fn json<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T, Error> {
+    row.get::<_, Json<T>>(column).map(|json| json.0)
+}
+
+pub(super) fn time(row: &Row, column: &str) -> Result<Timestamp, Error> {
+    Timestamp::from_millisecond(row.get(column)?).map_err(|_| values::damaged())
+}
