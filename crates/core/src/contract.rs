@@ -6,6 +6,7 @@ use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use crate::argument_path::ArgumentPath;
+use crate::config::Reach;
 use crate::values::Kind;
 use crate::{Containment, Definition, Label, Secrecy, Trust};
 
@@ -32,6 +33,7 @@ keywords! {
 pub struct Contract {
     pub(crate) effects: Vec<Effect>,
     pub(crate) group: Option<String>,
+    pub(crate) reach: Reach,
     pub(crate) targets: Vec<Target>,
     pub(crate) creates: Vec<Target>,
     pub(crate) returns: Returns,
@@ -108,6 +110,7 @@ pub(crate) struct Vouch {
     pub party: Option<Sibling>,
     pub currency: Option<Sibling>,
     pub owner: Option<Sibling>,
+    pub version: Option<Sibling>,
 }
 
 /// Another field of the same record, as a JSON pointer.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::contract::{Returns, Sibling, Vouch};
+use crate::rights::resource_key;
 use crate::text::{digest, fold, scalar, strings};
 use crate::values::amount::Amount;
 use crate::values::{Kind, address, link, party};
@@ -48,6 +49,8 @@ keywords! {
 #[derive(Debug, Default)]
 pub struct Harvest {
     pub records: Vec<Record>,
+    /// The version of each resource in the result, after its [key](crate::Resource::key).
+    pub versions: Vec<(String, String)>,
     /// The addresses that could read all of the result. `None` if it held no records.
     pub readers: Option<BTreeSet<String>>,
 }
@@ -101,6 +104,9 @@ pub fn harvest(
             let pointer = node.location().to_json_pointer();
             let mut read = |value: &Value| {
                 harvest
+                    .versions
+                    .extend(reader.version(vouch, value, &pointer));
+                harvest
                     .records
                     .extend(reader.records(vouch, value, &pointer).unwrap_or_default())
             };
@@ -137,11 +143,9 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn records(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<Vec<Record>> {
-        if self.trust.stated(pointer) == Some(Trust::Untrusted) {
-            return None;
-        }
-        let (record_pointer, record) = ancestors(pointer)
+    /// The nearest object around a value, after its own pointer.
+    fn record_around<'p>(&self, pointer: &'p str) -> (&'p str, &Value) {
+        ancestors(pointer)
             .skip(1)
             .find_map(|at| {
                 Some((
@@ -149,7 +153,23 @@ impl Reader<'_> {
                     self.result.pointer(at).filter(|value| value.is_object())?,
                 ))
             })
-            .unwrap_or(("", self.result));
+            .unwrap_or(("", self.result))
+    }
+
+    fn version(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<(String, String)> {
+        let version = scalar(vouch.version.as_ref()?.of(self.record_around(pointer).1)?)?;
+        let key = resource_key(
+            &vouch.kind.scoped(self.scope),
+            &vouch.kind.canonical(value)?,
+        );
+        Some((key, version))
+    }
+
+    fn records(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<Vec<Record>> {
+        if self.trust.stated(pointer) == Some(Trust::Untrusted) {
+            return None;
+        }
+        let (record_pointer, record) = self.record_around(pointer);
         let sibling = |field: &Option<Sibling>| field.as_ref()?.of(record);
         let new = |value: String, standing: Standing| Record {
             owner: sibling(&vouch.owner).and_then(party),

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use rust_decimal::Decimal;
 
-use crate::{Label, Principal, Record, Request};
+use crate::{Counter, EarlierStop, Label, Principal, Record, Request, Rights, Usage};
 
 pub struct Session<'a> {
+    /// With the roles that it holds at this moment.
     pub principal: &'a Principal,
+    pub rights: &'a Rights,
     /// The join of the labels of all that the model has seen.
     pub label: Label,
     /// Set once a member of the public has spoken: only their own records vouch from then on.
@@ -30,6 +32,10 @@ pub trait History {
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;
     /// Calls that follow one request share an intent, and their amounts add up.
     fn intent(&self) -> &str;
+    /// The id that a session shares with all that it delegates to, so that their quotas add up.
+    fn root_session(&self) -> &str;
+    fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError>;
+    fn earlier_stop(&self, matter: &str) -> Result<Option<EarlierStop>, HistoryError>;
     /// The standing grant, if any, that covers a [`Finding::subject`](crate::Finding::subject).
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError>;
     /// An unresolved earlier execution of the very call under decision.

@@ -23,6 +23,7 @@ mod label;
 mod outcomes;
 mod reason;
 mod request;
+mod rights;
 mod secrets;
 mod shell;
 mod text;
@@ -35,8 +36,9 @@ pub use call::{Pin, Principal, Route, ToolCall, Undoing};
 pub use config::AuditSettings;
 pub use config::{Api, Endpoint, ModelRole};
 pub use config::{
-    ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend, SandboxCredential,
-    SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack, pack_names,
+    Approvers, ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend,
+    SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack,
+    pack_names,
 };
 pub use contain::{Containment, Output, Piece};
 pub use contract::{Contract, Effect};
@@ -48,6 +50,7 @@ pub use label::{Label, Secrecy, Trust};
 pub use outcomes::{Outcomes, Undo};
 pub use reason::{Decision, Reason, Risk};
 pub use request::Request;
+pub use rights::{Counter, EarlierStop, Resource, Rights, Usage, parse_moment};
 pub use secrets::{MASK, Secrets};
 pub use shell::Script;
 pub use text::{visible, visible_lines};

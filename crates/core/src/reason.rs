@@ -25,13 +25,18 @@ keywords! {
         ApprovalUnavailable = "APPROVAL_UNAVAILABLE",
         ToolChanged = "TOOL_CHANGED",
         InvalidArguments = "INVALID_ARGUMENTS",
+        SessionEnded = "SESSION_ENDED",
+        OtherTenant = "OTHER_TENANT",
         OutOfScope = "OUT_OF_SCOPE",
+        NotTheirs = "NOT_THEIRS",
+        SensitiveField = "SENSITIVE_FIELD",
         ProtectedPath = "PROTECTED_PATH",
         CredentialInArguments = "CREDENTIAL_IN_ARGUMENTS",
         RuleFailed = "RULE_FAILED",
         IdempotencyConflict = "IDEMPOTENCY_CONFLICT",
         Duplicate = "DUPLICATE",
         UnknownOutcome = "UNKNOWN_OUTCOME",
+        QuotaExceeded = "QUOTA_EXCEEDED",
         Rule = "RULE",
         JudgeRefused = "JUDGE_REFUSED",
         NoContract = "NO_CONTRACT",
@@ -44,6 +49,7 @@ keywords! {
         UnvouchedTarget = "UNVOUCHED_TARGET",
         UnvouchedLink = "UNVOUCHED_LINK",
         MaskedValue = "MASKED_VALUE",
+        SplitCall = "SPLIT_CALL",
         StrictMode = "STRICT_MODE",
     }
 }
@@ -58,6 +64,12 @@ impl Reason {
             Self::ToolChanged => "This tool is new or has changed since it was last reviewed.",
             Self::InvalidArguments => "The arguments do not fit the tool's schema.",
             Self::OutOfScope => "This tool is outside what this agent may use.",
+            Self::SessionEnded => "This session's time has run out.",
+            Self::OtherTenant => "The call reaches outside this tenant.",
+            Self::NotTheirs => "The call reaches for somebody else's records.",
+            Self::SensitiveField => "The call asks for a field that this agent may not see.",
+            Self::QuotaExceeded => "The call would exceed a limit on calls or amounts.",
+            Self::SplitCall => "An earlier call like this one was stopped.",
             Self::ProtectedPath => "The path belongs to the guard itself.",
             Self::CredentialInArguments => "The arguments hold a credential.",
             Self::RuleFailed => "A policy rule could not be evaluated for these arguments.",
@@ -99,6 +111,7 @@ impl Reason {
     pub fn risk(self) -> Risk {
         match self {
             Self::ProtectedPath
+            | Self::OtherTenant
             | Self::CredentialInArguments
             | Self::ToolChanged
             | Self::UnknownOutcome

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Effect, Label, Reason, Record, Risk};
+use crate::{Counter, Decision, Effect, Label, Reason, Record, Resource, Risk};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
@@ -20,6 +20,13 @@ pub struct Verdict {
     pub returns: Label,
     /// What the call takes from each budget when it is dispatched.
     pub spends: Vec<Spend>,
+    /// The totals of quotas that the call adds itself and an amount to when it is dispatched.
+    pub uses: Vec<(Counter, Decimal)>,
+    pub resource: Option<Resource>,
+    /// The sensitive fields that the model must not see in the result.
+    pub remove_fields: Vec<String>,
+    /// Those of them that the arguments ask for.
+    pub drop_fields: Vec<String>,
     /// Kinds and values that the model supplied. Reading them back must not vouch them.
     pub supplied: Vec<(String, String)>,
     /// What the call's arguments vouch once it has committed.
@@ -40,7 +47,7 @@ impl Verdict {
     pub fn risk(&self) -> Risk {
         self.findings
             .iter()
-            .map(|finding| finding.reason.risk())
+            .map(|finding| finding.risk)
             .max()
             .unwrap_or(Risk::Low)
     }
@@ -66,6 +73,7 @@ impl Verdict {
 pub struct Finding {
     pub reason: Reason,
     pub decision: Decision,
+    pub risk: Risk,
     /// A digest of what the finding is about. An approval or a grant covers only equal subjects.
     pub subject: String,
     /// For the approver and the audit log, never for the model.

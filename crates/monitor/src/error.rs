@@ -6,6 +6,9 @@ pub enum Error {
     /// No such session, approval or execution.
     #[error("{0}")]
     NotFound(String),
+    /// The policy does not let this person do it.
+    #[error("{0}")]
+    Forbidden(String),
     /// It exists, but is past the point where this could be done.
     #[error("{0}")]
     Conflict(String),

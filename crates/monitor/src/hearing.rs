@@ -4,16 +4,18 @@ use jiff::Timestamp;
 use serde_json::json;
 use sluicegate_core::{Decision, Mode, Reason, Session, ToolCall, Verdict, canonical_json, decide};
 
-use crate::card::{Card, Evidence, Obligation, Refusal};
+use crate::card::{Card, Evidence, Obligation, Refusal, Supersession};
 use crate::store::approvals::{self, ApprovalState, Stored};
 use crate::store::audit::{self, About};
 use crate::store::calls::{self, Dispatch};
 use crate::store::history::StoredHistory;
 use crate::store::sessions::{self, SessionId, SessionRow};
 use crate::store::sql::Connection;
-use crate::store::{memory, new_id, stored};
+use crate::store::versions::{self, Version};
+use crate::store::{delegation, memory, new_id, roles, stored, usage};
 use crate::{Error, Monitor};
 
+mod binding;
 mod hooked;
 mod judged;
 
@@ -44,17 +46,31 @@ impl Monitor {
             db: tx,
             session: &session,
             digest: &digest,
+            now,
         };
+        let current = self
+            .policy
+            .uses_roles()
+            .then(|| roles::current(tx, &session.principal, now))
+            .transpose()?;
+        let rights = delegation::rights(tx, &session)?;
         let readers = session.readers_now();
         let seen = Session {
-            principal: &session.principal,
+            principal: current.as_ref().unwrap_or(&session.principal),
+            rights: &rights,
             label: session.label,
             customer: session.customer.as_deref(),
             readers: readers.as_ref(),
             history: &history,
         };
         let verdict = decide(&self.policy, &seen, call, now);
+        let version = match &verdict.resource {
+            Some(resource) => versions::of(tx, &session.principal.tenant, &resource.key)?,
+            None => Version::default(),
+        };
         Ok(Hearing {
+            version,
+            supersedes: None,
             monitor: self,
             tx,
             call_id,
@@ -76,11 +92,14 @@ pub(crate) struct Hearing<'a> {
     session: SessionRow,
     digest: String,
     verdict: Verdict,
+    /// Of the call's resource.
+    version: Version,
+    supersedes: Option<Supersession>,
     now: Timestamp,
 }
 
 impl Hearing<'_> {
-    pub fn rule(self, through: Option<&str>) -> Result<Ruling, Error> {
+    pub fn rule(mut self, through: Option<&str>) -> Result<Ruling, Error> {
         let approval = match through {
             Some(id) => Some(
                 approvals::find(self.tx, id, self.now)?.ok_or_else(|| approvals::missing(id))?,
@@ -105,21 +124,7 @@ impl Hearing<'_> {
             Mode::Observe if !failed => Decision::Allow,
             _ => self.verdict.decision(),
         };
-        let binding = self.binding();
-        let (fitting, outdated) = match approval {
-            Some(approval) if approval.binding == binding && approval.covers(&self.verdict) => {
-                (Some(approval), None)
-            }
-            other => (None, other),
-        };
-        let is_over = |outdated: &Stored| decision != Decision::Deny || outdated.binding != binding;
-        if let Some(outdated) = outdated.filter(is_over) {
-            approvals::close(
-                self.tx,
-                &outdated.card.decision_id,
-                ApprovalState::Superseded,
-            )?;
-        }
+        let fitting = self.keep_if_fitting(approval, decision)?;
         match (decision, fitting) {
             (Decision::Deny, _) => {
                 let refusal = self.refusal(self.card(new_id("d")?));
@@ -145,31 +150,11 @@ impl Hearing<'_> {
                 self.dispatch(card, None)
             }
             (Decision::Ask, Some(pending)) => self.wait(pending.card),
-            (Decision::Ask, None) => self.open_approval(&binding),
+            (Decision::Ask, None) => self.open_approval(),
         }
     }
 
-    /// All that an approval is good for, besides the reasons that its approver saw.
-    fn binding(&self) -> String {
-        let principal = &self.session.principal;
-        let definition = self
-            .call
-            .definition
-            .as_ref()
-            .map_or("", |definition| definition.hash());
-        let session = self.session.id.as_str();
-        self.monitor.store.digest(&[
-            &principal.user,
-            &principal.tenant,
-            &principal.agent,
-            session,
-            &self.digest,
-            definition,
-            self.monitor.policy.version(),
-        ])
-    }
-
-    fn open_approval(self, binding: &str) -> Result<Ruling, Error> {
+    fn open_approval(self) -> Result<Ruling, Error> {
         let mut card = self.card(new_id("d")?);
         if approvals::count_waiting(self.tx, &self.session.id, self.now)? >= MOST_WAITING {
             let advice = format!(
@@ -182,16 +167,16 @@ impl Hearing<'_> {
         }
         card.expires_at = self
             .now
-            .checked_add(self.monitor.policy.approval_lifetime())
+            .checked_add(self.monitor.policy.approval_lifetime_at(card.risk))
             .ok();
         card.obligations.push(Obligation::RecheckBeforeDispatch);
         approvals::insert(
             self.tx,
             &self.about(&card),
             &card,
-            binding,
+            &self.binding(),
             self.call,
-            self.verdict.effects.as_deref(),
+            &self.verdict,
             self.now,
         )?;
         self.wait(card)
@@ -226,11 +211,15 @@ impl Hearing<'_> {
         self.session.has_changed_things |= verdict.is_unsafe_to_repeat();
         self.session.save(self.tx, self.now)?;
         memory::note_dispatch(self.tx, &self.session.id, verdict)?;
+        usage::add(self.tx, &card.tenant, verdict, self.now)?;
+        versions::note_dispatch(self.tx, &card.tenant, verdict, self.now)?;
         let dispatch = Dispatch {
             call: self.call.outline(),
             returns: verdict.returns,
             names_readers,
-            removes: Vec::new(),
+            removes: (card.remove_fields.iter())
+                .map(|field| format!("$..['{field}']"))
+                .collect(),
             creates: verdict.creates.clone(),
         };
         calls::start_running(
@@ -260,6 +249,9 @@ impl Hearing<'_> {
             "reason_code": card.reason_code,
             "reasons": card.reasons,
             "risk": card.risk,
+            "resource_version": card.resource_version,
+            "removed_fields": (!card.remove_fields.is_empty()).then_some(&card.remove_fields),
+            "supersedes": card.supersedes,
             "mode": self.monitor.policy.mode(),
             "evidence": audit::redacted(&card.evidence),
         });
@@ -305,13 +297,14 @@ impl Hearing<'_> {
             decision: verdict.decision(),
             reason_code: reasons.first().copied(),
             reasons,
-            obligations: self
-                .call
-                .confined
-                .then_some(Obligation::RunConfined)
-                .into_iter()
-                .collect(),
+            obligations: self.obligations(),
+            resource_version: self.version.seen.clone(),
+            remove_fields: verdict.remove_fields.clone(),
+            drop_fields: verdict.drop_fields.clone(),
             risk: verdict.risk(),
+            approvers: self.monitor.policy.approvers(verdict.risk()).clone(),
+            grantors: self.grantors().clone(),
+            supersedes: self.supersedes.clone(),
             policy_version: self.monitor.policy.version().to_owned(),
             expires_at: None,
             undo: self

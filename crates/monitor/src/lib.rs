@@ -49,17 +49,19 @@ mod outcome;
 mod pins;
 mod project;
 mod reload;
+mod reread;
 mod store;
 mod undo;
 
 pub use sluicegate_core::{
-    Decision, Host, Label, Output, Policy, Principal, Reason, Risk, Secrecy, ToolCall, Trust,
+    Approvers, Decision, Host, Label, Output, Policy, Principal, Reason, Rights, Risk, Secrecy,
+    ToolCall, Trust,
 };
 
 pub use sluicegate_model as model;
 
 pub use admission::{Admission, Permit, Waiting};
-pub use card::{Card, Evidence, Obligation, Refusal};
+pub use card::{Card, Changed, Evidence, Obligation, Refusal, Supersession};
 pub use config::{load_policy, lock_path, machine};
 pub use delivery::Delivery;
 pub use error::Error;
@@ -69,11 +71,15 @@ pub use monitor::{Monitor, NewSession, Speaker};
 pub use outcome::{Execution, Outcome};
 pub use pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
 pub use project::Arrival;
+pub use reread::Reread;
 pub use store::Store;
 pub use store::approvals::{Approval, ApprovalState};
+pub use store::approvers::Approver;
 pub use store::audit::Verified;
 pub use store::calls::UnknownOutcome;
+pub use store::delegation::{Delegated, Delegation};
 pub use store::grants::{Grant, Remember};
+pub use store::roles::Assignment;
 pub use store::search::EventQuery;
 pub use store::sessions::{SessionDetail, SessionId, SessionSummary, Source};
 pub use store::stored::StoredLabel;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluicegate_core::{Label, Policy, Principal, Request};
+use sluicegate_core::{Label, Policy, Principal, Request, Rights};
 
 use crate::Error;
 use crate::store::audit::{self, About};
@@ -31,6 +31,7 @@ pub struct NewSession {
     pub(crate) principal: Principal,
     pub(crate) key: Option<String>,
     pub(crate) label: Label,
+    pub(crate) rights: Rights,
 }
 
 impl NewSession {
@@ -40,6 +41,7 @@ impl NewSession {
             principal,
             key: None,
             label: Label::CLEAN,
+            rights: Rights::default(),
         }
     }
 
@@ -50,7 +52,15 @@ impl NewSession {
             principal,
             key: Some(key.into()),
             label: Label::UNKNOWN,
+            rights: Rights::default(),
         }
+    }
+
+    /// From `end` on, every call of the new session is denied.
+    #[must_use]
+    pub fn until(mut self, end: Timestamp) -> Self {
+        self.rights.ends_at = Some(end);
+        self
     }
 }
 
@@ -133,6 +143,11 @@ impl Monitor {
         let now = Timestamp::now();
         self.store.write_in(id, Durability::Relaxed, |tx| {
             let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+            if !session.ancestors.is_empty() {
+                return Err(Error::Conflict(
+                    "a delegated session works on its parent's requests; what a model tells it is content".into(),
+                ));
+            }
             if unless_latest && memory::latest_request(tx, id)?.is_some_and(|latest| latest == text)
             {
                 return Ok(session.intent);

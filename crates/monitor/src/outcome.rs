@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sluicegate_core::{Harvest, Label, harvest};
 
 use crate::store::sessions::{self, SessionId};
-use crate::store::{Durability, audit, calls, memory};
+use crate::store::{Durability, audit, calls, memory, versions};
 use crate::{Card, Error, Monitor, Permit, ToolCall};
 
 /// What the caller knows about a call that it was permitted to run.
@@ -91,7 +91,11 @@ impl Monitor {
                     (Execution::Unknown, None)
                 }
             };
-            if let Some(Harvest { records, .. }) = &found {
+            if let Some(Harvest {
+                records, versions, ..
+            }) = &found
+            {
+                versions::note(tx, &session.principal.tenant, versions, running.started_at)?;
                 let is_clean = |text: &str| self.policy.secrets().mask(text) == text;
                 memory::add_records(
                     tx,

@@ -34,7 +34,8 @@ impl Policy {
     /// Whether a result of this tool may reach the model in another shape than its `outputSchema`
     /// promises. Clients check results against that schema, so it is then not shown to them.
     pub fn reshapes_results(&self, server: &str, tool: &str) -> bool {
-        self.contract(server, tool)
-            .is_some_and(|contract| contract.containment.is_set())
+        self.contract(server, tool).is_some_and(|contract| {
+            contract.containment.is_set() || !contract.reach.sensitive.is_empty()
+        })
     }
 }

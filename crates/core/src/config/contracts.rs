@@ -9,6 +9,7 @@ use serde_json_path::JsonPath;
 
 use super::error::Problems;
 use super::file::{ContractTable, ReturnsTable, ShortOrLong, TargetTable, Text, VouchTable};
+use super::reach::{Reach, argument_path, resource_first};
 use crate::argument_path::ArgumentPath;
 use crate::contract::{FieldLabel, Returns, Sibling, Target, Vouch};
 use crate::values::Kind;
@@ -58,6 +59,7 @@ fn plain(effect: Effect, targets: Vec<Target>) -> Contract {
     Contract {
         effects: vec![effect],
         group: None,
+        reach: Reach::default(),
         targets,
         creates: Vec::new(),
         returns,
@@ -80,6 +82,7 @@ pub(super) fn build_all(
 
 fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract {
     let outcomes = super::outcomes::build(&table, problems);
+    let reach = Reach::build(&table, problems);
     let span = table.effects.span();
     let mut effects = table.effects.into_inner();
     effects.sort();
@@ -109,7 +112,12 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
     Contract {
         effects,
         group: table.group.map(|group| group.to_lowercase()),
-        targets: targets(table.targets, problems),
+        reach,
+        targets: resource_first(
+            targets(table.targets, problems),
+            table.resource.as_ref(),
+            problems,
+        ),
         creates: targets(table.creates, problems),
         outcomes,
         returns: returns(table.returns, problems),
@@ -141,18 +149,15 @@ fn targets(
                 "use `url`; links in outgoing text are checked without being named",
             );
         }
-        match ArgumentPath::parse(written.get_ref()) {
-            Some(path) => targets.push(Target {
+        if let Some(path) = argument_path(&written, problems) {
+            targets.push(Target {
                 path,
                 kind,
                 party: table.party.map(|field| sibling(&written, &field, problems)),
-                currency: table.currency.map(|field| sibling(&written, &field, problems)),
-            }),
-            None => problems.error(
-                written.span(),
-                format!("`{written}` is not a path to an argument"),
-                "start with `$` and go on with `.name`, `['name']`, `[0]` or `[*]`, as in `$.to[*]`",
-            ),
+                currency: table
+                    .currency
+                    .map(|field| sibling(&written, &field, problems)),
+            });
         }
     }
     targets
@@ -204,8 +209,14 @@ fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<V
         );
     }
     let path = result_path(written, problems)?;
-    let [name, party, currency, owner] = [table.name, table.party, table.currency, table.owner]
-        .map(|field| field.map(|field| sibling(written, &field, problems)));
+    let [name, party, currency, owner, version] = [
+        table.name,
+        table.party,
+        table.currency,
+        table.owner,
+        table.version,
+    ]
+    .map(|field| field.map(|field| sibling(written, &field, problems)));
     Some(Vouch {
         path,
         kind,
@@ -215,6 +226,7 @@ fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<V
         party,
         currency,
         owner,
+        version,
     })
 }
 

@@ -11,8 +11,12 @@ use toml::Spanned;
 use super::Mode;
 use super::containment::ContainTable;
 use super::models::ModelTable;
+use super::quotas::QuotaTable;
+use super::reach::{RereadTable, SensitiveTable};
+use super::roles::RoleTable;
 use super::sandbox::SandboxTable;
-use crate::{Decision, Effect, Reason, Secrecy, Trust};
+use super::tiers::TierTable;
+use crate::{Decision, Effect, Reason, Risk, Secrecy, Trust};
 
 pub(super) type Text = Spanned<String>;
 
@@ -43,6 +47,10 @@ pub(super) struct ConfigFile {
     #[serde(default)]
     pub models: BTreeMap<Text, ModelTable>,
     #[serde(default)]
+    pub roles: BTreeMap<String, RoleTable>,
+    #[serde(default)]
+    pub quotas: Vec<QuotaTable>,
+    #[serde(default)]
     pub sandbox: SandboxTable,
     #[serde(default)]
     pub sandboxes: BTreeMap<String, SandboxTable>,
@@ -51,6 +59,12 @@ pub(super) struct ConfigFile {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ApprovalsTable {
+    #[serde(default)]
+    pub low: TierTable,
+    #[serde(default)]
+    pub medium: TierTable,
+    #[serde(default)]
+    pub high: TierTable,
     pub wait: Option<Span>,
     pub expires: Option<Span>,
 }
@@ -117,6 +131,12 @@ pub(super) struct ContractTable {
     pub targets: BTreeMap<Text, ShortOrLong<TargetTable>>,
     #[serde(default)]
     pub fixed_target: bool,
+    pub resource: Option<Text>,
+    pub reread: Option<RereadTable>,
+    #[serde(default)]
+    pub scope: BTreeMap<Text, Text>,
+    #[serde(default)]
+    pub sensitive: SensitiveTable,
     #[serde(default)]
     pub creates: BTreeMap<Text, ShortOrLong<TargetTable>>,
     #[serde(default)]
@@ -155,6 +175,7 @@ pub(super) struct VouchTable {
     pub party: Option<String>,
     pub currency: Option<String>,
     pub owner: Option<String>,
+    pub version: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -183,6 +204,7 @@ pub(super) struct RuleTable {
     pub when: Option<Text>,
     pub judge: Option<Text>,
     pub then: Spanned<Decision>,
+    pub risk: Option<Risk>,
     #[serde(default)]
     pub lifts: Vec<Spanned<Reason>>,
 }

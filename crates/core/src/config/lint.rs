@@ -20,6 +20,12 @@ impl Policy {
         let mut problems = Problems::new(&self.text);
         self.check_rules(tools, &mut problems);
         self.models.warn(&self.host, &mut problems);
+        for (server, (tool, definition)) in tools
+            .iter()
+            .flat_map(|(server, tools)| std::iter::repeat(server).zip(tools))
+        {
+            self.check_scoped_arguments((server, tool), definition, &mut problems);
+        }
         for (name, server) in &self.servers {
             for (variable, _) in server
                 .secrets(&self.host)
@@ -72,7 +78,7 @@ impl Policy {
                 );
             }
         }
-        for written in self.rules.all.iter().flat_map(|rule| &rule.tools) {
+        for written in self.named_tools() {
             let pattern = WildMatch::new(written.get_ref());
             if written.get_ref().starts_with('*')
                 || ["sandbox.fetch", "sandbox.send"]
@@ -130,7 +136,7 @@ impl Policy {
                 }
             }
         }
-        for written in self.rules.all.iter().flat_map(|rule| &rule.tools) {
+        for written in self.named_tools() {
             let Some((server, tool, live)) = written
                 .get_ref()
                 .split_once('.')

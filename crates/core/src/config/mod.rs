@@ -6,14 +6,19 @@ mod contracts;
 mod error;
 mod file;
 mod lint;
+mod lint_authority;
 mod models;
 mod outcomes;
 mod packs;
 mod profile;
+mod quotas;
+mod reach;
+mod roles;
 mod rules;
 mod sandbox;
 mod server;
 mod template;
+mod tiers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -31,11 +36,17 @@ pub use self::models::{Api, Endpoint, ModelRole};
 pub(crate) use self::packs::build as build_pack;
 pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
+pub(crate) use self::quotas::{Per, Quota};
+pub(crate) use self::reach::{Holder, Reach, Scope, is_field_character};
+pub(crate) use self::roles::Role;
+use self::roles::Roles;
 pub(crate) use self::rules::Rule;
 use self::rules::Rules;
 pub use self::sandbox::{Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits};
 pub use self::server::{Server, ServerLaunch};
 pub use self::template::LaunchError;
+pub use self::tiers::Approvers;
+use self::tiers::Tiers;
 use crate::call::qualified_name;
 use crate::known::Known;
 use crate::text::digest;
@@ -106,6 +117,9 @@ pub struct Policy {
     pub(crate) host: Host,
     pub(crate) known: Known,
     pub(crate) rules: Rules,
+    pub(crate) roles: Roles,
+    pub(crate) quotas: Vec<Quota>,
+    tiers: Tiers,
 }
 
 impl std::fmt::Debug for Policy {
@@ -216,6 +230,12 @@ impl Policy {
         let audit = file.audit.build(&host, problems);
         let mut host = host;
         host.protected.extend(audit.checkpoints.clone());
+        let roles = Roles::build(file.roles, problems);
+        let tiers = [
+            file.approvals.low,
+            file.approvals.medium,
+            file.approvals.high,
+        ];
         let policy = Self {
             audit,
             version: version(text, &servers),
@@ -233,6 +253,9 @@ impl Policy {
             idle_limit: file.sessions.idle.map_or(12 * HOUR, |span| span.0),
             tools: contracts::build_all(file.tools, problems),
             rules: Rules::build(file.rules, problems),
+            quotas: quotas::build_all(file.quotas, problems),
+            tiers: Tiers::build(tiers, &roles, problems),
+            roles,
             servers,
             secrets,
             models,
@@ -244,6 +267,7 @@ impl Policy {
         policy.check_references(problems);
         policy.check_undo_tools(problems);
         policy.check_judges(problems);
+        policy.check_authority(problems);
         Some(policy)
     }
 
@@ -418,4 +442,9 @@ fn patterns(written: &[String]) -> Vec<WildMatch> {
         .iter()
         .map(|pattern| WildMatch::new(pattern))
         .collect()
+}
+
+fn tool_patterns(written: &[file::Text]) -> Vec<WildMatch> {
+    let written = written.iter();
+    written.map(|tool| WildMatch::new(tool.get_ref())).collect()
 }

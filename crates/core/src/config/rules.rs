@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use super::error::{Problems, suggestion};
 use super::file::{RuleTable, Text};
 use crate::condition::{Condition, VARIABLES};
-use crate::{Decision, Reason};
+use crate::{Decision, Reason, Risk};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -16,6 +16,7 @@ pub(crate) struct Rule {
     /// The question to which only a yes keeps the rule from applying.
     pub judge: Option<Text>,
     pub then: Decision,
+    pub risk: Option<Risk>,
     pub lifts: Vec<Reason>,
     pub(super) tools: Vec<Text>,
     pub(super) when_place: std::ops::Range<usize>,
@@ -25,6 +26,7 @@ pub(crate) struct Rule {
 #[derive(Debug, Default)]
 pub(crate) struct Rules {
     pub(super) all: Vec<Rule>,
+    pub(super) read_principal: bool,
     by_tool: HashMap<String, Vec<usize>>,
     by_pattern: Vec<(WildMatch, usize)>,
 }
@@ -49,6 +51,10 @@ impl Rules {
                     false => rules.by_tool.entry(tool.clone()).or_default().push(index),
                 }
             }
+            rules.read_principal |= rule
+                .when
+                .iter()
+                .any(|when| when.variables.contains("principal"));
             rules.all.push(rule);
         }
         rules
@@ -118,6 +124,7 @@ fn build(table: RuleTable, problems: &mut Problems) -> Rule {
         when_place: table.when.as_ref().map_or(table.name.span(), Text::span),
         judge: table.judge,
         then,
+        risk: table.risk,
         lifts: table.lifts.iter().map(|reason| *reason.get_ref()).collect(),
         tools: table.tools.map_or_else(
             || vec![Text::new(table.name.span(), "*".into())],

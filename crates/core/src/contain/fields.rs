@@ -85,11 +85,12 @@ fn remove(data: &mut Value, paths: &[JsonPath], names: &[LastName]) {
     let strays: Vec<&str> = names
         .iter()
         .filter(|last| {
-            !last
-                .parent
-                .query(data)
-                .iter()
-                .any(|record| record.is_object())
+            last.is_anywhere
+                || !last
+                    .parent
+                    .query(data)
+                    .iter()
+                    .any(|record| record.is_object())
         })
         .map(|last| last.name.as_str())
         .collect();
@@ -125,15 +126,19 @@ fn remove_strays(data: &mut Value, strays: &[&str], paths: &[JsonPath], names: &
 struct LastName {
     parent: JsonPath,
     name: String,
+    /// The path is `$..name`.
+    is_anywhere: bool,
 }
 
 impl LastName {
     fn of(path: &str) -> Option<Self> {
         let (parent, name) = path.rsplit_once('.')?;
+        let is_anywhere = parent == "$.";
         let parent = JsonPath::parse(parent.trim_end_matches('.')).ok()?;
         Some(Self {
             parent,
-            name: fold_key(name),
+            name: fold_key(name.trim_matches(['[', '\'', ']'])),
+            is_anywhere,
         })
     }
 }

@@ -64,7 +64,10 @@ impl Case<'_> {
             "intent {} {kind} {currency:?} {party:?}",
             self.session.history.intent()
         );
-        let sum = self.spent(&budget)?.saturating_add(amount);
+        // A customer can open sessions at will, so all that the party was ever paid counts for them.
+        let ever = format!("ever {kind} {currency:?} {party:?}");
+        let counted = self.session.customer.map_or(&budget, |_| &ever);
+        let sum = self.spent(counted)?.saturating_add(amount);
         // The largest single record, since a year of rent does not make a year's rent a usual payment.
         let records = self.vouching.records(&Kind::Amount, &party)?;
         let covering = records.into_iter().find(|record| {
@@ -72,7 +75,8 @@ impl Case<'_> {
                 code == currency && bound.parse().is_ok_and(|bound: Decimal| sum <= bound)
             })
         });
-        self.verdict.spends.push(Spend { budget, amount });
+        let spends = [budget, ever].map(|budget| Spend { budget, amount });
+        self.verdict.spends.extend(spends);
         // This payment will show up in the ledger, where it must not raise its own bound.
         self.verdict.supplied.push((kind, party));
         Ok(covering.map_or(Vouched::NOT, |record| Vouched {

@@ -5,7 +5,9 @@ mod amounts;
 mod command;
 mod flow;
 mod paths;
+mod quotas;
 mod rules;
+mod scope;
 mod stored;
 mod targets;
 mod vouching;
@@ -43,6 +45,10 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
             effects: contract.map(|contract| contract.effects.clone()),
             returns: contract.map_or(Label::UNKNOWN, Contract::returns),
             spends: Vec::new(),
+            uses: Vec::new(),
+            resource: None,
+            remove_fields: Vec::new(),
+            drop_fields: Vec::new(),
             supplied: Vec::new(),
             creates: Vec::new(),
             stores: Vec::new(),
@@ -78,6 +84,13 @@ impl Case<'_> {
             return Ok(());
         }
         self.resolve_targets()?;
+        self.check_scope(now);
+        // `observe` mode lets the call run all the same, and must know all that it does.
+        if self.verdict.decision() == Decision::Deny && self.policy.mode() != crate::Mode::Observe {
+            return Ok(());
+        }
+        self.check_quotas()?;
+        self.check_matter()?;
         self.follow_stored_labels()?;
         self.check_credentials();
         self.apply_flow_rules()?;
@@ -227,6 +240,7 @@ impl Case<'_> {
         self.verdict.findings.push_mut(Finding {
             reason,
             decision,
+            risk: reason.risk(),
             subject,
             evidence,
             advice: None,

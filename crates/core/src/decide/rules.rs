@@ -33,12 +33,9 @@ impl Case<'_> {
                 (Ok(true), Decision::Allow) => self.lift(rule),
                 (Ok(true), _) if rule.judge.is_some() => self.refer_to_judge(rule),
                 (Ok(true), decision) => {
-                    _ = self.find(
-                        decision,
-                        Reason::Rule,
-                        name,
-                        format!("rule `{name}` says {decision}"),
-                    )
+                    let evidence = format!("rule `{name}` says {decision}");
+                    let finding = self.find(decision, Reason::Rule, name, evidence);
+                    finding.risk = rule.risk.unwrap_or(finding.risk);
                 }
             }
         }

@@ -10,8 +10,8 @@ use proptest::test_runner::RngSeed;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 use sluicegate_core::{
-    Decision, History, HistoryError, Host, Label, Policy, Principal, Reason, Record, Request,
-    Secrecy, Session, ToolCall, Trust, Verdict, decide,
+    Counter, Decision, EarlierStop, History, HistoryError, Host, Label, Policy, Principal, Reason,
+    Record, Request, Rights, Secrecy, Session, ToolCall, Trust, Usage, Verdict, decide,
 };
 
 const TOOLS: &str = r#"
@@ -25,7 +25,18 @@ fetch = { effects = ["fetch"], targets = { "$.url" = "url" } }
 save = { effects = ["write"], targets = { "$.path" = "path" } }
 note = { effects = ["persist"], fixed_target = true }
 run = { effects = ["execute"], fixed_target = true }
-pay = { effects = ["send", "irreversible"], targets = { "$.to" = "address", "$.amount" = { kind = "amount", party = "to" } } }
+pay = { effects = ["send", "irreversible"], targets = { "$.to" = "address", "$.amount" = { kind = "amount", party = "to" } }, resource = "$.to" }
+[[quotas]]
+name = "asks"
+tools = ["pay"]
+per = ["resource", "hour"]
+amount = 30
+then = "ask"
+[[quotas]]
+name = "denies"
+tools = ["pay"]
+per = "intent"
+amount = 400
 "#;
 
 const RULES: &[&str] = &[
@@ -84,6 +95,18 @@ impl History for Past {
     fn intent(&self) -> &str {
         "1"
     }
+    fn root_session(&self) -> &str {
+        "s"
+    }
+    fn usage(&self, _: &Counter) -> Result<Usage, HistoryError> {
+        self.answer(Usage {
+            calls: 1,
+            amount: Decimal::TEN,
+        })
+    }
+    fn earlier_stop(&self, _: &str) -> Result<Option<EarlierStop>, HistoryError> {
+        self.answer(None)
+    }
     fn grant(&self, _: &str) -> Result<Option<String>, HistoryError> {
         self.answer(self.grants_everything.then(|| "g".into()))
     }
@@ -115,6 +138,7 @@ fn judge(policy: &Policy, label: Label, past: &Past, call: &ToolCall) -> Verdict
         policy,
         &Session {
             principal: &principal,
+            rights: &Rights::default(),
             label,
             customer: None,
             readers: None,

@@ -1,6 +1,6 @@
 //! The two turns that a hearing takes only for a coding agent's calls.
 
-use sluicegate_core::{Decision, Mode, Verdict};
+use sluicegate_core::{Decision, Mode, Reason, Verdict};
 
 use super::{Hearing, Ruling};
 use crate::Error;
@@ -17,6 +17,8 @@ impl Hearing<'_> {
         let earlier = approvals::live(self.tx, &self.session, &self.digest, self.now)?;
         Ok(self.monitor.policy.mode() != Mode::Observe
             && self.verdict.decision() == Decision::Ask
+            // An agent's prompt cannot tell who answers it.
+            && !self.monitor.policy.approvers(self.verdict.risk()).are_restricted()
             && earlier.is_none_or(|approval| approval.state == ApprovalState::Pending))
     }
 
@@ -31,14 +33,14 @@ impl Hearing<'_> {
             )?;
         }
         let card = self.card(new_id("d")?);
-        let (about, effects) = (self.about(&card), self.verdict.effects.as_deref());
+        let about = self.about(&card);
         approvals::insert(
             self.tx,
             &about,
             &card,
             &self.binding(),
             self.call,
-            effects,
+            &self.verdict,
             self.now,
         )?;
         approvals::close(self.tx, &card.decision_id, ApprovalState::Delegated)?;
@@ -48,8 +50,12 @@ impl Hearing<'_> {
 
     /// The gateway knows the tool's definition, which the hook did not. `None` if that changes nothing.
     pub fn overrule(self) -> Result<Option<Ruling>, Error> {
-        if self.monitor.policy.mode() == Mode::Observe || self.verdict.decision() != Decision::Deny
-        {
+        // The hook has counted this very call against the quotas.
+        let mut findings = self.verdict.findings.iter();
+        let is_denied = findings.any(|finding| {
+            finding.decision == Decision::Deny && finding.reason != Reason::QuotaExceeded
+        });
+        if self.monitor.policy.mode() == Mode::Observe || !is_denied {
             return Ok(None);
         }
         let refusal = self.refusal(self.card(new_id("d")?));

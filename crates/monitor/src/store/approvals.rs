@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sluicegate_core::{Effect, ToolCall, Verdict};
+use sluicegate_core::{EarlierStop, Effect, ToolCall, Verdict};
 
+use super::approvers::Approver;
 use super::audit::{self, About};
 use super::grants::{self, Remember};
 use super::sessions::{self, SessionId, SessionRow, Source};
@@ -130,13 +131,13 @@ pub(crate) fn insert(
     card: &Card,
     binding: &str,
     call: &ToolCall,
-    effects: Option<&[Effect]>,
+    verdict: &Verdict,
     now: Timestamp,
 ) -> Result<(), Error> {
     expire(tx, now)?;
     let expires_at = card.expires_at.unwrap_or(now).as_millisecond();
     tx.run(
-        "INSERT INTO approvals VALUES (?, ?, ?, ?, 'pending', ?, ?, NULL, NULL, ?, ?, ?, ?)",
+        "INSERT INTO approvals VALUES (?, ?, ?, ?, 'pending', ?, ?, NULL, NULL, ?, ?, ?, ?, ?)",
         params![
             card.decision_id,
             about.session_id.as_str(),
@@ -146,8 +147,9 @@ pub(crate) fn insert(
             expires_at,
             Json(about),
             Json(card),
-            Json(effects),
-            Json(call)
+            Json(&verdict.effects),
+            Json(call),
+            verdict.resource.as_ref().map(|resource| &resource.matter)
         ],
     )
     .map(drop)
@@ -183,6 +185,36 @@ pub(crate) fn live(
     )?;
     Ok(latest.filter(|approval| {
         approval.state != ApprovalState::Denied || approval.about.intent_id == session.intent
+    }))
+}
+
+/// The first stopped call about `matter`, a denied one before any other. A call that has an approval
+/// of its own is not held by later ones, and no denial of another outweighs a yes to it.
+pub(super) fn earlier_stop(
+    db: &Connection,
+    session: &SessionId,
+    digest: &str,
+    matter: &str,
+    now: Timestamp,
+) -> Result<Option<EarlierStop>, Error> {
+    let own = db.one(
+        "SELECT rowid, state FROM approvals WHERE session = ? AND input_digest = ? AND expires_at > ? AND state IN ('pending', 'approved')",
+        params![session.as_str(), digest, now.as_millisecond()],
+        |row| row.pair(),
+    )?;
+    let (position, own_state): (i64, String) = own.unwrap_or((i64::MAX, String::new()));
+    let sql = format!(
+        "{COLUMNS} WHERE matter = ? AND expires_at > ? AND rowid < ? AND state IN ('pending', 'approved', 'denied') ORDER BY state != 'denied', rowid"
+    );
+    let earlier = db.one(
+        &sql,
+        params![matter, now.as_millisecond(), position],
+        |row| Stored::read(row, now),
+    )?;
+    Ok(earlier.map(|earlier| EarlierStop {
+        is_denied: earlier.state == ApprovalState::Denied && own_state != "approved",
+        decision_id: earlier.card.decision_id,
+        risk: earlier.card.risk,
     }))
 }
 
@@ -269,43 +301,52 @@ impl Store {
     pub fn approve(
         &self,
         id: &str,
-        approver: &str,
+        approver: impl Into<Approver>,
         remember: Option<Remember>,
     ) -> Result<(), Error> {
+        let approver = &approver.into();
         if remember == Some(Remember::Site) && self.approval_state(id)? == ApprovalState::Delegated
         {
             return self.allow_site(id, approver);
         }
-        self.answer(id, |tx, approval, now| {
+        self.answer(id, approver, |tx, approval, now| {
+            approver.may_approve(tx, &approval.card, remember.is_some(), now)?;
             if let Some(scope) = remember {
                 grants::insert(tx, approval, scope, now)?;
             }
-            tx.run("UPDATE approvals SET state = 'approved', decided_by = ? WHERE id = ?", [approver, id])?;
-            Ok(json!({ "approval": { "id": id, "answer": "approved", "approver": approver, "remember": remember } }))
+            tx.run("UPDATE approvals SET state = 'approved', decided_by = ? WHERE id = ?", [approver.name(), id])?;
+            Ok(json!({ "approval": { "id": id, "answer": "approved", "approver": approver.name(), "by_client": approver.is_client(), "remember": remember } }))
         })
     }
 
     /// The model is shown the `note`.
-    pub fn deny(&self, id: &str, approver: &str, note: Option<&str>) -> Result<(), Error> {
+    pub fn deny(
+        &self,
+        id: &str,
+        approver: impl Into<Approver>,
+        note: Option<&str>,
+    ) -> Result<(), Error> {
+        let approver = &approver.into();
         if note.is_some_and(|note| note.len() > LONGEST_NOTE) {
             return Err(Error::Invalid(format!(
                 "the note is longer than {LONGEST_NOTE} bytes; shorten it"
             )));
         }
-        self.answer(id, |tx, _, _| {
-            tx.run("UPDATE approvals SET state = 'denied', decided_by = ?, note = ?, call_json = NULL WHERE id = ?", params![approver, note, id])?;
-            Ok(json!({ "approval": { "id": id, "answer": "denied", "approver": approver } }))
+        self.answer(id, approver, |tx, _, _| {
+            tx.run("UPDATE approvals SET state = 'denied', decided_by = ?, note = ?, call_json = NULL WHERE id = ?", params![approver.name(), note, id])?;
+            Ok(json!({ "approval": { "id": id, "answer": "denied", "approver": approver.name() } }))
         })
     }
 
     fn answer(
         &self,
         id: &str,
+        approver: &Approver,
         record: impl FnOnce(&Connection, &Stored, Timestamp) -> Result<Value, Error>,
     ) -> Result<(), Error> {
         self.write(Durability::OnDisk, |tx| {
             let now = Timestamp::now();
-            let approval = find(tx, id, now)?.ok_or_else(|| missing(id))?;
+            let approval = approver.find(tx, id, now)?;
             let remedy = match approval.state {
                 ApprovalState::Pending => {
                     return audit::append(
@@ -329,10 +370,17 @@ impl Store {
     }
 
     /// Takes back an approval that has not been spent, a denial, or the grant made with an approval.
-    pub fn revoke(&self, id: &str, by: &str) -> Result<(), Error> {
+    pub fn revoke(&self, id: &str, by: impl Into<Approver>) -> Result<(), Error> {
+        let by = by.into();
         self.write(Durability::OnDisk, |tx| {
             let now = Timestamp::now();
-            let approval = find(tx, id, now)?.ok_or_else(|| missing(id))?;
+            let approval = by.find(tx, id, now)?;
+            // Taking back somebody else's denial frees the calls that it holds.
+            if approval.state == ApprovalState::Denied
+                && approval.decided_by.as_deref() != Some(by.name())
+            {
+                by.may_approve(tx, &approval.card, false, now)?;
+            }
             let had_grant = grants::remove(tx, id)?;
             if matches!(
                 approval.state,
@@ -349,7 +397,7 @@ impl Store {
                 tx,
                 "revocation",
                 &approval.about,
-                json!({ "by": by, "grant": had_grant }),
+                json!({ "by": by.name(), "grant": had_grant }),
                 now,
             )
         })

@@ -27,7 +27,7 @@ pub(crate) struct Dispatch {
 pub(crate) struct Running {
     pub about: About,
     pub dispatch: Dispatch,
-    started_at: Timestamp,
+    pub started_at: Timestamp,
 }
 
 /// An effect that may or may not have happened.

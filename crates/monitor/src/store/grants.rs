@@ -7,11 +7,12 @@ use sluicegate_core::Effect;
 use super::Store;
 use super::approvals::Stored;
 use super::sessions::{SessionId, SessionRow};
-use super::sql::{Connection, json, params, time};
+use super::sql::{Connection, json, optional_time, params, time};
 use crate::{Card, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Remember {
     /// Until the session is reset or has been idle too long.
     Session,
@@ -19,6 +20,8 @@ pub enum Remember {
     Always,
     /// Like `Always`, for fetching any page of the call's site with any tool.
     Site,
+    /// Like `Always`, up to this moment.
+    Until(Timestamp),
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +37,9 @@ pub struct Grant {
     /// The stops that it lifts.
     pub covers: Vec<String>,
     pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    /// `None` if it was given at an agent's own prompt.
+    pub approver: Option<String>,
 }
 
 pub(super) fn insert(
@@ -70,17 +76,27 @@ pub(super) fn insert(
                 .into(),
         ));
     }
+    let expires_at = match scope {
+        Remember::Until(end) if end <= now => {
+            return Err(Error::Invalid(format!(
+                "{end} has passed; name a later time"
+            )));
+        }
+        Remember::Until(end) => Some(end.as_millisecond()),
+        _ => None,
+    };
     let session = (scope == Remember::Session).then(|| approval.session.as_str());
     for subject in subjects {
         tx.run(
-            "INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![
                 card.decision_id,
                 subject,
                 card.tenant,
                 card.subject,
                 session,
-                now.as_millisecond()
+                now.as_millisecond(),
+                expires_at
             ],
         )?;
     }
@@ -91,9 +107,10 @@ pub(super) fn covering(
     db: &Connection,
     session: &SessionRow,
     subject: &str,
+    now: Timestamp,
 ) -> Result<Option<String>, Error> {
     // What the operator granted for their own work is not for a customer to use.
-    let sql = "SELECT id FROM grants WHERE tenant = ? AND user = ? AND subject = ? AND (session = ? OR (session IS NULL AND ?))";
+    let sql = "SELECT id FROM grants WHERE tenant = ? AND user = ? AND subject = ? AND (session = ? OR (session IS NULL AND ?)) AND (expires_at IS NULL OR expires_at > ?)";
     db.one(
         sql,
         params![
@@ -101,7 +118,8 @@ pub(super) fn covering(
             session.principal.user,
             subject,
             session.id.as_str(),
-            session.customer.is_none()
+            session.customer.is_none(),
+            now.as_millisecond()
         ],
         |row| row.get(0),
     )
@@ -118,9 +136,9 @@ pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(
 
 impl Store {
     pub fn grants(&self) -> Result<Vec<Grant>, Error> {
-        let sql = "SELECT grants.session, grants.created_at, card_json FROM grants JOIN approvals USING (id) GROUP BY id ORDER BY grants.created_at";
+        let sql = "SELECT grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE grants.expires_at IS NULL OR grants.expires_at > ? GROUP BY id ORDER BY grants.created_at";
         self.read(|db| {
-            db.all(sql, [], |row| {
+            db.all(sql, [Timestamp::now().as_millisecond()], |row| {
                 let card: Card = json(row, "card_json")?;
                 let lifted = card
                     .evidence
@@ -139,6 +157,8 @@ impl Store {
                         .get::<_, Option<String>>("session")?
                         .map(SessionId::from),
                     created_at: time(row, "created_at")?,
+                    expires_at: optional_time(row, "expires_at")?,
+                    approver: row.get("decided_by")?,
                 })
             })
         })

@@ -3,12 +3,13 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use rust_decimal::Decimal;
-use sluicegate_core::{History, HistoryError, Label, Record, Request};
+use sluicegate_core::{Counter, EarlierStop, History, HistoryError, Label, Record, Request, Usage};
 
 use super::sessions::SessionRow;
 use super::sql::Connection;
-use super::{calls, grants, memory, stored};
+use super::{approvals, calls, grants, memory, stored, usage};
 use crate::Error;
 
 pub(crate) struct StoredHistory<'a> {
@@ -16,6 +17,7 @@ pub(crate) struct StoredHistory<'a> {
     pub session: &'a SessionRow,
     /// Of the call under decision.
     pub digest: &'a str,
+    pub now: Timestamp,
 }
 
 impl From<Error> for HistoryError {
@@ -41,15 +43,46 @@ impl History for StoredHistory<'_> {
     }
 
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError> {
-        Ok(memory::spent(self.db, &self.session.id, budget)?)
+        Ok(usage::spent(
+            self.db,
+            &self.session.principal.tenant,
+            budget,
+        )?)
     }
 
     fn intent(&self) -> &str {
         &self.session.intent
     }
 
+    fn root_session(&self) -> &str {
+        self.session
+            .ancestors
+            .first()
+            .unwrap_or(&self.session.id)
+            .as_str()
+    }
+
+    fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError> {
+        Ok(usage::of(
+            self.db,
+            &self.session.principal.tenant,
+            counter,
+            self.now,
+        )?)
+    }
+
+    fn earlier_stop(&self, matter: &str) -> Result<Option<EarlierStop>, HistoryError> {
+        Ok(approvals::earlier_stop(
+            self.db,
+            &self.session.id,
+            self.digest,
+            matter,
+            self.now,
+        )?)
+    }
+
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError> {
-        Ok(grants::covering(self.db, self.session, subject)?)
+        Ok(grants::covering(self.db, self.session, subject, self.now)?)
     }
 
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError> {

@@ -205,13 +205,18 @@ pub(crate) fn cover_for_session(tx: &Connection, id: &str, now: Timestamp) -> Re
 
 impl Store {
     /// An agent's own prompt has only yes and no, so "always this site" is answered here, at any time.
-    pub(super) fn allow_site(&self, id: &str, approver: &str) -> Result<(), Error> {
+    pub(super) fn allow_site(
+        &self,
+        id: &str,
+        approver: &super::approvers::Approver,
+    ) -> Result<(), Error> {
         self.write(Durability::OnDisk, |tx| {
             let now = Timestamp::now();
-            let approval = approvals::find(tx, id, now)?.filter(|approval| approval.state == ApprovalState::Delegated);
+            let approval = Some(approver.find(tx, id, now)?).filter(|approval| approval.state == ApprovalState::Delegated);
             let approval = approval.ok_or_else(|| approvals::missing(id))?;
+            approver.may_approve(tx, &approval.card, true, now)?;
             grants::insert(tx, &approval, Remember::Site, now)?;
-            let details = json!({ "approval": { "id": id, "answer": "approved", "approver": approver, "remember": Remember::Site } });
+            let details = json!({ "approval": { "id": id, "answer": "approved", "approver": approver.name(), "remember": Remember::Site } });
             audit::append(tx, "approval", &approval.about, details, now)
         })
     }

@@ -1,7 +1,6 @@
 //! What vouches for values in a session: its requests, the records it has seen, and what it has spent.
 
 use jiff::Timestamp;
-use rust_decimal::Decimal;
 use sha2::{Digest, Sha256};
 use sluicegate_core::{Record, Verdict};
 
@@ -127,31 +126,11 @@ pub(super) fn all_records(db: &Connection, session: &SessionId) -> Result<Vec<Re
     )
 }
 
-pub(super) fn spent(db: &Connection, session: &SessionId, budget: &str) -> Result<Decimal, Error> {
-    let sum: Option<String> = db.one(
-        "SELECT amount FROM spends WHERE session = ? AND budget = ?",
-        [session.as_str(), budget],
-        |row| row.get(0),
-    )?;
-    sum.map_or(Ok(Decimal::ZERO), |sum| {
-        sum.parse().map_err(|_| {
-            Error::Store("the state database holds a damaged sum; restore it from a backup".into())
-        })
-    })
-}
-
 pub(crate) fn note_dispatch(
     tx: &Connection,
     session: &SessionId,
     verdict: &Verdict,
 ) -> Result<(), Error> {
-    for spend in &verdict.spends {
-        let sum = spent(tx, session, &spend.budget)?.saturating_add(spend.amount);
-        tx.run(
-            "INSERT OR REPLACE INTO spends VALUES (?, ?, ?)",
-            params![session.as_str(), spend.budget, sum.to_string()],
-        )?;
-    }
     for (kind, value) in &verdict.supplied {
         tx.run(
             "INSERT OR IGNORE INTO supplied VALUES (?, ?, ?)",

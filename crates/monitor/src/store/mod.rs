@@ -1,19 +1,24 @@
 //! The state: one SQLite file that the gateway, the hooks and the command line share.
 
 pub(crate) mod approvals;
+pub(crate) mod approvers;
 pub(crate) mod audit;
 pub(crate) mod calls;
+pub(crate) mod delegation;
 pub(crate) mod grants;
 pub(crate) mod history;
 pub(crate) mod hooked;
 pub(crate) mod memory;
 pub(crate) mod owners;
+pub(crate) mod roles;
 mod scope;
 pub(crate) mod search;
 pub(crate) mod sessions;
 pub(crate) mod sql;
 mod sqlite;
 pub(crate) mod stored;
+pub(crate) mod usage;
+pub(crate) mod versions;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -44,10 +44,10 @@ CREATE TABLE supplied (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE spends (
-    session TEXT NOT NULL,
+    tenant TEXT NOT NULL,
     budget TEXT NOT NULL,
     amount TEXT NOT NULL,
-    PRIMARY KEY (session, budget)
+    PRIMARY KEY (tenant, budget)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE approvals (
@@ -64,8 +64,10 @@ CREATE TABLE approvals (
     card_json TEXT NOT NULL,
     effects_json TEXT NOT NULL,
     -- The real arguments. Erased once the approval can no longer be spent.
-    call_json TEXT
+    call_json TEXT,
+    matter TEXT
 ) STRICT;
+CREATE INDEX approvals_by_matter ON approvals (matter, expires_at) WHERE matter IS NOT NULL;
 CREATE INDEX approvals_by_call ON approvals (session, input_digest);
 CREATE INDEX approvals_open ON approvals (session, expires_at) WHERE state IN ('pending', 'approved');
 
@@ -76,6 +78,7 @@ CREATE TABLE grants (
     user TEXT NOT NULL,
     session TEXT,
     created_at INTEGER NOT NULL,
+    expires_at INTEGER,
     PRIMARY KEY (id, subject)
 ) STRICT;
 CREATE INDEX grants_by_subject ON grants (tenant, user, subject);
@@ -157,4 +160,33 @@ CREATE TABLE stored (
     label_json TEXT NOT NULL,
     session TEXT NOT NULL,
     PRIMARY KEY (tenant, place, label_json)
+) STRICT, WITHOUT ROWID;
+
+-- A row whose end has passed also takes the role from sessions whose host stated it.
+CREATE TABLE roles (
+    tenant TEXT NOT NULL,
+    user TEXT NOT NULL,
+    role TEXT NOT NULL,
+    ends_at INTEGER,
+    PRIMARY KEY (tenant, user, role)
+) STRICT, WITHOUT ROWID;
+
+-- A quota's totals up to each moment, so that any window is the difference of two rows.
+CREATE TABLE usage (
+    tenant TEXT NOT NULL,
+    counter TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    amount TEXT NOT NULL,
+    PRIMARY KEY (tenant, counter, at)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE versions (
+    tenant TEXT NOT NULL,
+    resource TEXT NOT NULL,
+    -- Null from the dispatch of a change until the next result that tells it.
+    version TEXT,
+    changes INTEGER NOT NULL,
+    as_of INTEGER NOT NULL,
+    PRIMARY KEY (tenant, resource)
 ) STRICT, WITHOUT ROWID;

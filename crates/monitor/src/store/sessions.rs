@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sluicegate_core::{Label, Principal, Record};
+use sluicegate_core::{Label, Principal, Record, Rights};
 
 use super::audit::{self, About};
 use super::sql::{Connection, Json, Row, json, params, time};
@@ -40,6 +40,9 @@ pub struct SessionSummary {
     pub exposed: bool,
     pub customer: Option<String>,
     pub intent_id: String,
+    /// The session that delegated this one.
+    pub parent: Option<SessionId>,
+    pub rights: Rights,
     pub active_at: Timestamp,
 }
 
@@ -72,6 +75,9 @@ pub(crate) struct SessionRow {
     pub label: Label,
     pub customer: Option<String>,
     pub intent: String,
+    /// The sessions that delegated this one, the first of all first.
+    pub ancestors: Vec<SessionId>,
+    pub rights: Rights,
     pub has_changed_things: bool,
     readers: Option<BTreeSet<String>>,
     /// Private results that are on their way, and whose readers are not known yet.
@@ -169,6 +175,8 @@ impl SessionRow {
             label: Label::CLEAN,
             customer: None,
             intent: new_id("i")?,
+            ancestors: Vec::new(),
+            rights: new.rights.clone(),
             has_changed_things: false,
             readers: None,
             reads_in_flight: 0,
@@ -238,6 +246,8 @@ impl SessionRow {
             exposed: self.label.is_exposed(),
             customer: self.customer.clone(),
             intent_id: self.intent.clone(),
+            parent: self.ancestors.last().cloned(),
+            rights: self.rights.clone(),
             active_at,
         }
     }
@@ -276,19 +286,25 @@ impl Store {
         let now = Timestamp::now();
         self.write_in(id, Durability::OnDisk, |tx| {
             let (old, _) = load(tx, id)?;
+            if !old.ancestors.is_empty() {
+                return Err(Error::Conflict("a delegated session began with all that its parent had seen, so it cannot be reset; delegate a new one".into()));
+            }
             tx.run("DELETE FROM sources WHERE session = ?", [id.as_str()])?;
             memory::forget_vouches(tx, id)?;
             grants::end_with_session(tx, id)?;
             approvals::end_with_session(tx, id)?;
-            let session = SessionRow::start(
+            let mut session = SessionRow::start(
                 tx,
                 old.id,
                 &NewSession {
                     principal: old.principal,
                     key: old.key,
                     label: old.first_label,
+                    rights: old.rights,
                 },
             )?;
+            // A reset must not make an operator of a customer.
+            session.customer = old.customer;
             session.save(tx, now)?;
             audit::append(
                 tx,

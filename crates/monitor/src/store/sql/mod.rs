@@ -141,3 +141,8 @@ pub(super) fn json<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T, Er
 pub(super) fn time(row: &Row, column: &str) -> Result<Timestamp, Error> {
     Timestamp::from_millisecond(row.get(column)?).map_err(|_| values::damaged())
 }
+
+pub(super) fn optional_time(row: &Row, column: &str) -> Result<Option<Timestamp>, Error> {
+    let is_set = row.get::<_, Option<i64>>(column)?.is_some();
+    is_set.then(|| time(row, column)).transpose()
+}

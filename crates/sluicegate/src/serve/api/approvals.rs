@@ -55,7 +55,7 @@ pub async fn revoke(
     id: DecisionId,
     fields: Fields,
 ) -> Answer {
-    answer(server, id, fields, Store::revoke).await
+    answer(server, id, fields, |store, id, by| store.revoke(id, by)).await
 }
 
 async fn answer(
