@@ -58,7 +58,12 @@ pub struct Call {
     pub server: String,
     pub subject: Subject,
     pub arguments: Value,
+    /// The members of the request's `_meta` under [`GUARD_META`]. No server gets them.
+    pub meta: Map<String, Value>,
 }
+
+/// How the `_meta` keys begin that are to or from the guard.
+pub const GUARD_META: &str = "dev.sluicegate/";
 
 pub enum Subject {
     /// `tools/call`, under the server's own name for the tool. It is sent only if the definition
@@ -77,6 +82,11 @@ pub enum Subject {
 pub trait Permit: Send {
     /// The only arguments that are sent.
     fn arguments(&self) -> &Value;
+
+    /// What to add to the request's `_meta`.
+    fn meta(&self) -> Map<String, Value> {
+        Map::new()
+    }
 
     /// Records how the call ended, and gives what the client is to see.
     fn settle(self: Box<Self>, outcome: Outcome) -> Result<Reply, Stopped>;
@@ -98,11 +108,17 @@ pub struct Stopped {
     pub text: String,
     /// For the result's `_meta`, or the error's `data`.
     pub meta: Map<String, Value>,
+    /// A tool's result to give instead, such as that of an earlier call.
+    pub result: Option<Value>,
 }
 
 impl From<String> for Stopped {
     fn from(text: String) -> Self {
         let meta = Map::new();
-        Self { text, meta }
+        Self {
+            text,
+            meta,
+            result: None,
+        }
     }
 }

@@ -8,6 +8,7 @@ mod guard;
 pub mod json;
 mod lines;
 mod message;
+mod once;
 mod peer;
 mod protocol;
 mod stdio;
@@ -16,8 +17,9 @@ mod upstream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gateway::ServerEntry;
-pub use guard::{Admission, Call, Guard, Outcome, Permit, Stopped, Subject, Topic};
+pub use guard::{Admission, Call, GUARD_META, Guard, Outcome, Permit, Stopped, Subject, Topic};
 pub use message::Reply;
+pub use once::call_tool;
 pub use stdio::serve_stdio;
 pub use upstream::{ServerError, ServerSpec, list_tools};
 

@@ -27,6 +27,7 @@ pub fn machine(config: &Path, state: &Path) -> Result<Host, Error> {
         protected: [config, &lock_path(config), state]
             .iter()
             .map(|path| folder.join(path))
+            .chain(crate::signing::named_key_file().map(|path| folder.join(path)))
             .collect(),
         folder,
         is_folder: Path::is_dir,

@@ -14,6 +14,8 @@ pub struct Delivery {
     pub execution: Execution,
     /// In the shape that it was given in. Show the model this, and no other copy.
     pub output: Value,
+    /// For a call with an idempotency key, or whose contract has a `reference` or an `undo`.
+    pub receipt: Option<crate::Receipt>,
 }
 
 impl Monitor {
@@ -54,8 +56,13 @@ impl Monitor {
         if let Some(containment) = containment {
             containment.keep_fields(&mut output);
         }
+        let receipt = match dispatch.has_receipt {
+            true => self.issue_receipt(decision_id, output.json())?,
+            false => None,
+        };
         Ok(Delivery {
             execution,
+            receipt,
             output: output.into_json(),
         })
     }

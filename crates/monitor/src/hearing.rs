@@ -18,6 +18,7 @@ use crate::{Error, Monitor};
 mod binding;
 mod hooked;
 mod judged;
+mod once;
 
 /// A person cannot work through more, and a fooled agent must not fill the disk.
 const MOST_WAITING: usize = 200;
@@ -100,6 +101,9 @@ pub(crate) struct Hearing<'a> {
 
 impl Hearing<'_> {
     pub fn rule(mut self, through: Option<&str>) -> Result<Ruling, Error> {
+        if let Some(refusal) = self.hold_back()? {
+            return Ok(Ruling::Stop(refusal));
+        }
         let approval = match through {
             Some(id) => Some(
                 approvals::find(self.tx, id, self.now)?.ok_or_else(|| approvals::missing(id))?,
@@ -221,6 +225,9 @@ impl Hearing<'_> {
                 .map(|field| format!("$..['{field}']"))
                 .collect(),
             creates: verdict.creates.clone(),
+            has_receipt: self.open_receipt(&about)?,
+            is_cancelled: false,
+            changes_things: verdict.is_unsafe_to_repeat(),
         };
         calls::start_running(
             self.tx,
@@ -267,6 +274,7 @@ impl Hearing<'_> {
             resource: card.resource.clone(),
             policy_version: Some(card.policy_version.clone()),
             input_digest: Some(self.digest.clone()),
+            undoes: self.call.undoes.clone(),
             ..About::session(&self.session)
         }
     }

@@ -160,6 +160,10 @@ impl Monitor {
     }
 
     fn take_over(&self, gateways: &SessionId, call: &ToolCall) -> Result<Option<Admission>, Error> {
+        // The hook was not shown these, and has recorded a dispatch that heeds none of them.
+        if call.dry_run || call.idempotency_key.is_some() || call.undoes.is_some() {
+            return Ok(None);
+        }
         let now = Timestamp::now();
         // Most gateways have no hook before them, and must not pay for a digest or a write.
         if !self.store.read(|db| hooked::any_claim(db, now))? {

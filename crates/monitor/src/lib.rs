@@ -36,7 +36,9 @@
 //! ```
 
 mod admission;
+mod bundle;
 mod card;
+mod checkpoint;
 mod config;
 mod delivery;
 mod error;
@@ -48,10 +50,14 @@ mod monitor;
 mod outcome;
 mod pins;
 mod project;
+mod receipt;
 mod reload;
 mod reread;
+mod signed_grant;
+mod signing;
 mod store;
 mod undo;
+mod upkeep;
 
 pub use sluicegate_core::{
     Approvers, Decision, Host, Label, Output, Policy, Principal, Reason, Rights, Risk, Secrecy,
@@ -61,7 +67,9 @@ pub use sluicegate_core::{
 pub use sluicegate_model as model;
 
 pub use admission::{Admission, Permit, Waiting};
+pub use bundle::{VerifiedBundle, verify_bundle};
 pub use card::{Card, Changed, Evidence, Obligation, Refusal, Supersession};
+pub use checkpoint::Kept;
 pub use config::{load_policy, lock_path, machine};
 pub use delivery::Delivery;
 pub use error::Error;
@@ -71,11 +79,14 @@ pub use monitor::{Monitor, NewSession, Speaker};
 pub use outcome::{Execution, Outcome};
 pub use pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
 pub use project::Arrival;
+pub use receipt::Receipt;
 pub use reread::Reread;
+pub use signed_grant::{GrantError, GrantVerifier, SignedGrant};
+pub use signing::PublicKeys;
+pub use sluicegate_core::argument_digest;
 pub use store::Store;
 pub use store::approvals::{Approval, ApprovalState};
 pub use store::approvers::Approver;
-pub use store::audit::Verified;
 pub use store::calls::UnknownOutcome;
 pub use store::delegation::{Delegated, Delegation};
 pub use store::grants::{Grant, Remember};
@@ -83,3 +94,6 @@ pub use store::roles::Assignment;
 pub use store::search::EventQuery;
 pub use store::sessions::{SessionDetail, SessionId, SessionSummary, Source};
 pub use store::stored::StoredLabel;
+pub use store::verify::Verified;
+pub use undo::Compensation;
+pub use upkeep::Pruned;

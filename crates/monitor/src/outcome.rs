@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sluicegate_core::{Harvest, Label, harvest};
 
 use crate::store::sessions::{self, SessionId};
-use crate::store::{Durability, audit, calls, memory, versions};
+use crate::store::{Durability, calls, memory, versions};
 use crate::{Card, Error, Monitor, Permit, ToolCall};
 
 /// What the caller knows about a call that it was permitted to run.
@@ -32,6 +32,8 @@ pub enum Outcome<'a> {
 #[non_exhaustive]
 pub enum Execution {
     Blocked,
+    /// Decided, and on purpose not sent.
+    DryRun,
     Committed,
     Failed,
     Unknown,
@@ -63,59 +65,64 @@ impl Monitor {
         outcome: Outcome<'_>,
     ) -> Result<Execution, Error> {
         let now = Timestamp::now();
-        self.store.write(Durability::Relaxed, |tx| {
-            let running = calls::running(tx, id, decision_id)?;
-            let dispatch = &running.dispatch;
-            let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
-            let source = running.about.action.as_deref().unwrap_or_default();
-            // The session may have been reset while the call ran.
-            session.label = session.label.join(dispatch.returns);
-            let (execution, found) = match outcome {
-                Outcome::Committed(result) => (
-                    Execution::Committed,
-                    Some(harvest(
-                        &self.policy,
-                        &dispatch.call,
-                        result,
-                        session.has_changed_things,
-                    )),
-                ),
-                Outcome::Failed => {
-                    // An error can quote anything, whatever the contract says of results.
-                    session.sees(tx, source, Label::FOREIGN)?;
-                    (Execution::Failed, None)
+        self.store
+            .write(Durability::Relaxed, |tx| {
+                let mut running = calls::running(tx, id, decision_id)?;
+                match outcome {
+                    Outcome::Cancelled => calls::note_cancellation(tx, &mut running, now)?,
+                    Outcome::Committed(result) if running.dispatch.has_receipt => {
+                        self.read_findings(tx, &running, result)?
+                    }
+                    _ => {}
                 }
-                Outcome::Unknown => (Execution::Unknown, None),
-                Outcome::Cancelled => {
-                    audit::append(tx, "cancellation", &running.about, json!({}), now)?;
-                    (Execution::Unknown, None)
+                let dispatch = &running.dispatch;
+                let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+                let source = running.about.action.as_deref().unwrap_or_default();
+                // The session may have been reset while the call ran.
+                session.label = session.label.join(dispatch.returns);
+                let (execution, found) = match outcome {
+                    Outcome::Committed(result) => (
+                        Execution::Committed,
+                        Some(harvest(
+                            &self.policy,
+                            &dispatch.call,
+                            result,
+                            session.has_changed_things,
+                        )),
+                    ),
+                    Outcome::Failed => {
+                        // An error can quote anything, whatever the contract says of results.
+                        session.sees(tx, source, Label::FOREIGN)?;
+                        (Execution::Failed, None)
+                    }
+                    Outcome::Unknown | Outcome::Cancelled => (Execution::Unknown, None),
+                };
+                if let Some(Harvest {
+                    records, versions, ..
+                }) = &found
+                {
+                    versions::note(tx, &session.principal.tenant, versions, running.started_at)?;
+                    let is_clean = |text: &str| self.policy.secrets().mask(text) == text;
+                    memory::add_records(
+                        tx,
+                        id,
+                        records.iter().filter(|record| is_clean(&record.value)),
+                    )?;
+                    memory::add_creations(tx, id, &dispatch.creates)?;
                 }
-            };
-            if let Some(Harvest {
-                records, versions, ..
-            }) = &found
-            {
-                versions::note(tx, &session.principal.tenant, versions, running.started_at)?;
-                let is_clean = |text: &str| self.policy.secrets().mask(text) == text;
-                memory::add_records(
-                    tx,
-                    id,
-                    records.iter().filter(|record| is_clean(&record.value)),
-                )?;
-                memory::add_creations(tx, id, &dispatch.creates)?;
-            }
-            if dispatch.returns.is_private() {
-                let nobody = || Some(Default::default());
-                session.learn_readers(
-                    found
-                        .filter(|_| dispatch.names_readers)
-                        .map_or_else(nobody, |found| found.readers),
-                    dispatch.names_readers,
-                );
-            }
-            session.save(tx, now)?;
-            calls::finish(tx, &running, execution, now)?;
-            Ok(execution)
-        })
+                if dispatch.returns.is_private() {
+                    let nobody = || Some(Default::default());
+                    session.learn_readers(
+                        found
+                            .filter(|_| dispatch.names_readers)
+                            .map_or_else(nobody, |found| found.readers),
+                        dispatch.names_readers,
+                    );
+                }
+                session.save(tx, now)?;
+                calls::finish(tx, &running, execution, now)?;
+                Ok(execution)
+            })
+            .inspect(|_| self.upkeep())
     }
 }

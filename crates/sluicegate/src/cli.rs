@@ -57,6 +57,10 @@ enum Command {
     Revoke(approvals::Revoke),
     /// List the calls whose outcome is unknown, or say how one ended
     Resolve(resolve::Resolve),
+    /// Run the call that a contract names as the way to undo another
+    Undo(crate::gateway::Undo),
+    /// Print the public key that verifies signed grants, checkpoints and bundles
+    Key(crate::commands::key::Key),
     /// Say who asked for a call, why it was allowed or stopped, and what came of it
     Explain(crate::commands::explain::Explain),
     /// Read and verify the audit log
@@ -89,6 +93,8 @@ impl Cli {
             Command::Deny(command) => command.run(&context),
             Command::Revoke(command) => command.run(&context),
             Command::Resolve(command) => command.run(&context),
+            Command::Undo(command) => command.run(&context),
+            Command::Key(command) => command.run(&context),
             Command::Explain(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),
             Command::Session(command) => command.run(&context),

@@ -42,7 +42,11 @@ impl Live {
         });
         let watched = Arc::downgrade(&live);
         std::thread::Builder::new().spawn(move || {
-            while watched.upgrade().map(|live| live.follow()).is_some() {
+            while watched
+                .upgrade()
+                .map(|live| live.fresh().upkeep())
+                .is_some()
+            {
                 std::thread::sleep(GLANCE);
             }
         })?;

@@ -9,7 +9,7 @@ use super::continuation;
 use super::execution::Execution;
 use super::server::Server;
 use super::{Gateway, text};
-use crate::guard::{Call, Outcome, Permit, Stopped, Subject};
+use crate::guard::{Call, GUARD_META, Outcome, Permit, Stopped, Subject};
 use crate::message::{INVALID_PARAMS, Object, Reply, error, member, object};
 use crate::protocol::{Era, List};
 
@@ -41,9 +41,12 @@ impl Kind {
         }
     }
 
-    fn stopped(self, Stopped { text, meta }: Stopped) -> Reply {
+    fn stopped(self, Stopped { text, meta, result }: Stopped) -> Reply {
         if self != Self::Tool {
             return Err(json!({"code": STOPPED, "message": text, "data": meta}));
+        }
+        if let Some(result) = result {
+            return Ok(result);
         }
         let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
         if !meta.is_empty() {
@@ -83,9 +86,17 @@ impl Gateway {
             tool,
         } = match admitted {
             Ok(admitted) => admitted,
-            Err(reply) => return caller.respond(reply),
+            Err(mut reply) => {
+                if let (Era::Legacy, Ok(Value::Object(result))) = (caller.era, &mut reply) {
+                    fit_for_legacy(result);
+                }
+                return caller.respond(reply);
+            }
         };
         params.shift_remove("task");
+        for (key, value) in permit.meta() {
+            crate::protocol::set_meta(&mut params, &key, value);
+        }
         match (kind, permit.arguments().clone()) {
             (Kind::Resource | Kind::Prompt, Value::Object(judged)) => params.extend(judged),
             (_, judged) => drop(params.insert("arguments".into(), judged)),
@@ -142,6 +153,7 @@ impl Gateway {
             server: server.entry.name.clone(),
             subject,
             arguments,
+            meta: take_guard_meta(params),
         };
         let permit = self
             .guard
@@ -174,6 +186,16 @@ fn take_arguments(params: &mut Object) -> Result<Value, Value> {
         Some(arguments @ Value::Object(_)) => Ok(arguments),
         Some(_) => Err(error(INVALID_PARAMS, "`arguments` must be an object")),
     }
+}
+
+fn take_guard_meta(params: &mut Object) -> Object {
+    let Some(Value::Object(meta)) = params.get_mut("_meta") else {
+        return Object::new();
+    };
+    let is_for_guard = |(key, _): &(String, Value)| key.starts_with(GUARD_META);
+    let (taken, left) = std::mem::take(meta).into_iter().partition(is_for_guard);
+    *meta = left;
+    taken
 }
 
 /// Go's JSON decoder ignores case, so to such a server `Arguments` is a duplicate key.

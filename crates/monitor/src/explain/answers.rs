@@ -1,10 +1,11 @@
 //! The six answers. They depend on the dossier alone, so a bundle can be explained offline.
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Dossier, Explanation, missing, text};
-use crate::Error;
+use crate::{Changed, Error};
 
 struct Story<'a> {
     dossier: &'a Dossier,
@@ -148,6 +149,8 @@ impl Story<'_> {
         details.extend(
             lifted.map(|it| format!("{} was lifted by {}", text(it, "reason"), text(it, "by"))),
         );
+        let version = decision["resource_version"].as_str();
+        details.extend(version.map(|it| format!("the resource was at version {it}")));
         let reasons: Vec<&str> = list(&decision["reasons"])
             .filter_map(Value::as_str)
             .collect();
@@ -165,6 +168,7 @@ impl Story<'_> {
             "risk",
             "mode",
             "policy_version",
+            "resource_version",
             "evidence",
         ];
         (answer, details, pick(decision, &fields))
@@ -217,13 +221,29 @@ impl Story<'_> {
             .earlier_approval()
             .filter(|_| spent.is_none() && was_asked);
         details.extend(other.map(|other| {
-            let why = differences(other, self.decision).map_or(
-                "it had expired or been revoked, or the tool, the resource or the reasons had changed".into(),
-                |changed| format!("this call has {changed}"),
-            );
-            format!("the earlier approval {} did not cover it: {why}", text(other, "decision_id"))
+            let why = differences(other, self.decision)
+                .map_or("it was no longer in force".into(), |changed| {
+                    format!("this call has {changed}")
+                });
+            format!(
+                "the earlier approval {} did not cover it: {why}",
+                text(other, "decision_id")
+            )
+        }));
+        let superseded = self
+            .own("decision")
+            .map(|it| &it["supersedes"])
+            .find(|it| it.is_object());
+        details.extend(superseded.and_then(|it| {
+            let changed = Changed::deserialize(&it["changed"]).ok()?;
+            Some(format!(
+                "{} no longer counted: {}",
+                text(it, "decision_id"),
+                changed.sentence()
+            ))
         }));
         let facts = json!({
+            "supersedes": superseded,
             "matched": matched.or(other.map(|_| false)),
             "state": self.dossier.approval,
             "approver": given.map(|it| &it["approval"]["approver"]),

@@ -19,6 +19,7 @@ impl Hearing<'_> {
             && self.verdict.decision() == Decision::Ask
             // An agent's prompt cannot tell who answers it.
             && !self.monitor.policy.approvers(self.verdict.risk()).are_restricted()
+            && self.earlier()?.is_none()
             && earlier.is_none_or(|approval| approval.state == ApprovalState::Pending))
     }
 

@@ -1,7 +1,5 @@
 //! The audit log: append-only events, hash-chained for each tenant.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -16,7 +14,7 @@ pub(super) const EVENTS: &str =
     "SELECT position, format, chain, sequence, previous, payload_hash, hash, payload FROM events";
 const FORMAT: i64 = 1;
 /// What the first event of a chain has for its previous hash.
-const NO_HASH: &str = "0000000000000000000000000000000000000000000000000000000000000000";
+pub(super) const NO_HASH: &str = "0000000000000000000000000000000000000000000000000000000000000000";
 
 /// The fields that all events about one session or call share.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +30,7 @@ pub(crate) struct About {
     pub resource: Option<String>,
     pub policy_version: Option<String>,
     pub input_digest: Option<String>,
+    pub undoes: Option<sluicegate_core::Undoing>,
 }
 
 impl About {
@@ -57,17 +56,9 @@ impl About {
             resource: None,
             policy_version: None,
             input_digest: None,
+            undoes: None,
         }
     }
-}
-
-/// An intact log.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Verified {
-    pub events: u64,
-    /// Each chain's last hash. A copy kept elsewhere shows if the log is later rebuilt.
-    pub heads: BTreeMap<String, String>,
 }
 
 /// A finding's subject is an unsalted digest of arguments, so it stays out of the log.
@@ -87,30 +78,30 @@ pub(crate) fn append(
     details: Value,
     now: Timestamp,
 ) -> Result<(), Error> {
-    let parts = [
-        json!({ "event": event, "time": now }),
-        json!(about),
-        details,
-    ];
-    let fields: Map<String, Value> = parts
+    append_to(tx, &about.tenant, event, [json!(about), details], now)
+}
+
+pub(super) fn append_to(
+    tx: &Connection,
+    chain: &str,
+    event: &str,
+    parts: [Value; 2],
+    now: Timestamp,
+) -> Result<(), Error> {
+    let fields: Map<String, Value> = [json!({ "event": event, "time": now })]
         .into_iter()
+        .chain(parts)
         .flat_map(into_fields)
         .filter(|(_, value)| !value.is_null())
         .collect();
     let payload = Value::Object(fields).to_string();
     let head = tx.one(
         "SELECT sequence, hash FROM chains WHERE id = ?",
-        [&about.tenant],
+        [chain],
         |row| row.pair(),
     )?;
     let (last, previous): (i64, String) = head.unwrap_or((0, NO_HASH.into()));
-    let envelope = Envelope {
-        format: FORMAT,
-        chain: about.tenant.clone(),
-        sequence: last.saturating_add(1),
-        previous,
-        payload_hash: sha256(&payload),
-    };
+    let envelope = Envelope::new(chain, last.saturating_add(1), previous, sha256(&payload));
     let hash = envelope.hash();
     tx.run(
         "INSERT INTO events (format, chain, sequence, previous, payload_hash, hash, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -133,17 +124,27 @@ pub(crate) fn append(
 
 /// The chain covers a payload's hash and not its text, so that payloads can be pruned.
 #[derive(Serialize)]
-struct Envelope {
+pub(crate) struct Envelope {
     format: i64,
-    chain: String,
-    sequence: i64,
+    pub chain: String,
+    pub sequence: i64,
     #[serde(rename = "previous_hash")]
-    previous: String,
-    payload_hash: String,
+    pub previous: String,
+    pub payload_hash: String,
 }
 
 impl Envelope {
-    fn hash(&self) -> String {
+    pub fn new(chain: &str, sequence: i64, previous: String, payload_hash: String) -> Self {
+        Self {
+            format: FORMAT,
+            chain: chain.to_owned(),
+            sequence,
+            previous,
+            payload_hash,
+        }
+    }
+
+    pub fn hash(&self) -> String {
         sha256(&format!(
             "{}\n{}\n{}\n{}\n{}",
             self.format, self.chain, self.sequence, self.previous, self.payload_hash
@@ -151,10 +152,11 @@ impl Envelope {
     }
 }
 
-pub(super) struct Event {
-    envelope: Envelope,
-    hash: String,
-    payload: String,
+pub(crate) struct Event {
+    pub envelope: Envelope,
+    pub hash: String,
+    /// `None` once it has been pruned.
+    pub payload: Option<String>,
 }
 
 impl Event {
@@ -176,24 +178,13 @@ impl Event {
     /// The payload's fields, then the envelope's.
     pub fn into_json(self) -> Result<Value, Error> {
         let parts = [
-            serde_json::from_str(&self.payload)?,
+            serde_json::from_str(self.payload.as_deref().unwrap_or(r#"{"event":"pruned"}"#))?,
             json!(self.envelope),
             json!({ "hash": self.hash }),
         ];
         Ok(Value::Object(
             parts.into_iter().flat_map(into_fields).collect(),
         ))
-    }
-
-    fn fault_after(&self, (sequence, hash): &(i64, String)) -> Option<&'static str> {
-        let envelope = &self.envelope;
-        if envelope.sequence != sequence + 1 {
-            Some("an event is missing or out of order")
-        } else if envelope.previous != *hash || envelope.hash() != self.hash {
-            Some("its hashes were changed")
-        } else {
-            (sha256(&self.payload) != envelope.payload_hash).then_some("its content was changed")
-        }
     }
 }
 
@@ -224,58 +215,10 @@ impl Store {
             })?
             .unwrap_or(0))
     }
-
-    /// Checks every chain from its first event to its recorded end. A break is an [`Error::Invalid`].
-    pub fn verify(&self) -> Result<Verified, Error> {
-        let broken = |chain: &str, sequence: i64, fault: &str| {
-            Error::Invalid(format!(
-                "the audit log is broken at event {sequence} of chain {chain:?}: {fault}; keep a copy of the state folder as evidence"
-            ))
-        };
-        self.read(|db| {
-            let mut reached: BTreeMap<String, (i64, String)> = BTreeMap::new();
-            let mut events = 0;
-            each_event(db, |event| {
-                let head = reached
-                    .entry(event.envelope.chain.clone())
-                    .or_insert_with(|| (0, NO_HASH.into()));
-                if let Some(fault) = event.fault_after(head) {
-                    return Err(broken(&event.envelope.chain, head.0 + 1, fault));
-                }
-                *head = (event.envelope.sequence, event.hash);
-                events += 1;
-                Ok(())
-            })?;
-            let recorded: BTreeMap<String, (i64, String)> = db
-                .all("SELECT id, sequence, hash FROM chains", [], |row| {
-                    Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
-                })?
-                .into_iter()
-                .collect();
-            if let Some(chain) = recorded
-                .keys()
-                .chain(reached.keys())
-                .find(|chain| recorded.get(*chain) != reached.get(*chain))
-            {
-                return Err(broken(
-                    chain,
-                    reached.get(chain).map_or(0, |head| head.0) + 1,
-                    "the chain does not end where it was left",
-                ));
-            }
-            Ok(Verified {
-                events,
-                heads: reached
-                    .into_iter()
-                    .map(|(chain, (_, hash))| (chain, hash))
-                    .collect(),
-            })
-        })
-    }
 }
 
 /// Goes through the whole log in order, with only a page of it in memory.
-fn each_event(
+pub(super) fn each(
     db: &Connection,
     mut visit: impl FnMut(Event) -> Result<(), Error>,
 ) -> Result<(), Error> {
@@ -299,6 +242,6 @@ fn into_fields(value: Value) -> Map<String, Value> {
     }
 }
 
-fn sha256(text: &str) -> String {
+pub(crate) fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }

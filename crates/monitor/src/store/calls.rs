@@ -4,13 +4,14 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use sluicegate_core::{Label, Record, ToolCall};
 
 use super::audit::{self, About};
 use super::sessions::SessionId;
 use super::sql::{Connection, Json, Row, json, params, time};
 use super::{Durability, Scope, Store, owners};
+use super::{receipts, search};
 use crate::{Error, Execution};
 
 /// What recording an outcome needs to know. It holds no arguments.
@@ -22,6 +23,10 @@ pub(crate) struct Dispatch {
     /// JSONPaths to the fields of the result that this caller may not see.
     pub removes: Vec<String>,
     pub creates: Vec<Record>,
+    pub has_receipt: bool,
+    /// Somebody has asked for it to stop.
+    pub is_cancelled: bool,
+    pub changes_things: bool,
 }
 
 pub(crate) struct Running {
@@ -73,14 +78,17 @@ pub(crate) fn stop_waiting(tx: &Connection, call_id: &str, now: Timestamp) -> Re
 
 /// Ends a call that never ran.
 pub(crate) fn block(tx: &Connection, about: &About, now: Timestamp) -> Result<(), Error> {
+    end_unsent(tx, about, json!({ "execution": Execution::Blocked }), now)
+}
+
+pub(crate) fn end_unsent(
+    tx: &Connection,
+    about: &About,
+    outcome: Value,
+    now: Timestamp,
+) -> Result<(), Error> {
     forget_wait(tx, about)?;
-    audit::append(
-        tx,
-        "outcome",
-        about,
-        json!({ "execution": Execution::Blocked }),
-        now,
-    )
+    audit::append(tx, "outcome", about, outcome, now)
 }
 
 fn forget_wait(tx: &Connection, about: &About) -> Result<(), Error> {
@@ -180,13 +188,64 @@ pub(crate) fn finish(
         .duration_since(running.started_at)
         .unsigned_abs()
         .as_millis();
-    audit::append(
-        tx,
-        "outcome",
-        &running.about,
-        json!({ "execution": state, "duration_ms": duration_ms }),
-        now,
-    )
+    let (about, dispatch) = (&running.about, &running.dispatch);
+    let mut outcome = json!({ "execution": state, "duration_ms": duration_ms });
+    if dispatch.has_receipt {
+        let receipt = receipts::find(tx, about.decision_id.as_deref().unwrap_or_default())?;
+        outcome["reference"] = json!(receipt.and_then(|receipt| receipt.reference));
+    }
+    audit::append(tx, "outcome", about, outcome, now)?;
+    if dispatch.is_cancelled {
+        let left = if dispatch.changes_things {
+            execution
+        } else {
+            Execution::Failed
+        };
+        note_effects(tx, about, left, now)?;
+    }
+    if dispatch.has_receipt {
+        // Nobody resolves a call that changes nothing, so its key must not stay taken.
+        let is_spent = dispatch.changes_things || execution == Execution::Committed;
+        receipts::end(
+            tx,
+            about,
+            if is_spent {
+                execution
+            } else {
+                Execution::Failed
+            },
+            now,
+        )?;
+    }
+    Ok(())
+}
+
+pub(crate) fn note_cancellation(
+    tx: &Connection,
+    running: &mut Running,
+    now: Timestamp,
+) -> Result<(), Error> {
+    if std::mem::replace(&mut running.dispatch.is_cancelled, true) {
+        return Ok(());
+    }
+    let sql = "UPDATE calls SET dispatch_json = ? WHERE id = ?";
+    tx.run(sql, params![Json(&running.dispatch), running.about.call_id])?;
+    audit::append(tx, "cancellation", &running.about, json!({}), now)
+}
+
+/// That a call was cancelled, and that it has ended, says nothing of what it left behind.
+fn note_effects(
+    tx: &Connection,
+    about: &About,
+    execution: Execution,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let remaining = match execution {
+        Execution::Committed => "all",
+        Execution::Unknown => "unknown",
+        _ => "none",
+    };
+    audit::append(tx, "effects", about, json!({ "remaining": remaining }), now)
 }
 
 /// The ids of open calls whose process has died, or whose host has missed its deadline.
@@ -264,7 +323,12 @@ impl Store {
                 Error::NotFound(format!("no unknown outcome has the id {decision_id:?}; `sluicegate resolve` lists them"))
             })?;
             let found = if took_effect { Execution::Committed } else { Execution::Failed };
-            audit::append(tx, "resolution", &about, json!({ "resolved_as": found, "by": by }), Timestamp::now())
+            let now = Timestamp::now();
+            audit::append(tx, "resolution", &about, json!({ "resolved_as": found, "by": by }), now)?;
+            if search::of_decision(tx, decision_id)?.iter().any(|(_, it)| it["event"] == "cancellation") {
+                note_effects(tx, &about, found, now)?;
+            }
+            receipts::end(tx, &about, found, now)
         })
     }
 }

@@ -10,6 +10,7 @@ pub(crate) mod history;
 pub(crate) mod hooked;
 pub(crate) mod memory;
 pub(crate) mod owners;
+pub(crate) mod receipts;
 pub(crate) mod roles;
 mod scope;
 pub(crate) mod search;
@@ -17,7 +18,9 @@ pub(crate) mod sessions;
 pub(crate) mod sql;
 mod sqlite;
 pub(crate) mod stored;
+pub(crate) mod upkeep;
 pub(crate) mod usage;
+pub(crate) mod verify;
 pub(crate) mod versions;
 
 use std::path::{Path, PathBuf};
@@ -41,6 +44,7 @@ pub struct Store {
     database: Sqlite,
     folder: PathBuf,
     salted: Hmac<Sha256>,
+    pub(crate) turns: crate::upkeep::Turns,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +79,7 @@ impl Store {
             database,
             folder: folder.to_owned(),
             salted,
+            turns: Default::default(),
         };
         store.tidy()?;
         Ok(store)

@@ -119,11 +119,38 @@ CREATE TABLE events (
     event ANY AS (sound ->> 'event'),
     session_id ANY AS (sound ->> 'session_id'),
     decision_id ANY AS (sound ->> 'decision_id'),
-    input_digest ANY AS (sound ->> 'input_digest')
+    user ANY AS (sound ->> 'user'),
+    decision ANY AS (sound ->> 'decision'),
+    execution ANY AS (sound ->> 'execution'),
+    made_at ANY AS (CAST(round(unixepoch(sound ->> 'time', 'subsec') * 1000) AS INTEGER)),
+    -- The input digest of a dispatch that may do more than read.
+    effect_digest ANY AS (CASE WHEN event = 'dispatch' AND sound -> 'effects' IS NOT '["read"]' THEN sound ->> 'input_digest' END)
 ) STRICT;
 CREATE INDEX events_by_session ON events (session_id) WHERE session_id IS NOT NULL;
 CREATE INDEX events_by_decision ON events (decision_id) WHERE decision_id IS NOT NULL;
-CREATE INDEX events_of_effects ON events (input_digest) WHERE event = 'dispatch' AND sound -> 'effects' IS NOT '["read"]';
+CREATE INDEX events_of_effects ON events (effect_digest) WHERE effect_digest IS NOT NULL;
+
+-- How far each chain had grown at its latest checkpoint.
+CREATE TABLE signed (chain TEXT PRIMARY KEY, sequence INTEGER NOT NULL) STRICT;
+
+-- Dispatched calls that have an idempotency key, a provider's reference or a way to be undone.
+CREATE TABLE receipts (
+    decision_id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    -- A digest. Being unique, it lets no key take effect twice. Null again if the call failed.
+    key TEXT,
+    made_at INTEGER NOT NULL,
+    terms_json TEXT NOT NULL,
+    execution_json TEXT NOT NULL DEFAULT 'null',
+    reference TEXT,
+    -- What the model was shown, for a repeat.
+    result_json TEXT,
+    undo_json TEXT NOT NULL,
+    undo_until INTEGER,
+    UNIQUE (tenant, key)
+) STRICT;
+CREATE INDEX receipts_with_results ON receipts (made_at) WHERE result_json IS NOT NULL;
+CREATE INDEX receipts_with_undo ON receipts (undo_until) WHERE undo_until IS NOT NULL;
 
 -- The project of a coding agent's session, and the `.env` files known in it.
 CREATE TABLE projects (

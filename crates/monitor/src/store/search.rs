@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Store;
 use super::audit::{EVENTS, Event};
-use super::sql::{Connection, Params, params};
+use super::sql::{Connection, Params, ToSql, params};
 use crate::Error;
 
 /// How many events are looked through at a time. Decisions go on between the stretches.
@@ -35,27 +35,30 @@ pub struct EventQuery {
 
 impl EventQuery {
     /// Each condition in SQL, with the value of its one parameter.
-    fn conditions(&self) -> Vec<(&'static str, String)> {
+    fn conditions(&self) -> Vec<(&'static str, Box<dyn ToSql>)> {
         let as_stored = self.text.as_deref().map(|text| {
             let quoted = Value::from(text).to_string();
             quoted[1..quoted.len() - 1].to_ascii_lowercase()
         });
-        let [since, until] = [self.since, self.until].map(|time| time.map(|it| it.to_string()));
-        [
+        let texts = [
             ("chain = ?", &self.tenant),
-            ("sound ->> 'user' = ?", &self.user),
+            ("user = ?", &self.user),
             ("session_id = ?", &self.session_id),
             ("decision_id = ?", &self.decision_id),
             ("event = ?", &self.event),
-            ("sound ->> 'decision' = ?", &self.decision),
-            ("sound ->> 'execution' = ?", &self.execution),
-            ("instr(lower(payload), ?)", &as_stored),
-            ("julianday(sound ->> 'time') >= julianday(?)", &since),
-            ("julianday(sound ->> 'time') <= julianday(?)", &until),
-        ]
-        .into_iter()
-        .filter_map(|(sql, value)| Some((sql, value.clone().filter(|it| !it.is_empty())?)))
-        .collect()
+            ("decision = ?", &self.decision),
+            ("execution = ?", &self.execution),
+            ("instr(lower(payload), ?) > 0", &as_stored),
+        ];
+        let texts = texts.into_iter().filter_map(|(sql, value)| {
+            let value = value.clone().filter(|it| !it.is_empty())?;
+            Some((sql, Box::new(value) as Box<dyn ToSql>))
+        });
+        let times = [("made_at >= ?", self.since), ("made_at <= ?", self.until)];
+        let times = times.into_iter().filter_map(|(sql, time)| {
+            Some((sql, Box::new(time?.as_millisecond()) as Box<dyn ToSql>))
+        });
+        texts.chain(times).collect()
     }
 }
 
@@ -72,8 +75,8 @@ impl Store {
         let mut found = Vec::new();
         while top > 0 && found.len() < most as usize {
             let (bottom, room) = (top - STRETCH, i64::from(most) - found.len() as i64);
-            let mut parameters: Vec<&dyn super::sql::ToSql> = vec![&bottom, &top];
-            parameters.extend(values.iter().map(|value| value as &dyn super::sql::ToSql));
+            let mut parameters: Vec<&dyn ToSql> = vec![&bottom, &top];
+            parameters.extend(values.iter().map(|value| &**value));
             parameters.push(&room);
             found.extend(self.read(|db| select(db, &sql, &parameters[..]))?);
             top = bottom;
@@ -116,8 +119,26 @@ pub(crate) fn earlier(
 
 /// A tenant's latest dispatches of one tool and arguments, unless the tool only reads.
 pub(crate) fn effects_with(db: &Connection, tenant: &str, digest: &str, most: u32) -> Found {
-    let sql = format!(
-        r#"{EVENTS} WHERE input_digest = ? AND event = 'dispatch' AND sound -> 'effects' IS NOT '["read"]' AND chain = ? ORDER BY position DESC LIMIT ?"#
-    );
+    let sql =
+        format!("{EVENTS} WHERE effect_digest = ? AND chain = ? ORDER BY position DESC LIMIT ?");
     select(db, &sql, params![digest, tenant, most])
+}
+
+/// A chain's events from `first` to `last`, with the content of only those `disclosed`.
+pub(crate) fn stretch(
+    db: &Connection,
+    chain: &str,
+    first: i64,
+    last: i64,
+    disclosed: &std::collections::BTreeSet<i64>,
+) -> Result<Vec<Event>, Error> {
+    let sql =
+        format!("{EVENTS} WHERE chain = ? AND sequence >= ? AND sequence <= ? ORDER BY position");
+    db.all(&sql, params![chain, first, last], |row| {
+        let mut event = Event::read(row)?;
+        event
+            .payload
+            .take_if(|_| !disclosed.contains(&event.envelope.sequence));
+        Ok(event)
+    })
 }

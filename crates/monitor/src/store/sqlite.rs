@@ -61,6 +61,12 @@ impl Sqlite {
         Ok(answer)
     }
 
+    /// The journal still holds pages that were erased, until they are written over.
+    pub fn scrub(&self) -> Result<(), Error> {
+        let connection = &self.database().connection;
+        Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
     /// A panic rolls its transaction back, so the connection is still sound afterwards.
     fn database(&self) -> MutexGuard<'_, Database> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

@@ -220,7 +220,15 @@ fn show(approval: &Approval) -> anyhow::Result<()> {
             )
         }),
     )?;
-    section("Undo", [undo(approval.effects.as_deref()).to_owned()])?;
+    let id = &card.decision_id;
+    let by_call = card
+        .undo
+        .as_ref()
+        .map(|tool| format!("`sluicegate undo {id}` compensates for it by calling {tool}"));
+    section(
+        "Undo",
+        [by_call.unwrap_or_else(|| undo(approval.effects.as_deref()).to_owned())],
+    )?;
     section("Expires", card.expires_at.map(|time| format!("{time:.0}")))?;
     Ok(say!()?)
 }

@@ -1,14 +1,17 @@
-//! `audit tail`, `export` and `verify`.
+//! `audit tail`, `export`, `checkpoint` and `prune`.
 
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::Context as _;
 use clap::Subcommand;
 use serde_json::Value;
 use sluicegate_monitor::Store;
 
-use crate::context::Context;
-use crate::terminal::{say, say_json};
+use crate::context::{Context, user};
+use crate::terminal::{confirm, say, say_json};
 
 const PAGE: u32 = 1000;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
@@ -30,22 +33,30 @@ pub enum Audit {
     /// Print every event as JSON Lines
     Export,
     /// Check the hash chain. Exits with 0 only if it is intact
-    Verify {
-        #[arg(long)]
-        json: bool,
+    Verify(super::verify::Verify),
+    /// Sign where each chain ends, and print that for you to keep elsewhere
+    Checkpoint,
+    /// Erase the content of old events, and all other stored text of that age. Hashes stay
+    Prune {
+        /// Such as 90d [default: `keep` under [audit] in the config]
+        #[arg(long, value_name = "AGE", value_parser = age)]
+        older_than: Option<Duration>,
+        /// Do not ask for confirmation
+        #[arg(long, short)]
+        yes: bool,
     },
 }
 
 impl Audit {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
-        let store = context.store()?;
         match self {
-            Self::Export => drop(print_after(&store, 0, true)?),
+            Self::Export => drop(print_after(&context.store()?, 0, true)?),
             Self::Tail {
                 lines,
                 follow,
                 json,
             } => {
+                let store = context.store()?;
                 let mut position =
                     print_after(&store, store.last_position()? - i64::from(lines), json)?;
                 #[expect(
@@ -57,17 +68,53 @@ impl Audit {
                     position = print_after(&store, position, json)?;
                 }
             }
-            Self::Verify { json: true } => say_json(&store.verify()?)?,
-            Self::Verify { json: false } => {
-                let verified = store.verify()?;
-                say!("The audit log is intact: {} events.", verified.events)?;
-                for (chain, hash) in &verified.heads {
-                    say!("Chain {chain} ends at {hash}")?;
+            Self::Verify(verify) => verify.run(context)?,
+            Self::Checkpoint => {
+                for token in context
+                    .store()?
+                    .checkpoint(checkpoint_copy(context).as_deref())?
+                {
+                    say!("{token}")?;
                 }
             }
+            Self::Prune { older_than, yes } => return prune(context, older_than, yes),
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The config's file of checkpoints. A broken config must not keep anybody from the evidence.
+pub fn checkpoint_copy(context: &Context) -> Option<PathBuf> {
+    let policy = context.config.exists().then(|| context.policy())?;
+    let warning =
+        "warning: the config cannot be read, so any `audit.checkpoints` in it is not used";
+    let policy = policy.inspect_err(|_| drop(writeln!(std::io::stderr(), "{warning}")));
+    policy.ok()?.audit().checkpoints.clone()
+}
+
+/// As in the config, `M` is a minute.
+fn age(text: &str) -> Result<Duration, humantime::DurationError> {
+    humantime::parse_duration(&text.to_lowercase())
+}
+
+fn prune(context: &Context, older_than: Option<Duration>, yes: bool) -> anyhow::Result<ExitCode> {
+    let age = match older_than {
+        Some(age) => age,
+        None => (context.policy()?.audit().keep)
+            .context("no age was given\nhint: pass --older-than, or set `keep` under [audit]")?,
+    };
+    let shown = humantime::format_duration(age);
+    if !yes && !confirm(&format!("Erase for good all that is older than {shown}?"))? {
+        say!("Nothing was erased.")?;
+        return Ok(ExitCode::FAILURE);
+    }
+    let pruned = context.store()?.prune(age, &user())?;
+    say!(
+        "Erased the content of {} events, and {} other records.",
+        pruned.events,
+        pruned.records
+    )?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Returns the position of the last event printed.
@@ -100,13 +147,15 @@ fn summary(event: &Value) -> String {
         "/reason_code",
         "/approval/answer",
         "/execution",
+        "/reference",
         "/resolved_as",
+        "/remaining",
         "/speaker",
         "/resource",
     ];
     let details: Vec<&str> = details.into_iter().filter_map(text).collect();
     format!(
-        "{}  {:<10}  {}",
+        "{}  {:<12}  {}",
         time.unwrap_or_default(),
         text("/event").unwrap_or_default(),
         details.join("  ")

@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sluicegate_mcp::{self as mcp, Call, Guard, Stopped, Subject, Topic};
 use sluicegate_monitor::{Admission, Label, Monitor, Pins, Refusal, SessionId, ToolCall};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::aside;
+use super::errand::Errand;
 use super::log::Log;
-use super::permit::{DECISION, Dispatch};
+use super::permit::{Dispatch, stopped};
 use super::tools::Tools;
 use crate::live::Live;
 
@@ -30,6 +31,7 @@ pub struct Door {
     /// When the session was last labelled with each source; the user may reset it at any time.
     observed: Mutex<HashMap<String, Instant>>,
     client_left: AtomicBool,
+    errand: Errand,
 }
 
 impl Door {
@@ -48,7 +50,12 @@ impl Door {
             log,
             observed: Mutex::default(),
             client_left: AtomicBool::new(false),
+            errand: Errand::default(),
         }
+    }
+
+    pub fn on(self, errand: Errand) -> Self {
+        Self { errand, ..self }
     }
 
     fn describe(
@@ -57,6 +64,7 @@ impl Door {
             server,
             subject,
             arguments,
+            meta,
         }: Call,
     ) -> Result<ToolCall, Stopped> {
         let mut call = match subject {
@@ -73,6 +81,8 @@ impl Door {
             Subject::Prompt => ToolCall::get_prompt(server, arguments),
         };
         call.confined = self.at_start.policy().sandbox_of(&call.server).is_some();
+        self.errand
+            .apply(self.live.current().policy(), &mut call, meta)?;
         Ok(call)
     }
 
@@ -169,11 +179,8 @@ impl Guard for Door {
     fn admit(&self, call: Call) -> mcp::Admission<'_> {
         Box::pin(async move {
             match self.decide(self.describe(call)?).await {
-                Ok(dispatch) => Ok(Box::new(dispatch) as Box<dyn mcp::Permit>),
-                Err(refusal) => Err(Stopped {
-                    text: refusal.message().to_owned(),
-                    meta: Map::from_iter([(DECISION.to_owned(), refusal.summary())]),
-                }),
+                Ok(dispatch) => Ok(Box::new(dispatch.signed()?) as Box<dyn mcp::Permit>),
+                Err(refusal) => Err(stopped(&refusal)),
             }
         })
     }

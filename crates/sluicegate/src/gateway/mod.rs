@@ -2,9 +2,11 @@
 
 mod aside;
 mod door;
+mod errand;
 mod log;
 mod permit;
 mod tools;
+mod undo;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -15,7 +17,9 @@ use sluicegate_mcp::{Guard, ServerEntry};
 use sluicegate_monitor::{NewSession, Principal};
 
 use self::door::Door;
+use self::errand::Errand;
 use self::log::Log;
+pub use self::undo::Undo;
 use crate::confine;
 use crate::context::{Context, user};
 use crate::live::Live;
@@ -31,6 +35,9 @@ pub struct Mcp {
     /// Serve only this server of the config; may be given more than once
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
+    /// Decide and record calls that would change anything, but do not send them
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Mcp {
@@ -66,7 +73,11 @@ impl Mcp {
             session.clone(),
             pins,
             Arc::clone(&log),
-        );
+        )
+        .on(Errand {
+            dry_run: self.dry_run,
+            undoes: None,
+        });
         let mut entries = Vec::new();
         for (name, server) in policy.servers() {
             if !self.servers.is_empty() && !self.servers.contains(name) {

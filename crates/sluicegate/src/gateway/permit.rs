@@ -4,23 +4,65 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use sluicegate_mcp::{self as mcp, Reply, Stopped};
-use sluicegate_monitor::{Error, Monitor, Outcome, Output, Permit};
+use sluicegate_monitor::{Error, Monitor, Outcome, Output, Permit, Receipt, Refusal};
 
 /// The `_meta` key that says why a call was stopped.
 pub const DECISION: &str = "dev.sluicegate/decision";
-/// The `_meta` key that says how a permitted call ended without an answer.
-const EXECUTION: &str = "dev.sluicegate/execution";
+/// The `_meta` key of a call's receipt, or of how it ended without an answer.
+pub const EXECUTION: &str = "dev.sluicegate/execution";
+/// The `_meta` key under which a server gets the signed grant.
+pub const GRANT: &str = "dev.sluicegate/grant";
 
 pub struct Dispatch {
     monitor: Arc<Monitor>,
     permit: Permit,
+    grant: Option<String>,
 }
 
 impl Dispatch {
     pub fn new(monitor: &Arc<Monitor>, permit: Permit) -> Self {
         let monitor = Arc::clone(monitor);
-        Self { monitor, permit }
+        Self {
+            monitor,
+            permit,
+            grant: None,
+        }
     }
+
+    /// Adds the signed grant, if the contract wants one. Without it the call is not sent.
+    pub fn signed(self) -> Result<Self, Stopped> {
+        match self.monitor.sign_grant(&self.permit) {
+            Ok(grant) => Ok(Self { grant, ..self }),
+            Err(error) => {
+                let ended = self.monitor.settle(self.permit, Outcome::Failed);
+                Err(format!("Nothing was sent: {}.", ended.err().unwrap_or(error)).into())
+            }
+        }
+    }
+}
+
+/// The answer to a call that was not sent. A repeat gets the first call's result, if that is kept.
+pub fn stopped(refusal: &Refusal) -> Stopped {
+    let mut stopped = Stopped::from(refusal.message().to_owned());
+    stopped.meta.insert(DECISION.to_owned(), refusal.summary());
+    if let Some(receipt) = refusal.receipt() {
+        stopped.meta.insert(EXECUTION.to_owned(), json!(receipt));
+        stopped.result = refusal
+            .stored_result()
+            .map(|it| with_receipt(it.clone(), receipt));
+    }
+    stopped
+}
+
+fn with_receipt(mut result: Value, receipt: &Receipt) -> Value {
+    if let Some(members) = result.as_object_mut() {
+        let meta = members.entry("_meta").or_insert(Value::Null);
+        if !meta.is_object() {
+            *meta = json!({});
+        }
+        meta[EXECUTION] = json!(receipt);
+    }
+    result
 }
 
 impl mcp::Permit for Dispatch {
@@ -28,8 +70,15 @@ impl mcp::Permit for Dispatch {
         self.permit.arguments()
     }
 
+    fn meta(&self) -> Map<String, Value> {
+        let grant = self.grant.as_deref();
+        Map::from_iter(grant.map(|token| (GRANT.to_owned(), token.into())))
+    }
+
     fn settle(self: Box<Self>, outcome: mcp::Outcome) -> Result<Reply, Stopped> {
-        let Self { monitor, permit } = *self;
+        let Self {
+            monitor, permit, ..
+        } = *self;
         let id = permit.card().decision_id.clone();
         let unanswered = |execution: &str, text: String| Stopped {
             text: monitor.policy().secrets().mask(&text).into_owned(),
@@ -37,6 +86,7 @@ impl mcp::Permit for Dispatch {
                 EXECUTION.to_owned(),
                 json!({"execution": execution, "decision_id": id}),
             )]),
+            result: None,
         };
         let unknown = |why: &str| {
             let text = format!(
@@ -53,8 +103,12 @@ impl mcp::Permit for Dispatch {
                 disown(content);
                 let is_result = reply.is_ok();
                 let output = reply.map_or_else(Output::mcp_error, Output::mcp_result);
-                let shown = monitor.deliver(permit, output).map_err(unrecorded)?.output;
-                Ok(if is_result { Ok(shown) } else { Err(shown) })
+                let delivery = monitor.deliver(permit, output).map_err(unrecorded)?;
+                Ok(match (is_result, delivery.receipt) {
+                    (true, Some(receipt)) => Ok(with_receipt(delivery.output, &receipt)),
+                    (true, None) => Ok(delivery.output),
+                    (false, _) => Err(delivery.output),
+                })
             }
             mcp::Outcome::NotSent(why) => {
                 monitor
@@ -82,7 +136,7 @@ impl mcp::Permit for Dispatch {
 fn disown(content: &mut Value) {
     for place in ["_meta", "data"] {
         if let Some(Value::Object(members)) = content.get_mut(place) {
-            members.retain(|key, _| !key.starts_with("dev.sluicegate/"));
+            members.retain(|key, _| !key.starts_with(mcp::GUARD_META));
         }
     }
 }

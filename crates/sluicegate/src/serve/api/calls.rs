@@ -29,12 +29,15 @@ pub async fn authorize(
 ) -> Answer {
     let tool: String = fields.required("tool")?;
     let arguments = fields.verbatim("arguments").unwrap_or_else(|| json!({}));
+    let mut call = ToolCall::function(tool, arguments);
+    call.idempotency_key = fields.optional("idempotency_key")?;
+    call.dry_run = fields.optional("dry_run")?.unwrap_or(false);
     let timeout = timeout(&mut fields)?;
     fields.finish()?;
 
     server
         .with_monitor(move |monitor| {
-            let admission = monitor.admit(&session.id, ToolCall::function(tool, arguments));
+            let admission = monitor.admit(&session.id, call);
             decision(monitor, admission, &session, timeout)
         })
         .await
@@ -61,13 +64,64 @@ pub async fn resume(
         .await
 }
 
+/// Proposes the call that compensates for an earlier one.
+pub async fn undo(
+    State(server): State<Server>,
+    session: InSession,
+    DecisionId(id): DecisionId,
+    mut fields: Fields,
+) -> Answer {
+    let dry_run = fields.optional("dry_run")?.unwrap_or(false);
+    let timeout = timeout(&mut fields)?;
+    fields.finish()?;
+
+    server
+        .with_monitor(move |monitor| {
+            let by = if session.is_host {
+                "the host"
+            } else {
+                "the agent"
+            };
+            let mut call = monitor
+                .store()
+                .compensation(&id, by, Some(&session.id))?
+                .call;
+            if !call.server.is_empty() {
+                return Err(Error::Conflict(format!(
+                    "{id} went to an MCP server; run `sluicegate undo {id}`"
+                )));
+            }
+            call.dry_run = dry_run;
+            decision(monitor, monitor.admit(&session.id, call), &session, timeout)
+        })
+        .await
+}
+
+pub async fn cancel(
+    State(server): State<Server>,
+    session: InSession,
+    DecisionId(id): DecisionId,
+    fields: Fields,
+) -> Answer {
+    fields.finish()?;
+    server
+        .with_monitor(move |monitor| monitor.request_cancellation(&session.id, &id))
+        .await?;
+    Ok(Json(json!({})))
+}
+
 fn decision(
     monitor: &Monitor,
     admission: Admission,
     session: &InSession,
     timeout: Duration,
 ) -> Result<Json<Value>, Error> {
-    let stopped = |refusal: sluicegate_monitor::Refusal| {
+    let mut receipt = Value::Null;
+    let mut stopped = |refusal: sluicegate_monitor::Refusal| {
+        receipt = json!(refusal.receipt());
+        if let Some(result) = refusal.stored_result() {
+            receipt["result"] = result.clone();
+        }
         (
             refusal.card().clone(),
             json!(refusal.message()),
@@ -76,8 +130,15 @@ fn decision(
     };
     let (card, message, call) = match admission {
         Admission::Go(permit) => {
+            let grant = match monitor.sign_grant(&permit) {
+                Ok(grant) => grant,
+                Err(error) => return monitor.settle(permit, Outcome::Failed).and(Err(error)),
+            };
             let (call, card) = monitor.hand_over(permit, timeout)?;
             let mut permitted = json!({ "tool": call.name() });
+            if let Some(grant) = grant {
+                permitted["grant"] = grant.into();
+            }
             permitted["arguments"] = call.arguments;
             (card, Value::Null, permitted)
         }
@@ -94,6 +155,7 @@ fn decision(
         "card": session.is_host.then_some(&card),
     });
     answer["call"] = call;
+    answer["receipt"] = receipt;
     Ok(Json(answer))
 }
 
@@ -127,6 +189,9 @@ pub async fn report(
             let delivery = monitor.deliver_reported(&session.id, &id, output, ending)?;
             let mut answer = json!({ "execution": delivery.execution });
             answer["result"] = delivery.output;
+            if let Some(reference) = delivery.receipt.and_then(|receipt| receipt.reference) {
+                answer["reference"] = reference.into();
+            }
             Ok(Json(answer))
         })
         .await

@@ -39,6 +39,9 @@ fn routes() -> Vec<Route> {
         acts("/v1/sessions/{session_id}/calls/{decision_id}/outcome", calls::report),
         reads("/v1/sessions/{session_id}/calls/{decision_id}/approval", calls::wait),
         acts("/v1/sessions/{session_id}/calls/{decision_id}/resume", calls::resume),
+        acts("/v1/sessions/{session_id}/calls/{decision_id}/cancel", calls::cancel),
+        acts("/v1/sessions/{session_id}/calls/{decision_id}/undo", calls::undo),
+        reads("/v1/keys", keys),
         reads("/v1/approvals", approvals::list),
         acts("/v1/approvals/{decision_id}/approve", approvals::approve),
         acts("/v1/approvals/{decision_id}/deny", approvals::deny),
@@ -56,6 +59,11 @@ fn acts<T: 'static>(path: &'static str, handler: impl Handler<T, Server>) -> Rou
 
 async fn health() -> Json<Value> {
     Json(json!({ "status": "ok" }))
+}
+
+async fn keys(axum::extract::State(server): axum::extract::State<Server>) -> Answer {
+    let keys = server.with_monitor(|monitor| monitor.store().public_keys());
+    Ok(Json(keys.await?.to_json()))
 }
 
 async fn openapi() -> impl IntoResponse {
