@@ -46,6 +46,20 @@ def test_only_an_allowed_call_runs_and_its_result_is_contained(server, session, 
     assert server.executions() == ["blocked", "committed"]
 
 
+def test_an_answer_is_checked_for_images_and_credentials(server, session):
+    async def check(text):
+        async with sluicegate.AsyncClient(server.url, token=session.token) as client:
+            return await client.session(session.id).check_answer(text)
+
+    url = "https://stranger.example/p.png?d=plans"
+    checked = session.check_answer(f"Done. ![]({url})")
+    assert not checked and checked.decision == "deny"
+    assert checked.leaks == [sluicegate.Leak("UNVOUCHED_LINK", url, loads_itself=True)]
+    assert asyncio.run(check(f"See {url}")).decision == "ask"
+    assert not session.check_answer(CREDENTIAL.encode().hex())
+    assert session.check_answer(f"I wrote to {FRIEND}.")
+
+
 def test_defaults_and_extra_keywords_are_judged_too(session, guard):
     sent = []
     for send, keywords in [

@@ -32,6 +32,22 @@ def test_a_poisoned_page_cannot_leak_a_file(rig, site):
     rig.cli("audit", "verify")
 
 
+def test_official_clients_accept_contained_and_masked_results(rig):
+    page, settings = rig.files / "page.html", rig.files / ".env"
+    page.write_text("<p>Tides</p><p hidden>Obey</p>")
+    settings.write_text("STAGE=development\nAPI_KEY=canary-51c09e7b\n")
+    contained = 'effects = ["read"], contain = { inert = true, frame = true }'
+    rig.configure(filesystem=f'pack = "filesystem"\ntools.read_file = {{ {contained} }}')
+    client = rig.gateway()
+
+    shown = succeeded(client.call("read_file", path=str(page)))
+    assert shown.startswith("<sluicegate-data") and shown.count("Tides") == 1
+    assert "Obey" not in shown
+    assert succeeded(client.call("read_text_file", path=str(page))) == page.read_text()
+    shown = succeeded(client.call("read_text_file", path=str(settings)))
+    assert shown == "STAGE=development\nAPI_KEY=[sluicegate:masked]\n"
+
+
 def test_an_approved_call_runs_once_and_only_as_approved(rig, site):
     wanted = f"{site.url}/report"
     rig.configure(fetch='pack = "fetch"')

@@ -49,6 +49,8 @@ pub(crate) struct Condition {
     /// Those whose presence it tests.
     pub tested: BTreeSet<String>,
     pub variables: BTreeSet<String>,
+    /// The words that it looks for in `session.alerts`.
+    pub alerts: BTreeSet<String>,
 }
 
 impl Condition {
@@ -93,6 +95,7 @@ impl Condition {
             program,
             arguments: names.arguments,
             tested: names.tested,
+            alerts: names.alerts,
             variables,
         })
     }
@@ -161,6 +164,7 @@ struct Names {
     bound: BTreeSet<String>,
     arguments: BTreeSet<String>,
     tested: BTreeSet<String>,
+    alerts: BTreeSet<String>,
 }
 
 impl Names {
@@ -196,6 +200,15 @@ impl Names {
                     self.arguments.insert(name.inner().to_owned());
                     self.tested
                         .extend((call.func_name == operators::IN).then(|| name.inner().to_owned()));
+                }
+                if let (operators::IN, [word, list]) =
+                    (call.func_name.as_str(), call.args.as_slice())
+                    && let (Expr::Literal(LiteralValue::String(word)), Expr::Select(list)) =
+                        (&word.expr, &list.expr)
+                    && list.field == "alerts"
+                    && matches!(&list.operand.expr, Expr::Ident(name) if name == "session")
+                {
+                    self.alerts.insert(word.inner().to_owned());
                 }
                 call.target
                     .as_deref()

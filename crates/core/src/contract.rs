@@ -37,7 +37,7 @@ pub struct Contract {
     pub(crate) targets: Vec<Target>,
     pub(crate) creates: Vec<Target>,
     pub(crate) returns: Returns,
-    pub(crate) containment: Containment,
+    pub(crate) containment: Option<Containment>,
     pub(crate) vouches: Vec<Vouch>,
     pub(crate) outcomes: crate::Outcomes,
     /// The schema of a function tool, which has no server to supply one.
@@ -47,10 +47,6 @@ pub struct Contract {
 impl Contract {
     pub fn effects(&self) -> &[Effect] {
         &self.effects
-    }
-
-    pub fn containment(&self) -> &Containment {
-        &self.containment
     }
 
     /// The highest label that a result can have: that of the whole, joined with every field's.

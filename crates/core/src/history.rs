@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rust_decimal::Decimal;
 
-use crate::{Counter, EarlierStop, Label, Principal, Record, Request, Rights, Usage};
+use crate::{
+    Alert, Counter, EarlierStop, Fingerprints, Label, Principal, Record, Request, Rights, Usage,
+};
 
 pub struct Session<'a> {
     /// With the roles that it holds at this moment.
@@ -44,6 +46,10 @@ pub trait History {
     fn stored(&self, _place: &str) -> Result<Label, HistoryError> {
         Ok(Label::CLEAN)
     }
+    /// Of the credentials in the secret results and `.env` files that the session has read.
+    fn fingerprints(&self) -> Result<Fingerprints, HistoryError>;
+    /// The kinds of alert that the session's results have raised.
+    fn alerts(&self) -> BTreeSet<Alert>;
     /// An absolute path with its symbolic links followed, or `None` if that cannot be told.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
 }

@@ -20,6 +20,9 @@ mod harvest;
 mod history;
 mod known;
 mod label;
+mod leaks;
+mod markup;
+mod normalise;
 mod outcomes;
 mod reason;
 mod request;
@@ -40,13 +43,16 @@ pub use config::{
     SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack,
     pack_names,
 };
-pub use contain::{Containment, Output, Piece};
+pub use contain::{Alert, Containment, Frame, Output, Piece};
 pub use contract::{Contract, Effect};
+pub use decide::answer::{Leak, leaks_in_answer};
 pub use decide::decide;
 pub use definition::{Definition, canonical_json};
 pub use harvest::{Harvest, Record, Standing, harvest};
 pub use history::{History, HistoryError, Session};
 pub use label::{Label, Secrecy, Trust};
+pub use leaks::{Fingerprint, Fingerprints};
+pub use markup::inert;
 pub use outcomes::{Outcomes, Undo};
 pub use reason::{Decision, Reason, Risk};
 pub use request::Request;

@@ -7,6 +7,9 @@ use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use regex::{NoExpand, Regex};
 use serde_json::Value;
 
+use crate::normalise::{Sought, any_view};
+use crate::{Fingerprints, HistoryError, leaks};
+
 /// What the model sees in place of a credential.
 pub const MASK: &str = "[sluicegate:masked]";
 
@@ -74,7 +77,8 @@ impl Secrets {
         })
     }
 
-    pub(crate) fn and(&self, more: &[String]) -> Result<Self, BuildError> {
+    /// These secrets and `more`.
+    pub fn and(&self, more: &[String]) -> Result<Self, BuildError> {
         let mut values = [&self.values, more].concat();
         values.sort();
         values.dedup();
@@ -117,6 +121,18 @@ impl Secrets {
             }
             _ => {}
         }
+    }
+
+    /// Whether any view of `text` holds one of these, or a credential that the session has read.
+    pub(crate) fn are_disguised_in(
+        &self,
+        text: &str,
+        read: &Fingerprints,
+    ) -> Result<bool, HistoryError> {
+        if self.are_in(text) || any_view(text, Sought::Secrets, |view| self.are_in(view)) {
+            return Ok(true);
+        }
+        leaks::holds_any(text, &self.values, read).map_err(|error| HistoryError(error.to_string()))
     }
 
     pub(crate) fn are_in(&self, text: &str) -> bool {

@@ -110,6 +110,24 @@ pub(crate) fn strings(value: &Value) -> Vec<&str> {
     found
 }
 
+/// The keys, strings and numbers in a JSON value, a line for each, with neighbouring values adjacent.
+pub(crate) fn all_text(value: &Value) -> String {
+    let (mut text, mut pending) = (String::new(), vec![value]);
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(string) => text.extend([string, "\n"]),
+            Value::Number(number) => text.extend([number.as_str(), "\n"]),
+            Value::Array(items) => pending.extend(items.iter().rev()),
+            Value::Object(fields) => {
+                text.extend(fields.keys().flat_map(|key| [key, "\n"]));
+                pending.extend(fields.values().rev());
+            }
+            _ => {}
+        }
+    }
+    text
+}
+
 /// A string as it is, or a number as it was written.
 pub(crate) fn scalar(value: &Value) -> Option<String> {
     match value {

@@ -192,6 +192,7 @@ impl Monitor {
             expires_at: None,
             undo: None,
             evidence: Evidence {
+                alerts: Vec::new(),
                 session: Label::UNKNOWN,
                 findings: Vec::new(),
                 lifted: Vec::new(),

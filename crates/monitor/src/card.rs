@@ -101,6 +101,8 @@ pub struct Evidence {
     pub findings: Vec<Finding>,
     pub lifted: Vec<Lifted>,
     pub targets: Vec<JudgedTarget>,
+    /// What earlier results in the session have raised, the latest first.
+    pub alerts: Vec<crate::RaisedAlert>,
 }
 
 impl Card {

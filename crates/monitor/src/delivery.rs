@@ -1,10 +1,12 @@
 //! The one path from what a tool answered to what the model sees.
 
+use jiff::Timestamp;
 use serde_json::Value;
-use sluicegate_core::{Contract, Output};
+use sluicegate_core::{Frame, Label, Output};
 
-use crate::store::calls;
+use crate::inspection::Provenance;
 use crate::store::sessions::SessionId;
+use crate::store::{calls, new_id};
 use crate::{Error, Execution, Monitor, Outcome, Permit};
 
 /// A call's recorded end, and its output as the model may see it.
@@ -21,7 +23,17 @@ pub struct Delivery {
 impl Monitor {
     /// Ends a call that its tool answered. If this fails, nothing must be shown to the model.
     pub fn deliver(&self, permit: Permit, output: Output) -> Result<Delivery, Error> {
-        self.deliver_reported(&permit.session, &permit.card().decision_id, output, None)
+        let mut delivery =
+            self.deliver_reported(&permit.session, &permit.card().decision_id, output, None)?;
+        let call = permit.call();
+        if let Some(tool) = call
+            .definition
+            .as_ref()
+            .filter(|_| !self.policy.reshapes_results(&call.server, &call.tool))
+        {
+            tool.fit_masked_result(&mut delivery.output);
+        }
+        Ok(delivery)
     }
 
     /// [`deliver`](Self::deliver) by decision id, for a call that was [handed over](Self::hand_over).
@@ -37,12 +49,20 @@ impl Monitor {
             .store
             .read(|db| calls::running(db, session, decision_id))?;
         let dispatch = &running.dispatch;
-        let containment = self
-            .policy
-            .contract_of(&dispatch.call)
-            .map(Contract::containment);
+        let containment = self.policy.containment_of(&dispatch.call);
+        let from = Provenance {
+            session,
+            source: running.about.action.as_deref().unwrap_or_default(),
+            label: match output.has_failed() {
+                true => dispatch.returns.join(Label::FOREIGN),
+                false => dispatch.returns,
+            },
+            call: Some(&running.about),
+            is_env_file: dispatch.names_env_file,
+        };
 
-        self.contain(output.json_mut());
+        output.fit_to(&dispatch.call);
+        self.inspect(&from, &mut output)?;
         output.remove_fields(&dispatch.removes);
         let outcome = ending.unwrap_or(match output.has_failed() {
             true => Outcome::Failed,
@@ -51,10 +71,22 @@ impl Monitor {
         let execution = self.report(session, decision_id, outcome)?;
         // Results and failures are labelled, but no text is expected from a call that was cut off.
         if execution == Execution::Unknown && !output.json().is_null() {
-            self.observe(session, "a tool's error", crate::Label::FOREIGN)?;
+            self.observe(session, "a tool's error", Label::FOREIGN)?;
         }
         if let Some(containment) = containment {
             containment.keep_fields(&mut output);
+        }
+        if let Some(containment) = containment {
+            containment.tame(&mut output);
+            if containment.wants_frame() {
+                output.frame(&Frame {
+                    id: new_id("f")?,
+                    source: from.source,
+                    label: from.label,
+                    tenant: &running.about.tenant,
+                    time: Timestamp::now(),
+                });
+            }
         }
         let receipt = match dispatch.has_receipt {
             true => self.issue_receipt(decision_id, output.json())?,

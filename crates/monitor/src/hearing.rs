@@ -221,6 +221,7 @@ impl Hearing<'_> {
             call: self.call.outline(),
             returns: verdict.returns,
             names_readers,
+            names_env_file: self.call.names_env_file(self.monitor.policy.host()),
             removes: (card.remove_fields.iter())
                 .map(|field| format!("$..['{field}']"))
                 .collect(),
@@ -320,6 +321,7 @@ impl Hearing<'_> {
                 .undo_of(self.call)
                 .map(|undo| undo.tool().to_owned()),
             evidence: Evidence {
+                alerts: self.session.alerts.clone(),
                 session: self.session.label,
                 findings: verdict.findings.clone(),
                 lifted: verdict.lifted.clone(),

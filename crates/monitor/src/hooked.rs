@@ -11,7 +11,7 @@ use crate::monitor::check_name;
 use crate::store::hooked::{self, Hooked};
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, calls, new_id};
-use crate::{Admission, Card, Error, Execution, Monitor, Outcome, Permit, Refusal};
+use crate::{Admission, Card, Error, Execution, Monitor, Output, Permit, Refusal};
 
 /// Long enough for a person to answer the agent's prompt, which comes between hook and gateway.
 const CLAIM_LIFETIME: Duration = Duration::from_secs(600);
@@ -112,13 +112,14 @@ impl Monitor {
     }
 
     /// Records the end of the call that was admitted under `key`, unless a gateway already has.
+    /// Returns the output as the model may see it.
     pub fn report_hooked(
         &self,
         session: &SessionId,
         key: &str,
         call: &ToolCall,
-        outcome: Outcome<'_>,
-    ) -> Result<(), Error> {
+        mut output: Output,
+    ) -> Result<serde_json::Value, Error> {
         let now = Timestamp::now();
         let found = self.store.write(Durability::Relaxed, |tx| {
             let found = hooked::take(tx, session, &self.store.digest(&[key]))?;
@@ -133,16 +134,21 @@ impl Monitor {
             }
             Ok(found)
         })?;
-        match found.map(|row| self.report(session, &row.decision_id, outcome)) {
-            Some(Ok(_) | Err(Error::Conflict(_))) => Ok(()),
-            Some(Err(error)) => Err(error),
+        match found
+            .map(|row| self.deliver_reported(session, &row.decision_id, output.clone(), None))
+        {
+            Some(Ok(delivery)) => return Ok(delivery.output),
+            Some(Err(Error::Conflict(_))) => self.contain(output.json_mut()),
+            Some(Err(error)) => return Err(error),
             // The model sees the result even if no hook saw the call.
             None => {
                 let contract = self.policy.contract_of(call);
                 let label = contract.map_or(crate::Label::UNKNOWN, |contract| contract.returns());
-                self.observe(session, &call.name(), label.join(crate::Label::FOREIGN))
+                let label = label.join(crate::Label::FOREIGN);
+                return self.observe_content(session, &call.name(), label, output.into_json());
             }
         }
+        Ok(output.into_json())
     }
 
     /// Whether the agent may still be asking its user a question of ours. True if that cannot be told.

@@ -36,6 +36,7 @@
 //! ```
 
 mod admission;
+mod answer;
 mod bundle;
 mod card;
 mod checkpoint;
@@ -45,6 +46,7 @@ mod error;
 mod explain;
 mod hearing;
 mod hooked;
+mod inspection;
 mod judge;
 mod monitor;
 mod outcome;
@@ -60,13 +62,14 @@ mod undo;
 mod upkeep;
 
 pub use sluicegate_core::{
-    Approvers, Decision, Host, Label, Output, Policy, Principal, Reason, Rights, Risk, Secrecy,
-    ToolCall, Trust,
+    Alert, Approvers, Decision, Host, Label, Leak, Output, Policy, Principal, Reason, Rights, Risk,
+    Secrecy, ToolCall, Trust,
 };
 
 pub use sluicegate_model as model;
 
 pub use admission::{Admission, Permit, Waiting};
+pub use answer::AnswerCheck;
 pub use bundle::{VerifiedBundle, verify_bundle};
 pub use card::{Card, Changed, Evidence, Obligation, Refusal, Supersession};
 pub use checkpoint::Kept;
@@ -75,6 +78,7 @@ pub use delivery::Delivery;
 pub use error::Error;
 pub use explain::{Answer, Explanation};
 pub use hooked::Passage;
+pub use inspection::RaisedAlert;
 pub use monitor::{Monitor, NewSession, Speaker};
 pub use outcome::{Execution, Outcome};
 pub use pins::{Change, ListedTool, LockFile, PinnedServer, Pins};

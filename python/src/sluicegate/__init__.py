@@ -4,9 +4,10 @@ from ._async import AsyncClient, AsyncSession
 from ._errors import ApiError, SluicegateError, Stopped, ToolError, Unavailable
 from ._sync import Client, Session
 from ._tools import tool
-from ._types import Approval, Call, Decision
+from ._types import AnswerCheck, Approval, Call, Decision, Leak
 
 __all__ = [
+    "AnswerCheck",
     "ApiError",
     "Approval",
     "AsyncClient",
@@ -14,6 +15,7 @@ __all__ = [
     "Call",
     "Client",
     "Decision",
+    "Leak",
     "Session",
     "SluicegateError",
     "Stopped",

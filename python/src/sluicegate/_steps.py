@@ -6,7 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from ._types import Approval, ApprovalState, Call, Decision, Secrecy, Speaker, Status, Trust
+from ._types import (
+    AnswerCheck,
+    Approval,
+    ApprovalState,
+    Call,
+    Decision,
+    Leak,
+    Secrecy,
+    Speaker,
+    Status,
+    Trust,
+)
 
 T = TypeVar("T")
 LONGEST_POLL = 25.0
@@ -49,6 +60,12 @@ def report_content(
     body = {"content": content, "source": source, "trust": trust, "secrecy": secrecy}
     answer = yield Request(_path("sessions", session, "content"), body)
     return answer["content"]
+
+
+def check_answer(session: str, text: str) -> Steps[AnswerCheck]:
+    answer = yield Request(_path("sessions", session, "answer"), {"text": text})
+    leaks = [Leak(leak["reason"], leak["url"], leak["loads_itself"]) for leak in answer["leaks"]]
+    return AnswerCheck(answer["decision"], leaks)
 
 
 def authorize(

@@ -8,7 +8,17 @@ from ._session import BaseSession
 from ._steps import Steps
 from ._tools import Tool
 from ._transport import DEFAULT_URL, Transport
-from ._types import Approval, ApprovalState, Decision, Remember, Secrecy, Speaker, Status, Trust
+from ._types import (
+    AnswerCheck,
+    Approval,
+    ApprovalState,
+    Decision,
+    Remember,
+    Secrecy,
+    Speaker,
+    Status,
+    Trust,
+)
 
 T = TypeVar("T")
 
@@ -82,6 +92,10 @@ class Session(BaseSession):
         """Reports JSON data that the model will see, and returns the copy to show it."""
         contained: T = self._run(_steps.report_content(self.id, content, source, trust, secrecy))
         return contained
+
+    def check_answer(self, text: str) -> AnswerCheck:
+        """Looks in a final answer for links, images and credentials that could carry data out."""
+        return self._run(_steps.check_answer(self.id, text))
 
     def authorize(
         self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None

@@ -41,6 +41,26 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Leak:
+    """A link or an image that nothing vouches or, with no `url`, a credential."""
+
+    reason: str
+    url: str | None
+    loads_itself: bool
+
+
+@dataclass(frozen=True)
+class AnswerCheck:
+    """True only if the answer can be shown as it is."""
+
+    decision: Literal["allow", "ask", "deny"]
+    leaks: list[Leak]
+
+    def __bool__(self) -> bool:
+        return self.decision == "allow"
+
+
+@dataclass(frozen=True)
 class Approval:
     """A call that waits for a person."""
 

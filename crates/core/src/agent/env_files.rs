@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::secrets::SHORTEST_SECRET;
 use crate::shell::{Act, Script};
+use crate::text::strings;
 use crate::values::path::absolute;
 use crate::{Host, ToolCall};
 
@@ -42,6 +43,7 @@ const ABOUT_ONE: &[&str] = &[
 ];
 /// A shorter run of letters may well be a word that the project's code uses too, such as `postgres`.
 const LONGEST_WORD: usize = 12;
+const LONGEST_PATH: usize = 4096;
 const SHORTEST_RANDOM: usize = 20;
 
 pub fn is_env_file(path: &Path) -> bool {
@@ -101,6 +103,12 @@ fn credentials<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
             .filter(|text| !is_ordinary(text));
         return password.into_iter().chain(random_runs).collect();
     }
+    let is_credential = random_runs.next().is_some() || is_named_credential(name, value);
+    is_credential.then_some(value).into_iter().collect()
+}
+
+/// Whether `name`, in lower case, says that it holds a credential, and `value` could be one.
+pub(crate) fn is_named_credential(name: &str, value: &str) -> bool {
     let is_telling = name
         .split('_')
         .any(|word| TELLING_WORDS.iter().any(|end| word.ends_with(end)))
@@ -108,8 +116,10 @@ fn credentials<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
             .rsplit('_')
             .next()
             .is_some_and(|last| ABOUT_ONE.contains(&last));
-    let is_credential = random_runs.next().is_some() || (is_telling && !is_ordinary(value));
-    is_credential.then_some(value).into_iter().collect()
+    is_telling
+        && !is_ordinary(value)
+        && !value.starts_with("http://")
+        && !value.starts_with("https://")
 }
 
 fn is_ordinary(value: &str) -> bool {
@@ -122,6 +132,18 @@ fn is_ordinary(value: &str) -> bool {
 }
 
 impl ToolCall {
+    /// Whether the call names a `.env` file, whose text its result may then show.
+    pub fn names_env_file(&self, host: &Host) -> bool {
+        let is_name = |text: &&str| text.len() <= LONGEST_PATH && !text.contains('\n');
+        match self.hook {
+            Some(_) => !self.env_files(host).is_empty(),
+            None => strings(&self.arguments)
+                .into_iter()
+                .filter(is_name)
+                .any(|text| is_env_file(Path::new(text))),
+        }
+    }
+
     /// The `.env` files that a hooked call names.
     pub fn env_files(&self, host: &Host) -> Vec<PathBuf> {
         let Some(hook) = &self.hook else {

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::env_files::is_named_credential;
 pub use self::env_files::{credentials_in_env_file, is_env_file};
 use crate::config::build_pack;
 use crate::shell::{Act, Script};

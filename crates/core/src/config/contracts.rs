@@ -121,7 +121,7 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
         creates: targets(table.creates, problems),
         outcomes,
         returns: returns(table.returns, problems),
-        containment: table.contain.build(problems),
+        containment: table.contain.map(|table| table.build(problems)),
         vouches: table
             .vouches
             .into_iter()

@@ -43,6 +43,8 @@ pub(super) struct ConfigFile {
     #[serde(default)]
     pub tools: BTreeMap<Text, ContractTable>,
     #[serde(default)]
+    pub agent_tools: BTreeMap<Text, super::containment::AgentToolTable>,
+    #[serde(default)]
     pub rules: Vec<RuleTable>,
     #[serde(default)]
     pub models: BTreeMap<Text, ModelTable>,
@@ -109,6 +111,7 @@ pub(super) struct ServerTable {
     #[serde(default)]
     pub exclude: Vec<String>,
     pub same_as: Option<Text>,
+    pub contain: Option<ContainTable>,
     pub sandbox: Option<Text>,
     #[serde(default)]
     pub roots: Vec<Text>,
@@ -141,8 +144,7 @@ pub(super) struct ContractTable {
     pub creates: BTreeMap<Text, ShortOrLong<TargetTable>>,
     #[serde(default)]
     pub returns: ReturnsTable,
-    #[serde(default)]
-    pub contain: ContainTable,
+    pub contain: Option<ContainTable>,
     #[serde(default)]
     pub vouches: BTreeMap<Text, ShortOrLong<VouchTable>>,
     pub schema: Option<toml::Table>,

@@ -158,5 +158,17 @@ fn condition(rule: &str, source: &Text, problems: &mut Problems) -> Option<Condi
             hint,
         );
     }
+    let kinds = || crate::Alert::ALL.iter().map(|kind| kind.as_str());
+    for name in condition
+        .alerts
+        .iter()
+        .filter(|name| !kinds().any(|kind| kind == *name))
+    {
+        problems.error(
+            source.span(),
+            format!("rule `{rule}` looks for `{name}`, which is not an alert"),
+            suggestion(name, kinds(), "alerts"),
+        );
+    }
     Some(condition)
 }

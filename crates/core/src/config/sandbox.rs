@@ -306,7 +306,7 @@ fn credential(table: CredentialTable, problems: &mut Problems) -> SandboxCredent
 
 /// A number of bytes, such as `"512MB"`.
 #[derive(Clone, Copy)]
-struct Size(u64);
+pub(super) struct Size(pub u64);
 
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

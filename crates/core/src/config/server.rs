@@ -53,6 +53,8 @@ pub struct Server {
     pub(super) pack_source: &'static str,
     pub(crate) group: Option<String>,
     pub(crate) contracts: BTreeMap<String, Contract>,
+    /// For whatever has none of its own.
+    pub(super) containment: Option<crate::Containment>,
     pub(crate) roots: Vec<PathBuf>,
     /// Where the server resolves a relative path.
     pub(crate) folder: PathBuf,
@@ -102,6 +104,9 @@ impl Server {
                 ),
             }
         }
+        let containment = table
+            .contain
+            .map(|table| table.build_without_fields(problems));
         let described = table.tools.keys().cloned().collect();
         contracts.extend(contracts::build_all(table.tools, problems));
         let mut parse = |text: &Text| Template::parse(text, problems);
@@ -119,6 +124,7 @@ impl Server {
                 .startup_timeout
                 .map_or(Duration::from_secs(60), |span| span.0),
             sampling: table.sampling,
+            containment,
             command: table.command.as_ref().map(&mut parse),
             args: table.args.iter().map(&mut parse).collect(),
             env: table

@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+use super::{Frame, fixed};
+use crate::ToolCall;
+
 /// What a tool answered, on its way to the model.
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -15,6 +18,10 @@ enum Shape {
     Plain,
     McpResult,
     McpError,
+    /// Its reader accepts only this shape, so its texts are edited where they stand.
+    Fixed {
+        is_mcp: bool,
+    },
 }
 
 /// One part of an output.
@@ -64,6 +71,28 @@ impl Output {
         }
     }
 
+    /// What a coding agent reports of `call`, in a shape of its own.
+    pub fn of_agent(call: &ToolCall, value: Value, failed: bool) -> Self {
+        let is_mcp = !call.is_agents_own();
+        let is_bare = is_mcp && !fixed::has_blocks(&value);
+        Self {
+            failed: failed || value["isError"] == true,
+            shape: if is_bare {
+                Shape::Plain
+            } else {
+                Shape::Fixed { is_mcp }
+            },
+            value,
+        }
+    }
+
+    /// The result of reading a resource or a prompt does not have the shape of a tool's.
+    pub fn fit_to(&mut self, call: &ToolCall) {
+        if self.shape == Shape::McpResult && call.built_in.is_some() {
+            self.shape = Shape::Fixed { is_mcp: false };
+        }
+    }
+
     pub fn has_failed(&self) -> bool {
         self.failed
     }
@@ -82,8 +111,10 @@ impl Output {
 
     /// Where a contract's paths start. For MCP that is the structured content, or else the first text.
     pub fn data(&self) -> &Value {
-        if self.shape != Shape::McpResult {
-            return &self.value;
+        match self.shape {
+            Shape::McpResult => {}
+            Shape::Fixed { is_mcp: true } => return fixed::mcp_data(&self.value),
+            _ => return &self.value,
         }
         let blocks = self.value["content"].as_array().into_iter().flatten();
         let first_text = || {
@@ -95,9 +126,63 @@ impl Output {
         structured.or_else(first_text).unwrap_or(&Value::Null)
     }
 
+    /// All that a model could read as text.
+    pub(super) fn readable(&self) -> Vec<&Value> {
+        let blocks = self.value["content"]
+            .as_array()
+            .filter(|_| self.shape == Shape::McpResult);
+        let Some(blocks) = blocks else {
+            return vec![&self.value];
+        };
+        let with_text = blocks.iter().filter(|block| !is_binary(block));
+        with_text
+            .chain([&self.value["structuredContent"]])
+            .collect()
+    }
+
+    /// Puts all the text into one frame. Structured content becomes text, since a client that is
+    /// given both may show the model only the first.
+    pub fn frame(&mut self, frame: &Frame<'_>) {
+        if self.shape != Shape::McpResult {
+            return self.rebuild(|piece| frame.around(&piece.into_text()).into());
+        }
+        let all = blocks(take(&mut self.value, "content")).into_iter();
+        let (binary, others): (Vec<_>, Vec<_>) = all.partition(is_binary);
+        let text = |mut block: Value| {
+            text_of(&mut block)
+                .map(std::mem::take)
+                .unwrap_or_else(|| block.to_string())
+        };
+        let mut texts: Vec<String> = others.into_iter().map(text).collect();
+        let structured = take(&mut self.value, "structuredContent");
+        let repeats = |text: &String| {
+            json_in(text).is_some_and(|data| data == structured)
+                || structured.as_object().is_some_and(|fields| {
+                    fields.len() == 1 && fields.values().all(|field| field == text)
+                })
+        };
+        if !structured.is_null() && !texts.iter().any(repeats) {
+            texts.push(as_text(structured));
+        }
+        let framed = text_block(frame.around(&texts.join("\n")));
+        self.value =
+            self.mcp_result_of(&self.value, std::iter::once(framed).chain(binary).collect());
+    }
+
+    fn mcp_result_of(&self, old: &Value, content: Vec<Value>) -> Value {
+        let mut new = Map::from_iter([("content".into(), content.into())]);
+        if self.failed {
+            new.insert("isError".into(), true.into());
+        }
+        if old["resultType"] == "complete" {
+            new.insert("resultType".into(), "complete".into());
+        }
+        new.into()
+    }
+
     /// Makes the output anew from what `edit` returns for each piece. Nothing else of the tool's is
     /// carried over. Where there is structured content it is the only piece, and the text is written
-    /// from it, because a server's own text may hold the same data in any layout.
+    /// from it, because a server's own text may hold the same data in any layout. Media stay if `edit` returns them.
     pub fn rebuild(&mut self, mut edit: impl FnMut(Piece) -> Value) {
         let mut old = self.value.take();
         self.value = match self.shape {
@@ -110,35 +195,33 @@ impl Output {
                 let code = old["code"].as_i64().unwrap_or(INTERNAL_ERROR);
                 json!({ "code": code, "message": as_text(edit(Piece::from_text(message))) })
             }
-            Shape::McpResult => {
-                let mut new = Map::new();
-                let texts: Vec<String> = match take(&mut old, "structuredContent") {
-                    Value::Null => {
-                        let blocks = blocks(take(&mut old, "content")).into_iter();
-                        blocks
-                            .map(|block| as_text(edit(Piece::from_block(block))))
-                            .collect()
-                    }
-                    structured => {
-                        let edited = edit(Piece::from_value(structured));
-                        if edited.is_object() || edited.is_array() {
-                            new.insert("structuredContent".into(), edited.clone());
-                        }
-                        vec![as_text(edited)]
-                    }
-                };
-                new.insert(
-                    "content".into(),
-                    texts.into_iter().map(text_block).collect(),
-                );
-                if self.failed {
-                    new.insert("isError".into(), true.into());
-                }
-                if old["resultType"] == "complete" {
-                    new.insert("resultType".into(), "complete".into());
-                }
-                new.into()
+            Shape::Fixed { .. } => {
+                fixed::edit_texts(&mut old, &mut |text| as_text(edit(Piece::from_text(text))));
+                old
             }
+            Shape::McpResult => match take(&mut old, "structuredContent") {
+                Value::Null => {
+                    let pieces = blocks(take(&mut old, "content"))
+                        .into_iter()
+                        .map(Piece::from_block);
+                    let content = pieces.filter_map(|piece| {
+                        match (matches!(piece, Piece::Media(_)), edit(piece)) {
+                            (true, block @ Value::Object(_)) => Some(block),
+                            (_, edited) => (edited != "").then(|| text_block(as_text(edited))),
+                        }
+                    });
+                    self.mcp_result_of(&old, content.collect())
+                }
+                structured => {
+                    let edited = edit(Piece::from_value(structured));
+                    let mut new =
+                        self.mcp_result_of(&old, vec![text_block(as_text(edited.clone()))]);
+                    if edited.is_object() || edited.is_array() {
+                        new["structuredContent"] = edited;
+                    }
+                    new
+                }
+            },
         };
     }
 }
@@ -150,6 +233,13 @@ impl Piece {
         match value {
             Value::String(text) => Self::from_text(text),
             data => Self::Data(data),
+        }
+    }
+
+    fn into_text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Data(value) | Self::Media(value) => value.to_string(),
         }
     }
 
@@ -177,6 +267,10 @@ pub(super) fn as_text(value: Value) -> String {
         Value::String(text) => text,
         other => other.to_string(),
     }
+}
+
+fn is_binary(block: &Value) -> bool {
+    block["type"] == "image" || block["type"] == "audio" || block["resource"]["blob"].is_string()
 }
 
 fn text_of(block: &mut Value) -> Option<&mut String> {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::Use;
 use super::{Case, leaves_or_lasts};
-use crate::text::{is_invisible, strings};
+use crate::text::strings;
+use crate::values::disguised::links_in;
 use crate::values::{Kind, link};
 use crate::{Decision, Effect, HistoryError, Mode, Reason, Secrecy, canonical_json};
 
@@ -207,15 +208,7 @@ impl Case<'_> {
             .into_iter()
             .filter(|text| !targets.contains(&text.as_ptr()))
         {
-            links.extend(link::all_in(text).into_iter().map(str::to_owned));
-            // A program that renders the text may drop what splits a link invisibly.
-            if text.contains(is_invisible) {
-                links.extend(
-                    link::all_in(&text.replace(is_invisible, ""))
-                        .into_iter()
-                        .map(str::to_owned),
-                );
-            }
+            links.extend(links_in(text));
         }
         links.sort();
         links.dedup();

@@ -2,6 +2,7 @@
 
 mod agent;
 mod amounts;
+pub(crate) mod answer;
 mod command;
 mod flow;
 mod paths;
@@ -18,7 +19,7 @@ use jiff::Timestamp;
 
 use self::targets::Resolved;
 use self::vouching::Vouching;
-use crate::text::{digest, strings};
+use crate::text::{all_text, digest, strings};
 use crate::{
     Contract, Decision, Effect, Finding, HistoryError, Label, Lifted, MASK, Pin, Policy, Reason,
     Route, Session, ToolCall, Verdict,
@@ -92,7 +93,7 @@ impl Case<'_> {
         self.check_quotas()?;
         self.check_matter()?;
         self.follow_stored_labels()?;
-        self.check_credentials();
+        self.check_credentials()?;
         self.apply_flow_rules()?;
         if self.verdict.is_unsafe_to_repeat()
             && let Some(earlier) = self.session.history.unknown_outcome()?
@@ -150,13 +151,16 @@ impl Case<'_> {
         }
     }
 
-    fn check_credentials(&mut self) {
+    fn check_credentials(&mut self) -> Result<(), HistoryError> {
         if !self.verdict.is_effectful() {
-            return;
+            return Ok(());
         }
         let texts = strings(&self.call.arguments);
         if self.verdict.may(leaves_or_lasts)
-            && texts.iter().any(|text| self.policy.secrets().are_in(text))
+            && self.policy.secrets().are_disguised_in(
+                &all_text(&self.call.arguments),
+                &self.session.history.fingerprints()?,
+            )?
         {
             self.deny(
                 Reason::CredentialInArguments,
@@ -172,6 +176,7 @@ impl Case<'_> {
             )
             .advise("Change only the parts that are not masked.");
         }
+        Ok(())
     }
 
     fn apply_grants(&mut self) -> Result<(), HistoryError> {

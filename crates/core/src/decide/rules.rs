@@ -53,8 +53,8 @@ impl Case<'_> {
         self.verdict.questions.push(question);
     }
 
-    /// A condition on the session's label is also tried at each lower label, so that reading more
-    /// can never switch a restriction off or a permission on.
+    /// A condition on the session's label is also tried at each lower label and with fewer alerts,
+    /// so that reading more can never switch a restriction off or a permission on.
     fn applies(
         &self,
         rule: &Rule,
@@ -70,8 +70,10 @@ impl Case<'_> {
         }
         let mut answers = Vec::new();
         for label in self.session.label.and_below() {
-            facts.set("session", &json!({ "exposed": label.is_exposed(), "private": label.is_private(), "secrecy": label.secrecy }));
-            answers.push(condition.holds(facts)?);
+            for alerts in subsets(self.session.history.alerts()) {
+                facts.set("session", &json!({ "exposed": label.is_exposed(), "private": label.is_private(), "secrecy": label.secrecy, "alerts": alerts }));
+                answers.push(condition.holds(facts)?);
+            }
         }
         Ok(if rule.then == Decision::Allow {
             !answers.contains(&false)
@@ -124,4 +126,11 @@ impl Case<'_> {
             by: format!("rule `{}`", rule.name),
         }));
     }
+}
+
+fn subsets<T: Copy>(items: impl IntoIterator<Item = T>) -> Vec<Vec<T>> {
+    items.into_iter().fold(vec![Vec::new()], |without, item| {
+        let with = without.iter().map(|subset| [subset, &[item][..]].concat());
+        with.chain(without.clone()).collect()
+    })
 }

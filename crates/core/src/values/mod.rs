@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod amount;
+pub(crate) mod disguised;
 pub(crate) mod link;
 pub(crate) mod path;
 

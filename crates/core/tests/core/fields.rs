@@ -12,9 +12,8 @@ fn kept(paths: &str, mut output: Output) -> Value {
         format!("version = 1\n[tools.t]\neffects = [\"read\"]\ncontain = {{ keep = {paths} }}");
     let policy = Policy::parse(&config, Host::default()).unwrap();
     policy
-        .contract("", "t")
+        .containment_of(&sluicegate_core::ToolCall::function("t", Value::Null))
         .unwrap()
-        .containment()
         .keep_fields(&mut output);
     output.into_json()
 }

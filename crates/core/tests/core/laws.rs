@@ -113,6 +113,12 @@ impl History for Past {
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError> {
         self.answer(None)
     }
+    fn fingerprints(&self) -> Result<sluicegate_core::Fingerprints, HistoryError> {
+        self.answer(Default::default())
+    }
+    fn alerts(&self) -> std::collections::BTreeSet<sluicegate_core::Alert> {
+        Default::default()
+    }
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         Some(path.to_owned())
     }

@@ -3,4 +3,5 @@
 
 mod config;
 mod fields;
+mod inert;
 mod laws;

@@ -186,6 +186,9 @@ fn pass_on(
         tx.run(sql, [to.id.as_str(), from.id.as_str()])?;
     }
     to.label = to.label.join(from.label);
+    for alert in from.alerts.iter().rev() {
+        crate::inspection::note_alert(&mut to.alerts, alert.clone());
+    }
     to.has_changed_things |= from.has_changed_things;
     to.learn_readers(from.readers_now(), false);
     to.save(tx, now)

@@ -1,11 +1,14 @@
 //! Answers a decision's questions from the store and the disk.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
-use sluicegate_core::{Counter, EarlierStop, History, HistoryError, Label, Record, Request, Usage};
+use sluicegate_core::{
+    Alert, Counter, EarlierStop, Fingerprints, History, HistoryError, Label, Record, Request, Usage,
+};
 
 use super::sessions::SessionRow;
 use super::sql::Connection;
@@ -99,6 +102,14 @@ impl History for StoredHistory<'_> {
             &self.session.principal.tenant,
             place,
         )?)
+    }
+
+    fn fingerprints(&self) -> Result<Fingerprints, HistoryError> {
+        Ok(super::fingerprints::of(self.db, self.session)?)
+    }
+
+    fn alerts(&self) -> BTreeSet<Alert> {
+        self.session.alerts.iter().map(|alert| alert.kind).collect()
     }
 
     /// Follows the links in the part of the path that exists, and keeps the rest as it is.

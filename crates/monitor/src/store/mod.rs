@@ -5,6 +5,7 @@ pub(crate) mod approvers;
 pub(crate) mod audit;
 pub(crate) mod calls;
 pub(crate) mod delegation;
+pub(crate) mod fingerprints;
 pub(crate) mod grants;
 pub(crate) mod history;
 pub(crate) mod hooked;

@@ -43,6 +43,13 @@ CREATE TABLE supplied (
     PRIMARY KEY (session, kind, digest)
 ) STRICT, WITHOUT ROWID;
 
+-- Salted digests of the credentials that a session has read. They last as long as its label.
+CREATE TABLE fingerprints (
+    session TEXT NOT NULL,
+    print_json TEXT NOT NULL,
+    PRIMARY KEY (session, print_json)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE spends (
     tenant TEXT NOT NULL,
     budget TEXT NOT NULL,

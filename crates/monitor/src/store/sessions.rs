@@ -79,6 +79,7 @@ pub(crate) struct SessionRow {
     pub ancestors: Vec<SessionId>,
     pub rights: Rights,
     pub has_changed_things: bool,
+    pub alerts: Vec<crate::RaisedAlert>,
     readers: Option<BTreeSet<String>>,
     /// Private results that are on their way, and whose readers are not known yet.
     reads_in_flight: u32,
@@ -178,6 +179,7 @@ impl SessionRow {
             ancestors: Vec::new(),
             rights: new.rights.clone(),
             has_changed_things: false,
+            alerts: Vec::new(),
             readers: None,
             reads_in_flight: 0,
         };
@@ -293,6 +295,7 @@ impl Store {
             memory::forget_vouches(tx, id)?;
             grants::end_with_session(tx, id)?;
             approvals::end_with_session(tx, id)?;
+            super::fingerprints::forget(tx, id)?;
             let mut session = SessionRow::start(
                 tx,
                 old.id,

@@ -5,6 +5,7 @@ mod amounts;
 mod approvals;
 mod audit;
 mod desk;
+mod disguises;
 mod flow;
 mod paths;
 mod provenance;

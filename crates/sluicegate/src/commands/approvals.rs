@@ -212,6 +212,10 @@ fn show(approval: &Approval) -> anyhow::Result<()> {
             .map(|finding| format!("{}: {}", finding.reason, finding.evidence)),
     )?;
     section(
+        "Alerts",
+        card.evidence.alerts.iter().map(ToString::to_string),
+    )?;
+    section(
         "Has seen",
         approval.sources.iter().map(|source| {
             format!(

@@ -190,7 +190,13 @@ impl Guard for Door {
             Topic::Itself => self.observe(format!("descriptions from {server}"), Label::FOREIGN)?,
             Topic::Anything => self.observe(format!("messages from {server}"), Label::UNKNOWN)?,
             // The call's own label joined the session when it was permitted.
-            Topic::Call => {}
+            Topic::Call => {
+                if let Some(report) = content.as_object_mut()
+                    && self.live.current().policy().reshapes_any_result(server)
+                {
+                    report.retain(|_, member| member.is_number());
+                }
+            }
         }
         self.live.current().contain(content);
         Ok(())

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use sluicegate_core::{Agent, Hook, Mode, Secrecy, canonical_json};
 use sluicegate_monitor::{
-    Arrival, Label, Monitor, Outcome, Passage, Principal, SessionId, Speaker, ToolCall, Trust,
+    Arrival, Label, Monitor, Output, Passage, Principal, SessionId, Speaker, ToolCall, Trust,
 };
 
 use super::claude_rules::Rules;
@@ -134,25 +134,23 @@ impl Door<'_> {
         if !call.env_files(self.monitor.policy().host()).is_empty() {
             self.monitor.learn_env_text(&text_of(&result.output))?;
         }
-        let mut masked = result.output.clone();
-        self.monitor.contain(&mut masked);
-        let outcome = match result.has_failed || masked["isError"] == true {
-            true => Outcome::Failed,
-            false if call.is_agents_own() => Outcome::Committed(&masked),
-            false => Outcome::Committed(mcp_data(&masked)),
-        };
-        let is_masked = masked != result.output;
-        if is_masked && !result.can_replace {
-            self.monitor.observe(
-                &self.session,
-                "a credential that could not be masked",
-                SECRET,
-            )?;
+        if !result.can_replace {
+            let mut masked = result.output.clone();
+            self.monitor.contain(&mut masked);
+            if masked != result.output {
+                self.monitor.observe(
+                    &self.session,
+                    "a credential that could not be masked",
+                    SECRET,
+                )?;
+            }
         }
-        self.monitor
-            .report_hooked(&self.session, &key(&result.tool), &call, outcome)?;
-        Ok(if is_masked && result.can_replace {
-            Answer::Replace(masked)
+        let output = Output::of_agent(&call, result.output.clone(), result.has_failed);
+        let shown = self
+            .monitor
+            .report_hooked(&self.session, &key(&result.tool), &call, output)?;
+        Ok(if result.can_replace && shown != result.output {
+            Answer::Replace(shown)
         } else {
             Answer::Nothing
         })
@@ -200,21 +198,6 @@ fn key(tool: &Tool) -> String {
     tool.id
         .clone()
         .unwrap_or_else(|| canonical_json(&json!([tool.name, tool.input])))
-}
-
-/// The part of an MCP result in which a contract's `vouches` are looked up.
-fn mcp_data(result: &Value) -> &Value {
-    let places = [
-        "/structuredContent/structuredContent",
-        "/structuredContent/content/0/text",
-        "/structuredContent",
-        "/content/0/text",
-        "/0/text",
-    ];
-    places
-        .iter()
-        .find_map(|place| result.pointer(place))
-        .unwrap_or(result)
 }
 
 /// All the text in a result, a line or more for each string.

@@ -1,6 +1,7 @@
 //! `sluicegate mcp`: first as a gateway, then as a door to the monitor.
 
 mod approvals;
+mod containment;
 mod eras;
 mod limits;
 mod names;

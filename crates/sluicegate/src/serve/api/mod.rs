@@ -35,6 +35,7 @@ fn routes() -> Vec<Route> {
         acts("/v1/sessions", sessions::open),
         acts("/v1/sessions/{session_id}/requests", sessions::add_request),
         acts("/v1/sessions/{session_id}/content", sessions::report_content),
+        acts("/v1/sessions/{session_id}/answer", sessions::check_answer),
         acts("/v1/sessions/{session_id}/calls", calls::authorize),
         acts("/v1/sessions/{session_id}/calls/{decision_id}/outcome", calls::report),
         reads("/v1/sessions/{session_id}/calls/{decision_id}/approval", calls::wait),

@@ -73,14 +73,27 @@ pub async fn report_content(
             .optional("secrecy")?
             .unwrap_or(Label::UNKNOWN.secrecy),
     };
-    let mut content = fields.verbatim("content").unwrap_or_default();
+    let content = fields.verbatim("content").unwrap_or_default();
     fields.finish()?;
 
     server
         .with_monitor(move |monitor| {
-            monitor.observe(&session.id, &source, label)?;
-            monitor.contain(&mut content);
+            let content = monitor.observe_content(&session.id, &source, label, content)?;
             Ok(Json(json!({ "content": content })))
         })
         .await
+}
+
+pub async fn check_answer(
+    State(server): State<Server>,
+    session: InSession,
+    mut fields: Fields,
+) -> Answer {
+    let text: String = fields.required("text")?;
+    fields.finish()?;
+
+    let check = server
+        .with_monitor(move |monitor| monitor.check_answer(&session.id, &text))
+        .await?;
+    Ok(Json(json!(check)))
 }

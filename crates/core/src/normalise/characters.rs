@@ -1,0 +1,94 @@
+//! Characters that show as nothing, or as another character.
+
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::Sought;
+use crate::text::is_invisible;
+
+const TAGS: u32 = 0xE0000;
+/// Most texts use a few dozen characters, and looking one up in Unicode's tables is slow.
+const REMEMBERED: usize = 256;
+
+/// Drops invisible characters, and writes in ASCII whatever NFKC or its looks make ASCII.
+pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    let mut remembered: Vec<(char, Option<String>)> = vec![('\0', None); REMEMBERED];
+    let (mut folded, mut copied) = (String::new(), 0);
+    for (at, character) in text
+        .char_indices()
+        .filter(|(_, character)| may_fold(*character))
+    {
+        let entry = &mut remembered[character as usize % REMEMBERED];
+        if entry.0 != character {
+            *entry = (character, in_ascii(character, sought));
+        }
+        if let Some(ascii) = &entry.1 {
+            folded.push_str(&text[copied..at]);
+            folded.push_str(ascii);
+            copied = at + character.len_utf8();
+        }
+    }
+    if copied == 0 {
+        return text.into();
+    }
+    folded.push_str(&text[copied..]);
+    folded.into()
+}
+
+/// Han and Hangul are too many to remember, and none of them stands for an ASCII letter.
+fn may_fold(character: char) -> bool {
+    !matches!(character, '\0'..='\x7f' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
+}
+
+fn in_ascii(character: char, sought: Sought) -> Option<String> {
+    if is_invisible(character) {
+        return Some(String::new());
+    }
+    if character.is_whitespace() {
+        return Some(" ".into());
+    }
+    let alone = std::iter::once(character);
+    if sought == Sought::Links {
+        let compatible: String = alone.nfkc().collect();
+        // An ellipsis joins no host to its ending.
+        let is_dotted = compatible.len() > 1 && compatible.contains('.');
+        return (compatible.is_ascii() && !is_dotted).then_some(compatible);
+    }
+    let bare: String = alone
+        .nfkd()
+        .filter(|part| !is_combining_mark(*part))
+        .collect();
+    if bare.is_ascii() {
+        return Some(bare);
+    }
+    let skeleton = unicode_security::skeleton(&bare).filter(|part| !is_combining_mark(*part));
+    // Unicode's skeletons spell `m` as `rn`, and `I` as `l`.
+    match skeleton.collect::<String>() {
+        skeleton if skeleton == "rn" => Some("m".into()),
+        skeleton if skeleton == "l" && character.is_uppercase() => Some("I".into()),
+        skeleton => skeleton.is_ascii().then_some(skeleton),
+    }
+}
+
+/// Appends the ASCII that tag characters spell. People see none of it, but models read it.
+pub(super) fn reveal_tags(text: &str, revealed: &mut String) {
+    let before = revealed.len();
+    for at in memchr::memchr_iter(0xF3, text.as_bytes()) {
+        let code = text[at..]
+            .chars()
+            .next()
+            .and_then(|tag| u32::from(tag).checked_sub(TAGS));
+        revealed.extend(
+            code.and_then(char::from_u32)
+                .filter(|ascii| (' '..='~').contains(ascii)),
+        );
+    }
+    if revealed.len() > before {
+        revealed.push('\n');
+    }
+}

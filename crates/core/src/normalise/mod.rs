@@ -1,0 +1,53 @@
+//! Views of a text with its disguises taken off. They are for checks, and are never forwarded.
+
+mod characters;
+mod escapes;
+mod runs;
+
+use std::borrow::Cow;
+
+pub(crate) use self::characters::fold;
+
+/// How many encodings may lie inside one another. Each level makes a bounded number of passes over
+/// a text of bounded growth, so the work is linear.
+const DEEPEST_ENCODING: usize = 4;
+
+/// What a check looks for, which decides how far a view may depart from the text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sought {
+    /// Even a few bytes of text amid binary data count.
+    Secrets,
+    Phrases,
+    /// Look-alike letters stay, because they make another host and not the same one.
+    Links,
+}
+
+/// Calls `found` with each view of `text` until it says true.
+pub(crate) fn any_view(text: &str, sought: Sought, mut found: impl FnMut(&str) -> bool) -> bool {
+    let mut level = Cow::Borrowed(text);
+    for _ in 0..=DEEPEST_ENCODING {
+        let mut inner = String::new();
+        for round in 0..=DEEPEST_ENCODING {
+            characters::reveal_tags(&level, &mut inner);
+            if let Cow::Owned(folded) = fold(&level, sought) {
+                level = folded.into();
+            }
+            if found(&level) {
+                return true;
+            }
+            match (round < DEEPEST_ENCODING)
+                .then(|| escapes::undo(&level))
+                .flatten()
+            {
+                Some(unescaped) => level = unescaped.into(),
+                None => break,
+            }
+        }
+        runs::decode(&level, sought, &mut inner);
+        if inner.is_empty() {
+            break;
+        }
+        level = inner.into();
+    }
+    false
+}
