@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{approvals, audit, check, demo, doctor, init, resolve, run, session, tools};
+use crate::commands::{
+    approvals, audit, check, demo, doctor, init, resolve, roles, run, session, tools,
+};
 use crate::context::Context;
 use crate::gateway::Mcp;
 use crate::hook::Hook;
@@ -63,6 +65,9 @@ enum Command {
     Key(crate::commands::key::Key),
     /// Say who asked for a call, why it was allowed or stopped, and what came of it
     Explain(crate::commands::explain::Explain),
+    /// See and change who holds which role
+    #[command(subcommand)]
+    Roles(roles::Roles),
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Audit),
@@ -96,6 +101,7 @@ impl Cli {
             Command::Undo(command) => command.run(&context),
             Command::Key(command) => command.run(&context),
             Command::Explain(command) => command.run(&context),
+            Command::Roles(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),
             Command::Session(command) => command.run(&context),
         }

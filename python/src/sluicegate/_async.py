@@ -1,6 +1,8 @@
 """The client for asyncio."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from datetime import datetime
 from typing import Any, TypeVar
 
 from . import _steps
@@ -46,9 +48,12 @@ class AsyncClient:
         tenant: str | None = None,
         agent: str | None = None,
         roles: Sequence[str] = (),
+        lifetime: float | None = None,
     ) -> "AsyncSession":
         """As the host, opens a clean session. What is returned holds only its agent token."""
-        session_id, token = await self._run(_steps.open_session(user, tenant, agent, roles))
+        session_id, token = await self._run(
+            _steps.open_session(user, tenant, agent, roles, lifetime)
+        )
         return AsyncSession(self._transport, session_id, token)
 
     def session(self, session_id: str) -> "AsyncSession":
@@ -60,6 +65,20 @@ class AsyncClient:
     ) -> str:
         """As the host, adds a person's own words, never a model's. Returns the intent's id."""
         return await self._run(_steps.add_request(session_id, text, speaker, customer_id))
+
+    async def add_role(
+        self, user: str, role: str, *, tenant: str | None = None, until: datetime | None = None
+    ) -> None:
+        """As the host, gives a user a role."""
+        await self._run(_steps.change_role("add", user, role, tenant, until))
+
+    async def remove_role(self, user: str, role: str, *, tenant: str | None = None) -> None:
+        """As the host, takes a role away, also from open sessions and approved calls."""
+        await self._run(_steps.change_role("remove", user, role, tenant))
+
+    async def grants(self) -> list[dict[str, Any]]:
+        """As an approver, lists the standing grants."""
+        return await self._run(_steps.grants())
 
     async def approvals(self) -> list[Approval]:
         """As an approver, lists the calls that wait, the oldest first."""
@@ -100,6 +119,22 @@ class AsyncSession(BaseSession):
     async def check_answer(self, text: str) -> AnswerCheck:
         """Looks in a final answer for links, images and credentials that could carry data out."""
         return await self._run(_steps.check_answer(self.id, text))
+
+    @asynccontextmanager
+    async def delegate(
+        self, tools: Sequence[str], *, fields: Sequence[str] = (), lifetime: float | None = None
+    ) -> AsyncIterator["AsyncSession"]:
+        """Guards the block with a subagent's session, which may call only `tools`.
+
+        However the block ends, that session ends too, and all that it saw joins this one.
+        """
+        session_id, token = await self._run(_steps.delegate(self.id, tools, fields, lifetime))
+        child = AsyncSession(self._transport, session_id, token)
+        try:
+            with child.active():
+                yield child
+        finally:
+            await child._run(_steps.hand_back(child.id))
 
     async def authorize(
         self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -41,11 +42,34 @@ def _path(*segments: str) -> str:
 
 
 def open_session(
-    user: str, tenant: str | None, agent: str | None, roles: Sequence[str]
+    user: str, tenant: str | None, agent: str | None, roles: Sequence[str], lifetime: float | None
 ) -> Steps[tuple[str, str]]:
     principal = {"user": user, "tenant": tenant, "agent": agent, "roles": roles}
-    answer = yield Request(_path("sessions"), principal)
+    answer = yield Request(_path("sessions"), {**principal, "lifetime_seconds": lifetime})
     return answer["session_id"], answer["agent_token"]
+
+
+def delegate(
+    session: str, tools: Sequence[str], fields: Sequence[str], lifetime: float | None
+) -> Steps[tuple[str, str]]:
+    body = {"tools": tools, "fields": fields, "lifetime_seconds": lifetime}
+    answer = yield Request(_path("sessions", session, "delegate"), body)
+    return answer["session_id"], answer["agent_token"]
+
+
+def hand_back(session: str) -> Steps[None]:
+    yield Request(_path("sessions", session, "hand-back"), {})
+
+
+def change_role(
+    verb: str, user: str, role: str, tenant: str | None, until: datetime | None = None
+) -> Steps[None]:
+    body = {"user": user, "role": role, "tenant": tenant, "ends_at": until and _moment(until)}
+    yield Request(_path("roles", verb), body)
+
+
+def _moment(moment: datetime) -> str:
+    return moment.astimezone().isoformat()
 
 
 def add_request(session: str, text: str, speaker: Speaker, customer_id: str | None) -> Steps[str]:
@@ -91,6 +115,7 @@ def _decision(answer: dict[str, Any]) -> Decision:
         message=answer["message"],
         call=Call(call["tool"], call["arguments"]) if answer["decision"] == "allow" else None,
         card=answer["card"],
+        drop_fields=answer["drop_fields"],
     )
 
 
@@ -126,5 +151,11 @@ def approvals() -> Steps[list[Approval]]:
     ]
 
 
-def answer_approval(decision_id: str, verb: str, **body: str | None) -> Steps[None]:
+def grants() -> Steps[list[dict[str, Any]]]:
+    return list((yield Request(_path("grants"))))
+
+
+def answer_approval(decision_id: str, verb: str, **body: object) -> Steps[None]:
+    if isinstance(until := body.get("remember"), datetime):
+        body["remember"] = {"until": _moment(until)}
     yield Request(_path("approvals", decision_id, verb), body)

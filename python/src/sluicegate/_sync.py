@@ -1,6 +1,8 @@
 """The blocking client."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, TypeVar
 
 from . import _steps
@@ -46,9 +48,10 @@ class Client:
         tenant: str | None = None,
         agent: str | None = None,
         roles: Sequence[str] = (),
+        lifetime: float | None = None,
     ) -> "Session":
         """As the host, opens a clean session. What is returned holds only its agent token."""
-        session_id, token = self._run(_steps.open_session(user, tenant, agent, roles))
+        session_id, token = self._run(_steps.open_session(user, tenant, agent, roles, lifetime))
         return Session(self._transport, session_id, token)
 
     def session(self, session_id: str) -> "Session":
@@ -60,6 +63,20 @@ class Client:
     ) -> str:
         """As the host, adds a person's own words, never a model's. Returns the intent's id."""
         return self._run(_steps.add_request(session_id, text, speaker, customer_id))
+
+    def add_role(
+        self, user: str, role: str, *, tenant: str | None = None, until: datetime | None = None
+    ) -> None:
+        """As the host, gives a user a role."""
+        self._run(_steps.change_role("add", user, role, tenant, until))
+
+    def remove_role(self, user: str, role: str, *, tenant: str | None = None) -> None:
+        """As the host, takes a role away, also from open sessions and approved calls."""
+        self._run(_steps.change_role("remove", user, role, tenant))
+
+    def grants(self) -> list[dict[str, Any]]:
+        """As an approver, lists the standing grants."""
+        return self._run(_steps.grants())
 
     def approvals(self) -> list[Approval]:
         """As an approver, lists the calls that wait, the oldest first."""
@@ -96,6 +113,22 @@ class Session(BaseSession):
     def check_answer(self, text: str) -> AnswerCheck:
         """Looks in a final answer for links, images and credentials that could carry data out."""
         return self._run(_steps.check_answer(self.id, text))
+
+    @contextmanager
+    def delegate(
+        self, tools: Sequence[str], *, fields: Sequence[str] = (), lifetime: float | None = None
+    ) -> Iterator["Session"]:
+        """Guards the block with a subagent's session, which may call only `tools`.
+
+        However the block ends, that session ends too, and all that it saw joins this one.
+        """
+        session_id, token = self._run(_steps.delegate(self.id, tools, fields, lifetime))
+        child = Session(self._transport, session_id, token)
+        try:
+            with child.active():
+                yield child
+        finally:
+            child._run(_steps.hand_back(child.id))
 
     def authorize(
         self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None

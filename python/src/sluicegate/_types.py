@@ -1,13 +1,14 @@
 """What the server answers."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 Speaker = Literal["operator", "customer"]
 Trust = Literal["own", "untrusted"]
 Secrecy = Literal["public", "private", "secret"]
 Status = Literal["committed", "failed", "unknown", "cancelled"]
-Remember = Literal["session", "always"]
+Remember = Literal["session", "always"] | datetime
 ApprovalState = Literal[
     "pending", "approved", "denied", "revoked", "expired", "spent", "superseded"
 ]
@@ -34,6 +35,8 @@ class Decision:
     call: Call | None
     card: dict[str, Any] | None = field(repr=False)
     """The evidence, which only the host token gets. Never show it to the model."""
+    drop_fields: list[str] = field(default_factory=list)
+    """The sensitive fields that the call must leave out."""
 
     def __bool__(self) -> bool:
         """So that `if session.authorize(...)` cannot mistake a refusal for a yes."""

@@ -96,12 +96,13 @@ impl Store {
             Some(end) if end <= Timestamp::now() => Err(Error::Invalid(format!(
                 "{end} has passed; name a later time"
             ))),
-            end => self.set_role(assignment, end, "added", by),
+            end => self.set_role(assignment, end, "added", by).map(drop),
         }
     }
 
     /// Takes the role away, also from open sessions and from calls that were approved already.
-    pub fn remove_role(&self, assignment: &Assignment, by: &str) -> Result<(), Error> {
+    /// Returns whether it was assigned; if a host merely stated it, it is taken away all the same.
+    pub fn remove_role(&self, assignment: &Assignment, by: &str) -> Result<bool, Error> {
         // Not the present moment, or a clock that is set back would return the role.
         self.set_role(assignment, Some(Timestamp::UNIX_EPOCH), "removed", by)
     }
@@ -114,7 +115,7 @@ impl Store {
         end: Option<Timestamp>,
         change: &str,
         by: &str,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         for (what, name) in [("tenant", tenant), ("user", user), ("role", role)] {
             check_name(what, name)?;
         }
@@ -124,13 +125,15 @@ impl Store {
         });
         self.write(Durability::OnDisk, |tx| {
             let now = Timestamp::now();
+            let was_assigned = held(tx, tenant, user, &[], now)?.contains(role);
             tx.run(
                 "INSERT INTO roles VALUES (?, ?, ?, ?) ON CONFLICT (tenant, user, role) DO UPDATE SET ends_at = excluded.ends_at",
                 params![tenant, user, role, end.map(Timestamp::as_millisecond)],
             )?;
             let until = end.filter(|end| *end > now);
             let details = json!({ "role": role, "change": change, "until": until, "by": by });
-            audit::append(tx, "role", &about, details, now)
+            audit::append(tx, "role", &about, details, now)?;
+            Ok(was_assigned)
         })
     }
 }

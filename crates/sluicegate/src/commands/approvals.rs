@@ -29,6 +29,9 @@ pub struct Approve {
     /// Also allow later calls to this tool and target
     #[arg(long, value_name = "FOR", num_args = 0..=1, require_equals = true, default_missing_value = "session")]
     remember: Option<Scope>,
+    /// Remember it for all sessions up to a date, a time with its offset, or for a length such as 7d
+    #[arg(long, value_name = "WHEN", value_parser = super::roles::moment, conflicts_with = "remember")]
+    until: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,7 +89,8 @@ impl Approve {
             Scope::Always => Remember::Always,
             Scope::Site => Remember::Site,
         });
-        store.approve(&self.id, &user(), remember)?;
+        let remember = remember.or(self.until.map(Remember::Until));
+        store.approve(&self.id, user(), remember)?;
         if approval.state == ApprovalState::Pending {
             say!(
                 "Approved. The call runs once: now if it still waits, or else when the agent repeats it."
@@ -104,13 +108,13 @@ impl Approve {
             )?;
         }
         if let Some(remember) = remember {
-            let span = if remember == Remember::Session {
-                "this session"
-            } else {
-                "good"
+            let span = match remember {
+                Remember::Session => "for this session".to_owned(),
+                Remember::Until(end) => format!("until {end:.0}"),
+                _ => "for good".to_owned(),
             };
             say!(
-                "Remembered for {span}; `sluicegate revoke {}` takes that back.",
+                "Remembered {span}; `sluicegate revoke {}` takes that back.",
                 self.id
             )?;
             for reason in approval
@@ -130,7 +134,7 @@ impl Deny {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         context
             .store()?
-            .deny(&self.id, &user(), self.note.as_deref())?;
+            .deny(&self.id, user(), self.note.as_deref())?;
         say!("Denied. The call will not run.")?;
         Ok(ExitCode::SUCCESS)
     }
@@ -138,7 +142,7 @@ impl Deny {
 
 impl Revoke {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
-        context.store()?.revoke(&self.id, &user())?;
+        context.store()?.revoke(&self.id, user())?;
         say!("Revoked. If the agent makes the call again, it asks again.")?;
         Ok(ExitCode::SUCCESS)
     }
@@ -161,11 +165,17 @@ fn list_waiting(store: &Store) -> anyhow::Result<()> {
 fn list_grants(store: &Store) -> anyhow::Result<()> {
     let grants = store.grants()?;
     for grant in &grants {
-        let span = grant.session_id.as_ref().map_or_else(
-            || "always".to_owned(),
-            |session| format!("session {}", session.as_str()),
-        );
-        say!("{}  {}  {span}", grant.decision_id, grant.action)?;
+        let span = match (&grant.session_id, grant.expires_at) {
+            (Some(session), _) => format!("session {}", session.as_str()),
+            (None, Some(end)) => format!("until {end:.0}"),
+            (None, None) => "always".to_owned(),
+        };
+        let (id, action) = (&grant.decision_id, &grant.action);
+        say!(
+            "{id}  {action}  {span}  ({} in {})",
+            grant.user,
+            grant.tenant
+        )?;
         for stop in &grant.covers {
             say!("    {stop}")?;
         }
@@ -185,6 +195,19 @@ fn show(approval: &Approval) -> anyhow::Result<()> {
         card.risk,
         approval.agent,
         card.subject
+    )?;
+    let is_shared = card.tenant != "default";
+    section("Tenant", is_shared.then(|| card.tenant.clone()))?;
+    let versioned = card.resource.iter().zip(&card.resource_version);
+    section(
+        "Resource",
+        versioned.map(|(resource, version)| format!("{resource} at version {version}")),
+    )?;
+    section(
+        "Replaces",
+        card.supersedes
+            .iter()
+            .map(|earlier| format!("{}: {}", earlier.decision_id, earlier.changed.sentence())),
     )?;
     let arguments = approval
         .arguments
@@ -233,6 +256,13 @@ fn show(approval: &Approval) -> anyhow::Result<()> {
         "Undo",
         [by_call.unwrap_or_else(|| undo(approval.effects.as_deref()).to_owned())],
     )?;
+    let roles = card.approvers.roles.join(" or ");
+    let needs = [
+        (!roles.is_empty()).then(|| format!("an approver with the role {roles}")),
+        (card.approvers.other_than_requester)
+            .then(|| format!("somebody other than {}", card.subject)),
+    ];
+    section("Needs", needs.into_iter().flatten())?;
     section("Expires", card.expires_at.map(|time| format!("{time:.0}")))?;
     Ok(say!()?)
 }

@@ -9,6 +9,7 @@ pub mod explain;
 pub mod init;
 pub mod key;
 pub mod resolve;
+pub mod roles;
 pub mod run;
 pub mod session;
 pub mod tools;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, ensure};
 use clap::Args;
 use sluicegate_mcp::{Guard, ServerEntry};
-use sluicegate_monitor::{NewSession, Principal};
+use sluicegate_monitor::{Monitor, NewSession, Principal, SessionId, Speaker};
 
 use self::door::Door;
 use self::errand::Errand;
@@ -32,6 +32,15 @@ pub struct Mcp {
     /// The client's name. Gateways with the same user, name and folder share a session
     #[arg(long, value_name = "NAME", default_value = "mcp")]
     client: String,
+    /// On whose behalf calls are made. Roles come from `sluicegate roles` [default: your login name]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// The tenant that the user belongs to
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    tenant: String,
+    /// The agent is talking to this member of the public, whose own records alone can vouch
+    #[arg(long, value_name = "ID")]
+    customer: Option<String>,
     /// Serve only this server of the config; may be given more than once
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
@@ -41,6 +50,30 @@ pub struct Mcp {
 }
 
 impl Mcp {
+    fn open_session(&self, monitor: &Monitor) -> anyhow::Result<SessionId> {
+        let folder = std::env::current_dir().context("cannot find the current folder")?;
+        let principal = Principal {
+            tenant: self.tenant.clone(),
+            ..Principal::new(self.user.clone().unwrap_or_else(user), &self.client)
+        };
+        let key = match &self.customer {
+            Some(customer) => format!("customer {customer:?} in {}", folder.display()),
+            None => folder.display().to_string(),
+        };
+        let session = monitor.open_session(NewSession::ongoing(principal, key))?;
+        let request = self.request.as_deref();
+        if let Some(customer) = &self.customer {
+            monitor.add_request(
+                &session,
+                Speaker::Customer(customer),
+                request.unwrap_or_default(),
+            )?;
+        } else if let Some(request) = request {
+            monitor.keep_request(&session, request)?;
+        }
+        Ok(session)
+    }
+
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let log = Arc::new(Log::start()?);
         let live = Live::start(context, {
@@ -59,13 +92,7 @@ impl Mcp {
         let pins = context.pins();
         // A damaged lock file would otherwise show only as an empty list of tools.
         pins.read()?;
-        let folder = std::env::current_dir().context("cannot find the current folder")?;
-        let principal = Principal::new(user(), self.client);
-        let session =
-            monitor.open_session(NewSession::ongoing(principal, folder.to_string_lossy()))?;
-        if let Some(request) = &self.request {
-            monitor.keep_request(&session, request)?;
-        }
+        let session = self.open_session(&monitor)?;
 
         let door = Door::new(
             live,

@@ -21,6 +21,12 @@ pub struct InSession {
     pub is_host: bool,
 }
 
+/// Like [`InSession`], but the token may have expired: what it began must still end on record.
+pub struct Finishing {
+    pub session: InSession,
+    has_expired: bool,
+}
+
 /// The decision in the path.
 pub struct DecisionId(pub String);
 
@@ -50,16 +56,35 @@ impl FromRequestParts<Server> for InSession {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
+        let finishing = Finishing::from_request_parts(parts, server).await?;
+        if finishing.has_expired {
+            let message = "this token has expired with its session; delegate or open a new one";
+            return Err(Failure::new(StatusCode::UNAUTHORIZED, message));
+        }
+        Ok(finishing.session)
+    }
+}
+
+impl FromRequestParts<Server> for Finishing {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
         let caller = caller(parts, server)?;
         let id = parameter(parts, "session_id").await?;
-        let is_host = match caller {
-            Caller::Host => true,
-            Caller::Agent { session } if session == id => false,
+        let (is_host, expires_at) = match caller {
+            Caller::Host => (true, None),
+            Caller::Agent {
+                session,
+                expires_at,
+            } if session == id => (false, expires_at),
             _ => return Err(needs("this session's agent token, or the host token")),
         };
         Ok(Self {
-            id: id.into(),
-            is_host,
+            session: InSession {
+                id: id.into(),
+                is_host,
+            },
+            has_expired: expires_at.is_some_and(|end| end <= jiff::Timestamp::now()),
         })
     }
 }

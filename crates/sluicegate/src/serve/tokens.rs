@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 const SHORTEST_TOKEN: usize = 32;
@@ -14,7 +15,10 @@ const SHORTEST_TOKEN: usize = 32;
 pub enum Caller {
     Host,
     Approver,
-    Agent { session: String },
+    Agent {
+        session: String,
+        expires_at: Option<Timestamp>,
+    },
 }
 
 /// Holds only keyed digests of the tokens, and compares them in constant time.
@@ -54,9 +58,13 @@ impl Tokens {
     }
 
     /// A token that is good for this session and nothing else.
-    pub fn for_agent(&self, session: &str) -> String {
-        let tag = keyed(&self.mac, "agent:", session).finalize().into_bytes();
-        format!("{session}.{}", hex::encode(tag))
+    pub fn for_agent(&self, session: &str, expires_at: Option<Timestamp>) -> String {
+        let claim = match expires_at {
+            Some(end) => format!("{session}.{}", end.as_millisecond()),
+            None => session.to_owned(),
+        };
+        let tag = keyed(&self.mac, "agent:", &claim).finalize().into_bytes();
+        format!("{claim}.{}", hex::encode(tag))
     }
 
     pub fn identify(&self, token: &str) -> Option<Caller> {
@@ -67,11 +75,19 @@ impl Tokens {
         if is("token:", token, &self.approver) {
             return Some(Caller::Approver);
         }
-        let (session, tag) = token.rsplit_once('.')?;
-        let mac = keyed(&self.mac, "agent:", session);
+        let (claim, tag) = token.rsplit_once('.')?;
+        let mac = keyed(&self.mac, "agent:", claim);
         mac.verify_slice(&hex::decode(tag).ok()?).ok()?;
+        let (session, expires_at) = match claim.split_once('.') {
+            Some((session, end)) => (
+                session,
+                Some(Timestamp::from_millisecond(end.parse().ok()?).ok()?),
+            ),
+            None => (claim, None),
+        };
         Some(Caller::Agent {
             session: session.to_owned(),
+            expires_at,
         })
     }
 }
@@ -136,15 +152,24 @@ mod tests {
     #[test]
     fn an_agent_token_names_only_the_session_that_it_was_made_for() {
         let tokens = Tokens::new("host", "approver").unwrap();
-        let token = tokens.for_agent("s1");
+        let token = tokens.for_agent("s1", None);
+        let short_lived = tokens.for_agent("s1", Timestamp::from_millisecond(1000).ok());
         let session = "s1".to_owned();
-        assert_eq!(tokens.identify(&token), Some(Caller::Agent { session }));
+        assert_eq!(
+            tokens.identify(&token),
+            Some(Caller::Agent {
+                session,
+                expires_at: None
+            })
+        );
 
         let other_host = Tokens::new("rotated", "approver").unwrap();
         for forged in [
             token.replacen("s1", "s2", 1),
             token[..token.len() - 2].to_owned(),
-            other_host.for_agent("s1"),
+            other_host.for_agent("s1", None),
+            short_lived.replacen(".1000.", ".9000.", 1),
+            short_lived.replacen(".1000.", ".", 1),
             "s1.".to_owned(),
             String::new(),
         ] {

@@ -23,6 +23,11 @@ pub async fn list(
         .map(Json)
 }
 
+pub async fn grants(State(server): State<Server>, _: AsApprover) -> Answer {
+    let grants = server.with_monitor(|monitor| monitor.store().grants());
+    Ok(Json(json!(grants.await?)))
+}
+
 pub async fn approve(
     State(server): State<Server>,
     _: AsApprover,

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Answer;
 use crate::serve::Server;
-use crate::serve::access::{DecisionId, InSession};
+use crate::serve::access::{DecisionId, Finishing, InSession};
 use crate::serve::failure::Failure;
 use crate::serve::fields::Fields;
 
@@ -151,6 +151,7 @@ fn decision(
         "reason_code": card.reason_code,
         "reasons": card.reasons,
         "expires_at": card.expires_at,
+        "drop_fields": card.drop_fields,
         "message": message,
         "card": session.is_host.then_some(&card),
     });
@@ -170,7 +171,7 @@ enum Status {
 
 pub async fn report(
     State(server): State<Server>,
-    session: InSession,
+    Finishing { session, .. }: Finishing,
     DecisionId(id): DecisionId,
     mut fields: Fields,
 ) -> Answer {
@@ -237,7 +238,7 @@ fn timeout(fields: &mut Fields) -> Result<Duration, Failure> {
     )
 }
 
-fn seconds(name: &str, given: f64, most: f64) -> Result<Duration, Failure> {
+pub(super) fn seconds(name: &str, given: f64, most: f64) -> Result<Duration, Failure> {
     Duration::try_from_secs_f64(given)
         .ok()
         .filter(|_| given <= most)

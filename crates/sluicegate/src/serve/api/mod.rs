@@ -2,6 +2,7 @@
 
 mod approvals;
 mod calls;
+mod roles;
 mod sessions;
 
 use axum::handler::Handler;
@@ -36,6 +37,8 @@ fn routes() -> Vec<Route> {
         acts("/v1/sessions/{session_id}/requests", sessions::add_request),
         acts("/v1/sessions/{session_id}/content", sessions::report_content),
         acts("/v1/sessions/{session_id}/answer", sessions::check_answer),
+        acts("/v1/sessions/{session_id}/delegate", sessions::delegate),
+        acts("/v1/sessions/{session_id}/hand-back", sessions::hand_back),
         acts("/v1/sessions/{session_id}/calls", calls::authorize),
         acts("/v1/sessions/{session_id}/calls/{decision_id}/outcome", calls::report),
         reads("/v1/sessions/{session_id}/calls/{decision_id}/approval", calls::wait),
@@ -43,6 +46,10 @@ fn routes() -> Vec<Route> {
         acts("/v1/sessions/{session_id}/calls/{decision_id}/cancel", calls::cancel),
         acts("/v1/sessions/{session_id}/calls/{decision_id}/undo", calls::undo),
         reads("/v1/keys", keys),
+        reads("/v1/roles", roles::list),
+        acts("/v1/roles/add", roles::add),
+        acts("/v1/roles/remove", roles::remove),
+        reads("/v1/grants", approvals::grants),
         reads("/v1/approvals", approvals::list),
         acts("/v1/approvals/{decision_id}/approve", approvals::approve),
         acts("/v1/approvals/{decision_id}/deny", approvals::deny),

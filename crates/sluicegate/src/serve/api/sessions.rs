@@ -1,15 +1,22 @@
 //! Telling the monitor who the agent works for, and what its model has been shown.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
+use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::json;
-use sluicegate_monitor::{Label, NewSession, Principal, Speaker};
+use serde_json::{Value, json};
+use sluicegate_monitor::{Delegation, Label, NewSession, Principal, SessionId, Speaker};
 
 use super::Answer;
+use super::calls::seconds;
 use crate::serve::Server;
-use crate::serve::access::{AsHost, InSession};
+use crate::serve::access::{AsHost, Finishing, InSession};
+use crate::serve::failure::Failure;
 use crate::serve::fields::Fields;
+
+const LONGEST_LIFETIME_SECONDS: f64 = 366.0 * 86_400.0;
 
 pub async fn open(State(server): State<Server>, _: AsHost, mut fields: Fields) -> Answer {
     let user: String = fields.required("user")?;
@@ -19,15 +26,51 @@ pub async fn open(State(server): State<Server>, _: AsHost, mut fields: Fields) -
     let mut principal = Principal::new(user, agent);
     principal.tenant = fields.optional("tenant")?.unwrap_or(principal.tenant);
     principal.roles = fields.optional("roles")?.unwrap_or_default();
+    let expires_at =
+        lifetime(&mut fields)?.and_then(|span| Timestamp::now().checked_add(span).ok());
     fields.finish()?;
 
+    let new = expires_at
+        .into_iter()
+        .fold(NewSession::clean(principal), NewSession::until);
     let id = server
-        .with_monitor(|monitor| monitor.open_session(NewSession::clean(principal)))
+        .with_monitor(|monitor| monitor.open_session(new))
         .await?;
-    let agent_token = server.tokens.for_agent(id.as_str());
-    Ok(Json(
-        json!({ "session_id": id, "agent_token": agent_token }),
-    ))
+    Ok(opened(&server, &id, expires_at))
+}
+
+pub async fn delegate(
+    State(server): State<Server>,
+    parent: InSession,
+    mut fields: Fields,
+) -> Answer {
+    let mut wanted = Delegation::new(fields.required::<Vec<String>>("tools")?);
+    wanted.fields = fields.optional("fields")?.unwrap_or_default();
+    wanted.lifetime = lifetime(&mut fields)?.unwrap_or(wanted.lifetime);
+    fields.finish()?;
+
+    let child = server
+        .with_monitor(move |monitor| monitor.delegate(&parent.id, &wanted))
+        .await?;
+    Ok(opened(&server, &child.session, Some(child.expires_at)))
+}
+
+pub async fn hand_back(State(server): State<Server>, child: Finishing, fields: Fields) -> Answer {
+    fields.finish()?;
+    let label = server.with_monitor(move |monitor| monitor.hand_back(&child.session.id));
+    Ok(Json(json!({ "parent_label": label.await? })))
+}
+
+fn lifetime(fields: &mut Fields) -> Result<Option<Duration>, Failure> {
+    let given = fields.optional("lifetime_seconds")?;
+    given
+        .map(|given| seconds("lifetime_seconds", given, LONGEST_LIFETIME_SECONDS))
+        .transpose()
+}
+
+fn opened(server: &Server, id: &SessionId, expires_at: Option<Timestamp>) -> Json<Value> {
+    let agent_token = server.tokens.for_agent(id.as_str(), expires_at);
+    Json(json!({ "session_id": id, "agent_token": agent_token, "expires_at": expires_at }))
 }
 
 #[derive(Deserialize)]
