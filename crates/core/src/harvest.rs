@@ -162,7 +162,16 @@ impl Reader<'_> {
             &vouch.kind.scoped(self.scope),
             &vouch.kind.canonical(value)?,
         );
-        Some((key, version))
+        // Longer than any counter or date. Its digest tells a change just as well.
+        let is_long = version.len() > 256;
+        Some((
+            key,
+            if is_long {
+                digest(&[&version])
+            } else {
+                version
+            },
+        ))
     }
 
     fn records(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<Vec<Record>> {

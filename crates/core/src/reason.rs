@@ -23,6 +23,7 @@ keywords! {
         InternalError = "INTERNAL_ERROR",
         ApprovalDenied = "APPROVAL_DENIED",
         ApprovalUnavailable = "APPROVAL_UNAVAILABLE",
+        ResourceUnread = "RESOURCE_UNREAD",
         ToolChanged = "TOOL_CHANGED",
         InvalidArguments = "INVALID_ARGUMENTS",
         SessionEnded = "SESSION_ENDED",
@@ -64,6 +65,9 @@ impl Reason {
             Self::ToolChanged => "This tool is new or has changed since it was last reviewed.",
             Self::InvalidArguments => "The arguments do not fit the tool's schema.",
             Self::OutOfScope => "This tool is outside what this agent may use.",
+            Self::ResourceUnread => {
+                "What the call acts on does not exist, or could not be read just now."
+            }
             Self::SessionEnded => "This session's time has run out.",
             Self::OtherTenant => "The call reaches outside this tenant.",
             Self::NotTheirs => "The call reaches for somebody else's records.",

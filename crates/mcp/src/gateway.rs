@@ -12,6 +12,7 @@ mod execution;
 mod names;
 mod opening;
 mod questions;
+pub(crate) mod reader;
 mod resources;
 mod server;
 mod subscriptions;

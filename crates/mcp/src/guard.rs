@@ -5,6 +5,7 @@ use std::pin::Pin;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 
+use crate::Reader;
 use crate::message::Reply;
 
 /// Stands between the client and every server. Its methods run on the gateway's own thread.
@@ -60,6 +61,7 @@ pub struct Call {
     pub arguments: Value,
     /// The members of the request's `_meta` under [`GUARD_META`]. No server gets them.
     pub meta: Map<String, Value>,
+    pub reader: Reader,
 }
 
 /// How the `_meta` keys begin that are to or from the guard.

@@ -17,6 +17,7 @@ mod upstream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gateway::ServerEntry;
+pub use gateway::reader::Reader;
 pub use guard::{Admission, Call, GUARD_META, Guard, Outcome, Permit, Stopped, Subject, Topic};
 pub use message::Reply;
 pub use once::call_tool;

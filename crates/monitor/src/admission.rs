@@ -77,12 +77,18 @@ impl Monitor {
     /// Looks whether a person has answered. If they approved, the call is decided again and runs.
     /// A call that began to wait under another policy is decided again at once.
     pub fn poll(&self, waiting: Waiting) -> Admission {
-        let id = waiting.card().decision_id.clone();
-        let is_current = waiting.card().policy_version == self.policy.version();
-        match self.store.approval_state(&id) {
-            Ok(ApprovalState::Pending) if is_current => Admission::Wait(waiting),
-            _ => self.admit_as(&waiting.session, waiting.call_id, waiting.call, Some(&id)),
+        if !self.has_news(&waiting) {
+            return Admission::Wait(waiting);
         }
+        let id = waiting.card().decision_id.clone();
+        self.admit_as(&waiting.session, waiting.call_id, waiting.call, Some(&id))
+    }
+
+    /// Whether [`poll`](Self::poll) would decide the call again.
+    pub fn has_news(&self, waiting: &Waiting) -> bool {
+        let card = waiting.card();
+        let state = self.store.approval_state(&card.decision_id);
+        card.policy_version != self.policy.version() || !matches!(state, Ok(ApprovalState::Pending))
     }
 
     /// Ends the wait. The approval stays open, and the same call made again after it will run.

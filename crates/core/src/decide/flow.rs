@@ -119,6 +119,9 @@ impl Case<'_> {
                 "the call has no target that the user could have named",
             );
         }
+        // A customer can name nothing, so a bounded amount may go to an account in their own records.
+        let pays_customer =
+            self.session.customer.is_some() && targets.iter().any(|target| target.is_party);
         for target in &targets {
             let about = target.value.as_ref().map_or_else(
                 || crate::text::digest(&[exact_call]),
@@ -146,6 +149,7 @@ impl Case<'_> {
                     )
                 }
                 _ if target.is_named_by_user() || (target.is_party && is_vouched) => {}
+                _ if pays_customer && target.is_destination && is_vouched => {}
                 _ => {
                     _ = self.ask(
                         Reason::Irreversible,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::caller::{self, Caller};
 use super::continuation;
 use super::execution::Execution;
+use super::reader::Reader;
 use super::server::Server;
 use super::{Gateway, text};
 use crate::guard::{Call, GUARD_META, Outcome, Permit, Stopped, Subject};
@@ -154,6 +155,7 @@ impl Gateway {
             subject,
             arguments,
             meta: take_guard_meta(params),
+            reader: Reader(Arc::clone(&server)),
         };
         let permit = self
             .guard

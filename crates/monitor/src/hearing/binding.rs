@@ -6,7 +6,8 @@ use super::Hearing;
 use crate::store::approvals::{self, ApprovalState, Stored};
 use crate::store::approvers::holds_a_role;
 use crate::store::audit::About;
-use crate::{Changed, Error, Obligation, Supersession};
+use crate::store::new_id;
+use crate::{Changed, Error, Obligation, Refusal, Supersession};
 
 impl Hearing<'_> {
     /// All that an approval is good for, besides the reasons that its approver saw.
@@ -70,6 +71,12 @@ impl Hearing<'_> {
         } else {
             None
         })
+    }
+
+    /// Denies the call for a reason that arose outside the policy.
+    pub fn refuse(self, reason: Reason) -> Result<Refusal, Error> {
+        let refusal = Refusal::new(self.card(new_id("d")?).denied(reason), None);
+        self.stop(refusal.clone()).map(|_| refusal)
     }
 
     /// For an event that comes before the call's decision.

@@ -6,9 +6,6 @@ use sluicegate_core::Verdict;
 use super::sql::{Connection, Key, params};
 use crate::Error;
 
-/// Longer than any counter, date or digest. A longer one is no version, and is not kept.
-const LONGEST_VERSION: usize = 256;
-
 #[derive(Default)]
 pub(crate) struct Version {
     pub seen: Option<String>,
@@ -40,12 +37,10 @@ pub(crate) fn note(
     let sql = "INSERT INTO versions VALUES (?, ?, ?, 0, ?) ON CONFLICT (tenant, resource)
         DO UPDATE SET version = excluded.version, as_of = excluded.as_of WHERE excluded.as_of >= versions.as_of";
     for (resource, version) in versions {
-        if version.len() <= LONGEST_VERSION {
-            tx.run(
-                sql,
-                params![tenant, Key(resource), version, as_of.as_millisecond()],
-            )?;
-        }
+        tx.run(
+            sql,
+            params![tenant, Key(resource), version, as_of.as_millisecond()],
+        )?;
     }
     Ok(())
 }

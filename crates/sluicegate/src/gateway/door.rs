@@ -15,6 +15,7 @@ use super::aside;
 use super::errand::Errand;
 use super::log::Log;
 use super::permit::{Dispatch, stopped};
+use super::reread::Rereader;
 use super::tools::Tools;
 use crate::live::Live;
 
@@ -65,6 +66,7 @@ impl Door {
             subject,
             arguments,
             meta,
+            ..
         }: Call,
     ) -> Result<ToolCall, Stopped> {
         let mut call = match subject {
@@ -87,11 +89,15 @@ impl Door {
     }
 
     /// A permit comes with the monitor whose policy gave it.
-    async fn decide(&self, call: ToolCall) -> Result<Dispatch, Refusal> {
+    async fn decide(&self, call: ToolCall, reader: mcp::Reader) -> Result<Dispatch, Refusal> {
         let mut monitor = self.live.fresh();
         let deadline = Instant::now() + monitor.policy().approval_wait();
         let server = call.server.clone();
         let (tool, session) = (call.name(), self.session.clone());
+        let rereader = Rereader::of(&monitor, &call, reader);
+        if let Some(rereader) = &rereader {
+            rereader.look(&monitor, &session).await?;
+        }
         let mut admission = aside::decide(&monitor, &tool, move |monitor| {
             let claimed = monitor.claim(&session, &call);
             claimed.unwrap_or_else(|| monitor.admit(&session, call))
@@ -121,8 +127,15 @@ impl Door {
             });
             sleep_until(deadline.min(Instant::now() + POLL)).await;
             monitor = self.live.fresh();
+            let has_news = monitor.has_news(&waiting);
+            if let Some(rereader) = rereader.as_ref().filter(|_| has_news) {
+                rereader.look(&monitor, &self.session).await?;
+            }
             let waiting = scopeguard::ScopeGuard::into_inner(waiting);
-            admission = aside::decide(&monitor, &tool, |monitor| monitor.poll(waiting)).await;
+            admission = match has_news {
+                true => aside::decide(&monitor, &tool, |monitor| monitor.poll(waiting)).await,
+                false => Admission::Wait(waiting),
+            };
         }
     }
 
@@ -178,7 +191,8 @@ impl Guard for Door {
 
     fn admit(&self, call: Call) -> mcp::Admission<'_> {
         Box::pin(async move {
-            match self.decide(self.describe(call)?).await {
+            let reader = call.reader.clone();
+            match self.decide(self.describe(call)?, reader).await {
                 Ok(dispatch) => Ok(Box::new(dispatch.signed()?) as Box<dyn mcp::Permit>),
                 Err(refusal) => Err(stopped(&refusal)),
             }

@@ -5,6 +5,7 @@ mod door;
 mod errand;
 mod log;
 mod permit;
+mod reread;
 mod tools;
 mod undo;
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use sluicegate_monitor::{Assignment, Store};
 
 use super::{Client, Era, PATIENCE, Rig, assert_ran, decision};
 
@@ -14,7 +15,8 @@ pub struct SupportDesk {
 }
 
 impl SupportDesk {
-    /// A copy of the example, in which a stopped call answers at once.
+    /// A copy of the example, in which a stopped call answers at once. The login name of the rig's
+    /// commands, `local`, is a supervisor of the tenant `acme`.
     pub fn new() -> Self {
         let rig = Rig::new("");
         for entry in fs::read_dir(EXAMPLE).unwrap() {
@@ -31,6 +33,17 @@ impl SupportDesk {
         desk.change_policy("wait = \"45s\"", "wait = \"0s\"");
         let tables = fs::read_to_string(format!("{EXAMPLE}/desk.sql")).unwrap();
         desk.database().execute_batch(&tables).unwrap();
+        let store = Store::open(&desk.rig.path("state")).unwrap();
+        for (user, role) in [
+            ("staff", "support"),
+            ("staff", "payroll"),
+            ("bot", "self-service"),
+            ("local", "supervisor"),
+        ] {
+            store
+                .add_role(&Assignment::new("acme", user, role), "setup")
+                .unwrap();
+        }
         desk
     }
 
@@ -45,11 +58,17 @@ impl SupportDesk {
 
     /// `sluicegate mcp` for a member of the tenant `acme`'s staff, who may use every tool.
     pub fn gateway(&self) -> Command {
-        self.rig.command(&["mcp"])
+        self.rig.command(&["mcp", "--tenant=acme", "--user=staff"])
     }
 
     pub fn connect(&self) -> Client {
         Client::open(self.gateway(), Era::Legacy, json!({}))
+    }
+
+    /// A gateway with these arguments after `mcp`.
+    pub fn connect_with(&self, arguments: &[&str]) -> Client {
+        let command = self.rig.command(&[&["mcp"], arguments].concat());
+        Client::open(command, Era::Legacy, json!({}))
     }
 
     /// The server's own database.
