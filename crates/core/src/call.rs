@@ -80,6 +80,8 @@ pub struct ToolCall {
     /// Set if a coding agent's hook reported the call.
     pub(crate) hook: Option<Hook>,
     pub(crate) is_agents_own: bool,
+    /// Set if the door deals in handles.
+    pub(crate) hiding: Option<crate::handles::Hiding>,
     /// A shell command that prints fetched pages and nothing else.
     pub(crate) prints_pages: bool,
 }
@@ -100,6 +102,7 @@ impl ToolCall {
             built_in: None,
             hook: None,
             is_agents_own: false,
+            hiding: None,
             prints_pages: false,
         }
     }

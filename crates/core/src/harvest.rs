@@ -235,13 +235,13 @@ fn ancestors(pointer: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The trust of each field of one result.
-struct FieldTrust {
+pub(crate) struct FieldTrust {
     whole: Trust,
     by_pointer: HashMap<String, Trust>,
 }
 
 impl FieldTrust {
-    fn new(returns: &Returns, result: &Value) -> Self {
+    pub fn new(returns: &Returns, result: &Value) -> Self {
         let mut by_pointer = HashMap::new();
         for (path, trust) in returns
             .fields
@@ -266,7 +266,7 @@ impl FieldTrust {
         ancestors(pointer).find_map(|at| self.by_pointer.get(at).copied())
     }
 
-    fn of(&self, pointer: &str) -> Trust {
+    pub fn of(&self, pointer: &str) -> Trust {
         self.stated(pointer).unwrap_or(self.whole)
     }
 }

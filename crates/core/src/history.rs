@@ -40,6 +40,10 @@ pub trait History {
     fn earlier_stop(&self, matter: &str) -> Result<Option<EarlierStop>, HistoryError>;
     /// The standing grant, if any, that covers a [`Finding::subject`](crate::Finding::subject).
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError>;
+    /// One of this session's handles, unless it has expired.
+    fn handle(&self, _id: &str) -> Result<Option<crate::Held>, HistoryError> {
+        Ok(None)
+    }
     /// An unresolved earlier execution of the very call under decision.
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError>;
     /// The join of the labels of the sessions that stored something in this place, or below it.

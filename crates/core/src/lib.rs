@@ -16,6 +16,7 @@ mod contain;
 mod contract;
 mod decide;
 mod definition;
+mod handles;
 mod harvest;
 mod history;
 mod known;
@@ -48,6 +49,10 @@ pub use contract::{Contract, Effect};
 pub use decide::answer::{Leak, leaks_in_answer};
 pub use decide::decide;
 pub use definition::{Definition, canonical_json};
+pub use handles::{
+    Extraction, HANDLE_PREFIX, HandleUse, Held, Hidden, accept_handles, fill_text, handles_in,
+    value_as_text,
+};
 pub use harvest::{Harvest, Record, Standing, harvest};
 pub use history::{History, HistoryError, Session};
 pub use label::{Label, Secrecy, Trust};

@@ -25,6 +25,7 @@ keywords! {
         ApprovalUnavailable = "APPROVAL_UNAVAILABLE",
         ResourceUnread = "RESOURCE_UNREAD",
         ToolChanged = "TOOL_CHANGED",
+        UnknownHandle = "UNKNOWN_HANDLE",
         InvalidArguments = "INVALID_ARGUMENTS",
         SessionEnded = "SESSION_ENDED",
         OtherTenant = "OTHER_TENANT",
@@ -49,6 +50,7 @@ keywords! {
         MemoryWrite = "MEMORY_WRITE",
         UnvouchedTarget = "UNVOUCHED_TARGET",
         UnvouchedLink = "UNVOUCHED_LINK",
+        HiddenValue = "HIDDEN_VALUE",
         MaskedValue = "MASKED_VALUE",
         SplitCall = "SPLIT_CALL",
         StrictMode = "STRICT_MODE",
@@ -63,6 +65,8 @@ impl Reason {
             Self::ApprovalDenied => "A person refused this call.",
             Self::ApprovalUnavailable => "There is no approval that this call can use.",
             Self::ToolChanged => "This tool is new or has changed since it was last reviewed.",
+            Self::UnknownHandle => "The arguments hold a handle that this session does not have.",
+            Self::HiddenValue => "A hidden value is part of a URL, a path or a command.",
             Self::InvalidArguments => "The arguments do not fit the tool's schema.",
             Self::OutOfScope => "This tool is outside what this agent may use.",
             Self::ResourceUnread => {
@@ -134,7 +138,7 @@ impl Reason {
         self.is_liftable_by_grant()
             || matches!(
                 self,
-                Self::Irreversible | Self::MaskedValue | Self::StrictMode
+                Self::Irreversible | Self::HiddenValue | Self::MaskedValue | Self::StrictMode
             )
     }
 

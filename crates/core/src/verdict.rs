@@ -18,6 +18,10 @@ pub struct Verdict {
     pub effects: Option<Vec<Effect>>,
     /// The label that joins the session when the call is authorised.
     pub returns: Label,
+    /// The join of the labels of the handles in the call, which counted as the session's own.
+    pub handles: Label,
+    /// Set if the output is to be hidden. What is hidden is no part of `returns`.
+    pub hidden: Option<crate::Hidden>,
     /// What the call takes from each budget when it is dispatched.
     pub spends: Vec<Spend>,
     /// The totals of quotas that the call adds itself and an amount to when it is dispatched.
@@ -134,6 +138,8 @@ keywords! {
         Root = "root",
         /// A field that only the user or their organisation can write.
         Own = "own",
+        /// A hidden value that a person has read and endorsed.
+        Endorsed = "endorsed",
         /// A link that a result held verbatim.
         Seen = "seen",
         Unvouched = "unvouched",

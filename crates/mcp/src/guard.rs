@@ -29,12 +29,28 @@ pub trait Guard: Send + Sync {
     /// Decides a call, waiting if need be. The future is dropped if the client cancels.
     fn admit(&self, call: Call) -> Admission<'_>;
 
+    /// The definitions of tools that the guard serves itself. A server's tool of the same name
+    /// gets that server's prefix.
+    fn own_tools(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// Runs one of [`own_tools`](Self::own_tools), and gives its result.
+    fn call_own(&self, name: String, _arguments: Value) -> OwnCall<'_> {
+        Box::pin(async move { Err(format!("There is no tool `{name}`.").into()) })
+    }
+
     /// Sees, and may edit, whatever a server says to the client apart from the answer to a call.
     /// An error withholds it.
     fn inspect(&self, server: &str, topic: Topic, content: &mut Value) -> Result<(), String>;
 
     /// A line for the operator, from or about `server`. It is raw: mask and escape it.
     fn log(&self, server: &str, line: &str);
+
+    /// A line that `server` itself printed.
+    fn printed(&self, server: &str, line: &str) {
+        self.log(server, line);
+    }
 
     /// The client has gone, so nothing should wait for a person any longer.
     fn client_left(&self);
@@ -47,12 +63,16 @@ pub enum Topic {
     Itself,
     /// A call that was permitted: its progress.
     Call,
-    /// Anything that the server knows: logs, lists of resources, completions, questions.
+    /// A message of the server's log.
+    Log,
+    /// Anything that the server knows: lists of resources, completions, questions.
     Anything,
 }
 
 pub type Admission<'a> =
     Pin<Box<dyn Future<Output = Result<Box<dyn Permit>, Stopped>> + Send + 'a>>;
+
+pub type OwnCall<'a> = Pin<Box<dyn Future<Output = Result<Value, Stopped>> + Send + 'a>>;
 
 /// A request that makes a server act or read.
 pub struct Call {

@@ -18,7 +18,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gateway::ServerEntry;
 pub use gateway::reader::Reader;
-pub use guard::{Admission, Call, GUARD_META, Guard, Outcome, Permit, Stopped, Subject, Topic};
+pub use guard::{
+    Admission, Call, GUARD_META, Guard, Outcome, OwnCall, Permit, Stopped, Subject, Topic,
+};
 pub use message::Reply;
 pub use once::call_tool;
 pub use stdio::serve_stdio;

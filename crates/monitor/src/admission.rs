@@ -41,6 +41,10 @@ impl Permit {
         &self.call.arguments
     }
 
+    pub fn session(&self) -> &SessionId {
+        &self.session
+    }
+
     pub fn card(&self) -> &Card {
         &self.card
     }
@@ -67,8 +71,8 @@ impl Waiting {
 
 impl Monitor {
     /// Decides a call and records the decision. Any failure on the way is a [`Admission::Stop`].
-    pub fn admit(&self, session: &SessionId, call: ToolCall) -> Admission {
-        match new_id("c") {
+    pub fn admit(&self, session: &SessionId, mut call: ToolCall) -> Admission {
+        match self.fill(session, &mut call).and_then(|()| new_id("c")) {
             Ok(call_id) => self.admit_as(session, call_id, call, None),
             Err(error) => Admission::Stop(self.failure(&call, &error)),
         }

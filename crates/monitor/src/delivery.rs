@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use sluicegate_core::{Frame, Label, Output};
+use sluicegate_core::{Containment, Frame, Label, Output};
 
 use crate::inspection::Provenance;
 use crate::store::sessions::SessionId;
@@ -26,11 +26,9 @@ impl Monitor {
         let mut delivery =
             self.deliver_reported(&permit.session, &permit.card().decision_id, output, None)?;
         let call = permit.call();
-        if let Some(tool) = call
-            .definition
-            .as_ref()
-            .filter(|_| !self.policy.reshapes_results(&call.server, &call.tool))
-        {
+        if let Some(tool) = call.definition.as_ref().filter(|_| {
+            !call.hides_output() && !self.policy.reshapes_results(&call.server, &call.tool)
+        }) {
             tool.fit_masked_result(&mut delivery.output);
         }
         Ok(delivery)
@@ -53,9 +51,10 @@ impl Monitor {
         let from = Provenance {
             session,
             source: running.about.action.as_deref().unwrap_or_default(),
-            label: match output.has_failed() {
-                true => dispatch.returns.join(Label::FOREIGN),
-                false => dispatch.returns,
+            label: match (&dispatch.hidden, output.has_failed()) {
+                (Some(hidden), _) => hidden.label,
+                (None, true) => dispatch.returns.join(Label::FOREIGN),
+                (None, false) => dispatch.returns,
             },
             call: Some(&running.about),
             is_env_file: dispatch.names_env_file,
@@ -76,17 +75,19 @@ impl Monitor {
         if let Some(containment) = containment {
             containment.keep_fields(&mut output);
         }
+        let mut shown = from.label;
+        if let Some(hidden) = &dispatch.hidden {
+            self.hide(session, &dispatch.call, hidden, &mut output)?;
+            shown = dispatch.returns;
+        }
         if let Some(containment) = containment {
-            containment.tame(&mut output);
-            if containment.wants_frame() {
-                output.frame(&Frame {
-                    id: new_id("f")?,
-                    source: from.source,
-                    label: from.label,
-                    tenant: &running.about.tenant,
-                    time: Timestamp::now(),
-                });
-            }
+            present(
+                containment,
+                &mut output,
+                from.source,
+                shown,
+                &running.about.tenant,
+            )?;
         }
         let receipt = match dispatch.has_receipt {
             true => self.issue_receipt(decision_id, output.json())?,
@@ -94,8 +95,29 @@ impl Monitor {
         };
         Ok(Delivery {
             execution,
-            receipt,
+            receipt: receipt.map(|it| it.hidden_if(dispatch.hidden.is_some())),
             output: output.into_json(),
         })
     }
+}
+
+/// Makes the output inert, caps it and frames it, as far as `containment` asks.
+pub(crate) fn present(
+    containment: &Containment,
+    output: &mut Output,
+    source: &str,
+    label: Label,
+    tenant: &str,
+) -> Result<(), Error> {
+    containment.tame(output);
+    if containment.wants_frame() {
+        output.frame(&Frame {
+            id: new_id("f")?,
+            source,
+            label,
+            tenant,
+            time: Timestamp::now(),
+        });
+    }
+    Ok(())
 }

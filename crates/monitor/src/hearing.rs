@@ -208,7 +208,7 @@ impl Hearing<'_> {
             .policy
             .contract_of(self.call)
             .is_some_and(|contract| contract.names_readers());
-        stored::keep(self.tx, &self.session, &verdict.stores)?;
+        stored::keep(self.tx, &self.session, verdict.handles, &verdict.stores)?;
         // The label joins now, so that neither a lost result nor a parallel call can outrun it.
         self.session
             .will_see(self.tx, &card.action, verdict.returns, names_readers)?;
@@ -229,6 +229,11 @@ impl Hearing<'_> {
             has_receipt: self.open_receipt(&about)?,
             is_cancelled: false,
             changes_things: verdict.is_unsafe_to_repeat(),
+            // Behind a hook, only a gateway that takes the call over can hide its output.
+            hidden: verdict
+                .hidden
+                .clone()
+                .filter(|_| self.call.hook().is_none()),
         };
         calls::start_running(
             self.tx,
@@ -322,7 +327,7 @@ impl Hearing<'_> {
                 .map(|undo| undo.tool().to_owned()),
             evidence: Evidence {
                 alerts: self.session.alerts.clone(),
-                session: self.session.label,
+                session: self.session.label.join(verdict.handles),
                 findings: verdict.findings.clone(),
                 lifted: verdict.lifted.clone(),
                 targets: verdict.targets.clone(),

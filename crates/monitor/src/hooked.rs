@@ -1,6 +1,7 @@
 //! Calls that a coding agent's hook reports. One process decides the call, the agent runs it, and
 //! another process reports its result. If it goes to an MCP server, the gateway takes it over.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -50,6 +51,14 @@ impl Monitor {
         can_prompt: bool,
     ) -> Result<Passage, Error> {
         check_name("tool", &call.tool)?;
+        // The gateway will know the call by the handles in it, and an approver by their values.
+        let (written, mut filled) = (call, Cow::Borrowed(call));
+        if !call.is_agents_own() && self.policy.hides_anything() {
+            filled = Cow::Owned(call.clone().with_handles(false));
+            self.fill(session, filled.to_mut())?;
+        }
+        let call = &*filled;
+        let can_prompt = can_prompt && call.handle_uses().is_empty();
         let only_reads = self
             .policy
             .contract_of(call)
@@ -90,7 +99,7 @@ impl Monitor {
                 tx,
                 &row,
                 &self.store.digest(&[key]),
-                &self.digest_of(call),
+                &self.digest_of(written),
                 claim_until,
             )?;
             calls::hand_over(
@@ -183,14 +192,15 @@ impl Monitor {
             let Some(row) = hooked::claim(tx, &digest, agent, now)? else {
                 return Ok(None);
             };
-            let running = calls::running(tx, &row.session, &row.decision_id)?;
+            let mut running = calls::running(tx, &row.session, &row.decision_id)?;
             let Some(hook) = running.dispatch.call.hook() else {
                 return Ok(None);
             };
             if row.was_prompted {
                 hooked::confirm(tx, &row, now)?;
             }
-            let (call, call_id) = (call.clone().through(hook.clone()), new_id("c")?);
+            let (mut call, call_id) = (call.clone().through(hook.clone()), new_id("c")?);
+            Self::fill_from(tx, &row.session, &mut call)?;
             let hearing = self
                 .hear(tx, &row.session, &call_id, &call, now)?
                 .without_judge();
@@ -198,6 +208,10 @@ impl Monitor {
                 hearing.card_of_claim(&row.decision_id),
                 hearing.verdict().is_unsafe_to_repeat(),
             );
+            if let Some(hidden) = &hearing.verdict().hidden {
+                running.dispatch.hidden = Some(hidden.clone());
+                calls::amend(tx, &row.decision_id, &running.dispatch)?;
+            }
             if let Some(Ruling::Stop(refusal)) = hearing.overrule()? {
                 calls::finish(tx, &running, Execution::Failed, now)?;
                 return Ok(Some(Admission::Stop(refusal)));

@@ -44,6 +44,7 @@ mod config;
 mod delivery;
 mod error;
 mod explain;
+mod handles;
 mod hearing;
 mod hooked;
 mod inspection;
@@ -62,8 +63,8 @@ mod undo;
 mod upkeep;
 
 pub use sluicegate_core::{
-    Alert, Approvers, Decision, Host, Label, Leak, Output, Policy, Principal, Reason, Rights, Risk,
-    Secrecy, ToolCall, Trust,
+    Alert, Approvers, Decision, Extraction, Host, Label, Leak, Output, Policy, Principal, Reason,
+    Rights, Risk, Secrecy, ToolCall, Trust,
 };
 
 pub use sluicegate_model as model;
@@ -94,6 +95,7 @@ pub use store::approvers::Approver;
 pub use store::calls::UnknownOutcome;
 pub use store::delegation::{Delegated, Delegation};
 pub use store::grants::{Grant, Remember};
+pub use store::handles::{Handle, Used as UsedHandle};
 pub use store::roles::Assignment;
 pub use store::search::EventQuery;
 pub use store::sessions::{SessionDetail, SessionId, SessionSummary, Source};

@@ -90,6 +90,7 @@ impl Monitor {
                             session.has_changed_things,
                         )),
                     ),
+                    Outcome::Failed if dispatch.hidden.is_some() => (Execution::Failed, None),
                     Outcome::Failed => {
                         // An error can quote anything, whatever the contract says of results.
                         session.sees(tx, source, Label::FOREIGN)?;

@@ -30,6 +30,12 @@ impl Receipt {
             repeat,
         }
     }
+
+    /// The reference is a part of the result, so where that may be hidden only the log has it.
+    pub(crate) fn hidden_if(mut self, is_hidden: bool) -> Self {
+        self.reference.take_if(|_| is_hidden);
+        self
+    }
 }
 
 impl Monitor {

@@ -57,6 +57,8 @@ enum Command {
     Deny(approvals::Deny),
     /// Take back an approval, a denial or a standing grant
     Revoke(approvals::Revoke),
+    /// Show the value behind a handle, and let its session use it without asking
+    Endorse(crate::commands::endorse::Endorse),
     /// List the calls whose outcome is unknown, or say how one ended
     Resolve(resolve::Resolve),
     /// Run the call that a contract names as the way to undo another
@@ -97,6 +99,7 @@ impl Cli {
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),
             Command::Revoke(command) => command.run(&context),
+            Command::Endorse(command) => command.run(&context),
             Command::Resolve(command) => command.run(&context),
             Command::Undo(command) => command.run(&context),
             Command::Key(command) => command.run(&context),

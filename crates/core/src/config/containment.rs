@@ -123,6 +123,16 @@ impl Policy {
         })
     }
 
+    /// Whether the gateway hides what is untrusted in this server's results.
+    pub fn hides(&self, server: &str) -> bool {
+        let of_server = self.servers.get(server).and_then(|server| server.hide);
+        of_server.unwrap_or(self.hide)
+    }
+
+    pub fn hides_anything(&self) -> bool {
+        self.servers.keys().any(|server| self.hides(server))
+    }
+
     /// Whether a result of this tool may reach the model in another shape than its `outputSchema`
     /// promises. Clients check results against that schema, so it is then not shown to them.
     pub fn reshapes_results(&self, server: &str, tool: &str) -> bool {

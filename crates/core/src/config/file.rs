@@ -29,6 +29,8 @@ pub(super) struct ConfigFile {
     #[serde(default)]
     pub follow_seen_links: bool,
     #[serde(default)]
+    pub hide: bool,
+    #[serde(default)]
     pub approvals: ApprovalsTable,
     #[serde(default)]
     pub sessions: SessionsTable,
@@ -105,6 +107,7 @@ pub(super) struct ServerTable {
     pub startup_timeout: Option<Span>,
     #[serde(default)]
     pub sampling: bool,
+    pub hide: Option<bool>,
     pub pack: Option<Text>,
     pub group: Option<String>,
     pub include: Option<Vec<String>>,

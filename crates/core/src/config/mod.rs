@@ -104,6 +104,7 @@ pub struct Policy {
     mode: Mode,
     profile: Option<Profile>,
     follow_seen_links: bool,
+    hide: bool,
     approval_wait: Duration,
     approval_lifetime: Duration,
     idle_limit: Duration,
@@ -246,6 +247,7 @@ impl Policy {
                 .profile
                 .and_then(|name| Profile::choose(&name, &file.profiles, problems)),
             follow_seen_links: file.follow_seen_links,
+            hide: file.hide,
             approval_wait: file
                 .approvals
                 .wait

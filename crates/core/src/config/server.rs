@@ -39,6 +39,7 @@ pub struct Server {
     pub startup_timeout: Duration,
     /// Whether the server may ask the client's model for completions.
     pub sampling: bool,
+    pub(super) hide: Option<bool>,
     command: Option<Template>,
     args: Vec<Template>,
     env: BTreeMap<String, Template>,
@@ -125,6 +126,7 @@ impl Server {
                 .map_or(Duration::from_secs(60), |span| span.0),
             sampling: table.sampling,
             containment,
+            hide: table.hide,
             command: table.command.as_ref().map(&mut parse),
             args: table.args.iter().map(&mut parse).collect(),
             env: table

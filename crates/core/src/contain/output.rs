@@ -97,6 +97,10 @@ impl Output {
         self.failed
     }
 
+    pub(crate) fn is_mcp_result(&self) -> bool {
+        self.shape == Shape::McpResult
+    }
+
     pub fn json(&self) -> &Value {
         &self.value
     }

@@ -185,7 +185,8 @@ impl Case<'_> {
             return Ok(());
         }
         for link in links {
-            if !self.vouching.link(&link, Use::Quote)?.is_vouched() {
+            if !self.holding.endorses(&link) && !self.vouching.link(&link, Use::Quote)?.is_vouched()
+            {
                 self.ask(
                     Reason::UnvouchedLink,
                     &link,

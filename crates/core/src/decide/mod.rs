@@ -5,6 +5,7 @@ mod amounts;
 pub(crate) mod answer;
 mod command;
 mod flow;
+mod handles;
 mod paths;
 mod quotas;
 mod rules;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use self::handles::Holding;
 use self::targets::Resolved;
 use self::vouching::Vouching;
 use crate::text::{all_text, digest, strings};
@@ -30,6 +32,13 @@ use crate::{
 /// In `observe` mode the verdict is that of `balanced`; it is the monitor that lets the call go.
 pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Timestamp) -> Verdict {
     let contract = policy.contract_of(call);
+    let holding = Holding::of(call, session.history);
+    let (handles, nobody) = (holding.label(), Default::default());
+    let session = &Session {
+        label: session.label.join(handles),
+        readers: handles.is_private().then_some(&nobody).or(session.readers),
+        ..*session
+    };
     let mut case = Case {
         policy,
         session,
@@ -38,6 +47,8 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         vouching: Vouching::new(policy, session, call),
         targets: Vec::new(),
         paths: Vec::new(),
+        holding,
+        stored: Label::CLEAN,
         verdict: Verdict {
             findings: Vec::new(),
             lifted: Vec::new(),
@@ -45,6 +56,8 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
             targets: Vec::new(),
             effects: contract.map(|contract| contract.effects.clone()),
             returns: contract.map_or(Label::UNKNOWN, Contract::returns),
+            handles,
+            hidden: None,
             spends: Vec::new(),
             uses: Vec::new(),
             resource: None,
@@ -58,6 +71,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
     if let Err(error) = case.judge(now) {
         case.deny(Reason::InternalError, error.to_string());
     }
+    case.plan_hiding();
     let mut verdict = case.verdict;
     verdict
         .findings
@@ -75,11 +89,15 @@ struct Case<'a> {
     targets: Vec<Resolved>,
     /// Wherever the call's paths may lead.
     paths: Vec<PathBuf>,
+    holding: Holding<'a>,
+    /// The label that earlier sessions left on what the call reads.
+    stored: Label,
     verdict: Verdict,
 }
 
 impl Case<'_> {
     fn judge(&mut self, now: Timestamp) -> Result<(), HistoryError> {
+        self.check_handles_exist()?;
         self.check_tool();
         if self.verdict.decision() == Decision::Deny {
             return Ok(());
@@ -95,6 +113,7 @@ impl Case<'_> {
         self.follow_stored_labels()?;
         self.check_credentials()?;
         self.apply_flow_rules()?;
+        self.check_handle_places();
         if self.verdict.is_unsafe_to_repeat()
             && let Some(earlier) = self.session.history.unknown_outcome()?
         {

@@ -31,11 +31,9 @@ impl Case<'_> {
         places.sort();
         places.dedup();
         for place in &places {
-            self.verdict.returns = self
-                .verdict
-                .returns
-                .join(self.session.history.stored(place)?);
+            self.stored = self.stored.join(self.session.history.stored(place)?);
         }
+        self.verdict.returns = self.verdict.returns.join(self.stored);
         Ok(())
     }
 }

@@ -75,6 +75,7 @@ impl Case<'_> {
                 Some(value) => self.vouch_for(target, found, value, is_destination)?,
                 None => Vouched::NOT,
             };
+            let vouched = vouched.or(self.endorsement(&target.kind, found.value, value.is_some()));
             let resolved = Resolved::new(target.kind.clone(), value, vouched, is_destination);
             self.keep(
                 target.path.as_str(),

@@ -126,6 +126,11 @@ impl Gateway {
         let (server, subject, arguments) = match kind {
             Kind::Tool => {
                 let arguments = take_arguments(params).map_err(Err)?;
+                let public = text(params, "name").map_err(Err)?;
+                if self.own_tools().iter().any(|tool| tool["name"] == public) {
+                    let result = self.guard.call_own(public.to_owned(), arguments).await;
+                    return Err(result.or_else(|stopped| kind.stopped(stopped)));
+                }
                 let (server, name) = self.named(List::Tools, params).await.map_err(Err)?;
                 let listing = server.listing(List::Tools).await.map_err(unsent)?;
                 let listed = listing.live.get(&name).cloned();

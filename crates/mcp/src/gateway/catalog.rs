@@ -59,6 +59,7 @@ impl Gateway {
             ));
         }
         self.refresh(list).await;
+        let own = self.own_tools().into_iter().filter(|_| list == List::Tools);
         let names = self.catalog.names(list).map(lock);
         let mut seen = HashSet::new();
         let mut items = Vec::new();
@@ -85,7 +86,19 @@ impl Gateway {
                 }
             }
         }
+        items.extend(own);
         Ok(object([(list.member(), items.into())]).into())
+    }
+
+    /// The guard's own tools, whose names are kept from the servers from now on.
+    pub(super) fn own_tools(&self) -> Vec<Value> {
+        let mut tools = self.guard.own_tools();
+        tools.retain(|tool| {
+            tool["name"]
+                .as_str()
+                .is_some_and(|name| lock(&self.catalog.tools).reserve(name))
+        });
+        tools
     }
 
     /// The server behind a tool or prompt, and its own name for it.
@@ -190,6 +203,7 @@ impl Gateway {
         let Some(names) = self.catalog.names(list) else {
             return;
         };
+        self.own_tools();
         let mut wanted = Vec::new();
         for (index, server) in self.servers.iter().enumerate() {
             if let Some(listing) = server.last_listing(list) {

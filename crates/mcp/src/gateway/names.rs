@@ -1,6 +1,6 @@
 //! The names under which the client knows tools and prompts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
@@ -20,6 +20,7 @@ pub(super) struct Origin {
 pub(super) struct Names {
     origins: HashMap<String, Origin>,
     public: HashMap<Origin, String>,
+    reserved: HashSet<String>,
 }
 
 impl Names {
@@ -31,6 +32,19 @@ impl Names {
         self.public.get(origin).map(String::as_str)
     }
 
+    /// Keeps a name for a tool of the guard's, unless a server's tool already goes by it.
+    pub fn reserve(&mut self, name: &str) -> bool {
+        let is_free = self.origin(name).is_none();
+        if is_free {
+            self.reserved.insert(name.to_owned());
+        }
+        is_free
+    }
+
+    fn is_free(&self, name: &str) -> bool {
+        self.origin(name).is_none() && !self.reserved.contains(name)
+    }
+
     /// Names whatever in `wanted` has no name yet. `servers` holds the prefixes.
     pub fn assign(&mut self, wanted: &[Origin], servers: &[&str]) {
         let mut claims = HashMap::<&str, usize>::new();
@@ -40,13 +54,13 @@ impl Names {
         let (unique, clashing): (Vec<_>, Vec<_>) = wanted
             .iter()
             .filter(|origin| !self.public.contains_key(origin))
-            .partition(|origin| claims[&*origin.name] == 1 && self.origin(&origin.name).is_none());
+            .partition(|origin| claims[&*origin.name] == 1 && self.is_free(&origin.name));
         for origin in unique {
             self.bind(origin.name.clone(), origin);
         }
         for origin in clashing {
             let mut candidates = (0..).map(|n| prefixed(servers[origin.server], &origin.name, n));
-            if let Some(name) = candidates.find(|name| self.origin(name).is_none()) {
+            if let Some(name) = candidates.find(|name| self.is_free(name)) {
                 self.bind(name, origin);
             }
         }

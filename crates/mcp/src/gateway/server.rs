@@ -264,7 +264,7 @@ impl Listener for Arc<Server> {
             "notifications/elicitation/complete" => self.client.is_welcomed(),
             _ => false,
         };
-        if passes && let Some(params) = self.inspected(Topic::Anything, params) {
+        if passes && let Some(params) = self.inspected(Topic::Log, params) {
             self.client.peer.notify(method, &params);
         }
     }
@@ -274,6 +274,6 @@ impl Listener for Arc<Server> {
     }
 
     fn printed(&self, line: &str) {
-        self.log(line);
+        self.guard.printed(&self.entry.name, line);
     }
 }

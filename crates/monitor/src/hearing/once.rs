@@ -93,7 +93,9 @@ impl Hearing<'_> {
         let view = json!([
             policy,
             self.session.principal.roles,
-            self.verdict.remove_fields
+            self.verdict.remove_fields,
+            // Handles mean something in one session only.
+            self.verdict.hidden.as_ref().map(|_| &self.session.id)
         ]);
         self.monitor.store.digest(&[&view.to_string()])
     }
@@ -103,7 +105,8 @@ impl Hearing<'_> {
         // What else would stand against a second run is beside the point.
         card.reasons.clear();
         card.evidence.findings.clear();
-        let (terms, receipt) = (&earlier.terms, Receipt::of(earlier, true));
+        let receipt = Receipt::of(earlier, true).hidden_if(self.verdict.hidden.is_some());
+        let terms = &earlier.terms;
         let mut outcome = json!({ "execution": Execution::Blocked });
         // Another principal learns only that the key is taken, not even by what.
         let refusal = if terms.asker != self.asker()

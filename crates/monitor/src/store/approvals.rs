@@ -55,6 +55,8 @@ pub struct Approval {
     pub effects: Option<Vec<Effect>>,
     /// What the model has seen.
     pub sources: Vec<Source>,
+    /// Where the model wrote handles. The arguments hold their values.
+    pub handles: Vec<super::handles::Used>,
     pub decided_by: Option<String>,
 }
 
@@ -112,6 +114,7 @@ impl Stored {
         let call =
             call(db, &self.card.decision_id)?.filter(|_| self.state != ApprovalState::Expired);
         Ok(Approval {
+            handles: super::handles::used_in(db, &self.session, call.as_ref())?,
             arguments: call.map(|call| call.arguments),
             sources: sessions::sources(db, &self.session)?,
             card: self.card,

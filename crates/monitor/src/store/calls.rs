@@ -28,6 +28,7 @@ pub(crate) struct Dispatch {
     /// Somebody has asked for it to stop.
     pub is_cancelled: bool,
     pub changes_things: bool,
+    pub hidden: Option<sluicegate_core::Hidden>,
 }
 
 pub(crate) struct Running {
@@ -137,6 +138,11 @@ pub(crate) fn hand_over(
         params![deadline.as_millisecond(), decision_id],
     )
     .map(drop)
+}
+
+pub(crate) fn amend(tx: &Connection, decision_id: &str, dispatch: &Dispatch) -> Result<(), Error> {
+    let sql = "UPDATE calls SET dispatch_json = ? WHERE decision_id = ?";
+    tx.run(sql, params![Json(dispatch), decision_id]).map(drop)
 }
 
 pub(crate) fn running(

@@ -88,6 +88,10 @@ impl History for StoredHistory<'_> {
         Ok(grants::covering(self.db, self.session, subject, self.now)?)
     }
 
+    fn handle(&self, id: &str) -> Result<Option<sluicegate_core::Held>, HistoryError> {
+        Ok(super::handles::find(self.db, &self.session.id, id)?.map(super::handles::Handle::held))
+    }
+
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError> {
         Ok(calls::unresolved(
             self.db,

@@ -7,6 +7,7 @@ pub(crate) mod calls;
 pub(crate) mod delegation;
 pub(crate) mod fingerprints;
 pub(crate) mod grants;
+pub(crate) mod handles;
 pub(crate) mod history;
 pub(crate) mod hooked;
 pub(crate) mod memory;
@@ -91,9 +92,11 @@ impl Store {
         let now = Timestamp::now();
         if self.read(|db| {
             Ok(!calls::abandoned(db, &self.folder, now)?.is_empty()
+                || handles::any_overdue(db, now)?
                 || approvals::any_overdue(db, now)?)
         })? {
             self.write(Durability::Relaxed, |tx| {
+                handles::expire(tx, now)?;
                 calls::recover(tx, &self.folder, now).and_then(|()| approvals::expire(tx, now))
             })?;
         }
@@ -165,7 +168,7 @@ pub(crate) fn new_id(prefix: &str) -> Result<String, Error> {
     Ok(format!("{prefix}-{}", random_hex::<8>()?))
 }
 
-fn random_hex<const BYTES: usize>() -> Result<String, Error> {
+pub(crate) fn random_hex<const BYTES: usize>() -> Result<String, Error> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes)
         .map_err(|error| Error::Store(format!("the system has no random numbers: {error}")))?;

@@ -57,6 +57,17 @@ CREATE TABLE spends (
     PRIMARY KEY (tenant, budget)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE handles (
+    id TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    source TEXT NOT NULL,
+    label_json TEXT NOT NULL,
+    value_json TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    endorsed_by TEXT
+) STRICT;
+CREATE INDEX handles_by_expiry ON handles (expires_at);
+
 CREATE TABLE approvals (
     id TEXT PRIMARY KEY,
     session TEXT NOT NULL,

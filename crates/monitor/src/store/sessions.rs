@@ -296,6 +296,7 @@ impl Store {
             grants::end_with_session(tx, id)?;
             approvals::end_with_session(tx, id)?;
             super::fingerprints::forget(tx, id)?;
+            super::handles::end_with_session(tx, id)?;
             let mut session = SessionRow::start(
                 tx,
                 old.id,

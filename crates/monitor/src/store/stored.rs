@@ -26,13 +26,14 @@ pub struct StoredLabel {
 pub(crate) fn keep(
     tx: &Connection,
     session: &sessions::SessionRow,
+    handles: Label,
     places: &[String],
 ) -> Result<(), Error> {
     places.iter().try_for_each(|place| {
         let row = params![
             session.principal.tenant,
             place,
-            Json(session.label),
+            Json(session.label.join(handles)),
             session.id.as_str()
         ];
         tx.run("INSERT OR REPLACE INTO stored VALUES (?, ?, ?, ?)", row)

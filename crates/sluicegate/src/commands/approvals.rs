@@ -228,6 +228,19 @@ fn show(approval: &Approval) -> anyhow::Result<()> {
             .map(|target| format!("{} {}: {}", target.kind, target.summary, origin(target))),
     )?;
     section(
+        "Handles",
+        approval.handles.iter().map(|used| {
+            let (source, id) = (&used.handle.source, &used.handle.handle);
+            match &used.handle.endorsed_by {
+                Some(name) => format!("{} is from {source}, endorsed by {name}", used.argument),
+                None => format!(
+                    "{} is from {source}; to trust it: sluicegate endorse {id}",
+                    used.argument
+                ),
+            }
+        }),
+    )?;
+    section(
         "Stopped",
         card.evidence
             .findings
@@ -282,6 +295,7 @@ fn origin(target: &JudgedTarget) -> String {
         Origin::Known => "known in the config, or a site that you allowed".into(),
         Origin::Root => "in the project, or under the server's roots".into(),
         Origin::Own => format!("in your own records, from {source}"),
+        Origin::Endorsed => "a hidden value that was endorsed".into(),
         Origin::Seen => format!("a link that {source} returned"),
         Origin::Unvouched => "NOT from you, your config or your own records".into(),
     }

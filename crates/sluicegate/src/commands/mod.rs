@@ -5,6 +5,7 @@ pub mod audit;
 pub mod check;
 pub mod demo;
 pub mod doctor;
+pub mod endorse;
 pub mod explain;
 pub mod init;
 pub mod key;

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::aside;
 use super::errand::Errand;
+use super::handles::Handles;
 use super::log::Log;
 use super::permit::{Dispatch, stopped};
 use super::reread::Rereader;
@@ -28,6 +29,7 @@ pub struct Door {
     at_start: Arc<Monitor>,
     session: SessionId,
     tools: Tools,
+    handles: Handles,
     log: Arc<Log>,
     /// When the session was last labelled with each source; the user may reset it at any time.
     observed: Mutex<HashMap<String, Instant>>,
@@ -44,6 +46,7 @@ impl Door {
         log: Arc<Log>,
     ) -> Self {
         Self {
+            handles: Handles::new(at_start.policy()),
             live,
             at_start,
             session,
@@ -57,6 +60,12 @@ impl Door {
 
     pub fn on(self, errand: Errand) -> Self {
         Self { errand, ..self }
+    }
+
+    /// For `sluicegate agent`, which shows its planner only pinned tools and their results.
+    pub fn for_planner(mut self) -> Self {
+        self.handles.is_for_planner = true;
+        self
     }
 
     fn describe(
@@ -74,7 +83,9 @@ impl Door {
                 let tool = self.tools.find(&server, &name);
                 let tool =
                     tool.ok_or("Nothing was sent: the tool is no longer listed.".to_owned())?;
-                ToolCall::new(server, name, arguments).defined_by(tool.definition, tool.pin)
+                let call =
+                    ToolCall::new(server, name, arguments).defined_by(tool.definition, tool.pin);
+                self.handles.prepare(self.live.fresh().policy(), call)
             }
             Subject::Resource { listed } => {
                 let uri = arguments["uri"].as_str().unwrap_or_default();
@@ -106,7 +117,10 @@ impl Door {
         let mut announced = String::new();
         loop {
             let waiting = match admission {
-                Admission::Go(permit) => return Ok(Dispatch::new(&monitor, permit)),
+                Admission::Go(permit) => {
+                    self.handles.note_dispatch(&permit);
+                    return Ok(Dispatch::new(&monitor, permit));
+                }
                 Admission::Stop(refusal) => return Err(refusal),
                 Admission::Wait(waiting) => waiting,
             };
@@ -174,6 +188,7 @@ impl Guard for Door {
             {
                 members.shift_remove("outputSchema");
             }
+            self.handles.relist(monitor.policy(), &mut shown);
             shown
         });
         Ok(shown.collect())
@@ -199,10 +214,29 @@ impl Guard for Door {
         })
     }
 
+    fn own_tools(&self) -> Vec<Value> {
+        self.handles.tools(self.live.current().policy())
+    }
+
+    fn call_own(&self, name: String, arguments: Value) -> mcp::OwnCall<'_> {
+        Box::pin(async move {
+            let calling = self
+                .handles
+                .call(self.live.fresh(), &self.session, &name, arguments);
+            calling
+                .await
+                .map_err(|cause| format!("`{name}` failed: {cause}.").into())
+        })
+    }
+
     fn inspect(&self, server: &str, topic: Topic, content: &mut Value) -> Result<(), String> {
+        self.handles.screen(server, topic, content)?;
         match topic {
+            _ if self.handles.is_for_planner => {}
             Topic::Itself => self.observe(format!("descriptions from {server}"), Label::FOREIGN)?,
-            Topic::Anything => self.observe(format!("messages from {server}"), Label::UNKNOWN)?,
+            Topic::Log | Topic::Anything => {
+                self.observe(format!("messages from {server}"), Label::UNKNOWN)?
+            }
             // The call's own label joined the session when it was permitted.
             Topic::Call => {
                 if let Some(report) = content.as_object_mut()
@@ -219,6 +253,12 @@ impl Guard for Door {
     fn log(&self, server: &str, line: &str) {
         let line = self.live.current().policy().secrets().mask(line);
         self.log.write(format!("[{server}] {line}"));
+    }
+
+    fn printed(&self, server: &str, line: &str) {
+        if let Some(line) = self.handles.printable(server, line) {
+            self.log(server, line);
+        }
     }
 
     fn client_left(&self) {

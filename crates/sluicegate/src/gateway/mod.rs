@@ -3,6 +3,7 @@
 mod aside;
 mod door;
 mod errand;
+pub mod handles;
 mod log;
 mod permit;
 mod reread;
@@ -48,6 +49,9 @@ pub struct Mcp {
     /// Decide and record calls that would change anything, but do not send them
     #[arg(long)]
     dry_run: bool,
+    /// Serve the planner of `sluicegate agent`, in this session
+    #[arg(long, hide = true, value_name = "SESSION", conflicts_with = "request")]
+    planner: Option<String>,
 }
 
 impl Mcp {
@@ -93,7 +97,10 @@ impl Mcp {
         let pins = context.pins();
         // A damaged lock file would otherwise show only as an empty list of tools.
         pins.read()?;
-        let session = self.open_session(&monitor)?;
+        let session = match &self.planner {
+            Some(session) => session.into(),
+            None => self.open_session(&monitor)?,
+        };
 
         let door = Door::new(
             live,
@@ -106,6 +113,11 @@ impl Mcp {
             dry_run: self.dry_run,
             undoes: None,
         });
+        let door = if self.planner.is_some() {
+            door.for_planner()
+        } else {
+            door
+        };
         let mut entries = Vec::new();
         for (name, server) in policy.servers() {
             if !self.servers.is_empty() && !self.servers.contains(name) {

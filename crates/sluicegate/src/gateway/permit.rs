@@ -103,7 +103,11 @@ impl mcp::Permit for Dispatch {
                 disown(content);
                 let is_result = reply.is_ok();
                 let output = reply.map_or_else(Output::mcp_error, Output::mcp_result);
-                let delivery = monitor.deliver(permit, output).map_err(unrecorded)?;
+                let may_hide = permit.call().hides_output();
+                let mut delivery = monitor.deliver(permit, output).map_err(unrecorded)?;
+                if may_hide {
+                    super::handles::explain(&mut delivery.output);
+                }
                 Ok(match (is_result, delivery.receipt) {
                     (true, Some(receipt)) => Ok(with_receipt(delivery.output, &receipt)),
                     (true, None) => Ok(delivery.output),

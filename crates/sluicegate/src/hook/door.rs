@@ -79,6 +79,9 @@ pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> 
 
 impl Door<'_> {
     fn call(&mut self, tool: &Tool, prompts: Prompts) -> Result<Answer> {
+        if let Some(name) = mcp_names::handle_tool(self.monitor.policy(), tool) {
+            return self.use_handles(name, tool);
+        }
         let call = self.tool_call(tool)?;
         let original = call
             .shell_command()
@@ -106,6 +109,18 @@ impl Door<'_> {
             question,
             is_allowed_by_user,
         }))
+    }
+
+    /// The gateway runs these itself, but cannot tell which of its client's sessions is calling.
+    fn use_handles(&self, name: &str, tool: &Tool) -> Result<Answer> {
+        for id in sluicegate_core::handles_in(&tool.input) {
+            let handle = self.monitor.handle(&self.session, id)?;
+            if name == crate::gateway::handles::REVEAL {
+                self.monitor
+                    .observe(&self.session, &handle.source, handle.label)?;
+            }
+        }
+        Ok(Answer::Nothing)
     }
 
     /// Claude Code runs commands that only look without asking, but cannot tell that of a wrapped one.

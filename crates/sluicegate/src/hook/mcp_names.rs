@@ -1,7 +1,11 @@
 //! From an agent's name for an MCP tool to the config's server and that server's own name for it.
 
 use anyhow::Result;
+use sluicegate_core::handles_in;
 use sluicegate_monitor::{Pins, Policy};
+
+use super::event::Tool;
+use crate::gateway::handles::{EXTRACT, REVEAL};
 
 /// What users call the one entry that serves all of the config's servers.
 const WHOLE_GATEWAY: &str = "sluicegate";
@@ -60,6 +64,21 @@ pub fn resolve(policy: &Policy, pins: &Pins, name: &str) -> Result<Option<(Strin
         (Some(only), None) => Some(only),
         _ => named.map(|(server, tool)| (server.clone(), tool.to_owned())),
     })
+}
+
+/// The gateway's own tool for handles that this call goes to, if any.
+pub fn handle_tool(policy: &Policy, tool: &Tool) -> Option<&'static str> {
+    let (entry, name) = tool.name.strip_prefix("mcp__")?.rsplit_once("__")?;
+    let name = [EXTRACT, REVEAL].into_iter().find(|own| *own == name)?;
+    let is_gateway = entry == WHOLE_GATEWAY
+        || policy
+            .servers()
+            .keys()
+            .any(|server| is_spelt(server, entry));
+    // A server that is reached directly may have a tool of that name.
+    let is_gateway = is_gateway && policy.contract(entry, name).is_none();
+    let names_a_handle = !handles_in(&tool.input["handle"]).is_empty();
+    (is_gateway && names_a_handle && policy.hides_anything()).then_some(name)
 }
 
 /// Agents replace the characters that their model's API does not take in a name.

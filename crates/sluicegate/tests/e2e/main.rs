@@ -5,6 +5,7 @@ mod check;
 mod demo;
 mod drills;
 mod gateway;
+mod handles;
 mod init;
 mod judge;
 mod rig;

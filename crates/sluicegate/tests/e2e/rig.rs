@@ -10,6 +10,7 @@
 mod client;
 mod fixture;
 mod model;
+mod poisoned;
 mod support_desk;
 
 use std::fs;
@@ -23,6 +24,7 @@ use tempfile::TempDir;
 pub use client::{Client, Era};
 pub use fixture::Fixture;
 pub use model::{Answer, Model};
+pub use poisoned::{LEAD, MAIL_BODY, POISON, THIEF, poisoned_mail};
 pub use support_desk::SupportDesk;
 
 /// How long anything that should happen is waited for.

@@ -1,0 +1,170 @@
+//! What the handles in a call add to its decision: their labels, and what must stay hidden.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value;
+
+use super::Case;
+use super::vouching::Vouched;
+use crate::handles::{Held, Hidden};
+use crate::text::{scalar, strings};
+use crate::values::{Kind, link};
+use crate::{
+    Effect, History, HistoryError, Label, Origin, Reason, ToolCall, Trust, canonical_json,
+};
+
+/// The handles that a call uses, as they stand now.
+#[derive(Default)]
+pub(super) struct Holding<'a> {
+    held: BTreeMap<&'a str, Held>,
+    unknown: Option<&'a str>,
+    failure: Option<HistoryError>,
+    /// The strings and numbers that endorsed handles hold, and the links in them.
+    endorsed: HashSet<String>,
+}
+
+impl<'a> Holding<'a> {
+    pub fn of(call: &'a ToolCall, history: &dyn History) -> Self {
+        let mut holding = Self::default();
+        for handle in call.handle_uses().iter().map(|used| used.handle.as_str()) {
+            if holding.held.contains_key(handle) {
+                continue;
+            }
+            match history.handle(handle) {
+                Ok(Some(held)) => _ = holding.held.insert(handle, held),
+                Ok(None) => holding.unknown = Some(handle),
+                Err(error) => holding.failure = Some(error),
+            }
+        }
+        for value in holding.held.values().flat_map(|held| &held.endorsed) {
+            let texts = strings(value);
+            let links = texts.iter().flat_map(|text| link::all_in(text));
+            let words = links.chain(texts.iter().copied()).map(str::to_owned);
+            holding.endorsed.extend(words);
+            holding
+                .endorsed
+                .extend(value.as_number().map(ToString::to_string));
+        }
+        holding
+    }
+
+    pub fn label(&self) -> Label {
+        let labels = self.held.values().map(|held| held.label);
+        labels.fold(Label::CLEAN, Label::join)
+    }
+
+    /// Whether a person has endorsed this very text, in a handle that the call uses.
+    pub fn endorses(&self, text: &str) -> bool {
+        self.endorsed.contains(text)
+    }
+}
+
+impl Case<'_> {
+    pub(super) fn check_handles_exist(&mut self) -> Result<(), HistoryError> {
+        if let Some(handle) = self.holding.unknown {
+            let evidence = "a handle is made up, has expired, or is another session's";
+            self.deny(Reason::UnknownHandle, evidence).advise(format!(
+                "Check that {handle} is copied exactly, or read its source again."
+            ));
+        }
+        self.holding.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// An amount is left out, since an endorsement would let it be spent again and again.
+    pub(super) fn endorsement(&self, kind: &Kind, value: &Value, is_of_kind: bool) -> Vouched {
+        let is_endorsed = || scalar(value).is_some_and(|text| self.holding.endorses(&text));
+        match is_of_kind && *kind != Kind::Amount && is_endorsed() {
+            true => Vouched::by(Origin::Endorsed),
+            false => Vouched::NOT,
+        }
+    }
+
+    /// There a hidden value chooses what is loaded or run, or rides out to a host that is vouched.
+    pub(super) fn check_handle_places(&mut self) {
+        let call = self.call;
+        if call.handle_uses().is_empty() {
+            return;
+        }
+        let targets = self.contract.iter().flat_map(|contract| &contract.targets);
+        let locators: HashSet<*const Value> = targets
+            .filter(|target| matches!(target.kind, Kind::Url | Kind::Path))
+            .flat_map(|target| target.path.pick(&call.arguments))
+            .map(|found| std::ptr::from_ref(found.value))
+            .collect();
+        let mut found = BTreeMap::new();
+        for used in call.handle_uses() {
+            let held = self.holding.held.get(used.handle.as_str());
+            let argument = call.arguments.pointer(&used.argument);
+            if held.is_some_and(|held| held.endorsed.is_none())
+                && (used.locates
+                    || self.has(Effect::Execute)
+                    || argument.is_some_and(|argument| holds_any(argument, &locators)))
+            {
+                found.insert(&used.handle, &used.argument);
+            }
+        }
+        let exact_call = crate::text::digest(&[&canonical_json(&call.arguments)]);
+        for (handle, argument) in found {
+            let evidence = format!("{handle} is in a URL, path or command, at `{argument}`");
+            self.ask(Reason::HiddenValue, &exact_call, evidence);
+        }
+    }
+
+    /// Keeps what is hidden out of the session's label, and out of all that is said about the call.
+    pub(super) fn plan_hiding(&mut self) {
+        let call = self.call;
+        if !call.hides_output() {
+            return;
+        }
+        let uses_handles = !call.handle_uses().is_empty();
+        for finding in self.verdict.findings.iter_mut().filter(|_| uses_handles) {
+            match finding.reason {
+                Reason::UnknownHandle | Reason::UnknownOutcome | Reason::ToolChanged => {}
+                Reason::InvalidArguments => finding.advise(
+                    "The cause is not shown, since it could quote a hidden value. `extract` gives a value of the type that you ask for.",
+                ),
+                Reason::RuleFailed => finding.evidence = "a rule failed on hidden values".into(),
+                _ => finding.advice = None,
+            }
+        }
+        let returns = self.verdict.returns;
+        // A filter that marks fields untrusted may test one that is removed before they are hidden.
+        let may_miss_fields = self.contract.is_some_and(|contract| {
+            let mut fields = contract.returns.fields.iter();
+            let containment = self.policy.containment_of(call);
+            (containment.is_some_and(|it| it.keep.is_some())
+                || !self.verdict.remove_fields.is_empty())
+                && fields.any(|field| field.path.to_string().contains('?'))
+        });
+        let is_whole = uses_handles || self.stored.is_exposed() || may_miss_fields;
+        let shows_own = self.contract.is_some_and(|contract| {
+            let mut fields = contract.returns.fields.iter();
+            contract.returns.label.trust == Trust::Own
+                || fields.any(|field| field.trust == Some(Trust::Own))
+        });
+        self.verdict.hidden = Some(Hidden {
+            label: returns.join(self.verdict.handles).join(Label::FOREIGN),
+            is_whole,
+            names: Hidden::names_in(self.contract, call.definition.as_deref()),
+        });
+        // A hook cannot know that a gateway will hide the result.
+        if call.hook().is_none() {
+            self.verdict.returns = match shows_own && !is_whole {
+                true => Label {
+                    trust: Trust::Own,
+                    ..returns
+                },
+                false => Label::CLEAN,
+            };
+        }
+    }
+}
+
+fn holds_any(value: &Value, wanted: &HashSet<*const Value>) -> bool {
+    wanted.contains(&std::ptr::from_ref(value))
+        || match value {
+            Value::Array(items) => items.iter().any(|item| holds_any(item, wanted)),
+            Value::Object(fields) => fields.values().any(|field| holds_any(field, wanted)),
+            _ => false,
+        }
+}

@@ -1,0 +1,166 @@
+//! The values behind handles. Each belongs to one session, and expires.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use sluicegate_core::{Held, Label, ToolCall, Trust};
+
+use super::audit::{self, About};
+use super::sessions::{self, SessionId};
+use super::sql::{Connection, Json, Row, json, params};
+use super::{Durability, Store};
+use crate::Error;
+
+/// All that a person may see of a handle.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Handle {
+    pub handle: String,
+    pub session_id: SessionId,
+    /// The tool that returned the value, or what it was extracted from.
+    pub source: String,
+    /// Its trust is `own` while the handle is endorsed.
+    pub label: Label,
+    pub endorsed_by: Option<String>,
+    #[serde(skip)]
+    pub value: Value,
+}
+
+impl Handle {
+    fn read(row: &Row) -> Result<Self, Error> {
+        let endorsed_by: Option<String> = row.get("endorsed_by")?;
+        let mut label: Label = json(row, "label_json")?;
+        if endorsed_by.is_some() {
+            label.trust = Trust::Own;
+        }
+        Ok(Self {
+            handle: row.get("id")?,
+            session_id: row.get::<_, String>("session")?.into(),
+            source: row.get("source")?,
+            label,
+            endorsed_by,
+            value: json(row, "value_json")?,
+        })
+    }
+
+    pub(super) fn held(self) -> Held {
+        Held {
+            label: self.label,
+            endorsed: self.endorsed_by.map(|_| self.value),
+        }
+    }
+}
+
+/// A handle in a call that waits for a person.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Used {
+    /// A JSON pointer into the arguments.
+    pub argument: String,
+    #[serde(flatten)]
+    pub handle: Handle,
+}
+
+pub(super) fn used_in(
+    db: &Connection,
+    session: &SessionId,
+    call: Option<&ToolCall>,
+) -> Result<Vec<Used>, Error> {
+    let mut found = Vec::new();
+    for used in call.into_iter().flat_map(ToolCall::handle_uses) {
+        let argument = used.argument.clone();
+        found.extend(find(db, session, &used.handle)?.map(|handle| Used { argument, handle }));
+    }
+    Ok(found)
+}
+
+pub(crate) fn insert(
+    tx: &Connection,
+    session: &SessionId,
+    (source, label): (&str, Label),
+    values: &[(String, Value)],
+    lifetime: Duration,
+) -> Result<(), Error> {
+    let now = Timestamp::now();
+    // A gateway may run for months, and tidies only when it starts.
+    let overdue = "DELETE FROM handles WHERE expires_at <= ? AND session = ?";
+    tx.run(overdue, params![now.as_millisecond(), session.as_str()])?;
+    let expires_at = now.checked_add(lifetime).unwrap_or(Timestamp::MAX);
+    values.iter().try_for_each(|(id, value)| {
+        let row = params![
+            id,
+            session.as_str(),
+            source,
+            Json(label),
+            Json(value),
+            expires_at.as_millisecond()
+        ];
+        tx.run("INSERT INTO handles VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+            .map(drop)
+    })
+}
+
+fn find_anywhere(db: &Connection, id: &str) -> Result<Option<Handle>, Error> {
+    let sql = "SELECT * FROM handles WHERE id = ? AND expires_at > ?";
+    db.one(
+        sql,
+        params![id, Timestamp::now().as_millisecond()],
+        Handle::read,
+    )
+}
+
+pub(crate) fn find(
+    db: &Connection,
+    session: &SessionId,
+    id: &str,
+) -> Result<Option<Handle>, Error> {
+    Ok(find_anywhere(db, id)?.filter(|handle| handle.session_id == *session))
+}
+
+pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error> {
+    let sql = "SELECT 1 FROM handles WHERE expires_at <= ? LIMIT 1";
+    Ok(db.one(sql, [now.as_millisecond()], |_| Ok(()))?.is_some())
+}
+
+pub(super) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
+    let sql = "DELETE FROM handles WHERE expires_at <= ?";
+    tx.run(sql, [now.as_millisecond()]).map(drop)
+}
+
+pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {
+    let sql = "DELETE FROM handles WHERE session = ?";
+    tx.run(sql, [session.as_str()]).map(drop)
+}
+
+fn missing(id: &str) -> Error {
+    Error::NotFound(format!(
+        "there is no handle {id:?}, or it has expired; `sluicegate approvals` shows those in waiting calls"
+    ))
+}
+
+impl Store {
+    /// A handle of any session, for a person. Its value must not reach a model.
+    pub fn handle(&self, id: &str) -> Result<Handle, Error> {
+        self.read(|db| find_anywhere(db, id)?.ok_or_else(|| missing(id)))
+    }
+
+    /// Records that a person has read the value and stands behind it, or no longer `stands`.
+    pub fn endorse(&self, id: &str, by: &str, stands: bool) -> Result<(), Error> {
+        self.write(Durability::OnDisk, |tx| {
+            let handle = find_anywhere(tx, id)?.ok_or_else(|| missing(id))?;
+            let sql = "UPDATE handles SET endorsed_by = ? WHERE id = ?";
+            tx.run(sql, params![stands.then_some(by), id])?;
+            let about = About::session(&sessions::load(tx, &handle.session_id)?.0);
+            let event = if stands { "endorsement" } else { "revocation" };
+            let details = json!({ "by": by, "handle": id, "source": handle.source });
+            audit::append(tx, event, &about, details, Timestamp::now())
+        })
+    }
+
+    /// Erases a session's hidden values, once its work is done.
+    pub fn forget_handles(&self, session: &SessionId) -> Result<(), Error> {
+        self.write(Durability::Relaxed, |tx| end_with_session(tx, session))
+    }
+}
