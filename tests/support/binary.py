@@ -31,7 +31,12 @@ def binary():
 
 def scratch_environment(folder):
     """An environment with nothing of the developer's in it."""
-    return {"HOME": str(folder), "PATH": "/usr/bin:/bin", "SLUICEGATE_STATE": str(folder / "state")}
+    return {
+        "HOME": str(folder),
+        "PATH": "/usr/bin:/bin",
+        "SLUICEGATE_STATE": str(folder / "state"),
+        "SLUICEGATE_HEADLESS": "1",
+    }
 
 
 def eventually(probe):

@@ -40,7 +40,7 @@ pub use call::{Pin, Principal, Route, ToolCall, Undoing};
 pub use config::AuditSettings;
 pub use config::{Api, Endpoint, ModelRole};
 pub use config::{
-    Approvers, ConfigError, Host, LaunchError, Mode, Policy, Sandbox, SandboxBackend,
+    Approvers, ConfigError, Host, LaunchError, Mode, Notices, Policy, Sandbox, SandboxBackend,
     SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack,
     pack_names,
 };
@@ -66,4 +66,4 @@ pub use secrets::{MASK, Secrets};
 pub use shell::Script;
 pub use text::{visible, visible_lines};
 pub use values::path::{PERSISTENT_PATHS, persists};
-pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Question, Spend, Verdict};
+pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Question, Spend, Verdict, linked_site};

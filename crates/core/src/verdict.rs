@@ -87,6 +87,17 @@ pub struct Finding {
     pub advice: Option<String>,
 }
 
+const LINKS_TO: &str = "the text links to `";
+
+pub(crate) fn link_evidence(site: &str) -> String {
+    format!("{LINKS_TO}{site}`")
+}
+
+/// The site that a finding's evidence names, if the finding is about a link in text.
+pub fn linked_site(evidence: &str) -> Option<&str> {
+    evidence.strip_prefix(LINKS_TO)?.strip_suffix('`')
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lifted {
     pub reason: Reason,

@@ -11,6 +11,7 @@ mod continuation;
 mod execution;
 mod names;
 mod opening;
+mod prompt;
 mod questions;
 pub(crate) mod reader;
 mod resources;
@@ -38,6 +39,7 @@ use caller::Caller;
 use catalog::Catalog;
 use client::Client;
 use continuation::Continuations;
+pub use prompt::Prompter;
 use server::Server;
 use subscriptions::Subscription;
 

@@ -82,6 +82,8 @@ pub struct Call {
     /// The members of the request's `_meta` under [`GUARD_META`]. No server gets them.
     pub meta: Map<String, Value>,
     pub reader: Reader,
+    /// `None` if the client cannot ask its user.
+    pub prompter: Option<crate::Prompter>,
 }
 
 /// How the `_meta` keys begin that are to or from the guard.

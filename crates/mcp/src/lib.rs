@@ -16,8 +16,8 @@ mod upstream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use gateway::ServerEntry;
 pub use gateway::reader::Reader;
+pub use gateway::{Prompter, ServerEntry};
 pub use guard::{
     Admission, Call, GUARD_META, Guard, Outcome, OwnCall, Permit, Stopped, Subject, Topic,
 };

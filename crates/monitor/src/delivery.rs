@@ -67,7 +67,7 @@ impl Monitor {
             true => Outcome::Failed,
             false => Outcome::Committed(output.data()),
         });
-        let execution = self.report(session, decision_id, outcome)?;
+        let execution = self.report_shown(session, decision_id, outcome, output.json())?;
         // Results and failures are labelled, but no text is expected from a call that was cut off.
         if execution == Execution::Unknown && !output.json().is_null() {
             self.observe(session, "a tool's error", Label::FOREIGN)?;

@@ -48,7 +48,7 @@ impl Monitor {
         label: Label,
         content: Value,
     ) -> Result<Value, Error> {
-        self.observe(session, source, label)?;
+        crate::monitor::check_name("source", source)?;
         let mut output = Output::value(content);
         self.inspect(
             &Provenance {
@@ -60,6 +60,7 @@ impl Monitor {
             },
             &mut output,
         )?;
+        self.observe_shown(session, source, label, output.json())?;
         Ok(output.into_json())
     }
 

@@ -10,6 +10,7 @@ use sluicegate_core::{Label, Policy, Principal, Request, Rights};
 use crate::Error;
 use crate::store::audit::{self, About};
 use crate::store::owners::Owner;
+use crate::store::passages::{self, Shown};
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, Scope, Store, memory};
 
@@ -173,7 +174,10 @@ impl Monitor {
                         ));
                     }
                     session.customer = Some(customer.to_owned());
-                    session.sees(tx, "a customer's request", Label::FOREIGN)?;
+                    let (source, label) = ("a customer's request", Label::FOREIGN);
+                    session.sees(tx, source, label)?;
+                    let shown = Shown { source, decision_id: None, label, content: &json!(text) };
+                    passages::keep(tx, &self.policy, id, &shown, now)?;
                 }
             }
             session.save(tx, now)?;
@@ -191,11 +195,31 @@ impl Monitor {
     /// Records that the model is about to see something other than a tool's result, such as a
     /// server's log line or an attachment. If this fails, it must not be shown.
     pub fn observe(&self, id: &SessionId, source: &str, label: Label) -> Result<(), Error> {
+        self.observe_shown(id, source, label, &Value::Null)
+    }
+
+    /// `content` is already masked. An approver can later be shown in it where a target came from.
+    pub(crate) fn observe_shown(
+        &self,
+        id: &SessionId,
+        source: &str,
+        label: Label,
+        content: &Value,
+    ) -> Result<(), Error> {
         check_name("source", source)?;
         let now = Timestamp::now();
         self.store.write_in(id, Durability::Relaxed, |tx| {
             let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
             session.sees(tx, source, label)?;
+            if label.is_exposed() {
+                let shown = Shown {
+                    source,
+                    decision_id: None,
+                    label,
+                    content,
+                };
+                passages::keep(tx, &self.policy, id, &shown, now)?;
+            }
             session.save(tx, now)
         })
     }

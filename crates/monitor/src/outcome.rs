@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_core::{Harvest, Label, harvest};
 
+use crate::store::passages::{self, Shown};
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, calls, memory, versions};
 use crate::{Card, Error, Monitor, Permit, ToolCall};
@@ -64,6 +65,21 @@ impl Monitor {
         decision_id: &str,
         outcome: Outcome<'_>,
     ) -> Result<Execution, Error> {
+        let shown = match outcome {
+            Outcome::Committed(result) => result,
+            _ => &Value::Null,
+        };
+        self.report_shown(id, decision_id, outcome, shown)
+    }
+
+    /// `shown` is all of the output, of which the outcome holds at most a part.
+    pub(crate) fn report_shown(
+        &self,
+        id: &SessionId,
+        decision_id: &str,
+        outcome: Outcome<'_>,
+        shown: &Value,
+    ) -> Result<Execution, Error> {
         let now = Timestamp::now();
         self.store
             .write(Durability::Relaxed, |tx| {
@@ -98,6 +114,19 @@ impl Monitor {
                     }
                     Outcome::Unknown | Outcome::Cancelled => (Execution::Unknown, None),
                 };
+                let label = match found {
+                    Some(_) => dispatch.returns,
+                    None => dispatch.returns.join(Label::FOREIGN),
+                };
+                if label.is_exposed() || found.as_ref().is_some_and(|it| !it.records.is_empty()) {
+                    let shown = Shown {
+                        source,
+                        decision_id: Some(decision_id),
+                        label,
+                        content: shown,
+                    };
+                    passages::keep(tx, &self.policy, id, &shown, now)?;
+                }
                 if let Some(Harvest {
                     records, versions, ..
                 }) = &found

@@ -48,6 +48,7 @@ impl Monitor {
         let every = audit.keep.map_or(PRUNE_EVERY, |keep| keep.min(PRUNE_EVERY));
         store.in_turn("pruning", &turns.pruning, every, || {
             store.write(Durability::Relaxed, |tx| {
+                crate::store::passages::expire(tx, Timestamp::now())?;
                 receipts::expire(tx, Timestamp::now())
             })?;
             let Some(keep) = audit.keep else {

@@ -47,8 +47,12 @@ enum Command {
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
     Doctor(doctor::Doctor),
-    /// Serve the decision API over HTTP, for agents whose tools are plain functions
+    /// Serve the console, and the decision API for agents whose tools are plain functions
     Serve(Serve),
+    /// Print a code that signs an approver in to the console
+    Invite(crate::commands::invite::Invite),
+    #[command(hide = true)]
+    Announce,
     /// List the calls that wait for you
     Approvals(approvals::List),
     /// Show a waiting call, and let it run once
@@ -95,6 +99,8 @@ impl Cli {
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
             Command::Serve(command) => command.run(&context),
+            Command::Invite(command) => command.run(&context),
+            Command::Announce => crate::notice::announce(&context),
             Command::Approvals(command) => command.run(&context),
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),

@@ -64,6 +64,15 @@ impl Live {
         Arc::clone(&self.monitor.read().unwrap_or_else(PoisonError::into_inner))
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Why the file on disk is not the policy in force, if it is not.
+    pub fn trouble(&self) -> Option<String> {
+        lock(&self.trouble).clone()
+    }
+
     pub fn reloads(&self) -> watch::Receiver<()> {
         self.reloads.subscribe()
     }
@@ -166,6 +175,7 @@ impl Stamp {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// For data that every critical section leaves whole.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

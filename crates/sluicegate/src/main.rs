@@ -7,9 +7,11 @@ mod context;
 mod gateway;
 mod hook;
 mod live;
+mod notice;
 mod serve;
 mod setup;
 mod terminal;
+mod wording;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

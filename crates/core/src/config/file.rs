@@ -71,6 +71,10 @@ pub(super) struct ApprovalsTable {
     pub high: TierTable,
     pub wait: Option<Span>,
     pub expires: Option<Span>,
+    pub open: Option<bool>,
+    pub notify: Option<bool>,
+    pub passages: Option<bool>,
+    pub webhook: Option<super::notices::WebhookTable>,
 }
 
 #[derive(Default, Deserialize)]

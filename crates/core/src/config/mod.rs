@@ -8,6 +8,7 @@ mod file;
 mod lint;
 mod lint_authority;
 mod models;
+mod notices;
 mod outcomes;
 mod packs;
 mod profile;
@@ -33,6 +34,7 @@ pub use self::error::{ConfigError, Severity};
 use self::file::ConfigFile;
 use self::models::Models;
 pub use self::models::{Api, Endpoint, ModelRole};
+pub use self::notices::Notices;
 pub(crate) use self::packs::build as build_pack;
 pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
@@ -105,6 +107,7 @@ pub struct Policy {
     profile: Option<Profile>,
     follow_seen_links: bool,
     hide: bool,
+    notices: Notices,
     approval_wait: Duration,
     approval_lifetime: Duration,
     idle_limit: Duration,
@@ -208,10 +211,12 @@ impl Policy {
             .map(|(name, table)| (name, Sandbox::build(table, sandbox.backend, problems)))
             .collect();
         let models = Models::build(file.models, problems);
+        let notices = Notices::build(&file.approvals, &host, problems);
         let secret_values: Vec<String> = servers
             .values()
             .flat_map(|server| server.secrets(&host))
             .map(|(_, value)| value)
+            .chain(notices.secret(&host))
             .chain(models.secrets(&host))
             .chain(
                 sandboxes
@@ -261,6 +266,7 @@ impl Policy {
             tiers: Tiers::build(tiers, &roles, problems),
             roles,
             servers,
+            notices,
             secrets,
             models,
             sandbox,
@@ -286,6 +292,19 @@ impl Policy {
 
     pub fn host(&self) -> &Host {
         &self.host
+    }
+
+    pub fn notices(&self) -> &Notices {
+        &self.notices
+    }
+
+    /// The tools of `server` that have a contract. An empty `server` means function tools.
+    pub fn described_tools(&self, server: &str) -> impl Iterator<Item = &String> {
+        let contracts = self.servers.get(server).map(|server| &server.contracts);
+        contracts
+            .or(server.is_empty().then_some(&self.tools))
+            .into_iter()
+            .flat_map(BTreeMap::keys)
     }
 
     /// How long a call waits for a person before it answers "pending".

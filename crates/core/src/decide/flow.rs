@@ -190,7 +190,7 @@ impl Case<'_> {
                 self.ask(
                     Reason::UnvouchedLink,
                     &link,
-                    format!("the text links to `{}`", site_of(&link)),
+                    crate::verdict::link_evidence(&site_of(&link)),
                 );
             }
         }

@@ -9,7 +9,7 @@ use super::continuation;
 use super::execution::Execution;
 use super::reader::Reader;
 use super::server::Server;
-use super::{Gateway, text};
+use super::{Gateway, Prompter, text};
 use crate::guard::{Call, GUARD_META, Outcome, Permit, Stopped, Subject};
 use crate::message::{INVALID_PARAMS, Object, Reply, error, member, object};
 use crate::protocol::{Era, List};
@@ -76,11 +76,13 @@ impl Gateway {
         {
             return self.continuations.resume(caller, &digest, params);
         }
-        let admitted = tokio::select! {
-            biased;
-            () = caller.ended() => Err(Err(caller::interrupted())),
-            admitted = self.admit(kind, &mut params) => admitted,
+        let (prompter, prompts) = Prompter::of(&caller).unzip();
+        let admitting = self.admit(kind, &mut params, prompter);
+        let Some((caller, admitted)) = self.attend(caller, &digest, prompts, admitting).await
+        else {
+            return;
         };
+        let admitted = admitted.unwrap_or_else(|| Err(Err(caller::interrupted())));
         let Admitted {
             server,
             permit,
@@ -119,7 +121,12 @@ impl Gateway {
 
     /// Finds the server and asks the guard. What is judged is taken out of `params`; an error is the
     /// reply that the client gets instead.
-    async fn admit(&self, kind: Kind, params: &mut Object) -> Result<Admitted, Reply> {
+    async fn admit(
+        &self,
+        kind: Kind,
+        params: &mut Object,
+        prompter: Option<Prompter>,
+    ) -> Result<Admitted, Reply> {
         refuse_lookalike_keys(params).map_err(Err)?;
         let unsent = |why: String| kind.stopped(format!("Nothing was sent: {why}.").into());
         let mut tool = None;
@@ -161,6 +168,7 @@ impl Gateway {
             arguments,
             meta: take_guard_meta(params),
             reader: Reader(Arc::clone(&server)),
+            prompter,
         };
         let permit = self
             .guard

@@ -1,5 +1,6 @@
 //! The state: one SQLite file that the gateway, the hooks and the command line share.
 
+mod announcements;
 pub(crate) mod approvals;
 pub(crate) mod approvers;
 pub(crate) mod audit;
@@ -10,8 +11,10 @@ pub(crate) mod grants;
 pub(crate) mod handles;
 pub(crate) mod history;
 pub(crate) mod hooked;
+pub(crate) mod logins;
 pub(crate) mod memory;
 pub(crate) mod owners;
+pub(crate) mod passages;
 pub(crate) mod receipts;
 pub(crate) mod roles;
 mod scope;
@@ -92,11 +95,13 @@ impl Store {
         let now = Timestamp::now();
         if self.read(|db| {
             Ok(!calls::abandoned(db, &self.folder, now)?.is_empty()
+                || passages::any_overdue(db, now)?
                 || handles::any_overdue(db, now)?
                 || approvals::any_overdue(db, now)?)
         })? {
             self.write(Durability::Relaxed, |tx| {
                 handles::expire(tx, now)?;
+                passages::expire(tx, now)?;
                 calls::recover(tx, &self.folder, now).and_then(|()| approvals::expire(tx, now))
             })?;
         }

@@ -26,6 +26,28 @@ CREATE TABLE requests (
 ) STRICT;
 CREATE INDEX requests_by_session ON requests (session, number);
 
+-- What a model was shown, for the approver only.
+CREATE TABLE passages (
+    number INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    decision_id TEXT,
+    is_untrusted INTEGER NOT NULL,
+    fields_json TEXT NOT NULL
+) STRICT;
+CREATE INDEX passages_by_session ON passages (session, number);
+
+-- The approvals that people have been told of.
+CREATE TABLE announced (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TABLE logins (
+    digest TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    tenant TEXT,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE records (
     session TEXT NOT NULL,
     kind TEXT NOT NULL,

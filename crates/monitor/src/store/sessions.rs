@@ -297,6 +297,7 @@ impl Store {
             approvals::end_with_session(tx, id)?;
             super::fingerprints::forget(tx, id)?;
             super::handles::end_with_session(tx, id)?;
+            super::passages::end_with_session(tx, id)?;
             let mut session = SessionRow::start(
                 tx,
                 old.id,

@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
-use sluicegate_core::{Effect, JudgedTarget, Origin};
 use sluicegate_monitor::{Approval, ApprovalState, Remember, Store};
 
 use crate::context::{Context, user};
 use crate::terminal::{confirm, say, say_json};
+use crate::wording::{origin, undo};
 
 #[derive(Args)]
 pub struct List {
@@ -260,15 +260,7 @@ fn show(approval: &Approval) -> anyhow::Result<()> {
             )
         }),
     )?;
-    let id = &card.decision_id;
-    let by_call = card
-        .undo
-        .as_ref()
-        .map(|tool| format!("`sluicegate undo {id}` compensates for it by calling {tool}"));
-    section(
-        "Undo",
-        [by_call.unwrap_or_else(|| undo(approval.effects.as_deref()).to_owned())],
-    )?;
+    section("Undo", [undo(approval)])?;
     let roles = card.approvers.roles.join(" or ");
     let needs = [
         (!roles.is_empty()).then(|| format!("an approver with the role {roles}")),
@@ -285,36 +277,4 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>) -> std::io::Res
         .into_iter()
         .enumerate()
         .try_for_each(|(index, line)| say!("  {:<10} {line}", if index == 0 { title } else { "" }))
-}
-
-fn origin(target: &JudgedTarget) -> String {
-    let source = target.source.as_deref().unwrap_or_default();
-    match target.origin {
-        Origin::User => "in your request".into(),
-        Origin::Named => format!("a record from {source} that your request names"),
-        Origin::Known => "known in the config, or a site that you allowed".into(),
-        Origin::Root => "in the project, or under the server's roots".into(),
-        Origin::Own => format!("in your own records, from {source}"),
-        Origin::Endorsed => "a hidden value that was endorsed".into(),
-        Origin::Seen => format!("a link that {source} returned"),
-        Origin::Unvouched => "NOT from you, your config or your own records".into(),
-    }
-}
-
-fn undo(effects: Option<&[Effect]>) -> &'static str {
-    let Some(effects) = effects else {
-        return "unknown: nobody has described this tool";
-    };
-    let has = |effect| effects.contains(&effect);
-    if has(Effect::Irreversible) {
-        "it cannot be undone"
-    } else if has(Effect::Send) || has(Effect::Fetch) {
-        "what leaves cannot be taken back"
-    } else if has(Effect::Execute) {
-        "unknown: it runs code"
-    } else if effects == [Effect::Read] {
-        "it only reads"
-    } else {
-        "it changes your own things, which can be changed back"
-    }
 }

@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod endorse;
 pub mod explain;
 pub mod init;
+pub mod invite;
 pub mod key;
 pub mod resolve;
 pub mod roles;

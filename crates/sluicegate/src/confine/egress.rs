@@ -26,6 +26,7 @@ type Opened = Result<(Arc<Monitor>, SessionId), String>;
 pub struct Egress {
     /// Most commands make no request, and never open the store.
     opened: LazyLock<Opened, Box<dyn FnOnce() -> Opened + Send>>,
+    context: Context,
     own_keys: Vec<String>,
     notes: AtomicUsize,
 }
@@ -46,6 +47,7 @@ impl Egress {
             opened: LazyLock::new(Box::new(|| {
                 open().map_err(|error: sluicegate_monitor::Error| error.to_string())
             })),
+            context: context.clone(),
             own_keys: job
                 .own_keys
                 .iter()
@@ -67,6 +69,7 @@ impl Egress {
         );
         let mut admission = monitor.admit(session, call);
         if let Admission::Wait(waiting) = &admission {
+            crate::notice::waiting(&self.context, monitor, waiting.card());
             self.tell(
                 monitor,
                 request,

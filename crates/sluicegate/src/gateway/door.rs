@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
-use sluicegate_mcp::{self as mcp, Call, Guard, Stopped, Subject, Topic};
-use sluicegate_monitor::{Admission, Label, Monitor, Pins, Refusal, SessionId, ToolCall};
+use sluicegate_mcp::{self as mcp, Call, Guard, Prompter, Stopped, Subject, Topic};
+use sluicegate_monitor::{Admission, Label, Monitor, Pins, SessionId, ToolCall};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::aside;
+use super::asking::{Asker, Asking};
 use super::errand::Errand;
 use super::handles::Handles;
 use super::log::Log;
@@ -24,6 +25,7 @@ use crate::live::Live;
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Door {
+    asker: Asker,
     live: Arc<Live>,
     /// The monitor whose policy started the servers.
     at_start: Arc<Monitor>,
@@ -47,6 +49,7 @@ impl Door {
     ) -> Self {
         Self {
             handles: Handles::new(at_start.policy()),
+            asker: Asker::new(Arc::clone(&live), Arc::clone(&log)),
             live,
             at_start,
             session,
@@ -65,6 +68,12 @@ impl Door {
     /// For `sluicegate agent`, which shows its planner only pinned tools and their results.
     pub fn for_planner(mut self) -> Self {
         self.handles.is_for_planner = true;
+        self
+    }
+
+    /// For a client on this machine, whose user may be shown the approval page.
+    pub fn local(mut self) -> Self {
+        self.asker.allow_page();
         self
     }
 
@@ -100,50 +109,68 @@ impl Door {
     }
 
     /// A permit comes with the monitor whose policy gave it.
-    async fn decide(&self, call: ToolCall, reader: mcp::Reader) -> Result<Dispatch, Refusal> {
+    async fn decide(
+        &self,
+        call: ToolCall,
+        reader: mcp::Reader,
+        prompter: Option<Prompter>,
+    ) -> Result<Dispatch, Stopped> {
         let mut monitor = self.live.fresh();
         let deadline = Instant::now() + monitor.policy().approval_wait();
         let server = call.server.clone();
         let (tool, session) = (call.name(), self.session.clone());
         let rereader = Rereader::of(&monitor, &call, reader);
         if let Some(rereader) = &rereader {
-            rereader.look(&monitor, &session).await?;
+            rereader
+                .look(&monitor, &session)
+                .await
+                .map_err(|refusal| stopped(&refusal))?;
         }
         let mut admission = aside::decide(&monitor, &tool, move |monitor| {
             let claimed = monitor.claim(&session, &call);
             claimed.unwrap_or_else(|| monitor.admit(&session, call))
         })
         .await;
-        let mut announced = String::new();
+        let mut asked: Option<Asking> = None;
         loop {
             let waiting = match admission {
                 Admission::Go(permit) => {
                     self.handles.note_dispatch(&permit);
                     return Ok(Dispatch::new(&monitor, permit));
                 }
-                Admission::Stop(refusal) => return Err(refusal),
+                Admission::Stop(refusal) => return Err(stopped(&refusal)),
                 Admission::Wait(waiting) => waiting,
             };
             let (action, id) = (&waiting.card().action, &waiting.card().decision_id);
-            if announced != *id {
-                announced.clone_from(id);
+            let asking = asked.take().filter(|asking| asking.id == *id);
+            let asking = asked.insert(asking.unwrap_or_else(|| {
                 self.log(
                     &server,
                     &format!("{action} waits for you: sluicegate approve {id}"),
                 );
-            }
-            if Instant::now() >= deadline || self.client_left.load(Relaxed) {
-                return Err(monitor.give_up(waiting));
+                self.asker.ask(&monitor, waiting.card(), prompter.as_ref())
+            }));
+            if (Instant::now() >= deadline && !asking.is_prompting())
+                || self.client_left.load(Relaxed)
+            {
+                let mut stopped = stopped(&monitor.give_up(waiting));
+                if asking.is_on_page {
+                    stopped.text.push_str(" The user can also answer on the approval page that is open in their browser.");
+                }
+                return Err(stopped);
             }
             // If the client cancels meanwhile, this future is dropped, and the call must still end on record.
             let waiting = scopeguard::guard(waiting, |waiting| {
                 drop(self.live.current().give_up(waiting))
             });
-            sleep_until(deadline.min(Instant::now() + POLL)).await;
+            asking.listen(&monitor, POLL).await;
             monitor = self.live.fresh();
             let has_news = monitor.has_news(&waiting);
             if let Some(rereader) = rereader.as_ref().filter(|_| has_news) {
-                rereader.look(&monitor, &self.session).await?;
+                rereader
+                    .look(&monitor, &self.session)
+                    .await
+                    .map_err(|refusal| stopped(&refusal))?;
             }
             let waiting = scopeguard::ScopeGuard::into_inner(waiting);
             admission = match has_news {
@@ -204,13 +231,11 @@ impl Guard for Door {
         self.live.reloads()
     }
 
-    fn admit(&self, call: Call) -> mcp::Admission<'_> {
+    fn admit(&self, mut call: Call) -> mcp::Admission<'_> {
         Box::pin(async move {
-            let reader = call.reader.clone();
-            match self.decide(self.describe(call)?, reader).await {
-                Ok(dispatch) => Ok(Box::new(dispatch.signed()?) as Box<dyn mcp::Permit>),
-                Err(refusal) => Err(stopped(&refusal)),
-            }
+            let (reader, prompter) = (call.reader.clone(), call.prompter.take());
+            let dispatch = self.decide(self.describe(call)?, reader, prompter).await?;
+            Ok(Box::new(dispatch.signed()?) as Box<dyn mcp::Permit>)
         })
     }
 

@@ -1,6 +1,7 @@
 //! `sluicegate mcp`: the door between an MCP client on standard streams and the monitor.
 
 mod aside;
+mod asking;
 mod door;
 mod errand;
 pub mod handles;
@@ -116,7 +117,7 @@ impl Mcp {
         let door = if self.planner.is_some() {
             door.for_planner()
         } else {
-            door
+            door.local()
         };
         let mut entries = Vec::new();
         for (name, server) in policy.servers() {

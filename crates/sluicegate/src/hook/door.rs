@@ -98,8 +98,16 @@ impl Door<'_> {
                 .monitor
                 .admit_hooked(&self.session, &call, &key(&as_run), prompts.can_ask)
             {
-                Passage::Stop(refusal) => return Ok(Answer::Refuse(Box::new(refusal))),
-                Passage::Prompt(card) => Some(question::for_prompt(&card)),
+                Passage::Stop(refusal) => {
+                    if refusal.card().decision == sluicegate_core::Decision::Ask {
+                        crate::notice::waiting(self.context, &self.monitor, refusal.card());
+                    }
+                    return Ok(Answer::Refuse(Box::new(refusal)));
+                }
+                Passage::Prompt(card) => {
+                    crate::notice::waiting(self.context, &self.monitor, &card);
+                    Some(question::for_prompt(&card))
+                }
                 Passage::Go => None,
             };
         let is_allowed_by_user =

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod console;
 mod failure;
 mod fields;
 mod tokens;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use axum::Router;
 use axum::http::StatusCode;
+use reqwest::Url;
 use sluicegate_monitor::Monitor;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -21,6 +23,8 @@ use tokio::sync::watch;
 use crate::context::Context;
 use crate::live::Live;
 use crate::terminal::say_line;
+use console::Console;
+pub use console::{Popup, invite};
 use failure::Failure;
 use tokens::Tokens;
 
@@ -32,13 +36,23 @@ pub struct Serve {
     /// The IP address and port; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7584", value_parser = address)]
     listen: SocketAddr,
+    /// The address under which people reach this server, such as https://gate.corp.example
+    #[arg(long, value_name = "URL", value_parser = origin)]
+    public_url: Option<Url>,
 }
 
 impl Serve {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let live = Live::start(context, |line| crate::confine::note(&line))?;
+        let tokens = Arc::new(Tokens::load(&context.state)?);
         let server = Server {
-            live: Live::start(context, |line| crate::confine::note(&line))?,
-            tokens: Arc::new(Tokens::load(&context.state)?),
+            console: Console::new(
+                Arc::clone(&live),
+                Some(Arc::clone(&tokens)),
+                self.public_url,
+            )?,
+            live,
+            tokens,
             stopping: watch::Sender::new(false),
         };
         tokio::runtime::Runtime::new()?.block_on(server.listen(self.listen))?;
@@ -52,8 +66,15 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "expected an IP address and a port, such as 127.0.0.1:7584")
 }
 
+fn origin(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/")
+        .ok_or("expected an address with no path, such as https://gate.corp.example")
+}
+
 #[derive(Clone)]
 struct Server {
+    console: Arc<Console>,
     live: Arc<Live>,
     tokens: Arc<Tokens>,
     stopping: watch::Sender<bool>,
@@ -91,6 +112,7 @@ impl Server {
             Failure::new(status, format!("{what}; /v1/openapi.json lists the routes"))
         };
         api::router()
+            .merge(Arc::clone(&self.console).router())
             .fallback(move || unknown(StatusCode::NOT_FOUND, "there is no such route"))
             .method_not_allowed_fallback(move || {
                 unknown(

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod containment;
+mod elicitation;
 mod eras;
 mod limits;
 mod names;

@@ -88,6 +88,7 @@ impl Rig {
         command.arg("--config").arg(self.config()).args(args);
         command.env_clear().env("HOME", self.home.path());
         command.env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("SLUICEGATE_HEADLESS", "1");
         command.env("SLUICEGATE_STATE", self.path("state"));
         command.current_dir(self.path("work")).stdin(Stdio::null());
         command

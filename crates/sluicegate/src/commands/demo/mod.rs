@@ -212,6 +212,7 @@ impl Stage<'_> {
             .args(args);
         command
             .current_dir(self.folder)
+            .env(crate::notice::desktop::HEADLESS, "1")
             .env("SLUICEGATE_STATE", self.folder.join("state"));
         command
     }

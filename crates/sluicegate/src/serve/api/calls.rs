@@ -11,6 +11,8 @@ use sluicegate_monitor::{Admission, ApprovalState, Error, Monitor, Outcome, Outp
 use tokio::time::{Instant, sleep};
 
 use super::Answer;
+use crate::context::Context;
+use crate::notice;
 use crate::serve::Server;
 use crate::serve::access::{DecisionId, Finishing, InSession};
 use crate::serve::failure::Failure;
@@ -35,10 +37,11 @@ pub async fn authorize(
     let timeout = timeout(&mut fields)?;
     fields.finish()?;
 
+    let context = server.live.context().clone();
     server
         .with_monitor(move |monitor| {
             let admission = monitor.admit(&session.id, call);
-            decision(monitor, admission, &session, timeout)
+            decision(&context, monitor, admission, &session, timeout)
         })
         .await
 }
@@ -52,9 +55,11 @@ pub async fn resume(
     let timeout = timeout(&mut fields)?;
     fields.finish()?;
 
+    let context = server.live.context().clone();
     server
         .with_monitor(move |monitor| {
             decision(
+                &context,
                 monitor,
                 monitor.resume(&session.id, &id)?,
                 &session,
@@ -75,6 +80,7 @@ pub async fn undo(
     let timeout = timeout(&mut fields)?;
     fields.finish()?;
 
+    let context = server.live.context().clone();
     server
         .with_monitor(move |monitor| {
             let by = if session.is_host {
@@ -92,7 +98,13 @@ pub async fn undo(
                 )));
             }
             call.dry_run = dry_run;
-            decision(monitor, monitor.admit(&session.id, call), &session, timeout)
+            decision(
+                &context,
+                monitor,
+                monitor.admit(&session.id, call),
+                &session,
+                timeout,
+            )
         })
         .await
 }
@@ -111,6 +123,7 @@ pub async fn cancel(
 }
 
 fn decision(
+    context: &Context,
     monitor: &Monitor,
     admission: Admission,
     session: &InSession,
@@ -142,7 +155,10 @@ fn decision(
             permitted["arguments"] = call.arguments;
             (card, Value::Null, permitted)
         }
-        Admission::Wait(waiting) => stopped(monitor.give_up(waiting)),
+        Admission::Wait(waiting) => {
+            notice::waiting(context, monitor, waiting.card());
+            stopped(monitor.give_up(waiting))
+        }
         Admission::Stop(refusal) => stopped(refusal),
     };
     let mut answer = json!({

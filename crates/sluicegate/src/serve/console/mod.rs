@@ -1,0 +1,142 @@
+//! The web console: one page with no outside assets, and the JSON routes that only it uses.
+
+mod inbox;
+mod logins;
+mod popup;
+mod records;
+mod shield;
+mod timeline;
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::header;
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use reqwest::Url;
+use serde_json::Value;
+use sluicegate_monitor::{Error, Store};
+use tempfile::NamedTempFile;
+
+pub use self::logins::invite;
+pub use self::popup::Popup;
+use super::failure::Failure;
+use super::tokens::Tokens;
+use crate::live::{Live, lock};
+
+const LARGEST_BODY: usize = 16 << 10;
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: &[(&str, &str, &str)] = &[
+    (
+        "/",
+        "text/html; charset=utf-8",
+        include_str!("page/index.html"),
+    ),
+    (
+        "/console/icon.svg",
+        "image/svg+xml",
+        include_str!("page/icon.svg"),
+    ),
+    (
+        "/console/base.css",
+        "text/css",
+        include_str!("page/base.css"),
+    ),
+    (
+        "/console/views.css",
+        "text/css",
+        include_str!("page/views.css"),
+    ),
+    ("/console/main.js", SCRIPT, include_str!("page/main.js")),
+    ("/console/parts.js", SCRIPT, include_str!("page/parts.js")),
+    ("/console/inbox.js", SCRIPT, include_str!("page/inbox.js")),
+    (
+        "/console/sessions.js",
+        SCRIPT,
+        include_str!("page/sessions.js"),
+    ),
+    (
+        "/console/records.js",
+        SCRIPT,
+        include_str!("page/records.js"),
+    ),
+];
+
+type Answer = Result<Json<Value>, Failure>;
+
+pub struct Console {
+    live: Arc<Live>,
+    tokens: Option<Arc<Tokens>>,
+    /// Where a login is good: at the public address, for every replica, or else in this process only,
+    /// so that a page's token is of no use to whoever listens on the port next.
+    audience: String,
+    /// The file that takes a browser to the console with a code, until somebody has signed in.
+    opener: Mutex<Option<NamedTempFile>>,
+    /// Where a proxy serves it, if under a name.
+    public_url: Option<Url>,
+    /// When a page that a person could see last asked what waits.
+    watched_at: Mutex<Option<Instant>>,
+}
+
+impl Console {
+    /// With `tokens`, the approver token signs in too.
+    pub(super) fn new(
+        live: Arc<Live>,
+        tokens: Option<Arc<Tokens>>,
+        public_url: Option<Url>,
+    ) -> anyhow::Result<Arc<Self>> {
+        let audience = match &public_url {
+            Some(url) => url.to_string(),
+            None => getrandom::u64()?.to_string(),
+        };
+        Ok(Arc::new(Self {
+            live,
+            tokens,
+            audience,
+            opener: Mutex::default(),
+            public_url,
+            watched_at: Mutex::default(),
+        }))
+    }
+
+    pub(super) fn router<State>(self: Arc<Self>) -> Router<State> {
+        let files = FILES
+            .iter()
+            .fold(Router::new(), |router, &(path, kind, text)| {
+                router.route(
+                    path,
+                    get(move || async move { ([(header::CONTENT_TYPE, kind)], text) }),
+                )
+            });
+        files
+            .route("/console/login", post(logins::sign_in))
+            .route("/console/logout", post(logins::sign_out))
+            .route("/console/inbox", get(inbox::list))
+            .route(
+                "/console/approvals/{id}",
+                get(inbox::show).post(inbox::answer),
+            )
+            .route("/console/sessions", get(timeline::list))
+            .route("/console/sessions/{id}", get(timeline::show))
+            .route("/console/events", get(records::events))
+            .route("/console/decisions/{id}", get(records::explain))
+            .route("/console/tools", get(records::tools))
+            .route("/console/grants", get(records::grants))
+            .layer(DefaultBodyLimit::max(LARGEST_BODY))
+            .route_layer(middleware::from_fn_with_state(
+                Arc::clone(&self),
+                shield::check,
+            ))
+            .with_state(self)
+    }
+
+    /// Runs blocking work on the store, to its end even if the browser hangs up.
+    async fn run<T: Send + 'static>(
+        self: Arc<Self>,
+        work: impl FnOnce(&Self, &Store) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let work = move || work(&self, self.live.fresh().store());
+        Ok(tokio::task::spawn_blocking(work).await??)
+    }
+}

@@ -1,0 +1,213 @@
+// The calls that wait, and one of them in full.
+
+import { api, badge, empty, excerpt, guarded, h, link, problem, time } from "./parts.js";
+
+/** The page can appear under a click that was meant for something else. */
+const ARMING_MS = 600;
+const ENDINGS = {
+  approved: "Approved. The call runs once: now if it still waits, or when the agent repeats it.",
+  spent: "Approved, and the call was sent.",
+  denied: "Denied. The call will not run.",
+  revoked: "Revoked. If the agent makes the call again, it asks again.",
+  expired: "Expired without running.",
+  superseded: "The call, its tool or the policy changed, so it was decided anew.",
+  delegated: "The agent asked this in a prompt of its own.",
+};
+
+export async function inbox(page) {
+  const list = h("ul.queue", { ariaLabel: "Waiting calls" });
+  const pane = h("article", { tabIndex: -1 });
+  const next = h("a.next");
+  let id = page.id;
+  let state;
+  async function load() {
+    const detail = await api(`approvals/${id}`);
+    state = detail.approval.state;
+    const hadFocus = pane.contains(document.activeElement);
+    pane.replaceChildren(approval(detail, load, next));
+    if (hadFocus) pane.focus({ preventScroll: true });
+  }
+  page.follow = async (waiting) => {
+    id ??= waiting[0]?.id;
+    const focused = list.querySelector(":focus")?.hash;
+    list.replaceChildren(...waiting.map((call) => row(call, call.id === id)));
+    [...list.querySelectorAll("a")].find((row) => row.hash === focused)?.focus();
+    const other = waiting.find((call) => call.id !== id);
+    Object.assign(next, {
+      href: `#inbox/${other?.id}`,
+      hidden: !other,
+      text: "Next waiting call →",
+    });
+    if (!id)
+      pane.replaceChildren(
+        empty("Nothing is waiting", "A call that needs you appears here at once."),
+      );
+    else if (!state || (state === "pending" && !waiting.some((call) => call.id === id)))
+      await load();
+  };
+  await page.follow(page.waiting);
+  return h(`div.inbox.${page.id ? "chosen" : "listing"}`, h("h1.unseen", "Inbox"), list, pane);
+}
+
+function row(call, isShown) {
+  const anchor = link(
+    "inbox",
+    call.id,
+    h("span.line", h("b", call.action), badge(call.risk)),
+    h("span.resource", call.resource),
+    h("span.line.quiet", h("span", `${call.user} · ${call.tenant}`), time(call.created_at)),
+  );
+  anchor.ariaCurrent = isShown ? "true" : null;
+  return h("li", anchor);
+}
+
+function approval(detail, reload, next) {
+  const { approval: call, targets, reasons } = detail;
+  const section = (title, ...content) => h("section", h("h3", title), content);
+  const source = ({ name, label }) =>
+    h("li", name, " ", badge(label.trust), " ", badge(label.secrecy));
+  return h(
+    "div.card.approval",
+    h(
+      "header",
+      h("div.line", h("h2", call.action), badge(call.risk, `${call.risk} risk`)),
+      h(
+        "p.quiet",
+        `${call.agent} for ${call.subject} · ${call.tenant} · `,
+        time(call.created_at),
+        " · ",
+        link("sessions", call.session_id, "Timeline"),
+        " · ",
+        link("decisions", call.decision_id, call.decision_id),
+      ),
+    ),
+    h(
+      "div.columns",
+      h(
+        "div",
+        section("Why it stopped", h("ul.reasons", reasons.map(reason))),
+        detail.arguments &&
+          section(
+            "Arguments",
+            h("dl.arguments", detail.arguments.map(argument)),
+            !detail.arguments.length && "None.",
+          ),
+        section(
+          "Effect",
+          h(
+            "p",
+            call.effects?.map((effect) => [badge(effect), " "]),
+          ),
+          h("p", h("b", "Undo: "), detail.undo, "."),
+        ),
+        call.sources.length > 0 &&
+          section("The model has seen", h("ul.sources", call.sources.map(source))),
+      ),
+      targets.length > 0 &&
+        h("div", section("Where the targets came from", h("ul.targets", targets.map(target)))),
+    ),
+    call.state === "pending" ? answers(detail, reload) : ending(call, reload, next),
+  );
+}
+
+const reason = ({ code, sentence, evidence }) =>
+  h(
+    "li",
+    h(
+      "details",
+      h("summary", sentence, " ", h("code.quiet", code)),
+      evidence.map((line) => h("p.quiet", line)),
+    ),
+  );
+
+const argument = ({ name, text, is_string }) => [
+  h("dt", name),
+  h(is_string ? "dd.string" : "dd", text),
+];
+
+const target = ({ kind, value, origin, explained, excerpts }) =>
+  h(
+    "li",
+    h("div.line", h("span", h("span.quiet", kind), " ", h("code.value", value)), badge(origin)),
+    h("p.quiet", explained[0].toUpperCase(), explained.slice(1), "."),
+    excerpts?.map(excerpt),
+  );
+
+function answers({ approval: call, grant, is_outdated }, reload) {
+  const failure = problem();
+  const send = (body) =>
+    guarded(failure, () => api(`approvals/${call.decision_id}`, body()).then(reload));
+  const until = (hours) => ({ until: new Date(Date.now() + hours * 3600e3).toISOString() });
+  const spans = {
+    "Just this once": () => null,
+    "This session": () => "session",
+    "For a day": () => until(24),
+    "For a week": () => until(24 * 7),
+    "Until revoked": () => "always",
+    ...(grant?.site && { "This whole site, until revoked": () => "site" }),
+  };
+  const scope = h(
+    "p.quiet",
+    { hidden: true },
+    "Later calls to this tool and target will not ask.",
+    grant?.asks_again.length > 0 && ` ${grant.asks_again.join(" and ")} will still ask every time.`,
+  );
+  const approve = h("button.primary", { disabled: true }, "Approve once");
+  const span = h(
+    "select",
+    { ariaLabel: "Allow for", hidden: !grant },
+    Object.keys(spans).map((name) => h("option", name)),
+  );
+  span.onchange = () => {
+    scope.hidden = span.selectedIndex === 0;
+    approve.textContent = scope.hidden ? "Approve once" : "Approve and grant";
+  };
+  setTimeout(() => approve.removeAttribute("disabled"), ARMING_MS);
+  const note = h("input", {
+    ariaLabel: "Note",
+    placeholder: "Note for the model (optional)",
+    maxLength: 500,
+  });
+  const { roles, other_than_requester } = call.approvers;
+  return h(
+    "footer",
+    h(
+      "form.deny",
+      { onsubmit: send(() => ({ verb: "deny", note: note.value || null })) },
+      note,
+      h("button.danger", "Deny"),
+    ),
+    h(
+      "form",
+      { onsubmit: send(() => ({ verb: "approve", remember: spans[span.value]() })) },
+      span,
+      approve,
+    ),
+    scope,
+    roles.length > 0 && h("p.quiet", `Needs an approver with the role ${roles.join(" or ")}.`),
+    other_than_requester && h("p.quiet", `Needs somebody other than ${call.subject}.`),
+    is_outdated &&
+      h("p.quiet", "The policy has changed since, so a repeat of this call is decided anew."),
+    failure,
+  );
+}
+
+function ending(call, reload, next) {
+  const failure = problem();
+  const revoke = () => api(`approvals/${call.decision_id}`, { verb: "revoke" }).then(reload);
+  return h(
+    "footer.ended",
+    h(
+      "p",
+      { role: "status" },
+      badge(call.state, call.state),
+      " ",
+      ENDINGS[call.state],
+      call.decided_by && h("span.quiet", ` Answered by ${call.decided_by}.`),
+    ),
+    ["approved", "denied"].includes(call.state) &&
+      h("button", { onclick: guarded(failure, revoke) }, "Take back"),
+    next,
+    failure,
+  );
+}
