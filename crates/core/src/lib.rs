@@ -41,8 +41,8 @@ pub use config::AuditSettings;
 pub use config::{Api, Endpoint, ModelRole};
 pub use config::{
     Approvers, ConfigError, Host, LaunchError, Mode, Notices, Policy, Sandbox, SandboxBackend,
-    SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerLaunch, Severity, pack,
-    pack_names,
+    SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerAddress, ServerLaunch, Severity,
+    pack, pack_names,
 };
 pub use contain::{Alert, Containment, Frame, Output, Piece};
 pub use contract::{Contract, Effect};

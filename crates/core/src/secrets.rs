@@ -77,6 +77,11 @@ impl Secrets {
         })
     }
 
+    /// For credentials that the config does not know, such as tokens that are issued later.
+    pub fn of(values: &[String]) -> Result<Self, String> {
+        Self::new(values).map_err(|error| error.to_string())
+    }
+
     /// These secrets and `more`.
     pub fn and(&self, more: &[String]) -> Result<Self, BuildError> {
         let mut values = [&self.values, more].concat();

@@ -3,6 +3,7 @@
 //! A request from the client becomes a [`Caller`], which knows the era to answer in. Each server has
 //! a supervisor task. Calls go through the guard in [`call`] and are carried out in [`execution`].
 
+mod audience;
 mod call;
 mod caller;
 mod catalog;
@@ -19,7 +20,6 @@ mod server;
 mod subscriptions;
 mod supervisor;
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -29,19 +29,21 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::guard::Guard;
+use crate::http::headers::Mirrored;
 use crate::lock;
 use crate::message::{INVALID_PARAMS, METHOD_NOT_FOUND, Message, Object, Reply, error, member};
-use crate::peer::{Event, NoReply, Peer};
+use crate::peer::{Event, NoReply};
 use crate::protocol::{Era, Level, List};
 use crate::upstream::ServerSpec;
+use audience::Audience;
 use call::Kind;
 use caller::Caller;
+pub(crate) use caller::Origin;
 use catalog::Catalog;
-use client::Client;
+pub(crate) use client::Client;
 use continuation::Continuations;
 pub use prompt::Prompter;
 use server::Server;
-use subscriptions::Subscription;
 
 /// One server behind the gateway.
 pub struct ServerEntry {
@@ -56,72 +58,110 @@ pub struct ServerEntry {
 
 pub(crate) struct Gateway {
     guard: Arc<dyn Guard>,
-    client: Arc<Client>,
+    audience: Arc<Audience>,
     servers: Vec<Arc<Server>>,
     catalog: Catalog,
     continuations: Continuations,
-    /// What a legacy client has subscribed to, by URI.
-    subscribed: Mutex<HashMap<String, Subscription>>,
     /// `None` until the client has said what it can do, which the servers must be told.
     supervisors: Mutex<Option<JoinSet<()>>>,
     stopping: watch::Sender<bool>,
 }
 
 impl Gateway {
-    pub fn new(
-        entries: Vec<ServerEntry>,
-        guard: Arc<dyn Guard>,
-        client: Arc<Peer>,
-    ) -> io::Result<Arc<Self>> {
-        let client = Arc::new(Client::new(client));
-        let server = |entry| Arc::new(Server::new(entry, guard.clone(), client.clone()));
+    pub fn new(entries: Vec<ServerEntry>, guard: Arc<dyn Guard>) -> io::Result<Arc<Self>> {
+        let audience = Arc::new(Audience::default());
+        let server = |entry| Arc::new(Server::new(entry, guard.clone(), audience.clone()));
         Ok(Arc::new(Self {
             servers: entries.into_iter().map(server).collect(),
             guard,
-            client,
+            audience,
             catalog: Catalog::default(),
             continuations: Continuations::new()?,
-            subscribed: Mutex::default(),
             supervisors: Mutex::default(),
             stopping: watch::Sender::new(false),
         }))
     }
 
-    /// Takes one message from the client. A request is answered later, by a task of its own.
-    pub fn receive(self: &Arc<Self>, message: Message) {
-        let client = &self.client.peer;
+    /// Adds a client, for as long as the result is held.
+    pub fn join(&self, client: Client) -> Arc<Client> {
+        self.audience.join(client)
+    }
+
+    /// Takes one message from a client. A request is answered later, by a task of its own.
+    pub fn receive(self: &Arc<Self>, client: &Arc<Client>, message: Message) {
+        let peer = client.peer();
         match message {
             Message::Request { id, method, params } => {
-                match Caller::new(&self.client, id.clone(), &method, &params) {
-                    Ok(caller) => {
-                        self.start_servers(&caller, &params);
-                        tokio::spawn(Arc::clone(self).answer(caller, method, params));
-                    }
-                    Err(error) => client.respond(&id, &Err(error)),
+                let origin = Origin {
+                    client: Arc::clone(client),
+                    peer: Arc::clone(&peer),
+                    headers: None,
+                };
+                if let Err(error) = self.request(origin, id.clone(), method, params) {
+                    peer.respond(&id, &Err(error));
                 }
             }
-            Message::Notification { method, params } => self.notified(&method, params),
-            Message::Response { id, reply } => client.deliver(&id, Event::Done(Ok(reply))),
+            Message::Notification { method, params } => self.notified(client, &method, params),
+            Message::Response { id, reply } => peer.deliver(&id, Event::Done(Ok(reply))),
             Message::Refused { envelope, fault } => match envelope.id {
                 Some(id) if envelope.has_reply && !envelope.has_method => {
-                    client.deliver(&id, Event::Done(Err(NoReply::Unreadable(fault))));
+                    peer.deliver(&id, Event::Done(Err(NoReply::Unreadable(fault))));
                 }
-                id => client.respond(&id.unwrap_or_default(), &Err(fault.to_error())),
+                id => peer.respond(&id.unwrap_or_default(), &Err(fault.to_error())),
             },
         }
     }
 
-    /// The client will send no more. Returns when its open requests have been answered.
-    pub async fn drain(&self) {
-        self.client.leave();
+    /// Starts to answer a request, unless it is not fit to be read.
+    pub fn request(
+        self: &Arc<Self>,
+        origin: Origin,
+        id: Value,
+        method: String,
+        params: Object,
+    ) -> Result<(), Value> {
+        let caller = Caller::new(origin, id, &method, &params)?;
+        self.start_servers(&caller, &params);
+        tokio::spawn(Arc::clone(self).answer(caller, method, params));
+        Ok(())
+    }
+
+    /// Whether any request or call is open.
+    pub fn is_busy(&self) -> bool {
+        self.audience
+            .clients()
+            .iter()
+            .any(|client| client.is_busy())
+            || self
+                .servers
+                .iter()
+                .any(|server| !server.calls.borrow().is_empty())
+    }
+
+    /// The clients will send no more, so nothing waits for them any longer.
+    pub fn close(&self) {
+        self.audience
+            .clients()
+            .iter()
+            .for_each(|client| client.leave());
         self.continuations.close();
         self.guard.client_left();
-        self.client.idle().await;
+    }
+
+    /// Closes, and returns when the open requests have been answered.
+    pub async fn drain(&self) {
+        self.close();
+        for client in self.audience.clients() {
+            client.idle().await;
+        }
     }
 
     /// Ends what is still open, so that each call is settled, and then stops the servers.
     pub async fn stop(&self) {
-        self.client.interrupt_all();
+        self.audience
+            .clients()
+            .iter()
+            .for_each(|client| client.interrupt_all());
         self.drain().await;
         for server in &self.servers {
             server.idle().await;
@@ -131,15 +171,15 @@ impl Gateway {
         while supervisors.join_next().await.is_some() {}
     }
 
-    fn notified(&self, method: &str, params: Object) {
+    fn notified(&self, client: &Client, method: &str, params: Object) {
         match method {
-            "notifications/initialized" => self.client.mark_initialized(),
-            "notifications/cancelled" => self.client.cancel(member(&params, "requestId")),
+            "notifications/initialized" => client.mark_initialized(),
+            "notifications/cancelled" => client.cancel(member(&params, "requestId")),
             "notifications/progress" => {
                 let token = member(&params, "progressToken").clone();
-                self.client.peer.deliver(&token, Event::Progress(params));
+                client.peer().deliver(&token, Event::Progress(params));
             }
-            "notifications/roots/list_changed" => {
+            "notifications/roots/list_changed" if client.is_sole => {
                 let connections = self.servers.iter().filter_map(|server| server.current());
                 for connection in connections.filter(|connection| connection.era == Era::Legacy) {
                     connection.peer.notify(method, &params);
@@ -151,6 +191,9 @@ impl Gateway {
 
     async fn answer(self: Arc<Self>, caller: Caller, method: String, params: Object) {
         if let Some(kind) = Kind::of(&method) {
+            if let Err(mismatch) = self.check_mirrored(&caller, kind, &params).await {
+                return caller.respond(Err(mismatch));
+            }
             return self.call(caller, kind, params).await;
         }
         let reply = tokio::select! {
@@ -158,9 +201,10 @@ impl Gateway {
             () = caller.ended() => Err(caller::interrupted()),
             reply = self.plain_request(&caller, &method, params) => reply,
         };
+        let client = Arc::clone(&caller.client);
         caller.respond(reply);
         if method == "initialize" {
-            self.client.mark_welcomed();
+            client.mark_welcomed();
         }
     }
 
@@ -173,17 +217,39 @@ impl Gateway {
             ("ping", _) => Ok(json!({})),
             ("initialize" | "server/discover", _) => Ok(self.welcome(caller, &params).await),
             ("completion/complete", _) => self.complete(caller, params).await,
-            ("logging/setLevel", Era::Legacy) => self.set_level(&params),
-            ("resources/subscribe", Era::Legacy) => self.subscribe(&params).await,
-            ("resources/unsubscribe", Era::Legacy) => self.unsubscribe(&params),
+            ("logging/setLevel", Era::Legacy) => self.set_level(caller, &params),
+            ("resources/subscribe", Era::Legacy) => self.subscribe(caller, &params).await,
+            ("resources/unsubscribe", Era::Legacy) => self.unsubscribe(caller, &params),
             ("subscriptions/listen", Era::Modern) => self.listen(caller, &params).await,
             _ => Err(error(METHOD_NOT_FOUND, "Method not found")),
         }
     }
 
-    fn set_level(&self, params: &Object) -> Reply {
+    /// Holds the `Mcp-Param-*` headers of a call to its arguments.
+    async fn check_mirrored(
+        &self,
+        caller: &Caller,
+        kind: Kind,
+        params: &Object,
+    ) -> Result<(), Value> {
+        if let (Some(sent), Kind::Tool) = (&caller.headers, kind)
+            && let Some((server, name)) = self.resolve(List::Tools, text(params, "name")?).await
+            && let Some(listing) = server.last_listing(List::Tools)
+            && let Some(tool) = listing.live.get(&name)
+        {
+            return Mirrored::of(tool).check(sent, member(params, "arguments"));
+        }
+        Ok(())
+    }
+
+    fn set_level(&self, caller: &Caller, params: &Object) -> Reply {
         let level = Level::read(member(params, "level")).ok_or_else(caller::unknown_level)?;
-        self.client.set_level(level);
+        caller.client.set_level(level);
+        let level = self
+            .audience
+            .legacy()
+            .map(|client| client.level())
+            .fold(level, Level::min);
         for server in &self.servers {
             server.set_level(level);
         }

@@ -8,7 +8,8 @@ use tokio::sync::watch;
 use crate::Reader;
 use crate::message::Reply;
 
-/// Stands between the client and every server. Its methods run on the gateway's own thread.
+/// Stands between the client and every server. Its methods may block for a moment, as may
+/// each poll of an admission.
 pub trait Guard: Send + Sync {
     /// The definitions to show the client, given those that `server` has just listed to a client
     /// that `declared` these capabilities.

@@ -1,10 +1,13 @@
 //! MCP framing, both protocol eras and server supervision. This crate knows no policy.
 //!
 //! Messages stay raw JSON values, so fields that this crate has never heard of cross unchanged.
-//! [`serve_stdio`] puts many servers behind one endpoint, and asks a [`Guard`] before each call.
+//! [`serve_stdio`] and [`Endpoint`] put many servers behind one door, and ask a [`Guard`] before
+//! each call.
 
+mod blocking;
 mod gateway;
 mod guard;
+mod http;
 pub mod json;
 mod lines;
 mod message;
@@ -21,10 +24,13 @@ pub use gateway::{Prompter, ServerEntry};
 pub use guard::{
     Admission, Call, GUARD_META, Guard, Outcome, OwnCall, Permit, Stopped, Subject, Topic,
 };
+pub use http::{Backing, Endpoint, http_client, is_loopback, why_failed};
 pub use message::Reply;
 pub use once::call_tool;
 pub use stdio::serve_stdio;
-pub use upstream::{ServerError, ServerSpec, list_tools};
+pub use upstream::{
+    Bearer, Program, Remote, ServerError, ServerSpec, Shared, Transport, list_tools,
+};
 
 /// Every critical section here leaves its data whole, so a poisoned lock is still usable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -4,7 +4,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 
 use crate::json;
 use crate::message::{Envelope, Message};
-use crate::peer::Outgoing;
+use crate::peer::{Outgoing, Sent};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
@@ -80,7 +80,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
 /// Writes messages until the peer hangs up or the output fails.
 pub(crate) async fn write_all(mut outgoing: Outgoing, mut output: impl AsyncWrite + Unpin) {
-    while let Some(mut text) = outgoing.next().await {
+    while let Some(Sent { mut text, .. }) = outgoing.next().await {
         text.push(b'\n');
         if output.write_all(&text).await.is_err() || output.flush().await.is_err() {
             return;

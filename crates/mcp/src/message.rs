@@ -69,7 +69,13 @@ impl Fault {
 
 impl Message {
     pub fn read(bytes: &[u8]) -> Self {
-        let parsed = json::parse(bytes).map_err(Fault::from);
+        Self::read_with(bytes, |_| {})
+    }
+
+    /// Lets `edit` change the message before it is taken apart.
+    pub fn read_with(bytes: &[u8], edit: impl FnOnce(&mut Value)) -> Self {
+        let mut parsed = json::parse(bytes).map_err(Fault::from);
+        parsed.as_mut().map(edit).ok();
         let message = parsed.and_then(|value| Self::from_value(value).ok_or(Fault::Shape));
         message.unwrap_or_else(|fault| {
             let mut envelope = Envelope::default();

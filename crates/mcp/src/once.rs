@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::gateway::{Gateway, ServerEntry};
+use crate::gateway::{Client, Gateway, ServerEntry};
 use crate::guard::Guard;
 use crate::json;
 use crate::message::{METHOD_NOT_FOUND, Message, Reply, error, object};
@@ -24,8 +24,9 @@ pub fn call_tool(
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.enable_all().build()?.block_on(async {
         let (client, mut outgoing) = Peer::new();
-        let gateway = Gateway::new(vec![server], guard, client)?;
-        let receive = |message| gateway.receive(message);
+        let gateway = Gateway::new(vec![server], guard)?;
+        let client = gateway.join(Client::sole(client));
+        let receive = |message| gateway.receive(&client, message);
         let request = |method: &str, params| Message::Request {
             id: method.into(),
             method: method.into(),
@@ -47,7 +48,7 @@ pub fn call_tool(
 
 async fn next_reply(outgoing: &mut Outgoing, receive: impl Fn(Message)) -> Option<Reply> {
     loop {
-        let mut message = json::parse(&outgoing.next().await?).ok()?;
+        let mut message = json::parse(&outgoing.next().await?.text).ok()?;
         let mut take = |member: &str| message.get_mut(member).map(Value::take);
         match (take("id"), take("method")) {
             (Some(_), None) => return take("result").map(Ok).or_else(|| take("error").map(Err)),

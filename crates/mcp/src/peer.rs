@@ -1,7 +1,7 @@
 //! The other end of a JSON-RPC conversation: what we send it, and the replies that it owes us.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -13,17 +13,33 @@ use crate::message::{Fault, Object, Reply, object};
 
 /// A peer that leaves this much unread gets no further requests or notifications.
 const MAX_BACKLOG_BYTES: usize = 128 * 1024 * 1024;
+/// The same for each of the many streams that a peer can have over HTTP.
+const MAX_STREAM_BACKLOG_BYTES: usize = 8 * 1024 * 1024;
 /// Unread events of one request. Past this, progress is dropped; the reply never is.
 const MAX_EVENTS: usize = 4096;
 
 pub(crate) struct Peer {
     /// `None` tells the transport to close.
-    queue: mpsc::UnboundedSender<Option<Vec<u8>>>,
+    queue: mpsc::UnboundedSender<Option<Sent>>,
     backlog: Arc<AtomicUsize>,
+    max_backlog: usize,
+    ledger: Arc<Ledger>,
+}
+
+/// Our requests to a peer, whichever stream carried them.
+struct Ledger {
     next_id: AtomicU64,
     heard: AtomicU64,
+    retired: AtomicBool,
     /// `None` once the peer can no longer reply.
     waiting: Mutex<Option<BTreeMap<u64, mpsc::Sender<Event>>>>,
+}
+
+/// One message, as JSON text.
+pub(crate) struct Sent {
+    pub text: Vec<u8>,
+    pub is_response: bool,
+    pub error_code: Option<i64>,
 }
 
 /// What a peer says about one of our requests, in the order it said it.
@@ -34,12 +50,21 @@ pub(crate) enum Event {
     Done(Result<Reply, NoReply>),
 }
 
-#[derive(Debug, Clone, Copy, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum NoReply {
     #[error("it exited or closed its output")]
     Gone,
     #[error("its answer was refused: {0}")]
     Unreadable(Fault),
+    /// The request may have arrived.
+    #[error("{0}")]
+    Broken(String),
+    /// The request did not arrive, or was turned away at the door.
+    #[error("{0}")]
+    NotTaken(String),
+    /// The request was turned away, and can be made again in a new session.
+    #[error("it has ended its session")]
+    Expired,
 }
 
 #[derive(Serialize, Default)]
@@ -60,14 +85,38 @@ struct Wire<'a> {
 impl Peer {
     /// A peer, and the messages that a transport must carry to it.
     pub fn new() -> (Arc<Self>, Outgoing) {
+        Self::counting_from(1)
+    }
+
+    /// A peer whose request ids are not those of another conversation.
+    pub fn unlike_others() -> (Arc<Self>, Outgoing) {
+        // Some peers keep an id in 32 bits.
+        Self::counting_from(u64::from(getrandom::u32().unwrap_or_default() >> 2) + 1)
+    }
+
+    fn counting_from(first_id: u64) -> (Arc<Self>, Outgoing) {
+        let ledger = Ledger {
+            next_id: AtomicU64::new(first_id),
+            heard: AtomicU64::new(0),
+            retired: AtomicBool::new(false),
+            waiting: Mutex::new(Some(BTreeMap::new())),
+        };
+        Self::with(Arc::new(ledger), MAX_BACKLOG_BYTES)
+    }
+
+    /// The same peer, reached by another stream.
+    pub fn beside(&self) -> (Arc<Self>, Outgoing) {
+        Self::with(Arc::clone(&self.ledger), MAX_STREAM_BACKLOG_BYTES)
+    }
+
+    fn with(ledger: Arc<Ledger>, max_backlog: usize) -> (Arc<Self>, Outgoing) {
         let (sender, queue) = mpsc::unbounded_channel();
         let backlog = Arc::new(AtomicUsize::new(0));
         let peer = Self {
             queue: sender,
             backlog: Arc::clone(&backlog),
-            next_id: AtomicU64::new(1),
-            heard: AtomicU64::new(0),
-            waiting: Mutex::new(Some(BTreeMap::new())),
+            max_backlog,
+            ledger,
         };
         (Arc::new(peer), Outgoing { queue, backlog })
     }
@@ -75,16 +124,16 @@ impl Peer {
     /// Sends a request, or returns `None` if nothing was sent. A progress token in `params` is
     /// replaced by the request's id, so that a peer can report only on what it was asked.
     pub fn request(self: &Arc<Self>, method: &str, params: &mut Object) -> Option<Exchange> {
-        if self.is_congested() {
+        if self.is_congested() || self.is_retired() {
             return None;
         }
-        let id = self.next_id.fetch_add(1, Relaxed);
+        let id = self.ledger.next_id.fetch_add(1, Relaxed);
         let meta = params.get_mut("_meta");
         if let Some(token) = meta.and_then(|meta| meta.get_mut("progressToken")) {
             *token = id.into();
         }
         let (sender, events) = mpsc::channel(MAX_EVENTS);
-        lock(&self.waiting).as_mut()?.insert(id, sender);
+        lock(&self.ledger.waiting).as_mut()?.insert(id, sender);
         let peer = Arc::clone(self);
         let exchange = Exchange { peer, id, events };
         let sent = self.send(Wire {
@@ -117,10 +166,10 @@ impl Peer {
 
     /// Hands an event to whoever awaits request `id`, if anyone still does.
     pub fn deliver(&self, id: &Value, event: Event) {
-        self.heard.fetch_add(1, Relaxed);
+        self.ledger.heard.fetch_add(1, Relaxed);
         // Some peers echo a numeric id as a string.
         let id = id.as_u64().or_else(|| id.as_str()?.parse().ok());
-        let mut waiting = lock(&self.waiting);
+        let mut waiting = lock(&self.ledger.waiting);
         let (Some(id), Some(waiting)) = (id, waiting.as_mut()) else {
             return;
         };
@@ -133,16 +182,26 @@ impl Peer {
 
     /// How many replies and progress reports have come: a sign of life.
     pub fn heard(&self) -> u64 {
-        self.heard.load(Relaxed)
+        self.ledger.heard.load(Relaxed)
     }
 
     /// Nothing more will be heard from the peer: fails every open request.
     pub fn fell_silent(&self) {
-        lock(&self.waiting).take();
+        lock(&self.ledger.waiting).take();
     }
 
+    /// The peer takes no new requests, but may still answer those that are open.
+    pub fn retire(&self) {
+        self.ledger.retired.store(true, Relaxed);
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.ledger.retired.load(Relaxed)
+    }
+
+    /// Whether a new request would go unanswered.
     pub fn is_silent(&self) -> bool {
-        lock(&self.waiting).is_none()
+        self.is_retired() || lock(&self.ledger.waiting).is_none()
     }
 
     /// Closes the transport after what is already queued.
@@ -151,35 +210,45 @@ impl Peer {
     }
 
     pub fn is_congested(&self) -> bool {
-        self.backlog.load(Relaxed) > MAX_BACKLOG_BYTES
+        self.backlog.load(Relaxed) > self.max_backlog
     }
 
     fn send(&self, mut wire: Wire) -> bool {
         wire.jsonrpc = "2.0";
         serde_json::to_vec(&wire).is_ok_and(|text| {
             self.backlog.fetch_add(text.len(), Relaxed);
-            self.queue.send(Some(text)).is_ok()
+            let sent = Sent {
+                text,
+                is_response: wire.method.is_none(),
+                error_code: wire.error.and_then(|error| error["code"].as_i64()),
+            };
+            self.queue.send(Some(sent)).is_ok()
         })
     }
 
     /// Stops waiting for request `id`, and tells whether it was still open.
     fn forget(&self, id: u64) -> bool {
-        let mut waiting = lock(&self.waiting);
+        let mut waiting = lock(&self.ledger.waiting);
         waiting.as_mut().and_then(|open| open.remove(&id)).is_some()
     }
 }
 
 /// The JSON texts bound for a peer.
 pub(crate) struct Outgoing {
-    queue: mpsc::UnboundedReceiver<Option<Vec<u8>>>,
+    queue: mpsc::UnboundedReceiver<Option<Sent>>,
     backlog: Arc<AtomicUsize>,
 }
 
 impl Outgoing {
-    pub async fn next(&mut self) -> Option<Vec<u8>> {
-        let text = self.queue.recv().await??;
-        self.backlog.fetch_sub(text.len(), Relaxed);
-        Some(text)
+    pub async fn next(&mut self) -> Option<Sent> {
+        let sent = self.queue.recv().await??;
+        self.backlog.fetch_sub(sent.text.len(), Relaxed);
+        Some(sent)
+    }
+
+    /// Takes nothing more. What is already queued can still be read.
+    pub fn close(&mut self) {
+        self.queue.close();
     }
 }
 
@@ -191,6 +260,10 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     pub async fn next(&mut self) -> Event {
         let event = self.events.recv().await;
         event.unwrap_or(Event::Done(Err(NoReply::Gone)))

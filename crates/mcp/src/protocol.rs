@@ -18,6 +18,8 @@ pub(crate) const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscription
 
 /// Only in the legacy era; the modern one uses "invalid params".
 pub(crate) const RESOURCE_NOT_FOUND: i64 = -32002;
+pub(crate) const HEADER_MISMATCH: i64 = -32020;
+pub(crate) const MISSING_CAPABILITY: i64 = -32021;
 pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,6 +91,14 @@ impl List {
             Self::Prompts => "promptsListChanged",
             Self::Resources | Self::Templates => "resourcesListChanged",
         }
+    }
+
+    /// A `subscriptions/listen` filter for changes to some lists.
+    pub fn filter(wanted: impl Fn(Self) -> bool) -> Object {
+        let lists = Self::ALL.into_iter().filter(|&list| wanted(list));
+        lists
+            .map(|list| (list.changed_filter().to_owned(), true.into()))
+            .collect()
     }
 
     /// The member that identifies an item.

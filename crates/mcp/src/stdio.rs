@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
-use crate::gateway::{Gateway, ServerEntry};
+use crate::gateway::{Client, Gateway, ServerEntry};
 use crate::guard::Guard;
 use crate::json;
 use crate::lines::{self, Lines};
@@ -35,14 +35,15 @@ pub fn serve_stdio(servers: Vec<ServerEntry>, guard: Arc<dyn Guard>) -> io::Resu
 async fn serve(servers: Vec<ServerEntry>, guard: Arc<dyn Guard>) -> io::Result<()> {
     let told_to_stop = platform::told_to_stop()?;
     let (client, outgoing) = Peer::new();
-    let gateway = Gateway::new(servers, guard, Arc::clone(&client))?;
+    let gateway = Gateway::new(servers, guard)?;
+    let sole = gateway.join(Client::sole(Arc::clone(&client)));
     let input = platform::input().unwrap_or_else(|| Box::new(tokio::io::stdin()));
     let output = platform::output().unwrap_or_else(|| Box::new(tokio::io::stdout()));
     let mut writing = tokio::spawn(lines::write_all(outgoing, output));
     let reading = async {
         let mut lines = Lines::new(input, json::MAX_BYTES);
         while let Some(line) = lines.next().await {
-            gateway.receive(line.into_message());
+            gateway.receive(&sole, line.into_message());
             // One read can bring many requests; let each start before the next is taken.
             tokio::task::consume_budget().await;
         }

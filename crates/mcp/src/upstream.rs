@@ -4,6 +4,8 @@ mod connection;
 mod environment;
 mod handshake;
 mod process;
+mod remote;
+mod shared;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,18 +18,33 @@ use crate::peer::Peer;
 use crate::protocol::{Era, LEGACY_VERSIONS, List};
 pub(crate) use connection::{Connection, Listener};
 pub(crate) use handshake::Greeting;
-pub(crate) use process::Process;
+use process::Process;
+pub use remote::{Bearer, Remote};
+pub use shared::Shared;
 
-/// How to start a server. It has no `Debug`, because any part of it may hold a secret.
+/// How to reach a server. It has no `Debug`, because any part of it may hold a secret.
 #[derive(Clone)]
 pub struct ServerSpec {
+    pub transport: Transport,
+    /// How long the server may take to answer its first request, and to read out a list.
+    pub startup_timeout: Duration,
+}
+
+#[derive(Clone)]
+pub enum Transport {
+    Stdio(Program),
+    Http(Arc<Remote>),
+    /// One connection for every gateway that is given a copy of this.
+    Shared(Arc<Shared>),
+}
+
+#[derive(Clone)]
+pub struct Program {
     pub command: String,
     pub args: Vec<String>,
     /// Added to the few variables that launchers need. Nothing else is inherited.
     pub env: Vec<(String, String)>,
     pub cwd: Option<PathBuf>,
-    /// How long the server may take to answer its first request, and to read out a list.
-    pub startup_timeout: Duration,
 }
 
 /// Why a server is of no use. The text can quote the server or its command: mask and escape it
@@ -64,11 +81,11 @@ pub fn list_tools(
     };
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().build();
-    let runtime = runtime.map_err(|cause| spec.cannot_run(cause))?;
+    let runtime = runtime.map_err(|cause| ServerError::Protocol(cause.to_string()))?;
     runtime.block_on(async {
-        let (connection, process) = start(spec, &greeting, Arc::new(Unattended(printed))).await?;
+        let (connection, link) = start(spec, &greeting, Arc::new(Unattended(printed))).await?;
         let tools = connection.list(List::Tools, spec.startup_timeout).await;
-        process.stop().await;
+        link.stop().await;
         tools
     })
 }
@@ -79,31 +96,75 @@ pub(crate) async fn start(
     spec: &ServerSpec,
     greeting: &Greeting,
     listener: Arc<dyn Listener>,
-) -> Result<(Connection, Process), ServerError> {
-    let attempt = async |era| {
-        let (peer, outgoing) = Peer::new();
-        let process = Process::spawn(spec, &peer, outgoing, &listener);
-        let process = process.map_err(|cause| spec.cannot_run(cause))?;
-        let opening = handshake::open(peer, greeting, era);
-        let opened = tokio::time::timeout(spec.startup_timeout, opening).await;
-        match opened.unwrap_or(Err(ServerError::TimedOut(spec.startup_timeout))) {
-            Ok(connection) => Ok((connection, process)),
-            Err(error) => {
-                process.stop().await;
-                Err(error)
-            }
-        }
-    };
-    match attempt(greeting.era).await {
-        Err(ServerError::Exited) => attempt(greeting.era.other()).await,
+) -> Result<(Connection, Link), ServerError> {
+    match attempt(spec, greeting, greeting.era, &listener).await {
+        Err(ServerError::Exited) => attempt(spec, greeting, greeting.era.other(), &listener).await,
         outcome => outcome,
     }
 }
 
+async fn attempt(
+    spec: &ServerSpec,
+    greeting: &Greeting,
+    era: Era,
+    listener: &Arc<dyn Listener>,
+) -> Result<(Connection, Link), ServerError> {
+    let (peer, outgoing) = match spec.transport {
+        // A call of an expired session can outlive it, and must not be taken for one of the next.
+        Transport::Http(_) => Peer::unlike_others(),
+        _ => Peer::new(),
+    };
+    let link = match &spec.transport {
+        Transport::Stdio(program) => {
+            let process = Process::spawn(program, &peer, outgoing, listener);
+            let command = program.command.clone();
+            Link::Process(Box::new(
+                process.map_err(|cause| ServerError::Spawn { command, cause })?,
+            ))
+        }
+        Transport::Http(remote) => Link::Remote(remote.connect(&peer, outgoing, listener)),
+        Transport::Shared(shared) => return shared.lease(Arc::clone(listener)).await,
+    };
+    let opening = handshake::open(peer, greeting, era);
+    let opened = tokio::time::timeout(spec.startup_timeout, opening).await;
+    match opened.unwrap_or(Err(ServerError::TimedOut(spec.startup_timeout))) {
+        Ok(connection) => Ok((connection, link)),
+        Err(error) => {
+            link.stop().await;
+            Err(error)
+        }
+    }
+}
+
 impl ServerSpec {
-    fn cannot_run(&self, cause: std::io::Error) -> ServerError {
-        let command = self.command.clone();
-        ServerError::Spawn { command, cause }
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.transport, Transport::Shared(_))
+    }
+}
+
+/// What carries a connection.
+pub(crate) enum Link {
+    Process(Box<Process>),
+    Remote(remote::Carrier),
+    Shared(shared::Lease),
+}
+
+impl Link {
+    /// Waits until the connection is of no more use.
+    pub async fn ended(&mut self) {
+        match self {
+            Self::Process(process) => process.ended().await,
+            Self::Remote(carrier) => carrier.ended().await,
+            Self::Shared(lease) => lease.ended().await,
+        }
+    }
+
+    pub async fn stop(self) {
+        match self {
+            Self::Process(process) => process.stop().await,
+            Self::Remote(carrier) => carrier.stop().await,
+            Self::Shared(lease) => lease.give_back(),
+        }
     }
 }
 
@@ -111,9 +172,16 @@ impl ServerSpec {
 struct Unattended<F>(F);
 
 impl<F: Fn(&str) + Send + Sync> Listener for Unattended<F> {
-    fn notified(&self, _method: &str, _params: Object) {}
+    fn notified(&self, _method: &str, _params: Object, _about: Option<u64>) {}
 
-    fn asked(&self, server: &Arc<Peer>, id: Value, method: String, _params: Object) {
+    fn asked(
+        &self,
+        server: &Arc<Peer>,
+        id: Value,
+        method: String,
+        _params: Object,
+        _about: Option<u64>,
+    ) {
         let reply = match method.as_str() {
             "roots/list" => Ok(json!({"roots": []})),
             _ => Err(error(METHOD_NOT_FOUND, "no client is connected")),

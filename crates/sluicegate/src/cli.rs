@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    approvals, audit, check, demo, doctor, init, resolve, roles, run, session, tools,
+    approvals, audit, check, demo, doctor, init, login, resolve, roles, run, session, tools,
 };
 use crate::context::Context;
 use crate::gateway::Mcp;
@@ -39,6 +39,10 @@ enum Command {
     /// List, review and classify the servers' tools
     #[command(subcommand)]
     Tools(tools::Tools),
+    /// Sign in to a remote server, by OAuth
+    Login(login::Login),
+    /// Forget the sign-in to a remote server
+    Logout(login::Logout),
     /// Serve the configured MCP servers on standard input and output, and guard each call
     Mcp(Mcp),
     /// Answer one event of a coding agent's hook, as JSON on standard input
@@ -95,6 +99,8 @@ impl Cli {
             Command::Init(command) => command.run(&context),
             Command::Check(command) => command.run(&context),
             Command::Tools(command) => command.run(&context),
+            Command::Login(command) => command.run(&context),
+            Command::Logout(command) => command.run(&context),
             Command::Mcp(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),

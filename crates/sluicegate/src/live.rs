@@ -147,7 +147,13 @@ fn launch(policy: &Policy, name: &str) -> Option<impl PartialEq> {
     let server = policy.servers().get(name)?;
     Some((
         server.launch(|name| policy.host().variable(name)).ok(),
-        (server.timeout, server.startup_timeout, server.sampling),
+        server.address(|name| policy.host().variable(name)).ok(),
+        (
+            server.timeout,
+            server.startup_timeout,
+            server.sampling,
+            server.shared,
+        ),
         policy.sandbox_of(name).is_some(),
     ))
 }

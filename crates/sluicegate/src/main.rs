@@ -8,6 +8,7 @@ mod gateway;
 mod hook;
 mod live;
 mod notice;
+mod oauth;
 mod serve;
 mod setup;
 mod terminal;

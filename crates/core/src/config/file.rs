@@ -112,6 +112,8 @@ pub(super) struct ServerTable {
     #[serde(default)]
     pub sampling: bool,
     pub hide: Option<bool>,
+    #[serde(default)]
+    pub shared: bool,
     pub pack: Option<Text>,
     pub group: Option<String>,
     pub include: Option<Vec<String>>,

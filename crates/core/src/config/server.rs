@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 use super::error::{Problems, suggestion};
 use super::file::{ServerTable, Text};
+use super::remote::{Remote, ServerAddress};
 use super::template::{LaunchError, Template};
 use super::{Host, contracts, packs, patterns};
 use crate::Contract;
@@ -40,6 +41,9 @@ pub struct Server {
     /// Whether the server may ask the client's model for completions.
     pub sampling: bool,
     pub(super) hide: Option<bool>,
+    /// Whether one connection serves every principal of `sluicegate serve`.
+    pub shared: bool,
+    remote: Option<Remote>,
     command: Option<Template>,
     args: Vec<Template>,
     env: BTreeMap<String, Template>,
@@ -94,6 +98,14 @@ impl Server {
                 "add the `command` that starts it, and remove any `url` and `headers`",
             );
         }
+        if let (true, Some(sandbox)) = (table.shared, &table.sandbox) {
+            problems.error(
+                sandbox.span(),
+                "a shared server cannot have a `sandbox`, whose requests are judged in one principal's session",
+                "remove `shared`",
+            );
+        }
+        let remote = Remote::build(&table, problems);
         let mut contracts = BTreeMap::new();
         if let Some(pack) = &table.pack {
             match packs::pack(pack.get_ref()) {
@@ -127,6 +139,8 @@ impl Server {
             sampling: table.sampling,
             containment,
             hide: table.hide,
+            shared: table.shared,
+            remote,
             command: table.command.as_ref().map(&mut parse),
             args: table.args.iter().map(&mut parse).collect(),
             env: table
@@ -183,6 +197,17 @@ impl Server {
         })
     }
 
+    /// Where a server with a `url` is, with each `${VAR}` filled in from `lookup`.
+    pub fn address(
+        &self,
+        lookup: impl Fn(&str) -> Option<String>,
+    ) -> Result<Option<ServerAddress>, LaunchError> {
+        self.remote
+            .as_ref()
+            .map(|remote| remote.address(&lookup))
+            .transpose()
+    }
+
     /// Whether `include` and `exclude` leave the tool in this entry.
     pub fn includes(&self, tool: &str) -> bool {
         let matches = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(tool));
@@ -196,16 +221,13 @@ impl Server {
             .iter()
             .chain(&self.args)
             .chain(self.env.values())
-            .chain(&self.cwd);
+            .chain(&self.cwd)
+            .chain(self.remote.iter().flat_map(Remote::templates));
         let from_variables = templates
             .flat_map(Template::variables)
             .filter(|name| !PLAIN_VARIABLES.contains(name))
             .filter_map(|name| Some((name.to_owned(), host.variable(name)?)));
-        let written = self.env.iter().filter(|(key, _)| {
-            key.to_uppercase()
-                .split(['_', '-'])
-                .any(|word| SECRET_WORDS.contains(&word))
-        });
+        let written = self.env.iter().filter(|(key, _)| names_secret(key));
         let written = written.filter_map(|(key, value)| {
             Some((key.clone(), value.expand(&|name| host.variable(name)).ok()?))
         });
@@ -213,7 +235,14 @@ impl Server {
             |value: &str| Path::new(value).is_absolute() && (host.is_folder)(Path::new(value));
         from_variables
             .chain(written)
+            .chain(self.remote.iter().flat_map(|remote| remote.secrets(host)))
             .filter(|(_, value)| !value.is_empty() && !is_folder(value))
             .collect()
     }
+}
+
+pub(super) fn names_secret(name: &str) -> bool {
+    name.to_uppercase()
+        .split(['_', '-'])
+        .any(|word| SECRET_WORDS.contains(&word))
 }

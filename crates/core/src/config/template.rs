@@ -10,7 +10,7 @@ pub enum LaunchError {
         "the variable `{0}` is not set; set it where Sluicegate is started, or write `${{{0}:-default}}`"
     )]
     Unset(String),
-    #[error("it has a `url`, and only servers with a `command` can be guarded so far")]
+    #[error("it has a `url`, and so is not started here")]
     Remote,
 }
 

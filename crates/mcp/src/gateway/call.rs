@@ -10,6 +10,7 @@ use super::execution::Execution;
 use super::reader::Reader;
 use super::server::Server;
 use super::{Gateway, Prompter, text};
+use crate::blocking;
 use crate::guard::{Call, GUARD_META, Outcome, Permit, Stopped, Subject};
 use crate::message::{INVALID_PARAMS, Object, Reply, error, member, object};
 use crate::protocol::{Era, List};
@@ -110,8 +111,7 @@ impl Gateway {
         if let (Kind::Tool, Outcome::Answered(Ok(result))) = (kind, &outcome) {
             self.remember_links(&server, result);
         }
-        let mut reply = permit
-            .settle(outcome)
+        let mut reply = blocking::run(|| permit.settle(outcome))
             .unwrap_or_else(|stopped| kind.stopped(stopped));
         if let (Kind::Tool, Era::Legacy, Ok(Value::Object(result))) = (kind, era, &mut reply) {
             fit_for_legacy(result);
@@ -170,9 +170,7 @@ impl Gateway {
             reader: Reader(Arc::clone(&server)),
             prompter,
         };
-        let permit = self
-            .guard
-            .admit(call)
+        let permit = blocking::wait(self.guard.admit(call))
             .await
             .map_err(|stopped| kind.stopped(stopped))?;
         Ok(Admitted {

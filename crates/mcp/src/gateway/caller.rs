@@ -2,18 +2,31 @@
 
 use std::sync::Arc;
 
+use axum::http::HeaderMap;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::client::{Client, Ending};
 use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, Object, Reply, error, member};
+use crate::peer::Peer;
 use crate::protocol::{
     self, Era, Level, META_CAPABILITIES, META_CLIENT, META_LOG_LEVEL, META_SERVER, META_VERSION,
     MODERN_VERSION, RESOURCE_NOT_FOUND, UNSUPPORTED_VERSION,
 };
 
+/// Where a request came from.
+pub(crate) struct Origin {
+    pub client: Arc<Client>,
+    /// The stream for the answer, and for all that comes before it.
+    pub peer: Arc<Peer>,
+    /// Those of a modern request over HTTP, which repeat parts of its body.
+    pub headers: Option<HeaderMap>,
+}
+
 pub(super) struct Caller {
     pub client: Arc<Client>,
+    pub peer: Arc<Peer>,
+    pub headers: Option<HeaderMap>,
     pub id: Value,
     pub era: Era,
     pub capabilities: Arc<Value>,
@@ -27,12 +40,16 @@ pub(super) struct Caller {
 
 impl Caller {
     pub fn new(
-        client: &Arc<Client>,
+        Origin {
+            client,
+            peer,
+            headers,
+        }: Origin,
         id: Value,
         method: &str,
         params: &Object,
     ) -> Result<Self, Value> {
-        let (era, capabilities) = introduce(client, method, params)?;
+        let (era, capabilities) = introduce(&client, method, params)?;
         let level = match (era, protocol::meta(params, META_LOG_LEVEL)) {
             (Era::Legacy, _) => Some(client.level()),
             (Era::Modern, None) => None,
@@ -40,7 +57,9 @@ impl Caller {
         };
         Ok(Self {
             ending: client.open_request(&id)?,
-            client: Arc::clone(client),
+            client,
+            peer,
+            headers,
             id,
             era,
             capabilities,
@@ -90,7 +109,7 @@ impl Caller {
             }
             _ => {}
         }
-        self.client.peer.respond(&self.id, &reply);
+        self.peer.respond(&self.id, &reply);
     }
 
     fn dress(&self, result: &mut Object) {

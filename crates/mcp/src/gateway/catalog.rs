@@ -166,28 +166,35 @@ impl Gateway {
                 return;
             }
         }
-        let client = Arc::clone(&self.client);
+        let audience = Arc::clone(&self.audience);
         tokio::spawn(async move {
             while let Some(news) = readers.join_next().await {
                 if news.is_ok_and(|news| news) {
-                    client.list_changed(list);
+                    audience.list_changed(list);
                 }
             }
         });
     }
 
     /// Tells the client to list the tools again whenever the guard would offer others.
-    pub(super) fn follow_offers(&self) {
-        let (servers, client) = (self.servers.clone(), Arc::clone(&self.client));
+    pub(super) fn follow_offers(&self) -> impl Future<Output = ()> + use<> {
+        let (servers, audience) = (self.servers.clone(), Arc::clone(&self.audience));
+        let mut stopping = self.stopping.subscribe();
         let mut offers = self.guard.new_offers();
-        tokio::spawn(async move {
+        let following = async move {
             while offers.changed().await.is_ok() {
                 for server in &servers {
                     server.mark_changed(List::Tools);
                 }
-                client.list_changed(List::Tools);
+                audience.list_changed(List::Tools);
             }
-        });
+        };
+        async move {
+            tokio::select! {
+                () = following => {}
+                _ = stopping.wait_for(|stopping| *stopping) => {}
+            }
+        }
     }
 
     fn grace_ends(&self) -> Instant {

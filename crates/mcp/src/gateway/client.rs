@@ -1,20 +1,26 @@
 //! What is known of the client, and how it is told things that it did not ask for.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::subscriptions::{Subscription, covers};
 use crate::lock;
-use crate::message::{INVALID_REQUEST, Object, error, member};
+use crate::message::{INVALID_REQUEST, Object, error, member, object};
 use crate::peer::Peer;
 use crate::protocol::{self, Level, List, META_SUBSCRIPTION};
 
 const MAX_OPEN_REQUESTS: usize = 4096;
 
-pub(super) struct Client {
-    pub peer: Arc<Peer>,
+pub(crate) struct Client {
+    /// Whether the gateway has no other client, as on stdio.
+    pub is_sole: bool,
+    /// What a legacy client has subscribed to, by URI.
+    pub(super) subscribed: Mutex<HashMap<String, Subscription>>,
+    /// The stream for what belongs to no request.
+    peer: Mutex<Arc<Peer>>,
     state: watch::Sender<State>,
     /// Open requests, by the JSON text of their id.
     open: watch::Sender<HashMap<String, watch::Sender<Option<Ending>>>>,
@@ -34,7 +40,7 @@ struct State {
 
 /// Why a request is given up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     /// By the client, which wants no answer.
     Cancelled,
     /// By the gateway, which is stopping.
@@ -42,13 +48,31 @@ pub(super) enum Ending {
 }
 
 impl Client {
+    pub fn sole(peer: Arc<Peer>) -> Self {
+        Self {
+            is_sole: true,
+            ..Self::new(peer)
+        }
+    }
+
     pub fn new(peer: Arc<Peer>) -> Self {
         Self {
-            peer,
+            is_sole: false,
+            subscribed: Mutex::default(),
+            peer: Mutex::new(peer),
             state: watch::Sender::default(),
             open: watch::Sender::default(),
             listens: Mutex::default(),
         }
+    }
+
+    pub fn peer(&self) -> Arc<Peer> {
+        Arc::clone(&lock(&self.peer))
+    }
+
+    /// Ends the client's stream, and goes on with another.
+    pub fn replace_peer(&self, peer: Arc<Peer>) {
+        std::mem::replace(&mut *lock(&self.peer), peer).hang_up();
     }
 
     pub fn legacy_capabilities(&self) -> Option<Arc<Value>> {
@@ -90,7 +114,7 @@ impl Client {
     }
 
     pub fn leave(&self) {
-        self.peer.fell_silent();
+        self.peer().fell_silent();
         self.state.send_modify(|state| state.left = true);
     }
 
@@ -103,20 +127,21 @@ impl Client {
     }
 
     pub fn open_request(&self, id: &Value) -> Result<watch::Receiver<Option<Ending>>, Value> {
-        let key = id.to_string();
-        if self.open.borrow().contains_key(&key) {
-            return Err(error(
-                INVALID_REQUEST,
-                "a request with this id is still open",
-            ));
-        }
-        if self.open.borrow().len() >= MAX_OPEN_REQUESTS {
-            let message = format!("{MAX_OPEN_REQUESTS} requests are open; wait for one to end");
-            return Err(error(INVALID_REQUEST, message));
-        }
         let (sender, ending) = watch::channel(None);
-        self.open.send_modify(|open| drop(open.insert(key, sender)));
-        Ok(ending)
+        let mut refusal = None;
+        self.open.send_modify(|open| {
+            let is_full = open.len() >= MAX_OPEN_REQUESTS;
+            match open.entry(id.to_string()) {
+                Entry::Occupied(_) => refusal = Some("a request with this id is still open".into()),
+                Entry::Vacant(_) if is_full => {
+                    refusal = Some(format!(
+                        "{MAX_OPEN_REQUESTS} requests are open; wait for one to end"
+                    ));
+                }
+                Entry::Vacant(slot) => drop(slot.insert(sender)),
+            }
+        });
+        refusal.map_or(Ok(ending), |why| Err(error(INVALID_REQUEST, why)))
     }
 
     pub fn close_request(&self, id: &Value) {
@@ -138,42 +163,65 @@ impl Client {
         }
     }
 
+    pub fn is_busy(&self) -> bool {
+        !self.open.borrow().is_empty()
+    }
+
     pub async fn idle(&self) {
         self.open.subscribe().wait_for(HashMap::is_empty).await.ok();
     }
 
-    /// Delivers what `filter` asks for until request `id` closes.
+    /// Acknowledges `filter`, and delivers what it asks for until request `id` closes.
     pub fn listen(&self, id: &Value, filter: Object) {
-        lock(&self.listens).insert(id.clone(), filter);
+        let mut acknowledgement = object([("notifications", filter.clone().into())]);
+        protocol::set_meta(&mut acknowledgement, META_SUBSCRIPTION, id.clone());
+        let mut listens = lock(&self.listens);
+        self.peer()
+            .notify("notifications/subscriptions/acknowledged", &acknowledgement);
+        listens.insert(id.clone(), filter);
     }
 
     pub fn list_changed(&self, list: List) {
-        self.announce(list.changed_notice(), Object::new(), |filter| {
+        self.announce(list.changed_notice(), Object::new(), true, |filter| {
             member(filter, list.changed_filter()) == true
         });
     }
 
     pub fn resource_updated(&self, params: Object) {
         let updated = member(&params, "uri").as_str().unwrap_or("").to_owned();
-        // An update may name a part of the resource that was subscribed to.
-        let covers = |uri: &Value| uri.as_str().is_some_and(|uri| updated.starts_with(uri));
-        self.announce("notifications/resources/updated", params, |filter| {
-            let uris = member(filter, "resourceSubscriptions").as_array();
-            uris.is_some_and(|uris| uris.iter().any(covers))
-        });
+        let subscribed = self.is_sole
+            || lock(&self.subscribed)
+                .keys()
+                .any(|uri| covers(uri, &updated));
+        let covers = |uri: &Value| uri.as_str().is_some_and(|uri| covers(uri, &updated));
+        self.announce(
+            "notifications/resources/updated",
+            params,
+            subscribed,
+            |filter| {
+                let uris = member(filter, "resourceSubscriptions").as_array();
+                uris.is_some_and(|uris| uris.iter().any(covers))
+            },
+        );
     }
 
-    fn announce(&self, method: &str, mut params: Object, wanted: impl Fn(&Object) -> bool) {
-        if self.is_welcomed() {
+    fn announce(
+        &self,
+        method: &str,
+        mut params: Object,
+        for_legacy: bool,
+        wanted: impl Fn(&Object) -> bool,
+    ) {
+        if for_legacy && self.is_welcomed() {
             protocol::remove_meta(&mut params, &[META_SUBSCRIPTION]);
-            self.peer.notify(method, &params);
+            self.peer().notify(method, &params);
         }
         for (id, _) in lock(&self.listens)
             .iter()
             .filter(|(_, filter)| wanted(filter))
         {
             protocol::set_meta(&mut params, META_SUBSCRIPTION, id.clone());
-            self.peer.notify(method, &params);
+            self.peer().notify(method, &params);
         }
     }
 }

@@ -15,7 +15,7 @@ use super::server::{OpenCall, Server};
 use crate::guard::{Outcome, Topic};
 use crate::lock;
 use crate::message::{Object, Reply, object};
-use crate::peer::{Event, Exchange};
+use crate::peer::{Event, Exchange, NoReply};
 use crate::protocol::{Era, List};
 use crate::upstream::Connection;
 
@@ -48,6 +48,9 @@ impl<'a> Execution<'a> {
         server.calls.send_modify(|calls| {
             serial = calls.last_key_value().map_or(0, |(newest, _)| newest + 1);
             let call = OpenCall {
+                client: Arc::clone(&caller.client),
+                peer: Arc::clone(&caller.peer),
+                exchange: None,
                 level: caller.level,
                 questions: sender,
                 parked: false,
@@ -64,22 +67,35 @@ impl<'a> Execution<'a> {
         }
     }
 
-    /// Sends the call. It is sent again only to continue it, and only to the same process.
+    /// Sends the call. It is sent again only to continue it, over the same connection, or once if it
+    /// was turned away because its session had ended.
     pub async fn run(
         &mut self,
         method: &str,
         mut params: Object,
         tool: Option<&Arc<Value>>,
     ) -> Outcome {
-        let sent = self
-            .recheck(tool)
-            .await
-            .and_then(|connection| Ok((self.send(&connection, method, &mut params)?, connection)));
-        let (exchange, connection) = match sent {
-            Ok(sent) => sent,
-            Err(why) => return Outcome::NotSent(why),
+        let mut may_renew = true;
+        let answered = loop {
+            let sent = self.recheck(tool).await.and_then(|connection| {
+                Ok((self.send(&connection, method, &mut params)?, connection))
+            });
+            let (exchange, connection) = match sent {
+                Ok(sent) => sent,
+                Err(why) => return Outcome::NotSent(why),
+            };
+            match self.await_reply(exchange).await {
+                Ok(Err(NoReply::Expired)) if may_renew => may_renew = false,
+                Ok(Err(cause @ (NoReply::Expired | NoReply::NotTaken(_)))) => {
+                    return Outcome::NotSent(
+                        self.blame(&format!("did not take the call: {cause}")),
+                    );
+                }
+                Ok(reply) => break self.rounds(&connection, reply, method, params).await,
+                Err(why) => break Err(why),
+            }
         };
-        match self.rounds(&connection, exchange, method, params).await {
+        match answered {
             Ok(reply) => Outcome::Answered(reply),
             Err(_) if self.caller().is_ok_and(Caller::is_cancelled) => Outcome::Cancelled,
             Err(why) => Outcome::Unknown(why),
@@ -125,22 +141,25 @@ impl<'a> Execution<'a> {
             self.server.set_level(level);
         }
         let exchange = connection.peer.request(method, params);
-        exchange.ok_or_else(|| self.blame("is not taking requests"))
+        let exchange = exchange.ok_or_else(|| self.blame("is not taking requests"))?;
+        self.update(|call| call.exchange = Some(exchange.id()));
+        Ok(exchange)
     }
 
     async fn rounds(
         &mut self,
         connection: &Connection,
-        mut exchange: Exchange,
+        mut reply: Result<Reply, NoReply>,
         method: &str,
         mut params: Object,
     ) -> Result<Reply, String> {
         for _ in 0..MAX_ROUNDS {
-            let mut result = match self.await_reply(exchange).await? {
-                Ok(Value::Object(result)) => result,
-                Ok(_) => return Err(self.blame("answered with a result that is not an object")),
-                refusal @ Err(_) => return Ok(refusal),
-            };
+            let mut result =
+                match reply.map_err(|cause| self.blame(&format!("gave no answer: {cause}")))? {
+                    Ok(Value::Object(result)) => result,
+                    Ok(_) => return Err(self.blame("answered with a result that is not an object")),
+                    refusal @ Err(_) => return Ok(refusal),
+                };
             match result.get("resultType").and_then(Value::as_str) {
                 None | Some("complete") => return Ok(Ok(result.into())),
                 Some("input_required") => {}
@@ -155,14 +174,19 @@ impl<'a> Execution<'a> {
             if !answers.is_empty() {
                 params.insert("inputResponses".into(), answers.into());
             }
-            exchange = self.send(connection, method, &mut params)?;
+            reply = self
+                .await_reply(self.send(connection, method, &mut params)?)
+                .await?;
         }
         Err(self.blame(&format!("asked for input more than {MAX_ROUNDS} times")))
     }
 
     /// Waits for the server's reply, passing its progress and questions on. Giving up drops the
     /// exchange, which tells the server to stop.
-    async fn await_reply(&mut self, mut exchange: Exchange) -> Result<Reply, String> {
+    async fn await_reply(
+        &mut self,
+        mut exchange: Exchange,
+    ) -> Result<Result<Reply, NoReply>, String> {
         let limit = self.server.entry.call_timeout;
         let began = Instant::now();
         let mut latest = began + limit * MAX_EXTENSIONS;
@@ -172,9 +196,7 @@ impl<'a> Execution<'a> {
             tokio::select! {
                 biased;
                 event = exchange.next() => match event {
-                    Event::Done(reply) => {
-                        return reply.map_err(|cause| self.blame(&format!("gave no answer: {cause}")));
-                    }
+                    Event::Done(reply) => return Ok(reply),
                     Event::Progress(progress) => {
                         deadline = latest.min(Instant::now() + limit);
                         self.report(progress);
@@ -203,10 +225,7 @@ impl<'a> Execution<'a> {
             && let Some(mut progress) = self.server.inspected(Topic::Call, progress)
         {
             progress.insert("progressToken".into(), token.clone());
-            caller
-                .client
-                .peer
-                .notify("notifications/progress", &progress);
+            caller.peer.notify("notifications/progress", &progress);
         }
     }
 
@@ -284,7 +303,13 @@ impl<'a> Execution<'a> {
         }
         let mut answers = Object::new();
         for (key, method, params) in screened {
-            let asking = self.server.ask_legacy_client(&method, params, None);
+            let caller = self.caller()?;
+            let asking = self.server.ask_legacy_client(
+                (&caller.client, &caller.peer),
+                &method,
+                params,
+                None,
+            );
             answers.insert(key, self.unless_ended(asking).await?.map_err(unanswerable)?);
         }
         Ok(answers)
@@ -305,7 +330,10 @@ impl<'a> Execution<'a> {
         caller.respond(Ok(result));
         let resumed = timeout(ANSWER_PATIENCE, resumed).await;
         let (caller, answers) = resumed.ok().and_then(Result::ok).ok_or_else(client_gone)?;
-        self.update(|call| (call.parked, call.level) = (false, caller.level));
+        self.update(|call| {
+            (call.parked, call.level) = (false, caller.level);
+            (call.client, call.peer) = (Arc::clone(&caller.client), Arc::clone(&caller.peer));
+        });
         self.caller = Some(caller);
         Ok(into_object(Some(answers)))
     }

@@ -22,18 +22,24 @@ const INSTRUCTIONS_PATIENCE: Duration = Duration::from_secs(4);
 impl Gateway {
     pub(super) fn start_servers(&self, caller: &Caller, params: &Object) {
         let mut supervisors = lock(&self.supervisors);
-        let only_a_ping = caller.era == Era::Legacy && self.client.legacy_capabilities().is_none();
+        let only_a_ping =
+            caller.era == Era::Legacy && caller.client.legacy_capabilities().is_none();
         if supervisors.is_some() || only_a_ping {
             return;
         }
         let supervisors = supervisors.insert(JoinSet::new());
         self.catalog.begin_grace();
-        self.follow_offers();
+        supervisors.spawn(self.follow_offers());
         for server in &self.servers {
+            let mut capabilities = caller::mirror(&caller.capabilities, server.entry.sampling);
+            // A server keeps the roots that it is told, and here it has more clients than one.
+            if let (false, Some(declared)) = (caller.client.is_sole, capabilities.as_object_mut()) {
+                declared.shift_remove("roots");
+            }
             let greeting = Greeting {
                 era: caller.era,
                 legacy_version: legacy_version(params),
-                capabilities: caller::mirror(&caller.capabilities, server.entry.sampling),
+                capabilities,
             };
             supervisors.spawn(Arc::clone(server).supervise(greeting, self.stopping.subscribe()));
         }

@@ -78,7 +78,7 @@ impl Gateway {
         } = prompt;
         let mut params = form(message);
         if caller.era == Era::Legacy {
-            if let Some(mut exchange) = caller.client.peer.request(METHOD, &mut params) {
+            if let Some(mut exchange) = caller.peer.request(METHOD, &mut params) {
                 tokio::spawn(async move {
                     let reply = tokio::select! {
                         reply = exchange.reply() => reply.ok().and_then(Result::ok),

@@ -9,8 +9,9 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
 
+use super::client::Client;
 use super::resources::internal;
-use super::server::Server;
+use super::server::{OpenCall, Server};
 use crate::guard::Topic;
 use crate::lock;
 use crate::message::{METHOD_NOT_FOUND, Object, Reply, error, member};
@@ -64,6 +65,7 @@ impl Server {
         id: Value,
         method: String,
         params: Object,
+        about: Option<u64>,
     ) {
         let mut relays = lock(&self.questions.relays);
         if relays.len() >= MAX_OPEN_QUESTIONS || relays.contains_key(&id) {
@@ -72,21 +74,43 @@ impl Server {
         }
         let (server, asker, key) = (Arc::clone(self), Arc::clone(asker), id.clone());
         let relay = tokio::spawn(async move {
-            let reply = match server.client.legacy_capabilities() {
-                Some(capabilities) => match server.screen(&method, params, &capabilities) {
-                    Ok(params) => {
-                        server
-                            .ask_legacy_client(&method, params, Some(&asker))
-                            .await
-                    }
-                    Err(refusal) => Err(refusal),
-                },
-                None => server.ask_through_call(method, params).await,
-            };
+            let reply = server.put_question(&asker, method, params, about).await;
             asker.respond(&id, &reply);
             server.questions.withdraw(&id);
         });
         relays.insert(key, relay.abort_handle());
+    }
+
+    /// Where nothing tells which call a question belongs to, any of this principal's will do: the
+    /// answer goes back by the server's own request id.
+    async fn put_question(
+        &self,
+        asker: &Peer,
+        method: String,
+        params: Object,
+        about: Option<u64>,
+    ) -> Reply {
+        let call = self
+            .concerned(about)
+            .into_iter()
+            .max_by_key(|call| !call.parked);
+        let (client, stream) = match &call {
+            Some(call) => (Arc::clone(&call.client), Arc::clone(&call.peer)),
+            None => {
+                let client = self.audience.legacy().last().ok_or_else(only_in_a_call)?;
+                let stream = client.peer();
+                (client, stream)
+            }
+        };
+        if method == "roots/list" && !client.is_sole {
+            return Err(error(METHOD_NOT_FOUND, "the client does not support roots"));
+        }
+        let Some(capabilities) = client.legacy_capabilities() else {
+            return ask_through(call.ok_or_else(only_in_a_call)?, method, params).await;
+        };
+        let params = self.screen(&method, params, &capabilities)?;
+        self.ask_legacy_client((&client, &stream), &method, params, Some(asker))
+            .await
     }
 
     /// The question as the client is to see it, if the server may ask it and the client can answer.
@@ -120,6 +144,7 @@ impl Server {
     /// Sends a screened question. The client's progress on it goes to `asker`.
     pub async fn ask_legacy_client(
         &self,
+        (client, stream): (&Client, &Arc<Peer>),
         method: &str,
         mut params: Object,
         asker: Option<&Peer>,
@@ -136,8 +161,8 @@ impl Server {
         }
         let token = protocol::meta(&params, "progressToken").cloned();
         let asking = async {
-            self.client.ready().await;
-            let mut exchange = self.client.peer.request(method, &mut params)?;
+            client.ready().await;
+            let mut exchange = stream.request(method, &mut params)?;
             loop {
                 match (exchange.next().await, asker, &token) {
                     (Event::Done(reply), _, _) => return reply.ok(),
@@ -152,33 +177,28 @@ impl Server {
         let reply = timeout(ANSWER_PATIENCE, asking).await;
         reply.ok().flatten().ok_or_else(unanswered)?
     }
+}
 
-    /// A modern client can be asked only in the result of a call. Nothing on stdio tells which call
-    /// a question belongs to, and any will do: the answer goes back by the server's own request id.
-    async fn ask_through_call(&self, method: String, params: Object) -> Reply {
-        let (answer, answered) = oneshot::channel();
-        let carrier = {
-            let calls = self.calls.borrow();
-            let newest_free = calls.values().max_by_key(|call| !call.parked);
-            newest_free.map(|call| call.questions.clone())
-        };
-        if let Some(carrier) = carrier {
-            carrier
-                .send(Question {
-                    method,
-                    params,
-                    answer,
-                })
-                .ok();
-        } else {
-            drop(answer);
-        }
-        let unasked = |_| {
-            error(
-                METHOD_NOT_FOUND,
-                "this client can be asked only during a call",
-            )
-        };
-        answered.await.map_err(unasked)?
-    }
+/// A modern client can be asked only in the result of a call.
+async fn ask_through(
+    OpenCall { questions, .. }: OpenCall,
+    method: String,
+    params: Object,
+) -> Reply {
+    let (answer, answered) = oneshot::channel();
+    questions
+        .send(Question {
+            method,
+            params,
+            answer,
+        })
+        .ok();
+    answered.await.map_err(|_| only_in_a_call())?
+}
+
+fn only_in_a_call() -> Value {
+    error(
+        METHOD_NOT_FOUND,
+        "this client can be asked only during a call",
+    )
 }

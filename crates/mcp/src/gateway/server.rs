@@ -1,6 +1,6 @@
 //! One server as the gateway sees it, across restarts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -9,19 +9,20 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, timeout};
 
 use super::ServerEntry;
+use super::audience::Audience;
 use super::client::Client;
 use super::questions::{OpenQuestions, Question};
-use super::subscriptions::Watched;
+use super::subscriptions::{Watched, covers};
 use crate::guard::{Guard, Topic};
-use crate::lock;
 use crate::message::{Object, member, object};
 use crate::peer::Peer;
 use crate::protocol::{Era, Level, List};
 use crate::upstream::{Connection, Listener};
+use crate::{blocking, lock};
 
 pub(super) struct Server {
     pub entry: ServerEntry,
-    pub client: Arc<Client>,
+    pub audience: Arc<Audience>,
     pub state: watch::Sender<State>,
     pub first_up: Mutex<Option<Instant>>,
     /// Woken when a call has timed out, to find out whether the server still lives.
@@ -45,7 +46,13 @@ pub(super) enum State {
     Down,
 }
 
+#[derive(Clone)]
 pub(super) struct OpenCall {
+    pub client: Arc<Client>,
+    /// The stream of the request that is waiting for the call.
+    pub peer: Arc<Peer>,
+    /// The id under which the server knows the call.
+    pub exchange: Option<u64>,
     pub level: Option<Level>,
     /// The way to a modern client for what a legacy server asks during the call.
     pub questions: mpsc::UnboundedSender<Question>,
@@ -70,10 +77,10 @@ pub(super) struct Listing {
 }
 
 impl Server {
-    pub fn new(entry: ServerEntry, guard: Arc<dyn Guard>, client: Arc<Client>) -> Self {
+    pub fn new(entry: ServerEntry, guard: Arc<dyn Guard>, audience: Arc<Audience>) -> Self {
         Self {
             entry,
-            client,
+            audience,
             state: watch::Sender::new(State::Starting),
             first_up: Mutex::default(),
             suspect: Notify::new(),
@@ -145,6 +152,19 @@ impl Server {
     /// The list, read again if it may have changed. An error is fit for the client to see.
     pub async fn listing(&self, list: List) -> Result<Arc<Listing>, String> {
         let connection = self.connection().await?;
+        match self.listing_of(&connection, list).await {
+            Err(_) if connection.peer.is_retired() => {
+                self.listing_of(&*self.connection().await?, list).await
+            }
+            listing => listing,
+        }
+    }
+
+    async fn listing_of(
+        &self,
+        connection: &Connection,
+        list: List,
+    ) -> Result<Arc<Listing>, String> {
         let shelf = &self.shelves[list as usize];
         let wanted = shelf.version.load(Relaxed);
         let _reading = shelf.reading.lock().await;
@@ -156,7 +176,7 @@ impl Server {
         }
         let version = shelf.version.load(Relaxed);
         let listing = self
-            .read(&connection, list, version)
+            .read(connection, list, version)
             .await
             .map_err(|cause| {
                 let (name, items) = (&self.entry.name, list.member());
@@ -175,10 +195,10 @@ impl Server {
         let items = connection.list(list, self.entry.spec.startup_timeout).await;
         let items = items.map_err(|cause| cause.to_string())?;
         let mut shown = Value::Array(match list {
-            List::Tools => {
+            List::Tools => blocking::run(|| {
                 self.guard
-                    .offer_tools(&self.entry.name, &connection.declared, &items)?
-            }
+                    .offer_tools(&self.entry.name, &connection.declared, &items)
+            })?,
             _ => items.clone(),
         });
         let names_data = list == List::Resources && !items.is_empty();
@@ -204,13 +224,14 @@ impl Server {
         if let Some(connection) = self.current()
             && connection.era == Era::Legacy
             && connection.offers("logging")
+            && !self.entry.spec.is_shared()
         {
             connection.tell("logging/setLevel", object([("level", level.name())]));
         }
     }
 
     pub fn inspect(&self, topic: Topic, content: &mut Value) -> Result<(), String> {
-        self.guard.inspect(&self.entry.name, topic, content)
+        blocking::run(|| self.guard.inspect(&self.entry.name, topic, content))
     }
 
     /// `params` as the client may see them, if it may.
@@ -224,53 +245,90 @@ impl Server {
         self.guard.log(&self.entry.name, line);
     }
 
-    /// A modern client hears logs only during a request that asked for them.
-    fn is_wanted(&self, level: &Value) -> bool {
-        let wanted = if self.client.is_welcomed() {
-            Some(self.client.level())
-        } else {
-            let calls = self.calls.borrow();
-            calls
-                .values()
-                .filter(|call| !call.parked)
-                .filter_map(|call| call.level)
-                .min()
+    /// The open calls that the server's words may belong to, oldest first. Only HTTP tells which
+    /// request they are `about`, and the words of a shared server are never placed by a guess.
+    pub fn concerned(&self, about: Option<u64>) -> Vec<OpenCall> {
+        let calls = self.calls.borrow();
+        match calls
+            .values()
+            .find(|call| about.is_some() && call.exchange == about)
+        {
+            Some(call) => vec![call.clone()],
+            None if self.entry.spec.is_shared() => Vec::new(),
+            None => calls.values().cloned().collect(),
+        }
+    }
+
+    /// The streams that are to carry a notice, one for each client. A modern client hears only
+    /// logs, and only during a request that asked for them.
+    fn hearers(&self, level: Option<&Value>, about: Option<u64>) -> Vec<Arc<Peer>> {
+        let wants = |wanted: Option<Level>| {
+            level.is_none_or(|level| wanted.is_some() && Level::read(level) >= wanted)
         };
-        wanted.is_some() && Level::read(level) >= wanted
+        let legacy_wants = |client: &Client| client.is_welcomed() && wants(Some(client.level()));
+        let mut calls = self.concerned(about);
+        if calls.is_empty() && !self.entry.spec.is_shared() {
+            let clients = self.audience.legacy().filter(|client| legacy_wants(client));
+            return clients.map(|client| client.peer()).collect();
+        }
+        let mut told = HashSet::new();
+        calls.retain(|call| {
+            let wanted = match call.client.is_welcomed() {
+                true => legacy_wants(&call.client),
+                false => level.is_some() && !call.parked && wants(call.level),
+            };
+            wanted && told.insert(Arc::as_ptr(&call.client))
+        });
+        calls.into_iter().map(|call| call.peer).collect()
+    }
+
+    fn resource_updated(&self, params: Object) {
+        let updated = member(&params, "uri").as_str().unwrap_or_default();
+        let is_ours = !self.entry.spec.is_shared()
+            || lock(&self.watched).keys().any(|uri| covers(uri, updated));
+        if is_ours && let Some(params) = self.inspected(Topic::Anything, params) {
+            for client in self.audience.clients() {
+                client.resource_updated(params.clone());
+            }
+        }
     }
 }
 
 impl Listener for Arc<Server> {
-    fn notified(&self, method: &str, params: Object) {
+    fn notified(&self, method: &str, params: Object, about: Option<u64>) {
         let mut changed = List::ALL
             .into_iter()
             .filter(|list| list.changed_notice() == method);
         if let Some(list) = changed.next() {
             self.mark_changed(list);
             changed.for_each(|list| self.mark_changed(list));
-            return self.client.list_changed(list);
+            return self.audience.list_changed(list);
         }
-        let passes = match method {
+        let hearers = match method {
             "notifications/cancelled" => {
                 return self.questions.withdraw(member(&params, "requestId"));
             }
-            "notifications/resources/updated" => {
-                if let Some(params) = self.inspected(Topic::Anything, params) {
-                    self.client.resource_updated(params);
-                }
-                return;
-            }
-            "notifications/message" => self.is_wanted(member(&params, "level")),
-            "notifications/elicitation/complete" => self.client.is_welcomed(),
-            _ => false,
+            "notifications/resources/updated" => return self.resource_updated(params),
+            "notifications/message" => self.hearers(Some(member(&params, "level")), about),
+            "notifications/elicitation/complete" => self.hearers(None, about),
+            _ => return,
         };
-        if passes && let Some(params) = self.inspected(Topic::Log, params) {
-            self.client.peer.notify(method, &params);
+        if !hearers.is_empty()
+            && let Some(params) = self.inspected(Topic::Log, params)
+        {
+            hearers.iter().for_each(|peer| peer.notify(method, &params));
         }
     }
 
-    fn asked(&self, server: &Arc<Peer>, id: Value, method: String, params: Object) {
-        self.relay_question(server, id, method, params);
+    fn asked(
+        &self,
+        server: &Arc<Peer>,
+        id: Value,
+        method: String,
+        params: Object,
+        about: Option<u64>,
+    ) {
+        self.relay_question(server, id, method, params, about);
     }
 
     fn printed(&self, line: &str) {

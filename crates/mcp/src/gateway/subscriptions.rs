@@ -12,7 +12,7 @@ use super::{Gateway, text};
 use crate::lock;
 use crate::message::{INVALID_PARAMS, Object, Reply, error, member, object};
 use crate::peer::{Event, Exchange};
-use crate::protocol::{self, Era, List, META_SUBSCRIPTION};
+use crate::protocol::{Era, List, META_SUBSCRIPTION};
 use crate::upstream::Connection;
 
 /// A resource that a server has been asked to report on.
@@ -30,15 +30,15 @@ pub(super) struct Subscription {
 }
 
 impl Gateway {
-    pub(super) async fn subscribe(&self, params: &Object) -> Reply {
+    pub(super) async fn subscribe(&self, caller: &Caller, params: &Object) -> Reply {
         let uri = text(params, "uri")?;
         let subscription = self.owner(uri).await?.subscribe(uri).await?;
-        lock(&self.subscribed).insert(uri.to_owned(), subscription);
+        lock(&caller.client.subscribed).insert(uri.to_owned(), subscription);
         Ok(json!({}))
     }
 
-    pub(super) fn unsubscribe(&self, params: &Object) -> Reply {
-        lock(&self.subscribed).remove(text(params, "uri")?);
+    pub(super) fn unsubscribe(&self, caller: &Caller, params: &Object) -> Reply {
+        lock(&caller.client.subscribed).remove(text(params, "uri")?);
         Ok(json!({}))
     }
 
@@ -47,7 +47,7 @@ impl Gateway {
         let wanted = member(params, "notifications").as_object();
         let wanted =
             wanted.ok_or_else(|| error(INVALID_PARAMS, "`notifications` must be an object"))?;
-        let mut granted = list_filter(|list| member(wanted, list.changed_filter()) == true);
+        let mut granted = List::filter(|list| member(wanted, list.changed_filter()) == true);
         let mut held = Vec::new();
         if let Some(uris) = member(wanted, "resourceSubscriptions").as_array() {
             for uri in uris.iter().filter_map(Value::as_str) {
@@ -58,14 +58,8 @@ impl Gateway {
             let uris = held.iter().map(|subscription| &*subscription.uri);
             granted.insert("resourceSubscriptions".into(), uris.collect());
         }
-        let mut acknowledgement = object([("notifications", granted.clone().into())]);
-        protocol::set_meta(&mut acknowledgement, META_SUBSCRIPTION, caller.id.clone());
-        let client = &self.client;
-        client
-            .peer
-            .notify("notifications/subscriptions/acknowledged", &acknowledgement);
-        client.listen(&caller.id, granted);
-        client.left().await;
+        caller.client.listen(&caller.id, granted);
+        caller.client.left().await;
         Ok(json!({"_meta": {META_SUBSCRIPTION: caller.id}}))
     }
 }
@@ -107,15 +101,8 @@ impl Server {
         for (uri, watched) in lock(&self.watched).iter_mut() {
             watched.stream = watch(connection, uri);
         }
-        let capabilities = &connection.welcome["capabilities"];
-        let filter = list_filter(|list| capabilities[list.capability()]["listChanged"] == true);
-        if connection.era == Era::Legacy || filter.is_empty() {
-            return None;
-        }
-        connection.request(
-            "subscriptions/listen",
-            object([("notifications", filter.into())]),
-        )
+        // One request serves all who share a server.
+        (!self.entry.spec.is_shared()).then(|| connection.listen_for_changes())?
     }
 }
 
@@ -133,7 +120,7 @@ impl Drop for Subscription {
         if let Some(legacy) = self
             .server
             .current()
-            .filter(|found| found.era == Era::Legacy)
+            .filter(|found| found.era == Era::Legacy && !self.server.entry.spec.is_shared())
         {
             legacy.tell(
                 "resources/unsubscribe",
@@ -153,9 +140,7 @@ fn watch(connection: &Connection, uri: &str) -> Option<Exchange> {
     }
 }
 
-fn list_filter(wanted: impl Fn(List) -> bool) -> Object {
-    let lists = List::ALL.into_iter().filter(|&list| wanted(list));
-    lists
-        .map(|list| (list.changed_filter().to_owned(), true.into()))
-        .collect()
+/// An update may name a part of the resource that was subscribed to.
+pub(super) fn covers(subscribed: &str, updated: &str) -> bool {
+    updated.starts_with(subscribed)
 }

@@ -10,12 +10,14 @@ use super::server::{Server, State};
 use crate::lock;
 use crate::message::Object;
 use crate::protocol::{Era, List};
-use crate::upstream::{self, Connection, Greeting, Process, ServerError};
+use crate::upstream::{self, Connection, Greeting, Link, ServerError};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that has run for this long starts again from the first back-off.
 const STEADY: Duration = Duration::from_secs(30);
+/// A remote server is asked for a new session at most this often.
+const SHORTEST_SESSION: Duration = Duration::from_secs(1);
 /// The least time that a server gets to show that it still lives.
 const SHORTEST_HEALTH_CHECK: Duration = Duration::from_secs(5);
 
@@ -30,22 +32,27 @@ impl Server {
             () = self.keep_running(greeting, &mut running) => {}
             _ = stopping.wait_for(|stopping| *stopping) => {}
         }
-        if let Some(process) = running {
-            process.stop().await;
+        if let Some(link) = running {
+            link.stop().await;
         }
     }
 
-    async fn keep_running(self: &Arc<Self>, mut greeting: Greeting, running: &mut Option<Process>) {
+    async fn keep_running(self: &Arc<Self>, mut greeting: Greeting, running: &mut Option<Link>) {
         let mut backoff = FIRST_BACKOFF;
         loop {
             let listener = Arc::new(Arc::clone(self));
             let cause = match upstream::start(&self.entry.spec, &greeting, listener).await {
-                Ok((connection, process)) => {
+                Ok((connection, link)) => {
                     greeting.era = connection.era;
                     let since = Instant::now();
-                    let cause = self
-                        .serve(Arc::new(connection), running.insert(process))
-                        .await;
+                    let peer = Arc::clone(&connection.peer);
+                    let cause = self.serve(Arc::new(connection), running.insert(link)).await;
+                    // A remote server may end a session at any time, and calls wait for the next.
+                    if peer.is_retired() {
+                        *running = None;
+                        sleep(SHORTEST_SESSION.saturating_sub(since.elapsed())).await;
+                        continue;
+                    }
                     if since.elapsed() >= STEADY {
                         backoff = FIRST_BACKOFF;
                     }
@@ -63,8 +70,8 @@ impl Server {
                 }
             };
             self.log(&format!("{cause} (starting it again in {backoff:?})"));
-            if let Some(process) = running.take() {
-                process.stop().await;
+            if let Some(link) = running.take() {
+                link.stop().await;
             }
             sleep(backoff).await;
             backoff = LONGEST_BACKOFF.min(backoff * 2);
@@ -72,7 +79,7 @@ impl Server {
     }
 
     /// Puts a connection to use until it ends, and says how it did.
-    async fn serve(&self, connection: Arc<Connection>, process: &mut Process) -> &'static str {
+    async fn serve(&self, connection: Arc<Connection>, link: &mut Link) -> &'static str {
         lock(&self.first_up).get_or_insert_with(Instant::now);
         List::ALL
             .into_iter()
@@ -87,11 +94,13 @@ impl Server {
             self.announce_lists();
         }
         let cause = tokio::select! {
-            () = process.ended() => "exited",
+            () = link.ended() => "exited",
             () = self.wedged(&connection) => "stopped answering",
         };
         self.state.send_replace(State::Restarting);
-        connection.peer.fell_silent();
+        if !connection.peer.is_retired() {
+            connection.peer.fell_silent();
+        }
         self.questions.withdraw_all();
         cause
     }
@@ -118,7 +127,7 @@ impl Server {
 
     fn announce_lists(&self) {
         for list in [List::Tools, List::Prompts, List::Resources] {
-            self.client.list_changed(list);
+            self.audience.list_changed(list);
         }
     }
 }

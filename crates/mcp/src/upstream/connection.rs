@@ -14,14 +14,23 @@ use crate::protocol::{self, Era, List, META_SUBSCRIPTION};
 const MAX_PAGES: usize = 10_000;
 const MAX_ITEMS: usize = 100_000;
 
-/// Hears what a server says on its own initiative, in order.
+/// Hears what a server says on its own initiative, in order. `about` is the id of our request, where
+/// the transport tells that the words belong to one.
 pub(crate) trait Listener: Send + Sync {
-    fn notified(&self, method: &str, params: Object);
-    fn asked(&self, server: &Arc<Peer>, id: Value, method: String, params: Object);
+    fn notified(&self, method: &str, params: Object, about: Option<u64>);
+    fn asked(
+        &self,
+        server: &Arc<Peer>,
+        id: Value,
+        method: String,
+        params: Object,
+        about: Option<u64>,
+    );
     /// A line of the server's own log.
     fn printed(&self, line: &str);
 }
 
+#[derive(Clone)]
 pub(crate) struct Connection {
     pub peer: Arc<Peer>,
     pub era: Era,
@@ -49,6 +58,19 @@ impl Connection {
         if let Some(exchange) = self.request(method, params) {
             exchange.abandon();
         }
+    }
+
+    /// Asks a modern server to say when its lists change, for as long as the request is held.
+    pub fn listen_for_changes(&self) -> Option<Exchange> {
+        let capabilities = &self.welcome["capabilities"];
+        let filter = List::filter(|list| capabilities[list.capability()]["listChanged"] == true);
+        if self.era == Era::Legacy || filter.is_empty() {
+            return None;
+        }
+        self.request(
+            "subscriptions/listen",
+            object([("notifications", filter.into())]),
+        )
     }
 
     /// Reads a list to its last page. Items with no name, and repeats of a name, are left out.
@@ -98,7 +120,12 @@ impl Connection {
 }
 
 /// Routes one message from a server. Returns false if it was no message at all, but stray output.
-pub(super) fn receive(server: &Arc<Peer>, listener: &dyn Listener, message: Message) -> bool {
+pub(super) fn receive(
+    server: &Arc<Peer>,
+    listener: &dyn Listener,
+    message: Message,
+    about: Option<u64>,
+) -> bool {
     let done = |id: &Value, reply: Result<Reply, NoReply>| server.deliver(id, Event::Done(reply));
     match message {
         Message::Response { id, reply } => done(&id, Ok(reply)),
@@ -106,7 +133,9 @@ pub(super) fn receive(server: &Arc<Peer>, listener: &dyn Listener, message: Mess
         Message::Request { id, method, .. } if method == "ping" => {
             server.respond(&id, &Ok(json!({})));
         }
-        Message::Request { id, method, params } => listener.asked(server, id, method, params),
+        Message::Request { id, method, params } => {
+            listener.asked(server, id, method, params, about)
+        }
         Message::Notification { method, params } => match method.as_str() {
             "notifications/progress" => {
                 let token = params.get("progressToken").cloned().unwrap_or_default();
@@ -117,7 +146,7 @@ pub(super) fn receive(server: &Arc<Peer>, listener: &dyn Listener, message: Mess
                     server.deliver(id, Event::Acknowledged);
                 }
             }
-            _ => listener.notified(&method, params),
+            _ => listener.notified(&method, params, about),
         },
         Message::Refused { envelope, fault } => match &envelope.id {
             Some(id) if envelope.is_rpc && envelope.has_method => {
@@ -139,7 +168,7 @@ impl From<NoReply> for ServerError {
     fn from(cause: NoReply) -> Self {
         match cause {
             NoReply::Gone => Self::Exited,
-            NoReply::Unreadable(_) => Self::Protocol(cause.to_string()),
+            _ => Self::Protocol(cause.to_string()),
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Listener, ServerSpec, connection, environment};
+use super::{Listener, Program, connection, environment};
 use crate::json;
 use crate::lines::{self, Line, Lines};
 use crate::message::Message;
@@ -36,7 +36,7 @@ pub(crate) struct Process {
 
 impl Process {
     pub(super) fn spawn(
-        spec: &ServerSpec,
+        spec: &Program,
         peer: &Arc<Peer>,
         outgoing: Outgoing,
         listener: &Arc<dyn Listener>,
@@ -101,13 +101,13 @@ async fn read_messages(stdout: ChildStdout, server: Arc<Peer>, listener: Arc<dyn
     let mut lines = Lines::new(stdout, json::MAX_BYTES);
     while let Some(line) = lines.next().await {
         let Line::Whole(bytes) = line else {
-            if !connection::receive(&server, &*listener, line.into_message()) {
+            if !connection::receive(&server, &*listener, line.into_message(), None) {
                 listener.printed(LINE_LEFT_OUT);
             }
             continue;
         };
         let text = String::from_utf8_lossy(&bytes);
-        if !connection::receive(&server, &*listener, Message::read(text.as_bytes())) {
+        if !connection::receive(&server, &*listener, Message::read(text.as_bytes()), None) {
             let fits = text.len() <= MAX_LOG_LINE;
             listener.printed(if fits { text.trim_end() } else { LINE_LEFT_OUT });
         }

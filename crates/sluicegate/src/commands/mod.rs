@@ -10,6 +10,7 @@ pub mod explain;
 pub mod init;
 pub mod invite;
 pub mod key;
+pub mod login;
 pub mod resolve;
 pub mod roles;
 pub mod run;

@@ -6,16 +6,21 @@ mod job;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use sluicegate_core::{Sandbox, SandboxBackend, visible};
-use sluicegate_mcp::ServerSpec;
+use sluicegate_mcp::{Program, Remote, ServerSpec, Transport};
 use sluicegate_monitor::{Policy, SessionId, machine};
 use sluicegate_sandbox::Backend;
 
 pub use self::egress::Egress;
 pub use self::job::Job;
 use crate::context::Context;
+use crate::oauth::Keeper;
+
+const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
 /// The user's policy or, before `init` has written one, the defaults, which grant the least.
 pub fn policy(context: &Context) -> anyhow::Result<Policy> {
@@ -27,7 +32,7 @@ pub fn policy(context: &Context) -> anyhow::Result<Policy> {
     defaults.ok().context("the default policy is not valid")
 }
 
-/// How to start a server: as its entry says or, if that names a sandbox, through `sluicegate run`, which judges
+/// How to reach a server: as its entry says or, if that names a sandbox, through `sluicegate run`, which judges
 /// its requests in `session`.
 pub fn server_spec(
     policy: &Policy,
@@ -39,17 +44,26 @@ pub fn server_spec(
         .servers()
         .get(name)
         .context("it is not in the config")?;
+    let spec = |transport| ServerSpec {
+        transport,
+        startup_timeout: server.startup_timeout,
+    };
+    if let Some(address) = server.address(|variable| policy.host().variable(variable))? {
+        // A call that never got a connection must fail as unsent, before it times out as unknown.
+        let patience = LONGEST_CONNECT.min(server.timeout / 2);
+        let keeper = Arc::new(Keeper::new(context, name, &address));
+        let remote = Remote::new(&address.url, &address.headers, patience, keeper)?;
+        return Ok(spec(Transport::Http(Arc::new(remote))));
+    }
     let launch = server.launch(|variable| policy.host().variable(variable))?;
-    let startup_timeout = server.startup_timeout;
     if policy.sandbox_of(name).is_none() {
         let env = launch.env.into_iter().collect();
-        return Ok(ServerSpec {
+        return Ok(spec(Transport::Stdio(Program {
             command: launch.command,
             args: launch.args,
             env,
             cwd: launch.cwd,
-            startup_timeout,
-        });
+        })));
     }
     let text = |path: &Path| {
         path.to_str()
@@ -65,13 +79,12 @@ pub fn server_spec(
     // `run` reads the config with the same variables, and passes on only the entry's own.
     let mut env = policy.host().variables.clone();
     env.insert("SLUICEGATE_STATE".into(), text(&context.state)?);
-    Ok(ServerSpec {
+    Ok(spec(Transport::Stdio(Program {
         command: text(&std::env::current_exe()?)?,
         args,
         env: env.into_iter().collect(),
         cwd: None,
-        startup_timeout,
-    })
+    })))
 }
 
 /// The back end that `sandbox` insists on, if any. Pass it to [`sluicegate_sandbox::available`].

@@ -118,13 +118,15 @@ impl<'a> Inventory<'a> {
             .context("it is not in the config")?;
         let mut lost = self.client_variables(server)?;
         let used = RefCell::new(vec!["SLUICEGATE_STATE".to_owned()]);
-        let launch = entry.launch(|name| {
+        let lookup = |name: &str| {
             used.borrow_mut().push(name.to_owned());
             policy.host().variable(name)
-        })?;
-        lost.retain(|name, value| {
-            !used.borrow().contains(name) && launch.env.get(name) != Some(value)
-        });
+        };
+        let env = match entry.address(lookup)? {
+            Some(_) => BTreeMap::new(),
+            None => entry.launch(lookup)?.env,
+        };
+        lost.retain(|name, value| !used.borrow().contains(name) && env.get(name) != Some(value));
         Ok(lost.into_keys().collect())
     }
 

@@ -9,7 +9,7 @@ use crate::rig::{Era, Rig, assert_ran, eventually, text};
 fn servers_that_cannot_start_cost_only_their_own_tools() {
     let rig = Rig::new(
         "[servers.absent]\ncommand = './no-such-program'\n\
-         [servers.remote]\nurl = 'https://mcp.example/mcp'",
+         [servers.remote]\nurl = '${NOT_SET:-ftp}://127.0.0.1/mcp'",
     );
     let script = json!({"on_start": [{"stderr": "bad flag"}, {"exit": 2}], "tools": {"a": {}}});
     rig.reader("dying", script, "");
@@ -28,7 +28,7 @@ fn servers_that_cannot_start_cost_only_their_own_tools() {
         "[dying] bad flag",
         "[dying] failed to start: it exited",
         "[unset] not started: the variable `NOT_SET` is not set",
-        "[remote] not started: it has a `url`",
+        "[remote] not started: its `url` is not an http",
     ] {
         client.await_stderr(message);
     }
