@@ -35,6 +35,10 @@ impl Monitor {
     /// The read to make just before `call` is admitted, and again once its wait
     /// [is over](Self::has_news). `None` unless its contract has a `reread` and it needs a person.
     pub fn reread(&self, session: &SessionId, call: &ToolCall) -> Result<Option<Reread>, Refusal> {
+        let mut filled = call.clone();
+        self.fill(session, &mut filled)
+            .map_err(|error| self.failure(call, &error))?;
+        let call = &filled;
         let read = self.policy.reread_for(call);
         let Some(read) = read.filter(|_| self.policy.mode() != Mode::Observe) else {
             return Ok(None);

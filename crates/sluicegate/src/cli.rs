@@ -47,6 +47,8 @@ enum Command {
     Mcp(Mcp),
     /// Answer one event of a coding agent's hook, as JSON on standard input
     Hook(Hook),
+    /// Do a task with the configured servers, by a planner that never sees untrusted text
+    Agent(crate::commands::agent::Agent),
     /// Run a command in the sandbox, with the current folder writable
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
@@ -102,6 +104,7 @@ impl Cli {
             Command::Login(command) => command.run(&context),
             Command::Logout(command) => command.run(&context),
             Command::Mcp(command) => command.run(&context),
+            Command::Agent(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
             Command::Serve(command) => command.run(&context),

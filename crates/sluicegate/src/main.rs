@@ -11,6 +11,7 @@ mod notice;
 mod oauth;
 mod serve;
 mod setup;
+mod stdio_client;
 mod terminal;
 mod wording;
 

@@ -186,7 +186,7 @@ fn list_grants(store: &Store) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn show(approval: &Approval) -> anyhow::Result<()> {
+pub fn show(approval: &Approval) -> anyhow::Result<()> {
     let card = &approval.card;
     say!(
         "{}  {}  ({} risk; {} for {})",

@@ -1,5 +1,6 @@
 //! The commands that are not doors.
 
+pub mod agent;
 pub mod approvals;
 pub mod audit;
 pub mod check;

@@ -116,7 +116,11 @@ impl Door {
         prompter: Option<Prompter>,
     ) -> Result<Dispatch, Stopped> {
         let mut monitor = self.live.fresh();
-        let deadline = Instant::now() + monitor.policy().approval_wait();
+        // The agent does its own waiting, at the terminal if it can.
+        let deadline = match self.handles.is_for_planner {
+            true => Instant::now(),
+            false => Instant::now() + monitor.policy().approval_wait(),
+        };
         let server = call.server.clone();
         let (tool, session) = (call.name(), self.session.clone());
         let rereader = Rereader::of(&monitor, &call, reader);
@@ -208,6 +212,8 @@ impl Guard for Door {
         let tools = self.tools.review(server, declared.clone(), live);
         let mut tools = tools.map_err(|error| error.to_string())?;
         tools.retain(|tool| monitor.policy().offers(server, &tool.name));
+        // Nobody has reviewed even the name of a new tool.
+        tools.retain(|tool| !self.handles.is_for_planner || tool.pin != sluicegate_core::Pin::New);
         let shown = tools.iter().map(|tool| {
             let mut shown = tool.definition.json().clone();
             if monitor.policy().reshapes_results(server, &tool.name)

@@ -50,7 +50,12 @@ impl Handles {
             return call;
         }
         let hides_result = self.is_for_planner || policy.hides(&call.server);
-        call.with_handles(hides_result)
+        let call = call.with_handles(hides_result);
+        // Before the decision, since a reread may pass a hidden value on even if the call is stopped.
+        if hides_result || !call.wanted_handles().is_empty() {
+            self.seen().servers.insert(call.server.clone());
+        }
+        call
     }
 
     /// Clients check arguments and results against the listed schemas, which handles would not fit.
@@ -63,9 +68,7 @@ impl Handles {
 
     pub fn note_dispatch(&self, permit: &Permit) {
         if permit.call().hides_output() {
-            let mut seen = self.seen();
-            seen.servers.insert(permit.call().server.clone());
-            seen.sessions.insert(permit.session().clone());
+            self.seen().sessions.insert(permit.session().clone());
         }
     }
 

@@ -22,6 +22,7 @@ use sluicegate_monitor::{Monitor, NewSession, Principal, SessionId, Speaker};
 use self::door::Door;
 use self::errand::Errand;
 use self::log::Log;
+pub use self::permit::DECISION;
 pub use self::undo::Undo;
 use crate::confine;
 use crate::context::{Context, user};

@@ -1,6 +1,7 @@
 //! Tests that drive the real binary. They share one test program, so that it is linked once.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod agent;
 mod check;
 mod demo;
 mod drills;

@@ -51,7 +51,7 @@ fn answer(request: &Value, outbox: &Path) -> Result<Option<Value>> {
             request["params"]["name"].as_str(),
         ) {
             (Some("initialize"), _) => json!({
-                "protocolVersion": super::agent::PROTOCOL,
+                "protocolVersion": crate::stdio_client::PROTOCOL,
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": "demo-mail", "version": "1"},
             }),
