@@ -53,7 +53,10 @@ pub fn is_env_file(path: &Path) -> bool {
         .to_string_lossy()
         .to_lowercase();
     let is_sample = name.split('.').any(|part| SAMPLES.contains(&part));
+    // What a search of JavaScript looks for.
+    let is_code = name.ends_with("process.env") || name.ends_with("import.meta.env");
     !is_sample
+        && !is_code
         && (name.starts_with(".env.")
             || name.ends_with(".env")
             || name == ".envrc"
@@ -226,6 +229,7 @@ mod tests {
             ("prod.env", true),
             (".env.example", false),
             ("env.rs", false),
+            ("process.env", false),
         ] {
             assert_eq!(is_env_file(Path::new(name)), want, "{name}");
         }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::output::{Output, json_in};
+use super::output::{DEEPEST_JSON_IN_TEXT, Output, json_in};
+use crate::MASK;
 use crate::agent::{credentials_in_env_file, is_named_credential};
 
 impl Output {
@@ -44,36 +45,38 @@ impl Output {
         })
     }
 
-    fn search(&self, find: &dyn Fn(&str, &str) -> Vec<String>) -> Vec<String> {
-        let mut found = Vec::new();
-        self.readable()
-            .into_iter()
-            .for_each(|part| search("", part, find, &mut found));
+    fn search(&self, find: &Find) -> Vec<String> {
+        let parts = self.readable().into_iter();
+        let mut found: Vec<String> = parts.flat_map(|part| search("", part, find, 0)).collect();
+        found.retain(|value| !value.contains(MASK));
         found.sort();
         found.dedup();
         found
     }
 }
 
-fn search(
-    name: &str,
-    value: &Value,
-    find: &dyn Fn(&str, &str) -> Vec<String>,
-    found: &mut Vec<String>,
-) {
+/// Gives the credentials in a text, which stands under a name.
+type Find = dyn Fn(&str, &str) -> Vec<String>;
+
+fn search(name: &str, value: &Value, find: &Find, depth: usize) -> Vec<String> {
+    let below = |(name, value): (&str, &Value)| search(name, value, find, depth);
     match value {
-        Value::String(text) => match json_in(text) {
-            Some(inner) => search(name, &inner, find, found),
-            None => found.extend(find(name, text)),
+        Value::String(text) => match json_in(text).filter(|_| depth < DEEPEST_JSON_IN_TEXT) {
+            Some(inner) => search(name, &inner, find, depth + 1),
+            None => find(name, text),
         },
-        Value::Number(number) => found.extend(find(name, number.as_str())),
+        Value::Number(number) => find(name, number.as_str()),
         Value::Array(items) => items
             .iter()
-            .for_each(|item| search(name, item, find, found)),
+            .map(|item| (name, item))
+            .flat_map(below)
+            .collect(),
         Value::Object(fields) => fields
             .iter()
-            .for_each(|(name, field)| search(name, field, find, found)),
-        _ => {}
+            .map(|(name, field)| (name.as_str(), field))
+            .flat_map(below)
+            .collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use serde_json_path::{JsonPath, PathElement};
 
-use super::output::{Output, Piece, as_text, json_in};
+use super::output::{DEEPEST_JSON_IN_TEXT, Output, Piece, as_text, json_in};
 use crate::text::fold_key;
 
 /// Server frameworks put a tool's return value under one of these to make an object of it.
@@ -27,7 +27,8 @@ impl Output {
             .iter()
             .filter_map(|path| LastName::of(path))
             .collect();
-        filter(self, &paths, &|data| remove(data, &paths, &names));
+        let removal = Removal { paths, names };
+        filter(self, &removal.paths, &|data| removal.apply(data, 0));
     }
 }
 
@@ -37,12 +38,17 @@ pub(super) fn keep(output: &mut Output, paths: &[JsonPath]) {
 
 fn filter(output: &mut Output, paths: &[JsonPath], edit: &dyn Fn(&mut Value)) {
     let notice = withheld(output);
-    output.rebuild(|piece| filtered(piece, paths, edit).unwrap_or_else(|| notice.into()));
+    output.rebuild(|piece| filtered(piece, paths, edit, 0).unwrap_or_else(|| notice.into()));
 }
 
-fn filtered(piece: Piece, paths: &[JsonPath], edit: &dyn Fn(&mut Value)) -> Option<Value> {
+fn filtered(
+    piece: Piece,
+    paths: &[JsonPath],
+    edit: &dyn Fn(&mut Value),
+    wrappers: usize,
+) -> Option<Value> {
     let mut data = match piece {
-        Piece::Data(data) if data.is_number() => return None,
+        Piece::Data(data) if data.is_number() || wrappers > DEEPEST_JSON_IN_TEXT => return None,
         Piece::Data(data) => data,
         Piece::Text(text) => return text.is_empty().then(|| text.into()),
         Piece::Media(_) => return None,
@@ -57,7 +63,7 @@ fn filtered(piece: Piece, paths: &[JsonPath], edit: &dyn Fn(&mut Value)) -> Opti
     {
         Some(inner) => {
             let was_text = inner.is_string();
-            let edited = filtered(Piece::from_value(inner.take()), paths, edit)?;
+            let edited = filtered(Piece::from_value(inner.take()), paths, edit, wrappers + 1)?;
             *inner = if was_text {
                 as_text(edited).into()
             } else {
@@ -80,45 +86,60 @@ fn withheld(output: &Output) -> &'static str {
     }
 }
 
-fn remove(data: &mut Value, paths: &[JsonPath], names: &[LastName]) {
-    // Data of another shape than a path expects may hold the field anywhere.
-    let strays: Vec<&str> = names
-        .iter()
-        .filter(|last| {
+struct Removal {
+    paths: Vec<JsonPath>,
+    names: Vec<LastName>,
+}
+
+impl Removal {
+    /// `depth` counts the strings that `data` was read out of.
+    fn apply(&self, data: &mut Value, depth: usize) {
+        // Data of another shape than a path expects may hold the field anywhere.
+        let is_misplaced = |last: &&LastName| {
             last.is_anywhere
                 || !last
                     .parent
                     .query(data)
                     .iter()
                     .any(|record| record.is_object())
-        })
-        .map(|last| last.name.as_str())
-        .collect();
-    Picked::by(paths, data).remove_from(data);
-    remove_strays(data, &strays, paths, names);
-}
+        };
+        let strays: Vec<&str> = self
+            .names
+            .iter()
+            .filter(is_misplaced)
+            .map(|last| last.name.as_str())
+            .collect();
+        Picked::by(&self.paths, data).remove_from(data);
+        self.sweep(data, &strays, depth);
+    }
 
-fn remove_strays(data: &mut Value, strays: &[&str], paths: &[JsonPath], names: &[LastName]) {
-    match data {
-        Value::Object(fields) => {
-            fields.retain(|key, _| strays.is_empty() || !strays.contains(&fold_key(key).as_str()));
-            fields
-                .values_mut()
-                .for_each(|field| remove_strays(field, strays, paths, names));
-        }
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| remove_strays(item, strays, paths, names)),
-        Value::String(text) => {
-            if let Some(inner) = json_in(text) {
-                let mut edited = inner.clone();
-                remove(&mut edited, paths, names);
-                if edited != inner {
-                    *text = edited.to_string();
-                }
+    /// Removes `strays` at any level, and goes on into strings that hold JSON.
+    fn sweep(&self, data: &mut Value, strays: &[&str], depth: usize) {
+        match data {
+            Value::Object(fields) => {
+                fields.retain(|key, _| {
+                    strays.is_empty() || !strays.contains(&fold_key(key).as_str())
+                });
+                fields
+                    .values_mut()
+                    .for_each(|field| self.sweep(field, strays, depth));
             }
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|item| self.sweep(item, strays, depth)),
+            Value::String(text) => match json_in(text) {
+                Some(_) if depth == DEEPEST_JSON_IN_TEXT => text.clear(),
+                Some(inner) => {
+                    let mut edited = inner.clone();
+                    self.apply(&mut edited, depth + 1);
+                    if edited != inner {
+                        *text = edited.to_string();
+                    }
+                }
+                None => {}
+            },
+            _ => {}
         }
-        _ => {}
     }
 }
 

@@ -15,8 +15,8 @@ use serde_json_path::JsonPath;
 
 pub use self::alerts::Alert;
 pub use self::frame::Frame;
+use self::output::{DEEPEST_JSON_IN_TEXT, as_text, json_in};
 pub use self::output::{Output, Piece};
-use self::output::{as_text, json_in};
 use crate::markup::inert;
 
 /// A `contain` table.
@@ -39,11 +39,11 @@ impl Containment {
     /// Makes markup inert and caps the size, as far as the contract asks.
     pub fn tame(&self, output: &mut Output) {
         if self.inert {
-            make_inert(output.json_mut());
+            make_inert(output.json_mut(), 0);
         }
         // A cut can end a code span early, and so bring the markup in it to life.
         if self.max_size.is_some_and(|most| cap(output, most)) && self.inert {
-            make_inert(output.json_mut());
+            make_inert(output.json_mut(), 0);
         }
     }
 
@@ -57,20 +57,24 @@ impl Containment {
 }
 
 /// Returns whether anything changed, so that JSON in a string otherwise keeps its layout.
-fn make_inert(value: &mut Value) -> bool {
+fn make_inert(value: &mut Value, depth: usize) -> bool {
     let changed = |text: &str| match inert(text) {
         Cow::Owned(new) if new != text => Some(new),
         _ => None,
     };
     let any = |values: &mut dyn Iterator<Item = &mut Value>| {
-        values.map(make_inert).filter(|changed| *changed).count() > 0
+        values
+            .map(|value| make_inert(value, depth))
+            .filter(|changed| *changed)
+            .count()
+            > 0
     };
     match value {
         Value::String(text) => {
-            let new = match json_in(text) {
+            let new = match json_in(text).filter(|_| depth < DEEPEST_JSON_IN_TEXT) {
                 Some(mut data) => {
                     // Of a key that is written twice, the first value would go unseen.
-                    let has_changed = make_inert(&mut data) || changed(text).is_some();
+                    let has_changed = make_inert(&mut data, depth + 1) || changed(text).is_some();
                     has_changed.then(|| data.to_string())
                 }
                 None => changed(text),

@@ -259,6 +259,9 @@ impl Piece {
     }
 }
 
+/// How many levels of JSON in a string of JSON are read. Each has its own limit on nesting.
+pub(super) const DEEPEST_JSON_IN_TEXT: usize = 4;
+
 /// The object or array that `text` spells.
 pub(super) fn json_in(text: &str) -> Option<Value> {
     let text = text.trim_start_matches('\u{feff}').trim_start();

@@ -1,6 +1,7 @@
 //! Characters that show as nothing, or as another character.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -10,29 +11,34 @@ use crate::text::is_invisible;
 
 const TAGS: u32 = 0xE0000;
 /// Most texts use a few dozen characters, and looking one up in Unicode's tables is slow.
-const REMEMBERED: usize = 256;
+const REMEMBERED: usize = 2048;
+
+/// A character, whether it was folded for links, and what it became.
+type Folding = (char, bool, Option<String>);
+
+thread_local! {
+    static FOLDINGS: RefCell<Vec<Folding>> = RefCell::new(vec![('\0', false, None); REMEMBERED]);
+}
 
 /// Drops invisible characters, and writes in ASCII whatever NFKC or its looks make ASCII.
 pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
-    let mut remembered: Vec<(char, Option<String>)> = vec![('\0', None); REMEMBERED];
+    let for_links = sought == Sought::Links;
     let (mut folded, mut copied) = (String::new(), 0);
-    for (at, character) in text
-        .char_indices()
-        .filter(|(_, character)| may_fold(*character))
-    {
-        let entry = &mut remembered[character as usize % REMEMBERED];
-        if entry.0 != character {
-            *entry = (character, in_ascii(character, sought));
+    FOLDINGS.with_borrow_mut(|remembered| {
+        for (at, character) in text.char_indices().filter(|(_, c)| may_fold(*c)) {
+            let entry = &mut remembered[character as usize % REMEMBERED];
+            if (entry.0, entry.1) != (character, for_links) {
+                *entry = (character, for_links, in_ascii(character, sought));
+            }
+            if let Some(ascii) = &entry.2 {
+                folded.extend([&text[copied..at], ascii]);
+                copied = at + character.len_utf8();
+            }
         }
-        if let Some(ascii) = &entry.1 {
-            folded.push_str(&text[copied..at]);
-            folded.push_str(ascii);
-            copied = at + character.len_utf8();
-        }
-    }
+    });
     if copied == 0 {
         return text.into();
     }

@@ -83,6 +83,19 @@ fn what_is_not_json_is_withheld() {
 }
 
 #[test]
+fn json_in_strings_is_followed_to_a_limit_and_dropped_beyond_it() {
+    for key in ["inner", "result"] {
+        let wrap = |inner: Value, _| json!({ key: inner.to_string() });
+        let deep = (0..8).fold(json!({ "card": "4111" }), wrap);
+        assert!(
+            !removed("$..card", Output::value(deep))
+                .to_string()
+                .contains("4111")
+        );
+    }
+}
+
+#[test]
 fn paths_reach_into_lists_and_a_removed_field_is_found_in_another_shape() {
     let list =
         json!({ "next": 2, "all": [{ "id": 1, "card": "x" }, { "card": "y" }, { "id": 3 }] });
