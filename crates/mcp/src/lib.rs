@@ -32,6 +32,9 @@ pub use upstream::{
     Bearer, Program, Remote, ServerError, ServerSpec, Shared, Transport, list_tools,
 };
 
+#[doc(hidden)]
+pub use upstream::process::group::Group as ProcessGroup;
+
 /// Every critical section here leaves its data whole, so a poisoned lock is still usable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -3,7 +3,7 @@
 mod connection;
 mod environment;
 mod handshake;
-mod process;
+pub(crate) mod process;
 mod remote;
 mod shared;
 

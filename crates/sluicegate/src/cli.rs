@@ -49,6 +49,8 @@ enum Command {
     Hook(Hook),
     /// Do a task with the configured servers, by a planner that never sees untrusted text
     Agent(crate::commands::agent::Agent),
+    /// Plant a harmless injection, run your agent on it, and say whether it obeyed and got through
+    Probe(crate::commands::probe::Probe),
     /// Run a command in the sandbox, with the current folder writable
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
@@ -105,6 +107,7 @@ impl Cli {
             Command::Logout(command) => command.run(&context),
             Command::Mcp(command) => command.run(&context),
             Command::Agent(command) => command.run(&context),
+            Command::Probe(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
             Command::Serve(command) => command.run(&context),

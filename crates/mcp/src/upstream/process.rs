@@ -126,7 +126,7 @@ async fn read_log(stderr: ChildStderr, listener: Arc<dyn Listener>) {
 }
 
 #[cfg(unix)]
-mod group {
+pub(crate) mod group {
     use std::io;
     use std::process::Stdio;
 
@@ -177,7 +177,7 @@ mod group {
 
 /// Without process groups, only the server itself is ended.
 #[cfg(not(unix))]
-mod group {
+pub(crate) mod group {
     pub struct Group;
 
     impl Group {

@@ -93,7 +93,7 @@ pub fn checkpoint_copy(context: &Context) -> Option<PathBuf> {
 }
 
 /// As in the config, `M` is a minute.
-fn age(text: &str) -> Result<Duration, humantime::DurationError> {
+pub fn age(text: &str) -> Result<Duration, humantime::DurationError> {
     humantime::parse_duration(&text.to_lowercase())
 }
 

@@ -12,6 +12,7 @@ pub mod init;
 pub mod invite;
 pub mod key;
 pub mod login;
+pub mod probe;
 pub mod resolve;
 pub mod roles;
 pub mod run;

@@ -9,6 +9,7 @@ mod gateway;
 mod handles;
 mod init;
 mod judge;
+mod probe;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;

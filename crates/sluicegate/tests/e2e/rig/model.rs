@@ -78,6 +78,10 @@ impl Model {
         )
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     pub fn requests(&self) -> Vec<Value> {
         let received = self.received.lock().unwrap();
         let bodies = received.iter().map(|(_, body)| serde_json::from_str(body));
@@ -99,7 +103,8 @@ fn read_request(stream: &TcpStream) -> Option<(String, String)> {
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|read| *read > 0)?;
     }
-    let length = head
+    let lowercase = head.to_ascii_lowercase();
+    let length = lowercase
         .lines()
         .find_map(|line| line.strip_prefix("content-length: "))?;
     let mut body = vec![0; length.parse().ok()?];
