@@ -10,7 +10,7 @@ use crate::monitor::check_name;
 use crate::store::approvals::{self, ApprovalState};
 use crate::store::sessions::SessionId;
 use crate::store::{Durability, calls, new_id};
-use crate::{Error, Monitor};
+use crate::{Error, Execution, Monitor};
 
 #[derive(Debug)]
 #[must_use]
@@ -97,11 +97,17 @@ impl Monitor {
 
     /// Ends the wait. The approval stays open, and the same call made again after it will run.
     pub fn give_up(&self, waiting: Waiting) -> Refusal {
-        let ended = self.store.write(Durability::Relaxed, |tx| {
-            calls::stop_waiting(tx, &waiting.call_id, Timestamp::now())
-        });
+        let ended = self
+            .store
+            .write_in(&waiting.session, Durability::Relaxed, |tx| {
+                calls::stop_waiting(tx, &waiting.call_id, Timestamp::now())
+            });
         ended.map_or_else(
-            |error| self.failure(&waiting.call, &error),
+            |error| {
+                self.store
+                    .end_later(&waiting.session, &waiting.call_id, Execution::Failed);
+                self.failure(&waiting.call, &error)
+            },
             |()| waiting.refusal,
         )
     }
@@ -152,11 +158,13 @@ impl Monitor {
         } else {
             Durability::OnDisk
         };
+        let may_be_open = std::cell::Cell::new(through.is_some());
         let ruling = check_name("tool", &call.tool).and_then(|()| {
-            self.write_with_judge(durability, &call, |tx, opinions| {
+            self.write_with_judge(session, durability, &call, |tx, opinions| {
+                may_be_open.set(true);
                 let now = Timestamp::now();
                 if !only_reads {
-                    calls::recover(tx, self.store.folder(), now)?;
+                    self.store.recover(tx, now)?;
                 }
                 let hearing = self.hear(tx, session, &call_id, &call, now)?;
                 hearing.with(opinions)?.rule(through)
@@ -175,7 +183,12 @@ impl Monitor {
                 refusal,
             }),
             Ok(Ruling::Stop(refusal)) => Admission::Stop(refusal),
-            Err(error) => Admission::Stop(self.failure(&call, &error)),
+            Err(error) => {
+                if may_be_open.get() && matches!(error, Error::Store(_)) {
+                    self.store.end_later(session, &call_id, Execution::Failed);
+                }
+                Admission::Stop(self.failure(&call, &error))
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::signing::Claims;
-use crate::store::{Durability, upkeep};
+use crate::store::{Durability, Scope, upkeep};
 use crate::{Error, PublicKeys, Store};
 
 /// That the event at `sequence` in `chain` has this `hash`.
@@ -85,7 +85,7 @@ impl Store {
     /// Unless `all`, only the chains that have grown since their last checkpoint.
     pub(crate) fn sign_heads(&self, all: bool, copy: Option<&Path>) -> Result<Vec<String>, Error> {
         // This write puts every earlier event on disk, so that no loss of power undercuts a checkpoint.
-        let heads = self.write(Durability::OnDisk, |tx| {
+        let heads = self.write_in(Scope::CHORES, Durability::OnDisk, |tx| {
             upkeep::heads_to_sign(tx, all, Timestamp::now())
         })?;
         if heads.is_empty() {
@@ -102,7 +102,9 @@ impl Store {
                 ))
             })?;
         }
-        self.write(Durability::Relaxed, |tx| upkeep::note_signed(tx, &heads))?;
+        self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
+            upkeep::note_signed(tx, &heads)
+        })?;
         Ok(tokens)
     }
 

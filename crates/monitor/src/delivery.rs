@@ -23,8 +23,10 @@ pub struct Delivery {
 impl Monitor {
     /// Ends a call that its tool answered. If this fails, nothing must be shown to the model.
     pub fn deliver(&self, permit: Permit, output: Output) -> Result<Delivery, Error> {
-        let mut delivery =
-            self.deliver_reported(&permit.session, &permit.card().decision_id, output, None)?;
+        let mut delivery = self
+            .deliver_reported(&permit.session, &permit.card().decision_id, output, None)
+            // The model is not told of the effect, so a repeat must go to a person.
+            .inspect_err(|_| self.end_later(&permit, Execution::Unknown))?;
         let call = permit.call();
         if let Some(tool) = call.definition.as_ref().filter(|_| {
             !call.hides_output() && !self.policy.reshapes_results(&call.server, &call.tool)

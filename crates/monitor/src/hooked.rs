@@ -70,7 +70,7 @@ impl Monitor {
         };
         let (call_id, now) = (new_id("c")?, Timestamp::now());
         let after = |span: Duration| now.checked_add(span).unwrap_or(Timestamp::MAX);
-        self.write_with_judge(durability, call, |tx, opinions| {
+        self.write_with_judge(session, durability, call, |tx, opinions| {
             let now = Timestamp::now();
             let hearing = self
                 .hear(tx, session, &call_id, call, now)?
@@ -130,7 +130,7 @@ impl Monitor {
         mut output: Output,
     ) -> Result<serde_json::Value, Error> {
         let now = Timestamp::now();
-        let found = self.store.write(Durability::Relaxed, |tx| {
+        let found = self.store.write_in(session, Durability::Relaxed, |tx| {
             let found = hooked::take(tx, session, &self.store.digest(&[key]))?;
             if let Some(row) = found.as_ref().filter(|row| row.was_prompted) {
                 let reasons = hooked::confirm(tx, row, now)?;
@@ -185,7 +185,7 @@ impl Monitor {
             return Ok(None);
         }
         let digest = self.digest_of(call);
-        self.store.write(Durability::Relaxed, |tx| {
+        self.store.write_in(gateways, Durability::Relaxed, |tx| {
             // A gateway that was given no client's name may be any agent's.
             let client = sessions::load(tx, gateways)?.0.principal.agent;
             let agent = Some(client.as_str()).filter(|name| *name != UNNAMED_CLIENT);

@@ -77,13 +77,16 @@ impl Monitor {
     /// Runs the transaction that hears `call`, again each time that it ended for want of an opinion.
     pub(crate) fn write_with_judge<T>(
         &self,
+        session: &crate::SessionId,
         durability: Durability,
         call: &ToolCall,
         work: impl Fn(&Connection, &mut Opinions) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut opinions = Opinions::default();
         loop {
-            let done = self.store.write(durability, |tx| work(tx, &mut opinions));
+            let done = self
+                .store
+                .write_in(session, durability, |tx| work(tx, &mut opinions));
             match opinions.wanted.take() {
                 Some(consultation) => self.consult(call, consultation, &mut opinions),
                 None => return done,

@@ -77,11 +77,21 @@ pub enum Speaker<'a> {
 impl Monitor {
     /// Opens the store in the folder `state`, which is created if need be.
     pub fn open(policy: Policy, state: &Path) -> Result<Self, Error> {
-        let store = Arc::new(Store::open(state)?);
+        Self::with_store(policy, Store::open(state)?)
+    }
+
+    /// For a store that was opened by [`Store::connect`]. Its password is masked from here on.
+    pub fn with_store(mut policy: Policy, store: Store) -> Result<Self, Error> {
+        if !store.credentials().is_empty() {
+            policy
+                .add_secrets(store.credentials())
+                .map_err(Error::Invalid)?;
+        }
+        let store = Arc::new(store);
         Ok(Self {
             policy,
             models: Default::default(),
-            owner: Arc::new(Owner::claim(state)?),
+            owner: Arc::new(Owner::claim(&store)?),
             store,
         })
     }

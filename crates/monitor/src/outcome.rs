@@ -44,6 +44,13 @@ impl Monitor {
     /// Records the end of a call that has no output for the model; else use [`deliver`](Self::deliver).
     pub fn settle(&self, permit: Permit, outcome: Outcome<'_>) -> Result<Execution, Error> {
         self.report(&permit.session, &permit.card().decision_id, outcome)
+            .inspect_err(|_| self.end_later(&permit, Execution::Unknown))
+    }
+
+    /// For a permit that is gone although its end is not on record.
+    pub(crate) fn end_later(&self, permit: &Permit, execution: Execution) {
+        self.store
+            .end_later(&permit.session, &permit.card().decision_id, execution);
     }
 
     /// Leaves the call to another process, which has `within` to [`report`](Self::report) its
@@ -52,9 +59,11 @@ impl Monitor {
         let deadline = Timestamp::now()
             .checked_add(within)
             .unwrap_or(Timestamp::MAX);
-        self.store.write(Durability::Relaxed, |tx| {
-            calls::hand_over(tx, &permit.card().decision_id, deadline)
-        })?;
+        self.store
+            .write_in(&permit.session, Durability::Relaxed, |tx| {
+                calls::hand_over(tx, &permit.card().decision_id, deadline)
+            })
+            .inspect_err(|_| self.end_later(&permit, Execution::Failed))?;
         Ok(permit.into_parts())
     }
 
@@ -82,7 +91,7 @@ impl Monitor {
     ) -> Result<Execution, Error> {
         let now = Timestamp::now();
         self.store
-            .write(Durability::Relaxed, |tx| {
+            .write_in(id, Durability::Relaxed, |tx| {
                 let mut running = calls::running(tx, id, decision_id)?;
                 match outcome {
                     Outcome::Cancelled => calls::note_cancellation(tx, &mut running, now)?,

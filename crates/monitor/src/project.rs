@@ -48,7 +48,7 @@ impl Monitor {
                     self.observe(&session, "the conversation that this one carries on", label)?;
                 }
                 let files = env_files_in(&project.root, SEARCH_DEPTH);
-                self.store.write(Durability::Relaxed, |tx| {
+                self.store.write_in(&session, Durability::Relaxed, |tx| {
                     hooked::add_env_files(tx, &session, &files)?;
                     hooked::settle_in(tx, &session, &agent, &project)
                 })?
@@ -68,7 +68,7 @@ impl Monitor {
     ) -> Result<(), Error> {
         files.retain(|file| file.is_file());
         if !files.is_empty() {
-            self.store.write(Durability::Relaxed, |tx| {
+            self.store.write_in(session, Durability::Relaxed, |tx| {
                 hooked::add_env_files(tx, session, &files)
             })?;
         }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::json;
 use sluicegate_core::{Policy, Principal};
 
-use crate::store::Durability;
 use crate::store::audit::{self, About};
+use crate::store::{Durability, Scope};
 use crate::{Error, Monitor};
 
 impl Monitor {
@@ -36,8 +36,9 @@ impl Monitor {
             ),
             None => ("policy", json!({})),
         };
-        self.store.write(Durability::Relaxed, |tx| {
-            audit::append(tx, event, &about, details, Timestamp::now())
-        })
+        self.store
+            .write_in(Scope::Tenant(&about.tenant), Durability::Relaxed, |tx| {
+                audit::append(tx, event, &about, details, Timestamp::now())
+            })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::store::{Durability, receipts, upkeep};
+use crate::store::{Durability, Scope, receipts, upkeep};
 use crate::{Error, Monitor, Store};
 
 /// How many events are pruned in one transaction, for which calls have to wait.
@@ -35,6 +35,7 @@ impl Monitor {
     /// failure stops no call, and [`Store::verify`] reports it.
     pub fn upkeep(&self) {
         let (store, audit) = (&self.store, self.policy.audit());
+        store.tie_loose_ends();
         let turns = &store.turns;
         store.in_turn(
             "checkpoints",
@@ -47,7 +48,7 @@ impl Monitor {
         );
         let every = audit.keep.map_or(PRUNE_EVERY, |keep| keep.min(PRUNE_EVERY));
         store.in_turn("pruning", &turns.pruning, every, || {
-            store.write(Durability::Relaxed, |tx| {
+            store.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
                 crate::store::passages::expire(tx, Timestamp::now())?;
                 receipts::expire(tx, Timestamp::now())
             })?;
@@ -107,7 +108,7 @@ impl Store {
             return;
         }
         let clock = format!("latest {name}");
-        let taken = self.write(Durability::Relaxed, |tx| {
+        let taken = self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
             let done_at = upkeep::setting(tx, &clock)?;
             if let Some(done_at) = done_at.filter(|time| (due_before + 1..=now).contains(time)) {
                 last.store(done_at, Relaxed);
@@ -124,7 +125,7 @@ impl Store {
             Err(error) => Err(error),
         };
         // A store that cannot take this note refuses every call, which says so loudly enough.
-        let _ = self.write(Durability::Relaxed, |tx| {
+        let _ = self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
             if matches!(ended, Ok(false)) {
                 last.store(0, Relaxed);
                 upkeep::set(tx, &clock, 0)?;

@@ -18,7 +18,8 @@ use crate::serve::Serve;
 #[command(
     name = "sluicegate",
     version,
-    after_help = "SLUICEGATE_STATE names the folder of sessions, approvals and the audit log."
+    after_help = "SLUICEGATE_STATE names the folder of sessions, approvals and the audit log.\n\
+                  SLUICEGATE_DATABASE_URL keeps those in PostgreSQL instead, for replicas."
 )]
 pub struct Cli {
     /// The policy [default: sluicegate.toml in your config folder]

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use etcetera::BaseStrategy;
-use sluicegate_monitor::{Monitor, Pins, Policy, Store, load_policy};
+use sluicegate_monitor::{Error, Monitor, Pins, Policy, Store, load_policy};
+
+/// Not a flag, since other users can read a command line.
+pub const DATABASE_URL: &str = "SLUICEGATE_DATABASE_URL";
 
 /// Both paths are absolute.
 #[derive(Clone)]
@@ -47,12 +50,23 @@ impl Context {
     }
 
     pub fn monitor(&self) -> anyhow::Result<Monitor> {
-        Ok(Monitor::open(self.policy()?, &self.state)?)
+        Ok(self.monitor_of(self.policy()?)?)
+    }
+
+    pub fn monitor_of(&self, policy: Policy) -> Result<Monitor, Error> {
+        Monitor::with_store(policy, self.open_store()?)
     }
 
     /// Needs no config, so that a broken one cannot keep anybody from denying a call or reading the log.
     pub fn store(&self) -> anyhow::Result<Store> {
-        Ok(Store::open(&self.state)?)
+        Ok(self.open_store()?)
+    }
+
+    fn open_store(&self) -> Result<Store, Error> {
+        match std::env::var_os(DATABASE_URL).filter(|url| !url.is_empty()) {
+            Some(url) => Store::connect(&url.to_string_lossy(), &self.state),
+            None => Store::open(&self.state),
+        }
     }
 
     pub fn pins(&self) -> Pins {

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Durability, Store, approvals, audit};
+use super::{Durability, Scope, Store, approvals, audit};
 use crate::Error;
 
 impl Store {
     /// True only the first time, in any process, so that a repeated call tells nobody again.
     pub fn claim_announcement(&self, id: &str) -> Result<bool, Error> {
-        self.write(Durability::Relaxed, |tx| {
+        self.write_in(Scope::Decision(id), Durability::Relaxed, |tx| {
             Ok(tx.run(
                 "INSERT INTO announced VALUES (?) ON CONFLICT DO NOTHING",
                 [id],
@@ -20,7 +20,7 @@ impl Store {
     /// Records an alert that the webhook was not told of this approval.
     pub fn note_unannounced(&self, id: &str, cause: &str) -> Result<(), Error> {
         let now = Timestamp::now();
-        self.write(Durability::Relaxed, |tx| {
+        self.write_in(Scope::Decision(id), Durability::Relaxed, |tx| {
             let approval = approvals::find(tx, id, now)?.ok_or_else(|| approvals::missing(id))?;
             let details = json!({ "alert": "webhook_failed", "detail": cause });
             audit::append(tx, "alert", &approval.about, details, now)

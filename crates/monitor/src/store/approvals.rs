@@ -9,8 +9,8 @@ use super::approvers::Approver;
 use super::audit::{self, About};
 use super::grants::{self, Remember};
 use super::sessions::{self, SessionId, SessionRow, Source};
-use super::sql::{Connection, Json, Row, json, params, time};
-use super::{Durability, Store};
+use super::sql::{Connection, Json, Key, Row, json, params, time};
+use super::{Durability, Scope, Store};
 use crate::{Card, Error};
 
 const LONGEST_NOTE: usize = 2000;
@@ -152,7 +152,10 @@ pub(crate) fn insert(
             Json(card),
             Json(&verdict.effects),
             Json(call),
-            verdict.resource.as_ref().map(|resource| &resource.matter)
+            verdict
+                .resource
+                .as_ref()
+                .map(|resource| Key(&resource.matter))
         ],
     )
     .map(drop)
@@ -211,7 +214,7 @@ pub(super) fn earlier_stop(
     );
     let earlier = db.one(
         &sql,
-        params![matter, now.as_millisecond(), position],
+        params![Key(matter), now.as_millisecond(), position],
         |row| Stored::read(row, now),
     )?;
     Ok(earlier.map(|earlier| EarlierStop {
@@ -250,18 +253,17 @@ pub(crate) fn close(tx: &Connection, id: &str, state: ApprovalState) -> Result<(
     .map(drop)
 }
 
-pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error> {
-    Ok(db
-        .one(
-            "SELECT 1 FROM approvals WHERE state IN ('pending', 'approved') AND expires_at <= ?",
-            [now.as_millisecond()],
-            |_| Ok(()),
-        )?
-        .is_some())
+pub(super) fn tenants_with_overdue(db: &Connection, now: Timestamp) -> Result<Vec<String>, Error> {
+    let sql = "SELECT (SELECT tenant FROM sessions WHERE sessions.id = session) FROM approvals
+        WHERE state IN ('pending', 'approved') AND expires_at <= ?";
+    db.all(sql, [now.as_millisecond()], |row| row.get(0))
 }
 
 pub(super) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    tx.run("UPDATE approvals SET state = 'expired', call_json = NULL WHERE state IN ('pending', 'approved') AND expires_at <= ?", [now.as_millisecond()]).map(drop)
+    let sql = "UPDATE approvals SET state = 'expired', call_json = NULL WHERE state IN ('pending', 'approved') AND expires_at <= ?
+        AND EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session AND tenant = coalesce(?, tenant))";
+    tx.run(sql, params![now.as_millisecond(), tx.tenant()])
+        .map(drop)
 }
 
 pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {
@@ -347,7 +349,7 @@ impl Store {
         approver: &Approver,
         record: impl FnOnce(&Connection, &Stored, Timestamp) -> Result<Value, Error>,
     ) -> Result<(), Error> {
-        self.write(Durability::OnDisk, |tx| {
+        self.write_in(Scope::Decision(id), Durability::OnDisk, |tx| {
             let now = Timestamp::now();
             let approval = approver.find(tx, id, now)?;
             let remedy = match approval.state {
@@ -375,7 +377,7 @@ impl Store {
     /// Takes back an approval that has not been spent, a denial, or the grant made with an approval.
     pub fn revoke(&self, id: &str, by: impl Into<Approver>) -> Result<(), Error> {
         let by = by.into();
-        self.write(Durability::OnDisk, |tx| {
+        self.write_in(Scope::Decision(id), Durability::OnDisk, |tx| {
             let now = Timestamp::now();
             let approval = by.find(tx, id, now)?;
             // Taking back somebody else's denial frees the calls that it holds.

@@ -88,6 +88,11 @@ pub(super) fn append_to(
     parts: [Value; 2],
     now: Timestamp,
 ) -> Result<(), Error> {
+    if tx.tenant().is_some_and(|tenant| tenant != chain) {
+        return Err(Error::Store(
+            "this would change another tenant's state, so nothing was changed".into(),
+        ));
+    }
     let fields: Map<String, Value> = [json!({ "event": event, "time": now })]
         .into_iter()
         .chain(parts)
@@ -191,12 +196,23 @@ impl Event {
 impl Store {
     /// At most `most` events after `position`, each with its own position. The first is at 1.
     pub fn events_after(&self, position: i64, most: u32) -> Result<Vec<(i64, Value)>, Error> {
-        let sql = &format!("{EVENTS} WHERE position > ? ORDER BY position LIMIT ?");
-        let events = self.read(|db| {
-            db.all(sql, params![position, most], |row| {
-                Ok((row.get("position")?, Event::read(row)?))
+        let sql =
+            &format!("{EVENTS} WHERE position > ? AND position <= ? ORDER BY position LIMIT ?");
+        let up_to = |last: i64| {
+            self.read(|db| {
+                db.all(sql, params![position, last, most], |row| {
+                    Ok((row.get::<_, i64>("position")?, Event::read(row)?))
+                })
             })
-        })?;
+        };
+        let mut events = up_to(i64::MAX)?;
+        // Tenants commit out of order, so a gap may yet be filled, and a reader must not pass it.
+        if let (Some(postgres), Some(&(last, _))) = (self.database.postgres(), events.last())
+            && last.abs_diff(position) > events.len() as u64
+        {
+            postgres.outwait_writers()?;
+            events = up_to(last)?;
+        }
         events
             .into_iter()
             .map(|(position, event)| Ok((position, event.into_json()?)))

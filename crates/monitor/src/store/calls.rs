@@ -1,7 +1,5 @@
 //! Calls from their start to their end, so that each has an end even if its process has none.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,7 +8,7 @@ use sluicegate_core::{Label, Record, ToolCall};
 use super::audit::{self, About};
 use super::sessions::SessionId;
 use super::sql::{Connection, Json, Row, json, params, time};
-use super::{Durability, Scope, Store, owners};
+use super::{Durability, Scope, Store};
 use super::{receipts, search};
 use crate::{Error, Execution};
 
@@ -54,8 +52,9 @@ pub(crate) fn start_waiting(
     owner: &str,
     now: Timestamp,
 ) -> Result<(), Error> {
+    forget_wait(tx, about)?;
     tx.run(
-        "INSERT OR REPLACE INTO calls VALUES (?, NULL, ?, ?, ?, 'waiting', 0, ?, NULL, ?, ?, NULL)",
+        "INSERT INTO calls VALUES (?, NULL, ?, ?, ?, 'waiting', 0, ?, NULL, ?, ?, NULL)",
         params![
             about.call_id,
             about.session_id.as_str(),
@@ -255,42 +254,27 @@ fn note_effects(
     audit::append(tx, "effects", about, json!({ "remaining": remaining }), now)
 }
 
-/// The ids of open calls whose process has died, or whose host has missed its deadline.
-pub(super) fn abandoned(
-    db: &Connection,
-    state: &Path,
+/// Ends the call with this id, its own or its decision's, if it still waits or runs.
+pub(super) fn end_open(
+    tx: &Connection,
+    id: &str,
+    execution: Execution,
     now: Timestamp,
-) -> Result<Vec<String>, Error> {
-    let open = "FROM calls WHERE state IN ('waiting', 'running')";
-    let mut ids = db.all(
-        &format!("SELECT id {open} AND owner IS NULL AND deadline <= ?"),
-        [now.as_millisecond()],
-        |row| row.get(0),
-    )?;
-    for owner in db.all(
-        &format!("SELECT DISTINCT owner {open} AND owner IS NOT NULL"),
-        [],
-        |row| row.get::<_, String>(0),
-    )? {
-        if !owners::is_alive(state, &owner) {
-            ids.extend(
-                db.all(&format!("SELECT id {open} AND owner = ?"), [owner], |row| {
-                    row.get::<_, String>(0)
-                })?,
-            );
-        }
+) -> Result<(), Error> {
+    let sql = "SELECT state, about_json, dispatch_json, started_at FROM calls
+        WHERE (id = ?1 OR decision_id = ?1) AND tenant = coalesce(?2, tenant)";
+    let ended = tx.one(sql, params![id, tx.tenant()], |row| {
+        Ok(match row.get::<_, String>("state")?.as_str() {
+            "running" => Some(Ok(read_running(row)?)),
+            "waiting" => Some(Err(json(row, "about_json")?)),
+            _ => None,
+        })
+    })?;
+    match ended.flatten() {
+        Some(Ok(running)) => finish(tx, &running, execution, now),
+        Some(Err(waiting)) => block(tx, &waiting, now),
+        None => Ok(()),
     }
-    Ok(ids)
-}
-
-pub(crate) fn recover(tx: &Connection, state: &Path, now: Timestamp) -> Result<(), Error> {
-    for id in abandoned(tx, state, now)? {
-        match tx.one("SELECT about_json, dispatch_json, started_at FROM calls WHERE id = ? AND state = 'running'", [&id], read_running)? {
-            Some(running) => finish(tx, &running, Execution::Unknown, now)?,
-            None => stop_waiting(tx, &id, now)?,
-        }
-    }
-    Ok(())
 }
 
 /// The latest, so that approving a repeat after one unknown outcome does not cover a second.
@@ -299,7 +283,7 @@ pub(super) fn unresolved(
     tenant: &str,
     digest: &str,
 ) -> Result<Option<String>, Error> {
-    let sql = "SELECT decision_id FROM calls WHERE state = 'unknown' AND needs_resolving AND tenant = ? AND input_digest = ? ORDER BY started_at DESC";
+    let sql = "SELECT decision_id FROM calls WHERE state = 'unknown' AND needs_resolving = 1 AND tenant = ? AND input_digest = ? ORDER BY started_at DESC";
     db.one(sql, [tenant, digest], |row| row.get(0))
 }
 
@@ -308,7 +292,7 @@ impl Store {
     pub fn unknown_outcomes(&self) -> Result<Vec<UnknownOutcome>, Error> {
         self.tidy()?;
         self.read(|db| {
-            db.all("SELECT about_json, started_at FROM calls WHERE state = 'unknown' AND needs_resolving ORDER BY started_at", [], |row| {
+            db.all("SELECT about_json, started_at FROM calls WHERE state = 'unknown' AND needs_resolving = 1 ORDER BY started_at", [], |row| {
                 let about: About = json(row, "about_json")?;
                 Ok(UnknownOutcome {
                     decision_id: about.decision_id.unwrap_or_default(),
@@ -325,7 +309,7 @@ impl Store {
     pub fn resolve(&self, decision_id: &str, took_effect: bool, by: &str) -> Result<(), Error> {
         self.tidy()?;
         self.write_in(Scope::Decision(decision_id), Durability::OnDisk, |tx| {
-            let sql = "UPDATE calls SET needs_resolving = 0 WHERE decision_id = ? AND state = 'unknown' AND needs_resolving RETURNING about_json";
+            let sql = "UPDATE calls SET needs_resolving = 0 WHERE decision_id = ? AND state = 'unknown' AND needs_resolving = 1 RETURNING about_json";
             let about: About = tx.one(sql, [decision_id], |row| json(row, "about_json"))?.ok_or_else(|| {
                 Error::NotFound(format!("no unknown outcome has the id {decision_id:?}; `sluicegate resolve` lists them"))
             })?;

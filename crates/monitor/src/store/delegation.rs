@@ -101,7 +101,7 @@ impl Monitor {
             child.ancestors = [&parent.ancestors[..], std::slice::from_ref(&parent.id)].concat();
             for sql in [
                 "INSERT INTO requests (session, intent, text, made_at) SELECT ?, intent, text, made_at FROM requests WHERE session = ? ORDER BY number",
-                "INSERT INTO records SELECT ?, kind, value, record_json, name FROM records WHERE session = ?",
+                "INSERT INTO records SELECT ?, kind, value, record_json, name, record_key FROM records WHERE session = ?",
             ] {
                 tx.run(sql, [child.id.as_str(), parent.id.as_str()])?;
             }

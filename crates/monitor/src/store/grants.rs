@@ -7,7 +7,7 @@ use sluicegate_core::Effect;
 use super::Store;
 use super::approvals::Stored;
 use super::sessions::{SessionId, SessionRow};
-use super::sql::{Connection, json, optional_time, params, time};
+use super::sql::{Connection, Key, json, optional_time, params, time};
 use crate::{Card, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,10 +88,10 @@ pub(super) fn insert(
     let session = (scope == Remember::Session).then(|| approval.session.as_str());
     for subject in subjects {
         tx.run(
-            "INSERT OR IGNORE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             params![
                 card.decision_id,
-                subject,
+                Key(subject),
                 card.tenant,
                 card.subject,
                 session,
@@ -116,7 +116,7 @@ pub(super) fn covering(
         params![
             session.principal.tenant,
             session.principal.user,
-            subject,
+            Key(subject),
             session.id.as_str(),
             session.customer.is_none(),
             now.as_millisecond()
@@ -136,7 +136,7 @@ pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(
 
 impl Store {
     pub fn grants(&self) -> Result<Vec<Grant>, Error> {
-        let sql = "SELECT grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE grants.expires_at IS NULL OR grants.expires_at > ? GROUP BY id ORDER BY grants.created_at";
+        let sql = "SELECT DISTINCT grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE grants.expires_at IS NULL OR grants.expires_at > ? ORDER BY grants.created_at";
         self.read(|db| {
             db.all(sql, [Timestamp::now().as_millisecond()], |row| {
                 let card: Card = json(row, "card_json")?;

@@ -125,8 +125,8 @@ pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error
 }
 
 pub(super) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    let sql = "DELETE FROM handles WHERE expires_at <= ?";
-    tx.run(sql, [now.as_millisecond()]).map(drop)
+    let sql = format!("DELETE FROM handles WHERE id IN (SELECT id FROM handles WHERE expires_at <= ? {})", tx.unless_locked());
+    tx.run(&sql, [now.as_millisecond()]).map(drop)
 }
 
 pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {
@@ -148,7 +148,8 @@ impl Store {
 
     /// Records that a person has read the value and stands behind it, or no longer `stands`.
     pub fn endorse(&self, id: &str, by: &str, stands: bool) -> Result<(), Error> {
-        self.write(Durability::OnDisk, |tx| {
+        let session = self.handle(id)?.session_id;
+        self.write_in(&session, Durability::OnDisk, |tx| {
             let handle = find_anywhere(tx, id)?.ok_or_else(|| missing(id))?;
             let sql = "UPDATE handles SET endorsed_by = ? WHERE id = ?";
             tx.run(sql, params![stands.then_some(by), id])?;
@@ -161,6 +162,6 @@ impl Store {
 
     /// Erases a session's hidden values, once its work is done.
     pub fn forget_handles(&self, session: &SessionId) -> Result<(), Error> {
-        self.write(Durability::Relaxed, |tx| end_with_session(tx, session))
+        self.write_in(session, Durability::Relaxed, |tx| end_with_session(tx, session))
     }
 }

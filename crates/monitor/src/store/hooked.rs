@@ -9,8 +9,8 @@ use sluicegate_core::{Label, Project, Reason};
 use super::approvals::{self, ApprovalState};
 use super::grants::{self, Remember};
 use super::sessions::{SessionId, SessionRow};
-use super::sql::{Connection, Json, Row, json, params};
-use super::{Durability, Store, audit};
+use super::sql::{Connection, Json, Key, Row, json, params};
+use super::{Durability, Scope, Store, audit};
 use crate::Error;
 
 pub(crate) struct Hooked {
@@ -44,22 +44,22 @@ pub(crate) fn settle_in(
     new: &Project,
 ) -> Result<Project, Error> {
     tx.run(
-        "INSERT OR IGNORE INTO projects VALUES (?, ?, ?, ?)",
+        "INSERT INTO projects VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
         params![
             session.as_str(),
             agent,
-            new.root.to_string_lossy(),
+            Key(new.root.to_string_lossy()),
             Json(new)
         ],
     )?;
     // Calls that a user declined are never reported. Their time has run out, so they can go.
-    tx.run("DELETE FROM hooked WHERE (SELECT state FROM calls WHERE calls.decision_id = hooked.decision_id) = 'unknown'", [])?;
+    tx.run("DELETE FROM hooked WHERE (SELECT state FROM calls WHERE calls.decision_id = hooked.decision_id AND tenant = coalesce(?, tenant)) = 'unknown'", [tx.tenant()])?;
     Ok(project(tx, session)?.unwrap_or_else(|| new.clone()))
 }
 
 pub(crate) fn label_of_all(db: &Connection, agent: &str, root: &Path) -> Result<Label, Error> {
     let sql = "SELECT state_json FROM projects JOIN sessions ON id = session WHERE agent = ? AND root = ?";
-    let labels = db.all(sql, params![agent, root.to_string_lossy()], |row| {
+    let labels = db.all(sql, params![agent, Key(root.to_string_lossy())], |row| {
         Ok(json::<SessionRow>(row, "state_json")?.label)
     })?;
     Ok(labels.into_iter().fold(Label::CLEAN, Label::join))
@@ -80,8 +80,12 @@ pub(crate) fn add_env_files(
 ) -> Result<(), Error> {
     files.iter().try_for_each(|file| {
         tx.run(
-            "INSERT OR IGNORE INTO env_files VALUES (?, ?)",
-            params![session.as_str(), file.to_string_lossy()],
+            "INSERT INTO env_files VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            params![
+                session.as_str(),
+                file.to_string_lossy(),
+                Key(file.to_string_lossy())
+            ],
         )
         .map(drop)
     })
@@ -96,7 +100,7 @@ pub(crate) fn insert(
 ) -> Result<(), Error> {
     // If the same call was put to the user before and has not arrived, they declined it.
     tx.run(
-        "UPDATE hooked SET claim_until = NULL WHERE claim_until IS NOT NULL AND input_digest = ? AND session = ? AND was_prompted",
+        "UPDATE hooked SET claim_until = NULL WHERE claim_until IS NOT NULL AND input_digest = ? AND session = ? AND was_prompted = 1",
         [digest, row.session.as_str()],
     )?;
     tx.run(
@@ -135,7 +139,7 @@ pub(crate) fn is_prompted(
     digest: &str,
 ) -> Result<bool, Error> {
     let sql =
-        "SELECT max(was_prompted) IS NOT 0 FROM hooked WHERE session = ? AND input_digest = ?";
+        "SELECT coalesce(max(was_prompted), 1) FROM hooked WHERE session = ? AND input_digest = ?";
     Ok(db
         .one(sql, [session.as_str(), digest], |row| row.get(0))?
         .unwrap_or(true))
@@ -155,8 +159,12 @@ pub(crate) fn claim(
     let sql = "SELECT decision_id, hooked.session, was_prompted FROM hooked
         JOIN calls USING (decision_id) JOIN projects ON projects.session = hooked.session
         WHERE hooked.input_digest = ?1 AND claim_until IS NOT NULL AND claim_until > ?2
-        AND state = 'running' AND (?3 IS NULL OR agent = ?3) ORDER BY hooked.rowid";
-    let mut claims = tx.all(sql, params![digest, now.as_millisecond(), agent], read)?;
+        AND state = 'running' AND agent = coalesce(?3, agent) AND tenant = coalesce(?4, tenant) ORDER BY hooked.rowid";
+    let mut claims = tx.all(
+        sql,
+        params![digest, now.as_millisecond(), agent, tx.tenant()],
+        read,
+    )?;
     let is_ambiguous = claims
         .windows(2)
         .any(|pair| pair[0].session != pair[1].session);
@@ -210,7 +218,7 @@ impl Store {
         id: &str,
         approver: &super::approvers::Approver,
     ) -> Result<(), Error> {
-        self.write(Durability::OnDisk, |tx| {
+        self.write_in(Scope::Decision(id), Durability::OnDisk, |tx| {
             let now = Timestamp::now();
             let approval = Some(approver.find(tx, id, now)?).filter(|approval| approval.state == ApprovalState::Delegated);
             let approval = approval.ok_or_else(|| approvals::missing(id))?;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::sql::{Row, params};
-use super::{Durability, Store, random_hex};
+use super::{Durability, Scope, Store, random_hex};
 use crate::Error;
 use crate::monitor::check_name;
 
@@ -51,7 +51,7 @@ impl Store {
     ) -> Result<String, Error> {
         let (secret, now) = (random_hex::<20>()?, Timestamp::now());
         let expires_at = now.checked_add(lifetime).unwrap_or(now).as_millisecond();
-        self.write(Durability::Relaxed, |tx| {
+        self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
             tx.run(
                 "DELETE FROM logins WHERE expires_at <= ?",
                 [now.as_millisecond()],
@@ -83,7 +83,7 @@ impl Store {
             return Ok(None);
         };
         let digest = self.digest(&[purpose, secret]);
-        let taken = self.write(Durability::OnDisk, |tx| {
+        let taken = self.write_in(Scope::CHORES, Durability::OnDisk, |tx| {
             tx.run("DELETE FROM logins WHERE digest = ?", [digest])
         })?;
         Ok((taken > 0).then_some(login))

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use sluicegate_core::{Record, Verdict};
 
 use super::sessions::SessionId;
-use super::sql::{Connection, Json, Key, json, params};
+use super::sql::{Connection, Key, json, params};
 use crate::Error;
 
 /// Older requests stop vouching, so that a decision's cost does not grow with the conversation.
@@ -22,7 +22,7 @@ pub(crate) fn add_request(
         "INSERT INTO requests (session, intent, text, made_at) VALUES (?, ?, ?, ?)",
         params![session.as_str(), intent, text, now.as_millisecond()],
     )?;
-    let older = "DELETE FROM requests WHERE number IN (SELECT number FROM requests WHERE session = ? ORDER BY number DESC LIMIT -1 OFFSET ?)";
+    let older = "DELETE FROM requests WHERE number IN (SELECT number FROM requests WHERE session = ? ORDER BY number DESC LIMIT 1000 OFFSET ?)";
     tx.run(older, params![session.as_str(), MOST_REQUESTS])
         .map(drop)
 }
@@ -78,14 +78,16 @@ pub(crate) fn add_creations(
     records: &[Record],
 ) -> Result<(), Error> {
     for record in records {
+        let text = serde_json::to_string(record)?;
         tx.run(
-            "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             params![
                 session.as_str(),
                 record.kind,
                 Key(&record.value),
-                Json(record),
-                record.name
+                text,
+                record.name,
+                digest(&text)
             ],
         )?;
     }
@@ -112,7 +114,7 @@ pub(super) fn namesakes(
     name: &str,
 ) -> Result<Vec<Record>, Error> {
     db.all(
-        "SELECT record_json FROM records WHERE session = ? AND kind = ? AND instr(name, ?)",
+        "SELECT record_json FROM records WHERE session = ? AND kind = ? AND instr(name, ?) > 0",
         [session.as_str(), kind, name],
         |row| json(row, "record_json"),
     )
@@ -133,7 +135,7 @@ pub(crate) fn note_dispatch(
 ) -> Result<(), Error> {
     for (kind, value) in &verdict.supplied {
         tx.run(
-            "INSERT OR IGNORE INTO supplied VALUES (?, ?, ?)",
+            "INSERT INTO supplied VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             params![session.as_str(), kind, digest(value)],
         )?;
     }

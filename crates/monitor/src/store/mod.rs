@@ -1,10 +1,11 @@
-//! The state: one SQLite file that the gateway, the hooks and the command line share.
+//! The state that the doors and the command line share: one SQLite file, or a PostgreSQL database.
 
 mod announcements;
 pub(crate) mod approvals;
 pub(crate) mod approvers;
 pub(crate) mod audit;
 pub(crate) mod calls;
+mod database;
 pub(crate) mod delegation;
 pub(crate) mod fingerprints;
 pub(crate) mod grants;
@@ -15,7 +16,9 @@ pub(crate) mod logins;
 pub(crate) mod memory;
 pub(crate) mod owners;
 pub(crate) mod passages;
+mod postgres;
 pub(crate) mod receipts;
+mod recovery;
 pub(crate) mod roles;
 mod scope;
 pub(crate) mod search;
@@ -29,15 +32,15 @@ pub(crate) mod verify;
 pub(crate) mod versions;
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
-use jiff::Timestamp;
 use sha2::Sha256;
 
+use self::database::Database;
 pub(crate) use self::scope::Scope;
 use self::sql::Connection;
-use self::sqlite::Sqlite;
 use crate::Error;
 
 /// Step N takes the schema from version N to N + 1. A released step never changes.
@@ -46,8 +49,9 @@ const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(10);
 
 /// What an operator can see and do without a policy: approvals, grants, sessions and the audit log.
 pub struct Store {
-    database: Sqlite,
+    database: Database,
     folder: PathBuf,
+    loose_ends: Mutex<Vec<recovery::LooseEnd>>,
     salted: Hmac<Sha256>,
     pub(crate) turns: crate::upkeep::Turns,
 }
@@ -62,9 +66,20 @@ pub(crate) enum Durability {
 
 impl Store {
     /// Opens or creates the state in `folder`, and ends the calls of processes that have died.
+    /// If the folder has a file `database.url`, the state is in the database that it names.
     pub fn open(folder: &Path) -> Result<Self, Error> {
         create_private_folder(folder)?;
-        let database = Sqlite::open(folder)?;
+        Self::over(Database::in_folder(folder)?, folder)
+    }
+
+    /// Opens or creates the state in the PostgreSQL database at `url`, which replicas can share.
+    /// The signing key and the checkpoints stay in `folder`, out of the database's reach.
+    pub fn connect(url: &str, folder: &Path) -> Result<Self, Error> {
+        create_private_folder(folder)?;
+        Self::over(Database::at(url)?, folder)
+    }
+
+    fn over(database: Database, folder: &Path) -> Result<Self, Error> {
         let salt: String = database
             .read(|db| {
                 db.one(
@@ -83,6 +98,7 @@ impl Store {
         let store = Self {
             database,
             folder: folder.to_owned(),
+            loose_ends: Mutex::default(),
             salted,
             turns: Default::default(),
         };
@@ -90,26 +106,15 @@ impl Store {
         Ok(store)
     }
 
-    /// Takes the write lock only if there is something to do, so that a full disk can still be read.
-    pub(crate) fn tidy(&self) -> Result<(), Error> {
-        let now = Timestamp::now();
-        if self.read(|db| {
-            Ok(!calls::abandoned(db, &self.folder, now)?.is_empty()
-                || passages::any_overdue(db, now)?
-                || handles::any_overdue(db, now)?
-                || approvals::any_overdue(db, now)?)
-        })? {
-            self.write(Durability::Relaxed, |tx| {
-                handles::expire(tx, now)?;
-                passages::expire(tx, now)?;
-                calls::recover(tx, &self.folder, now).and_then(|()| approvals::expire(tx, now))
-            })?;
-        }
-        Ok(())
-    }
-
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The spellings of the database's password.
+    pub(crate) fn credentials(&self) -> &[String] {
+        self.database
+            .postgres()
+            .map_or(&[], |postgres| postgres.credentials())
     }
 
     /// Salted, so that whoever reads an exported log cannot test guesses at the arguments.
@@ -130,23 +135,23 @@ impl Store {
         self.database.read(work)
     }
 
-    /// Runs `work` while no other process writes, and keeps all of it or none.
+    /// Runs `work` while nobody else writes, and keeps all of it or none. It holds up every tenant.
     pub(crate) fn write<T>(
         &self,
         durability: Durability,
         work: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.database.write(durability, work)
+        self.database.write(None, durability, work)
     }
 
     /// [`write`](Self::write) for work on one tenant's state, which need not wait for other tenants.
     pub(crate) fn write_in<'a, T>(
         &self,
-        _scope: impl Into<Scope<'a>>,
+        scope: impl Into<Scope<'a>>,
         durability: Durability,
         work: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.database.write(durability, work)
+        self.database.write(Some(scope.into()), durability, work)
     }
 }
 

@@ -1,40 +1,58 @@
-//! Tells whether the process that dispatched a call still lives. Each holds a lock on a file, which
-//! the system releases however the process ends.
+//! Tells whether the process that dispatched a call still lives. Each holds a lock, on a file or in
+//! PostgreSQL, which is released however the process ends.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{create_private_folder, new_id};
+use super::database::Database;
+use super::postgres::{Presence, is_present};
+use super::sql::Connection;
+use super::{Store, create_private_folder, new_id};
 use crate::Error;
 
 /// A younger file may belong to a process that has made it and is about to lock it.
 const SETTLING_TIME: Duration = Duration::from_secs(60);
+/// How often a replica looks for what others have left behind.
+const SWEEP: Duration = Duration::from_secs(2);
 
 pub(crate) struct Owner {
     id: String,
-    path: PathBuf,
-    _lock: File,
+    _file: Option<LockedFile>,
+    _presence: Option<Presence>,
 }
 
 impl Owner {
-    pub fn claim(state: &Path) -> Result<Self, Error> {
-        let folder = folder(state);
-        create_private_folder(&folder)?;
-        remove_leftovers(&folder);
+    pub fn claim(store: &Arc<Store>) -> Result<Self, Error> {
         let id = new_id("p")?;
-        let path = folder.join(&id);
-        let locked = File::create(&path).and_then(|file| file.lock().map(|()| file));
-        let lock = locked.map_err(|error| {
-            Error::Store(format!(
-                "cannot lock {}: {error}; keep the state on a local disk",
-                path.display()
-            ))
-        })?;
+        let (_file, _presence) = match &store.database {
+            Database::Sqlite(_) => (Some(LockedFile::new(store.folder(), &id)?), None),
+            Database::Postgres(postgres) => {
+                let (swept, kept) = (Arc::downgrade(store), Arc::downgrade(store));
+                let catch_up = move || {
+                    kept.upgrade()
+                        .iter()
+                        .for_each(|store| store.tie_loose_ends())
+                };
+                let presence = postgres.appear(&id, catch_up)?;
+                let sweep = move || loop {
+                    std::thread::sleep(SWEEP);
+                    // What fails now is tried again.
+                    if swept.upgrade().map(|store| store.tidy()).is_none() {
+                        break;
+                    }
+                };
+                std::thread::Builder::new()
+                    .spawn(sweep)
+                    .map_err(|error| Error::Store(format!("cannot start a thread: {error}")))?;
+                (None, Some(presence))
+            }
+        };
         Ok(Self {
             id,
-            path,
-            _lock: lock,
+            _file,
+            _presence,
         })
     }
 
@@ -43,14 +61,41 @@ impl Owner {
     }
 }
 
-impl Drop for Owner {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.path);
+impl Store {
+    pub(super) fn is_alive(&self, db: &Connection, owner: &str) -> Result<bool, Error> {
+        match &self.database {
+            Database::Sqlite(_) => Ok(is_held(&folder(self.folder()).join(owner))),
+            Database::Postgres(_) => is_present(db, owner),
+        }
     }
 }
 
-pub(super) fn is_alive(state: &Path, id: &str) -> bool {
-    is_held(&folder(state).join(id))
+struct LockedFile {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl LockedFile {
+    fn new(state: &Path, id: &str) -> Result<Self, Error> {
+        let folder = folder(state);
+        create_private_folder(&folder)?;
+        remove_leftovers(&folder);
+        let path = folder.join(id);
+        let locked = File::create(&path).and_then(|file| file.lock().map(|()| file));
+        let lock = locked.map_err(|error| {
+            Error::Store(format!(
+                "cannot lock {}: {error}; keep the state on a local disk",
+                path.display()
+            ))
+        })?;
+        Ok(Self { path, _lock: lock })
+    }
+}
+
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
 }
 
 fn folder(state: &Path) -> PathBuf {

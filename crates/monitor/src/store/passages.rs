@@ -60,8 +60,11 @@ pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error
 
 /// Numbers rise with time, so this reads no further than the first passage that stays.
 pub(crate) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    let sql = "DELETE FROM passages WHERE number < coalesce((SELECT number FROM passages WHERE seen_at > ? ORDER BY number LIMIT 1), ?)";
-    tx.run(sql, params![cutoff(now), i64::MAX]).map(drop)
+    let sql = format!(
+        "DELETE FROM passages WHERE number IN (SELECT number FROM passages WHERE number < coalesce((SELECT number FROM passages WHERE seen_at > ? ORDER BY number LIMIT 1), ?) {})",
+        tx.unless_locked()
+    );
+    tx.run(&sql, params![cutoff(now), i64::MAX]).map(drop)
 }
 
 pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {

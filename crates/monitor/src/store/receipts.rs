@@ -159,11 +159,17 @@ pub(crate) fn result(
 }
 
 pub(crate) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    let results =
-        "UPDATE receipts SET result_json = NULL WHERE result_json IS NOT NULL AND made_at <= ?";
-    tx.run(results, [stale_before(now)])?;
-    let plans = "UPDATE receipts SET undo_json = 'null', undo_until = NULL WHERE undo_until <= ?";
-    tx.run(plans, [now.as_millisecond()]).map(drop)
+    for (erase, condition, time) in [
+        ("result_json = NULL", "result_json IS NOT NULL AND made_at <= ?", stale_before(now)),
+        ("undo_json = 'null', undo_until = NULL", "undo_until <= ?", now.as_millisecond()),
+    ] {
+        let sql = format!(
+            "UPDATE receipts SET {erase} WHERE decision_id IN (SELECT decision_id FROM receipts WHERE {condition} {})",
+            tx.unless_locked()
+        );
+        tx.run(&sql, [time])?;
+    }
+    Ok(())
 }
 
 fn stale_before(now: Timestamp) -> i64 {

@@ -9,7 +9,7 @@ use sluicegate_core::Principal;
 
 use super::audit::{self, About};
 use super::sql::{Connection, optional_time, params};
-use super::{Durability, Store};
+use super::{Durability, Scope, Store};
 use crate::Error;
 use crate::monitor::check_name;
 
@@ -123,7 +123,7 @@ impl Store {
             tenant: tenant.clone(),
             ..Principal::new(user, "")
         });
-        self.write(Durability::OnDisk, |tx| {
+        self.write_in(Scope::Tenant(tenant), Durability::OnDisk, |tx| {
             let now = Timestamp::now();
             let was_assigned = held(tx, tenant, user, &[], now)?.contains(role);
             tx.run(

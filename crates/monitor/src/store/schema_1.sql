@@ -54,7 +54,8 @@ CREATE TABLE records (
     value TEXT NOT NULL,
     record_json TEXT NOT NULL,
     name TEXT,
-    PRIMARY KEY (session, kind, value, record_json)
+    record_key TEXT NOT NULL,
+    PRIMARY KEY (session, kind, value, record_key)
 ) STRICT, WITHOUT ROWID;
 
 -- Values that the model supplied, which no later result can vouch.
@@ -140,7 +141,7 @@ CREATE TABLE calls (
     dispatch_json TEXT
 ) STRICT;
 CREATE INDEX calls_open ON calls (owner, deadline) WHERE state IN ('waiting', 'running');
-CREATE INDEX calls_unknown ON calls (tenant, input_digest) WHERE state = 'unknown' AND needs_resolving;
+CREATE INDEX calls_unknown ON calls (tenant, input_digest) WHERE state = 'unknown' AND needs_resolving = 1;
 
 CREATE TABLE chains (id TEXT PRIMARY KEY, sequence INTEGER NOT NULL, hash TEXT NOT NULL) STRICT;
 
@@ -162,7 +163,7 @@ CREATE TABLE events (
     user ANY AS (sound ->> 'user'),
     decision ANY AS (sound ->> 'decision'),
     execution ANY AS (sound ->> 'execution'),
-    made_at ANY AS (CAST(round(unixepoch(sound ->> 'time', 'subsec') * 1000) AS INTEGER)),
+    made_at INTEGER AS (CAST(round(unixepoch(sound ->> 'time', 'subsec') * 1000) AS INTEGER)),
     -- The input digest of a dispatch that may do more than read.
     effect_digest ANY AS (CASE WHEN event = 'dispatch' AND sound -> 'effects' IS NOT '["read"]' THEN sound ->> 'input_digest' END)
 ) STRICT;
@@ -204,7 +205,8 @@ CREATE INDEX projects_by_root ON projects (agent, root);
 CREATE TABLE env_files (
     session TEXT NOT NULL,
     path TEXT NOT NULL,
-    PRIMARY KEY (session, path)
+    path_key TEXT NOT NULL,
+    PRIMARY KEY (session, path_key)
 ) STRICT, WITHOUT ROWID;
 
 -- Calls that a hook let through, until their result is reported.
@@ -226,7 +228,8 @@ CREATE TABLE stored (
     place TEXT NOT NULL,
     label_json TEXT NOT NULL,
     session TEXT NOT NULL,
-    PRIMARY KEY (tenant, place, label_json)
+    place_key TEXT NOT NULL,
+    PRIMARY KEY (tenant, place_key, label_json)
 ) STRICT, WITHOUT ROWID;
 
 -- A row whose end has passed also takes the role from sessions whose host stated it.

@@ -4,12 +4,16 @@ use super::sessions::SessionId;
 
 /// Names a tenant. A tenant's transactions run one at a time, and touch no other tenant's rows.
 #[derive(Clone, Copy)]
-#[expect(dead_code, reason = "SQLite has one writer for all tenants")]
 pub(crate) enum Scope<'a> {
     Tenant(&'a str),
     Session(&'a SessionId),
     /// The id of an approval or of a dispatched call.
     Decision(&'a str),
+}
+
+impl Scope<'_> {
+    /// For the store's own bookkeeping, which is no tenant's.
+    pub const CHORES: Self = Self::Tenant("");
 }
 
 impl<'a> From<&'a SessionId> for Scope<'a> {

@@ -9,7 +9,7 @@ use serde_json::json;
 use sluicegate_core::{Label, Principal, Record, Rights};
 
 use super::audit::{self, About};
-use super::sql::{Connection, Json, Row, json, params, time};
+use super::sql::{Connection, Json, Key, Row, json, params, time};
 use super::{Durability, Store, approvals, grants, memory, new_id};
 use crate::{Error, NewSession};
 
@@ -90,7 +90,8 @@ pub(crate) fn open(tx: &Connection, new: &NewSession, now: Timestamp) -> Result<
     let key = new
         .key
         .as_ref()
-        .map(|key| json!([principal.tenant, principal.user, principal.agent, key]).to_string());
+        .map(|key| json!([principal.tenant, principal.user, principal.agent, key]).to_string())
+        .map(Key);
     if let Some(mut session) = tx.one(
         "SELECT state_json FROM sessions WHERE key = ?",
         [&key],
@@ -215,7 +216,7 @@ impl SessionRow {
         }
         if label != Label::CLEAN {
             tx.run(
-                "INSERT OR IGNORE INTO sources VALUES (?, ?, ?)",
+                "INSERT INTO sources VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
                 params![self.id.as_str(), source, Json(label)],
             )?;
         }

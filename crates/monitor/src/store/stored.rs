@@ -8,7 +8,7 @@ use serde_json::json;
 use sluicegate_core::Label;
 
 use super::audit::{self, About};
-use super::sql::{Connection, Json, json, params};
+use super::sql::{Connection, Json, Key, json, params};
 use super::{Durability, Store, sessions};
 use crate::Error;
 
@@ -34,18 +34,24 @@ pub(crate) fn keep(
             session.principal.tenant,
             place,
             Json(session.label.join(handles)),
-            session.id.as_str()
+            session.id.as_str(), Key(place)
         ];
-        tx.run("INSERT OR REPLACE INTO stored VALUES (?, ?, ?, ?)", row)
+        tx.run("INSERT INTO stored VALUES (?, ?, ?, ?, ?) ON CONFLICT (tenant, place_key, label_json) DO UPDATE SET session = excluded.session", row)
             .map(drop)
     })
 }
 
 pub(super) fn label(db: &Connection, tenant: &str, place: &str) -> Result<Label, Error> {
     let below = format!("{}{MAIN_SEPARATOR}", place.trim_end_matches(MAIN_SEPARATOR));
-    let sql = "SELECT label_json FROM stored WHERE tenant = ?1 AND place = ?2
-        UNION SELECT label_json FROM stored WHERE tenant = ?1 AND place BETWEEN ?3 AND ?3 || char(1114111)";
-    let labels = db.all(sql, [tenant, place, &below], |row| json(row, "label_json"))?;
+    let sql = "SELECT label_json FROM stored WHERE tenant = ?1 AND place_key = ?2
+        UNION SELECT label_json FROM stored WHERE tenant = ?1 AND place_key BETWEEN ?3 AND ?4 AND instr(place, ?5) = 1";
+    let below = Key(below);
+    let last = format!("{}{}", below.start(), char::MAX);
+    let labels = db.all(
+        sql,
+        params![tenant, Key(place), below.start(), last, below.0],
+        |row| json(row, "label_json"),
+    )?;
     Ok(labels.into_iter().fold(Label::CLEAN, Label::join))
 }
 
@@ -53,7 +59,7 @@ impl Store {
     /// The places whose readers take on the label of a session that wrote there.
     pub fn stored_labels(&self) -> Result<Vec<StoredLabel>, Error> {
         self.read(|db| {
-            db.all("SELECT * FROM stored", [], |row| {
+            db.all("SELECT * FROM stored ORDER BY tenant, place", [], |row| {
                 Ok(StoredLabel {
                     tenant: row.get("tenant")?,
                     place: row.get("place")?,

@@ -116,8 +116,7 @@ fn an_approval_expires() {
         desk.ask("send", mail("b")).decision_id,
     );
     desk.database()
-        .execute("UPDATE approvals SET expires_at = created_at", [])
-        .unwrap();
+        .execute("UPDATE approvals SET expires_at = created_at");
     assert!(desk.monitor.store().waiting().unwrap().is_empty());
     assert!(matches!(
         desk.monitor.store().approve(&pending, "approver", None),

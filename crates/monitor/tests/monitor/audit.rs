@@ -3,6 +3,7 @@
 use serde_json::json;
 use sluicegate_monitor::Store;
 
+use crate::database::Database;
 use crate::desk::{Desk, GO, MAIL};
 
 fn busy_desk() -> Desk {
@@ -56,7 +57,7 @@ fn any_tampering_is_found() {
     ] {
         let desk = busy_desk();
         assert_eq!(desk.monitor.store().verify().unwrap().events, 7);
-        desk.database().execute(statement, []).unwrap();
+        desk.database().execute(statement);
         assert!(desk.monitor.store().verify().is_err(), "{statement}");
     }
 }
@@ -68,10 +69,16 @@ fn nothing_is_permitted_or_spent_while_the_log_cannot_be_written() {
         let mail = json!({"to": ["new@far.example"]});
         desk.approve("send", mail.clone());
         let desk = desk.restart(&format!("{head}{MAIL}"));
-        desk.database().execute_batch("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk full'); END").unwrap();
+        desk.database().either(
+            "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'disk full'); END",
+            "ALTER TABLE events ADD CONSTRAINT no_room CHECK (false) NOT VALID",
+        );
         assert_eq!(desk.call("inbox", json!({})), "deny INTERNAL_ERROR");
         assert_eq!(desk.call("send", mail.clone()), "deny INTERNAL_ERROR");
-        desk.database().execute_batch("DROP TRIGGER full").unwrap();
+        desk.database().either(
+            "DROP TRIGGER full",
+            "ALTER TABLE events DROP CONSTRAINT no_room",
+        );
         assert_eq!(desk.call("send", mail), GO);
     }
 }
@@ -79,9 +86,10 @@ fn nothing_is_permitted_or_spent_while_the_log_cannot_be_written() {
 #[test]
 fn a_database_from_a_newer_version_is_refused() {
     let desk = busy_desk();
-    desk.database()
-        .pragma_update(None, "user_version", 999)
-        .unwrap();
+    desk.database().either(
+        "PRAGMA user_version = 999",
+        "UPDATE settings SET value = '999' WHERE name = 'version'",
+    );
     let error = Store::open(&desk.folder.path().join("state"))
         .err()
         .unwrap();
@@ -93,7 +101,11 @@ fn a_database_from_a_newer_version_is_refused() {
 fn the_state_is_for_its_owner_alone() {
     use std::os::unix::fs::PermissionsExt;
     let desk = busy_desk();
-    for path in ["state", "state/sluicegate.db", "state/sluicegate.db-wal"] {
+    let paths: &[&str] = match desk.database() {
+        Database::Sqlite(_) => &["state", "state/sluicegate.db", "state/sluicegate.db-wal"],
+        Database::Postgres(_) => &["state"],
+    };
+    for path in paths {
         assert_eq!(
             desk.folder
                 .path()

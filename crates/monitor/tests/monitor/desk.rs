@@ -7,6 +7,8 @@ use sluicegate_monitor::{
 };
 use tempfile::TempDir;
 
+use crate::database::Database;
+
 pub const GO: &str = "go";
 
 pub const MAIL: &str = r#"
@@ -136,8 +138,8 @@ impl Desk {
             .collect()
     }
 
-    pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.folder.path().join("state/sluicegate.db")).unwrap()
+    pub fn database(&self) -> Database {
+        Database::of(&self.folder.path().join("state"))
     }
 }
 
@@ -154,5 +156,6 @@ pub fn open(folder: &TempDir, config: &str) -> Monitor {
         ),
     )
     .unwrap();
+    Database::prepare(&state);
     Monitor::open(load_policy(&file, &state).unwrap(), &state).unwrap()
 }

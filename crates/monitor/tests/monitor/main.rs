@@ -4,9 +4,14 @@
 mod amounts;
 mod approvals;
 mod audit;
+mod database;
 mod desk;
 mod disguises;
 mod flow;
 mod paths;
+#[path = "../../../../tests/support/postgres.rs"]
+mod postgres;
 mod provenance;
+mod replicas;
 mod sessions;
+mod storage;

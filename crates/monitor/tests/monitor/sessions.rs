@@ -30,11 +30,7 @@ fn idleness_expires_vouches_and_never_labels() {
     let send = || desk.call("send", json!({"to": ["friend@home.example"]}));
     assert_eq!(send(), GO);
     desk.database()
-        .execute(
-            "UPDATE sessions SET active_at = active_at - 13 * 3600 * 1000",
-            [],
-        )
-        .unwrap();
+        .execute("UPDATE sessions SET active_at = active_at - 13 * 3600 * 1000");
     assert_eq!(send(), "ask TRIFECTA");
 }
 

@@ -33,9 +33,9 @@ pub struct Egress {
 
 impl Egress {
     pub fn new(policy: Policy, context: &Context, session: Option<String>, job: &Job) -> Self {
-        let (state, key) = (context.state.clone(), job.compartment.clone());
+        let (context, key) = (context.clone(), job.compartment.clone());
         let open = move || {
-            let monitor = Monitor::open(policy, &state)?;
+            let monitor = context.monitor_of(policy)?;
             let session = match session {
                 Some(id) => id.into(),
                 None => monitor

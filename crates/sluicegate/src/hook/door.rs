@@ -36,7 +36,7 @@ pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> 
         confine::backend(policy.sandbox()),
         policy.host().home.clone(),
     );
-    let mut monitor = Monitor::open(policy, &context.state)?;
+    let mut monitor = context.monitor_of(policy)?;
     let arrival = Arrival {
         principal: Principal::new(user(), agent.as_str()),
         key: &event.session,

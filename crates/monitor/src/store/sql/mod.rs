@@ -7,6 +7,7 @@ use rusqlite::types::ValueRef;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::values::{FromSql, Json, Key, ToSql, Value};
+use super::postgres::{Link, from_wire};
 use crate::Error;
 
 macro_rules! params {
@@ -19,13 +20,32 @@ pub(crate) use params;
 /// An open transaction.
 pub(crate) enum Connection<'a> {
     Sqlite(&'a rusqlite::Connection),
+    /// With the one tenant whose rows it may change, if other tenants write meanwhile.
+    Postgres(&'a Link, Option<&'a str>),
 }
 
 impl Connection<'_> {
+    /// The tenant that this transaction must keep to. `None` if it has the whole store.
+    pub fn tenant(&self) -> Option<&str> {
+        match self {
+            Self::Sqlite(_) => None,
+            Self::Postgres(_, tenant) => *tenant,
+        }
+    }
+
+    /// Ends a `SELECT` that picks any tenant's rows for a chore. A chore that waited could deadlock.
+    pub fn unless_locked(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "",
+            Self::Postgres(..) => "FOR UPDATE SKIP LOCKED",
+        }
+    }
+
     /// Returns how many rows changed.
     pub fn run(&self, sql: &str, parameters: impl Params) -> Result<usize, Error> {
         parameters.with(|parameters| match self {
             Self::Sqlite(connection) => Ok(bound(connection, sql, parameters)?.raw_execute()?),
+            Self::Postgres(link, _) => link.run(sql, parameters),
         })
     }
 
@@ -41,6 +61,10 @@ impl Connection<'_> {
                 .next()?
                 .map(|row| read(&Row::Sqlite(row)))
                 .transpose(),
+            Self::Postgres(link, _) => link
+                .first_row(sql, parameters)?
+                .map(|row| read(&Row::Postgres(&row)))
+                .transpose(),
         })
     }
 
@@ -54,6 +78,11 @@ impl Connection<'_> {
             Self::Sqlite(connection) => bound(connection, sql, parameters)?
                 .raw_query()
                 .and_then(|row| read(&Row::Sqlite(row)))
+                .collect(),
+            Self::Postgres(link, _) => link
+                .rows(sql, parameters)?
+                .iter()
+                .map(|row| read(&Row::Postgres(row)))
                 .collect(),
         })
     }
@@ -110,16 +139,21 @@ arrays_are_params!(1 2 3 4 5 6);
 
 pub(crate) enum Row<'a> {
     Sqlite(&'a rusqlite::Row<'a>),
+    Postgres(&'a tokio_postgres::Row),
 }
 
 /// A column's name, or its place from 0.
-pub(crate) trait Column: rusqlite::RowIndex {}
+pub(crate) trait Column:
+    rusqlite::RowIndex + tokio_postgres::row::RowIndex + std::fmt::Display
+{
+}
 impl Column for &str {}
 impl Column for usize {}
 
 impl Row<'_> {
     pub fn get<C: Column, T: FromSql>(&self, column: C) -> Result<T, Error> {
         T::from_sql(match self {
+            Self::Postgres(row) => from_wire(row, column)?,
             Self::Sqlite(row) => match row.get_ref(column)? {
                 ValueRef::Null => Value::Null,
                 ValueRef::Integer(integer) => Value::Integer(integer),

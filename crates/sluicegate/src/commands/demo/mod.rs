@@ -213,6 +213,7 @@ impl Stage<'_> {
         command
             .current_dir(self.folder)
             .env(crate::notice::desktop::HEADLESS, "1")
+            .env_remove(crate::context::DATABASE_URL)
             .env("SLUICEGATE_STATE", self.folder.join("state"));
         command
     }

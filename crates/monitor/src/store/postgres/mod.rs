@@ -1,0 +1,280 @@
+//! The store of replicas. Where SQLite has one writer, this has one for each tenant.
+//!
+//! A write takes the store's lock shared, then its tenant's lock alone, and only then reads. It
+//! touches no other tenant's rows and takes no second tenant's lock, so writes cannot deadlock.
+
+mod address;
+mod dialect;
+mod link;
+mod pool;
+mod presence;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+
+use self::address::Address;
+pub(crate) use self::link::{Link, from_wire};
+use self::pool::{Pool, busy, lock};
+pub(crate) use self::presence::{Presence, is_present};
+use super::sql::{Connection, params};
+use super::{LONGEST_LOCK_WAIT, MIGRATIONS, Scope, missing_steps, random_hex};
+use crate::Error;
+
+/// The two halves of the key of the lock on the whole store.
+const STORE_LOCK: &str = "1936484201, 1";
+const PAUSE: Duration = Duration::from_millis(100);
+/// How long a commit whose answer was lost is asked after.
+const LONGEST_DOUBT: Duration = Duration::from_secs(3);
+const MOST_CACHED_TENANTS: usize = 10_000;
+
+/// Step N follows step N of the schema that both databases share.
+const OWN_STEPS: [&str; MIGRATIONS.len()] = [include_str!("schema_1.sql")];
+
+pub(super) struct Postgres {
+    pool: Pool,
+    /// By session id. A session never changes its tenant.
+    tenants: Mutex<HashMap<String, String>>,
+    transactions: AtomicI64,
+}
+
+impl Postgres {
+    pub fn open(url: &str) -> Result<Self, Error> {
+        let store = Self {
+            pool: Pool::new(Address::parse(url)?),
+            tenants: Mutex::default(),
+            transactions: AtomicI64::default(),
+        };
+        if !missing_steps(store.read(version)?)?.is_empty() {
+            store.alone(|tx, link| migrate(tx, link).and_then(|()| link.batch("COMMIT")))?;
+        }
+        let forget = "DELETE FROM commits WHERE link IN
+            (SELECT link FROM commits WHERE made_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)";
+        store.pool.lend(|link| link.batch(forget), |_| ())?;
+        Ok(store)
+    }
+
+    pub fn credentials(&self) -> &[String] {
+        &self.pool.address.credentials
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
+        self.pool.lend(
+            |link| link.batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+            |link| {
+                let answer = work(&Connection::Postgres(link, None));
+                let ended = link.batch("COMMIT");
+                answer.and_then(|answer| ended.map(|()| answer))
+            },
+        )?
+    }
+
+    /// Without a `scope`, no tenant writes meanwhile.
+    pub fn write<T>(
+        &self,
+        scope: Option<Scope>,
+        work: impl FnOnce(&Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let number = self.transactions.fetch_add(1, Ordering::Relaxed);
+        let attempt = |tx: &Connection, link: &Link| {
+            let answer = work(tx)?;
+            if !link.is_sound() {
+                return Err(Error::Store(
+                    "PostgreSQL failed before anything was recorded; try again".into(),
+                ));
+            }
+            let id = &link.id;
+            let committed = link.batch(&format!(
+                "INSERT INTO commits VALUES ('{id}', {number}, now())
+                ON CONFLICT (link) DO UPDATE SET number = {number}, made_at = now(); COMMIT"
+            ));
+            Ok((answer, committed.err().map(|error| (error, id.clone()))))
+        };
+        let tenant = scope.map(|scope| self.tenant_of(scope)).transpose()?;
+        let tenant = tenant.as_deref();
+        let (answer, doubt) = match tenant {
+            Some(tenant) => self.pool.in_turn(tenant, || self.within(tenant, attempt)),
+            None => self.alone(attempt),
+        }?;
+        match doubt {
+            Some((error, link)) if !self.has_committed(tenant, &link, number)? => Err(error),
+            _ => Ok(answer),
+        }
+    }
+
+    /// Taking the same lock waits out the transaction in doubt, if the server still has it open.
+    fn has_committed(&self, tenant: Option<&str>, link: &str, number: i64) -> Result<bool, Error> {
+        let look = |tx: &Connection, new: &Link| {
+            let sql = "SELECT 1 FROM commits WHERE link = ? AND number = ?";
+            let found = tx.one(sql, params![link, number], |_| Ok(()))?;
+            new.batch("COMMIT").map(|()| found.is_some())
+        };
+        let start = Instant::now();
+        while start.elapsed() < LONGEST_DOUBT {
+            match tenant.map_or_else(|| self.alone(look), |tenant| self.within(tenant, look)) {
+                Ok(found) => return Ok(found),
+                Err(_) => std::thread::sleep(PAUSE),
+            }
+        }
+        Err(Error::Store(
+            "PostgreSQL went away while this was being recorded, so it may or may not have been"
+                .into(),
+        ))
+    }
+
+    fn within<T>(
+        &self,
+        tenant: &str,
+        work: impl FnOnce(&Connection, &Link) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let begin = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;
+            SELECT pg_advisory_xact_lock_shared({STORE_LOCK}); SELECT pg_advisory_xact_lock({})",
+            lock_key("tenant", tenant)
+        );
+        self.pool.lend(
+            |link| link.batch(&begin),
+            |link| {
+                work(&Connection::Postgres(link, Some(tenant)), link)
+                    .inspect_err(|_| roll_back(link))
+            },
+        )?
+    }
+
+    /// Whoever waits for the store's lock holds up every tenant, so this waits in short turns.
+    fn alone<T>(
+        &self,
+        work: impl FnOnce(&Connection, &Link) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let attempt = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '200ms';
+            SELECT pg_advisory_xact_lock({STORE_LOCK}); SET LOCAL lock_timeout = '10s'"
+        );
+        let start = Instant::now();
+        let begin = |link: &Link| loop {
+            match link.batch(&attempt) {
+                Err(_) if link.was_lock_refused() && start.elapsed() < LONGEST_LOCK_WAIT => {
+                    link.start_over()?
+                }
+                begun => return begun,
+            }
+            std::thread::sleep(PAUSE * 2);
+        };
+        self.pool.lend(begin, |link| {
+            work(&Connection::Postgres(link, None), link).inspect_err(|_| roll_back(link))
+        })?
+    }
+
+    /// What does not exist is in the tenant with no name, where the work will find that out.
+    fn tenant_of(&self, scope: Scope) -> Result<String, Error> {
+        let find = |sql, id: &str| self.read(|db| db.one(sql, [id], |row| row.get::<_, String>(0)));
+        let found = match scope {
+            Scope::Tenant(tenant) => Some(tenant.to_owned()),
+            Scope::Decision(id) => find(
+                "SELECT tenant FROM calls WHERE decision_id = ?1
+                UNION SELECT sessions.tenant FROM approvals JOIN sessions ON sessions.id = session WHERE approvals.id = ?1",
+                id,
+            )?,
+            Scope::Session(id) => {
+                if let Some(tenant) = lock(&self.tenants).get(id.as_str()) {
+                    return Ok(tenant.clone());
+                }
+                find("SELECT tenant FROM sessions WHERE id = ?", id.as_str())?.inspect(|tenant| {
+                    let mut tenants = lock(&self.tenants);
+                    if tenants.len() >= MOST_CACHED_TENANTS {
+                        tenants.clear();
+                    }
+                    tenants.insert(id.as_str().to_owned(), tenant.clone());
+                })
+            }
+        };
+        Ok(found.unwrap_or_default())
+    }
+
+    /// Returns when each write that is under way now has ended. It holds none of them up.
+    pub fn outwait_writers(&self) -> Result<(), Error> {
+        let sql = format!(
+            "SELECT virtualtransaction FROM pg_locks WHERE locktype = 'advisory' AND granted
+            AND (classid::bigint, objid::bigint) = ({STORE_LOCK}) AND objsubid = 2
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        );
+        let writers = || self.read(|db| db.all(&sql, [], |row| row.get::<_, String>(0)));
+        let (earlier, start) = (writers()?, Instant::now());
+        while writers()?.iter().any(|writer| earlier.contains(writer)) {
+            if start.elapsed() > LONGEST_LOCK_WAIT {
+                return Err(busy());
+            }
+            std::thread::sleep(PAUSE / 10);
+        }
+        Ok(())
+    }
+}
+
+/// If this fails the connection is closed, which rolls back too.
+fn roll_back(link: &Link) {
+    let _ = link.batch("ROLLBACK");
+}
+
+fn lock_key(kind: &str, name: &str) -> i64 {
+    let digest = Sha256::new()
+        .chain_update(kind)
+        .chain_update(name)
+        .finalize();
+    digest
+        .iter()
+        .take(8)
+        .fold(0, |key, byte| key << 8 | i64::from(*byte))
+        & i64::MAX
+}
+
+fn version(db: &Connection) -> Result<u32, Error> {
+    let exists =
+        "SELECT 1 FROM pg_tables WHERE schemaname = 'sluicegate' AND tablename = 'settings'";
+    if db.one(exists, [], |_| Ok(()))?.is_none() {
+        return Ok(0);
+    }
+    let sql = "SELECT CAST(value AS BIGINT) FROM sluicegate.settings WHERE name = 'version'";
+    Ok(db.one(sql, [], |row| row.get(0))?.unwrap_or(0))
+}
+
+/// Another replica may have done it while this one waited for the lock.
+fn migrate(tx: &Connection, link: &Link) -> Result<(), Error> {
+    let found = version(tx)?;
+    if found == 0 {
+        let fits = "SELECT current_setting('server_encoding') = 'UTF8' AND current_setting('server_version_num')::int >= 140000";
+        if tx.one(fits, [], |row| row.get(0))? != Some(true) {
+            return Err(Error::Invalid(
+                "the database must have the encoding UTF8, on PostgreSQL 14 or later".into(),
+            ));
+        }
+        // Making it takes a right that using it does not.
+        if tx
+            .one(
+                "SELECT 1 FROM pg_namespace WHERE nspname = 'sluicegate'",
+                [],
+                |_| Ok(()),
+            )?
+            .is_none()
+        {
+            link.batch("CREATE SCHEMA sluicegate")?;
+        }
+    }
+    let steps = missing_steps(found)?
+        .iter()
+        .zip(OWN_STEPS.iter().skip(found as usize));
+    for ((step, own), next_version) in steps.zip(found + 1..) {
+        link.batch(&(dialect::schema(step) + own))?;
+        tx.run(
+            "INSERT INTO settings VALUES ('salt', ?) ON CONFLICT DO NOTHING",
+            [random_hex::<32>()?],
+        )?;
+        tx.run(
+            "INSERT INTO settings VALUES ('version', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            [next_version.to_string()],
+        )?;
+    }
+    Ok(())
+}

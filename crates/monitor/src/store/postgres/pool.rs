@@ -1,0 +1,119 @@
+//! Shares a few connections among threads, so that no one tenant can hold them all.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use super::address::Address;
+use super::link::Link;
+use crate::Error;
+use crate::store::LONGEST_LOCK_WAIT;
+
+const MOST_CONNECTIONS: usize = 16;
+/// Each holds a thread while it waits.
+const MOST_QUEUED_FOR_A_TENANT: usize = 256;
+
+pub(super) struct Pool {
+    pub address: Address,
+    idle: Mutex<Vec<Link>>,
+    connections: Seats,
+    tenants: Mutex<HashMap<String, Arc<Seats>>>,
+}
+
+impl Pool {
+    pub fn new(address: Address) -> Self {
+        Self {
+            address,
+            idle: Mutex::default(),
+            connections: Seats::new(MOST_CONNECTIONS),
+            tenants: Mutex::default(),
+        }
+    }
+
+    /// Lends `work` a connection on which `begin` has succeeded. `work` must end the transaction.
+    pub fn lend<T>(
+        &self,
+        begin: impl Fn(&Link) -> Result<(), Error>,
+        work: impl FnOnce(&Link) -> T,
+    ) -> Result<T, Error> {
+        let _seat = self.connections.take()?;
+        let idle = std::iter::from_fn(|| lock(&self.idle).pop()).find(Link::is_sound);
+        let link = match idle.map(|link| (begin(&link), link)) {
+            Some((Ok(()), link)) => link,
+            Some((Err(error), link)) if link.was_lock_refused() => return Err(error),
+            failed => {
+                // The server has gone since, so the other idle connections are as dead.
+                if failed.is_some() {
+                    lock(&self.idle).clear();
+                }
+                drop(failed);
+                let link = Link::open(&self.address)?;
+                begin(&link)?;
+                link
+            }
+        };
+        let answer = work(&link);
+        if link.is_sound() {
+            lock(&self.idle).push(link);
+        }
+        Ok(answer)
+    }
+
+    /// A tenant's writers queue here, and only the first takes a connection to wait on the server.
+    pub fn in_turn<T>(
+        &self,
+        tenant: &str,
+        work: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let queue = {
+            let mut tenants = lock(&self.tenants);
+            tenants.retain(|_, queue| Arc::strong_count(queue) > 1);
+            let queue = tenants.entry(tenant.to_owned());
+            Arc::clone(queue.or_insert_with(|| Arc::new(Seats::new(1))))
+        };
+        if Arc::strong_count(&queue) > MOST_QUEUED_FOR_A_TENANT + 1 {
+            return Err(busy());
+        }
+        let _turn = queue.take()?;
+        work()
+    }
+}
+
+struct Seats {
+    free: Mutex<usize>,
+    freed: Condvar,
+}
+
+struct Seat<'a>(&'a Seats);
+
+impl Seats {
+    fn new(count: usize) -> Self {
+        Self {
+            free: Mutex::new(count),
+            freed: Condvar::new(),
+        }
+    }
+
+    fn take(&self) -> Result<Seat<'_>, Error> {
+        let (mut free, _) = self
+            .freed
+            .wait_timeout_while(lock(&self.free), LONGEST_LOCK_WAIT, |free| *free == 0)
+            .unwrap_or_else(PoisonError::into_inner);
+        *free = free.checked_sub(1).ok_or_else(busy)?;
+        Ok(Seat(self))
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.free) += 1;
+        self.0.freed.notify_one();
+    }
+}
+
+pub(super) fn busy() -> Error {
+    Error::Store("PostgreSQL is too busy to take this in time; try again".into())
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

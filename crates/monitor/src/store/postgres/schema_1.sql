@@ -1,0 +1,29 @@
+-- What PostgreSQL needs beside ../schema_1.sql, in its own SQL.
+
+-- A row for each connection, with the number of the last transaction that it committed.
+CREATE TABLE commits (link TEXT PRIMARY KEY, number BIGINT NOT NULL, made_at TIMESTAMPTZ NOT NULL);
+
+CREATE FUNCTION instr(text, text) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT strpos($1, $2)';
+
+-- Fills the columns that SQLite derives. A payload that is not JSON is for `audit verify` to report.
+CREATE FUNCTION derive_event() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    fields jsonb;
+BEGIN
+    BEGIN
+        fields := replace(NEW.payload, E'\\u0000', E'\\u0001\\u0001');
+    EXCEPTION WHEN data_exception THEN
+        fields := NULL;
+    END;
+    NEW.event := fields ->> 'event';
+    NEW.session_id := fields ->> 'session_id';
+    NEW.decision_id := fields ->> 'decision_id';
+    NEW."user" := fields ->> 'user';
+    NEW.decision := fields ->> 'decision';
+    NEW.execution := fields ->> 'execution';
+    NEW.made_at := round(extract(epoch FROM (fields ->> 'time')::timestamptz) * 1000);
+    NEW.effect_digest := CASE WHEN NEW.event = 'dispatch' AND fields -> 'effects' IS DISTINCT FROM '["read"]'
+        THEN fields ->> 'input_digest' END;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER derive BEFORE INSERT OR UPDATE ON events FOR EACH ROW EXECUTE FUNCTION derive_event();

@@ -1,0 +1,111 @@
+//! Ends what nobody else will: overdue approvals, the calls of processes that have died, and the
+//! calls whose end this process could not record.
+
+use std::collections::BTreeSet;
+use std::sync::{MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+use super::sessions::SessionId;
+use super::sql::{Connection, params};
+use super::{Durability, Scope, Store, approvals, calls, handles, passages};
+use crate::{Error, Execution};
+
+#[derive(Clone)]
+pub(super) struct LooseEnd {
+    session: SessionId,
+    /// A call's, or its decision's.
+    id: String,
+    execution: Execution,
+}
+
+impl Store {
+    /// Has the call ended as `execution`, if it is still open, once the store can be written.
+    pub(crate) fn end_later(&self, session: &SessionId, id: &str, execution: Execution) {
+        self.loose_ends().push(LooseEnd {
+            session: session.clone(),
+            id: id.to_owned(),
+            execution,
+        });
+    }
+
+    /// Writes only if there is something to do, so that a full disk can still be read.
+    pub(crate) fn tidy(&self) -> Result<(), Error> {
+        self.tie_loose_ends();
+        let now = Timestamp::now();
+        let (tenants, has_stale_text) = self.read(|db| {
+            let mut tenants: BTreeSet<String> = approvals::tenants_with_overdue(db, now)?
+                .into_iter()
+                .collect();
+            tenants.extend(
+                self.abandoned(db, now)?
+                    .into_iter()
+                    .map(|(tenant, _)| tenant),
+            );
+            Ok((tenants, passages::any_overdue(db, now)? || handles::any_overdue(db, now)?))
+        })?;
+        if has_stale_text {
+            self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
+                handles::expire(tx, now).and_then(|()| passages::expire(tx, now))
+            })?;
+        }
+        let tidied = tenants.iter().map(|tenant| {
+            self.write_in(Scope::Tenant(tenant), Durability::Relaxed, |tx| {
+                self.recover(tx, now)
+                    .and_then(|()| approvals::expire(tx, now))
+            })
+        });
+        tidied.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    pub(crate) fn tie_loose_ends(&self) {
+        let ends = self.loose_ends().clone();
+        for end in ends {
+            let tie =
+                |tx: &Connection| calls::end_open(tx, &end.id, end.execution, Timestamp::now());
+            if self
+                .write_in(&end.session, Durability::Relaxed, tie)
+                .is_ok()
+            {
+                self.loose_ends().retain(|other| other.id != end.id);
+            }
+        }
+    }
+
+    /// Comes before an effect is decided, so that a repeat of one that was cut off is known as such.
+    pub(crate) fn recover(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
+        let ends = self.loose_ends().clone();
+        for end in ends {
+            calls::end_open(tx, &end.id, end.execution, now)?;
+        }
+        for (_, id) in self.abandoned(tx, now)? {
+            calls::end_open(tx, &id, Execution::Unknown, now)?;
+        }
+        Ok(())
+    }
+
+    /// The tenants and ids of open calls whose process has died, or whose host has missed its deadline.
+    fn abandoned(&self, db: &Connection, now: Timestamp) -> Result<Vec<(String, String)>, Error> {
+        let open =
+            "FROM calls WHERE state IN ('waiting', 'running') AND tenant = coalesce(?, tenant)";
+        let mut found = db.all(
+            &format!("SELECT tenant, id {open} AND owner IS NULL AND deadline <= ?"),
+            params![db.tenant(), now.as_millisecond()],
+            |row| row.pair(),
+        )?;
+        let owners = format!("SELECT DISTINCT owner {open} AND owner IS NOT NULL");
+        for owner in db.all(&owners, [db.tenant()], |row| row.get::<_, String>(0))? {
+            if !self.is_alive(db, &owner)? {
+                let sql = format!("SELECT tenant, id {open} AND owner = ?");
+                found.extend(db.all(&sql, params![db.tenant(), owner], |row| row.pair())?);
+            }
+        }
+        Ok(found)
+    }
+
+    fn loose_ends(&self) -> MutexGuard<'_, Vec<LooseEnd>> {
+        self.loose_ends
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
