@@ -1,5 +1,7 @@
 //! The one path from a proposed call to a permit: decide, record, and only then mint.
 
+use std::time::{Duration, Instant};
+
 use jiff::Timestamp;
 use serde_json::Value;
 use sluicegate_core::{Decision, Effect, Label, Reason, Risk, ToolCall};
@@ -11,6 +13,8 @@ use crate::store::approvals::{self, ApprovalState};
 use crate::store::sessions::SessionId;
 use crate::store::{Durability, calls, new_id};
 use crate::{Error, Execution, Monitor};
+
+pub(crate) type Watcher = Box<dyn Fn(&Card, Duration) + Send + Sync>;
 
 #[derive(Debug)]
 #[must_use]
@@ -72,10 +76,31 @@ impl Waiting {
 impl Monitor {
     /// Decides a call and records the decision. Any failure on the way is a [`Admission::Stop`].
     pub fn admit(&self, session: &SessionId, mut call: ToolCall) -> Admission {
-        match self.fill(session, &mut call).and_then(|()| new_id("c")) {
+        let start = Instant::now();
+        let admission = match self.fill(session, &mut call).and_then(|()| new_id("c")) {
             Ok(call_id) => self.admit_as(session, call_id, call, None),
             Err(error) => Admission::Stop(self.failure(&call, &error)),
+        };
+        self.watched(start, admission)
+    }
+
+    /// Shows `watcher` each card that [`admit`](Self::admit), [`poll`](Self::poll) and
+    /// [`resume`](Self::resume) give from now on, also under later policies, with the time that it
+    /// took. It is for metrics and logs, and must not block. Only the first watcher is kept.
+    pub fn watch(&self, watcher: impl Fn(&Card, Duration) + Send + Sync + 'static) {
+        self.store.watcher.get_or_init(|| Box::new(watcher));
+    }
+
+    fn watched(&self, start: Instant, admission: Admission) -> Admission {
+        if let Some(watcher) = self.store.watcher.get() {
+            let card = match &admission {
+                Admission::Go(permit) => permit.card(),
+                Admission::Wait(waiting) => waiting.card(),
+                Admission::Stop(refusal) => refusal.card(),
+            };
+            watcher(card, start.elapsed());
         }
+        admission
     }
 
     /// Looks whether a person has answered. If they approved, the call is decided again and runs.
@@ -84,8 +109,9 @@ impl Monitor {
         if !self.has_news(&waiting) {
             return Admission::Wait(waiting);
         }
-        let id = waiting.card().decision_id.clone();
-        self.admit_as(&waiting.session, waiting.call_id, waiting.call, Some(&id))
+        let (start, id) = (Instant::now(), waiting.card().decision_id.clone());
+        let admission = self.admit_as(&waiting.session, waiting.call_id, waiting.call, Some(&id));
+        self.watched(start, admission)
     }
 
     /// Whether [`poll`](Self::poll) would decide the call again.
@@ -134,11 +160,13 @@ impl Monitor {
 
     /// Runs an approved call with the arguments that were stored for it, at most once.
     pub fn resume(&self, session: &SessionId, decision_id: &str) -> Result<Admission, Error> {
+        let start = Instant::now();
         let approval = self.approval_in(session, decision_id)?;
-        match self.store.read(|db| approvals::call(db, decision_id))? {
-            Some(call) => Ok(self.admit_as(session, new_id("c")?, call, Some(decision_id))),
-            None => Ok(Admission::Stop(unusable(&approval))),
-        }
+        let admission = match self.store.read(|db| approvals::call(db, decision_id))? {
+            Some(call) => self.admit_as(session, new_id("c")?, call, Some(decision_id)),
+            None => Admission::Stop(unusable(&approval)),
+        };
+        Ok(self.watched(start, admission))
     }
 
     /// With `through`, the call may run only by that approval.

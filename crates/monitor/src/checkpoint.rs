@@ -127,8 +127,13 @@ impl Store {
     }
 }
 
+/// Half a line, as a full disk leaves, would fail every later check, so it is taken back.
 fn append(file: &Path, lines: &str) -> std::io::Result<()> {
     let mut file = fs::File::options().append(true).create(true).open(file)?;
-    file.write_all(lines.as_bytes())?;
+    // Not every place for a copy can be locked, or cut.
+    let _ = file.lock();
+    let length = file.metadata()?.len();
+    file.write_all(lines.as_bytes())
+        .inspect_err(|_| drop(file.set_len(length)))?;
     file.sync_all()
 }

@@ -22,6 +22,8 @@ mod once;
 
 /// A person cannot work through more, and a fooled agent must not fill the disk.
 const MOST_WAITING: usize = 200;
+/// An agent can open more sessions by delegating.
+const MOST_WAITING_IN_TENANT: usize = 5000;
 
 /// What a committed transaction concluded.
 pub(crate) enum Ruling {
@@ -160,9 +162,11 @@ impl Hearing<'_> {
 
     fn open_approval(self) -> Result<Ruling, Error> {
         let mut card = self.card(new_id("d")?);
-        if approvals::count_waiting(self.tx, &self.session.id, self.now)? >= MOST_WAITING {
+        let (own, all) = approvals::count_waiting(self.tx, &self.session, self.now)?;
+        if own >= MOST_WAITING || all >= MOST_WAITING_IN_TENANT {
+            let count = if own >= MOST_WAITING { own } else { all };
             let advice = format!(
-                "{MOST_WAITING} calls are already waiting. Ask the user to work through `sluicegate approvals` first."
+                "{count} calls are already waiting. Ask the user to work through `sluicegate approvals` first."
             );
             return self.stop(Refusal::new(
                 card.denied(Reason::ApprovalUnavailable),

@@ -97,6 +97,7 @@ pub use store::calls::UnknownOutcome;
 pub use store::delegation::{Delegated, Delegation};
 pub use store::grants::{Grant, Remember};
 pub use store::handles::{Handle, Used as UsedHandle};
+pub use store::health::Backlog;
 pub use store::logins::Login;
 pub use store::roles::Assignment;
 pub use store::search::EventQuery;

@@ -137,10 +137,10 @@ pub(crate) fn insert(
     verdict: &Verdict,
     now: Timestamp,
 ) -> Result<(), Error> {
-    expire(tx, now)?;
+    expire(tx, &about.tenant, now)?;
     let expires_at = card.expires_at.unwrap_or(now).as_millisecond();
     tx.run(
-        "INSERT INTO approvals VALUES (?, ?, ?, ?, 'pending', ?, ?, NULL, NULL, ?, ?, ?, ?, ?)",
+        "INSERT INTO approvals VALUES (?, ?, ?, ?, 'pending', ?, ?, NULL, NULL, ?, ?, ?, ?, ?, ?)",
         params![
             card.decision_id,
             about.session_id.as_str(),
@@ -155,7 +155,8 @@ pub(crate) fn insert(
             verdict
                 .resource
                 .as_ref()
-                .map(|resource| Key(&resource.matter))
+                .map(|resource| Key(&resource.matter)),
+            about.tenant
         ],
     )
     .map(drop)
@@ -232,17 +233,20 @@ pub(crate) fn call(db: &Connection, id: &str) -> Result<Option<ToolCall>, Error>
     )
 }
 
+/// How many approvals are open in this session, and in its whole tenant.
 pub(crate) fn count_waiting(
     db: &Connection,
-    session: &SessionId,
+    session: &SessionRow,
     now: Timestamp,
-) -> Result<usize, Error> {
-    let sql = "SELECT 1 FROM approvals WHERE session = ? AND expires_at > ? AND state IN ('pending', 'approved')";
-    Ok(db
-        .all(sql, params![session.as_str(), now.as_millisecond()], |_| {
-            Ok(())
-        })?
-        .len())
+) -> Result<(usize, usize), Error> {
+    let sql = "SELECT count(*) FILTER (WHERE session = ?), count(*) FROM approvals
+        WHERE tenant = ? AND expires_at > ? AND state IN ('pending', 'approved')";
+    let whose = params![
+        session.id.as_str(),
+        session.principal.tenant,
+        now.as_millisecond()
+    ];
+    Ok(db.one(sql, whose, |row| row.pair())?.unwrap_or_default())
 }
 
 pub(crate) fn close(tx: &Connection, id: &str, state: ApprovalState) -> Result<(), Error> {
@@ -254,16 +258,13 @@ pub(crate) fn close(tx: &Connection, id: &str, state: ApprovalState) -> Result<(
 }
 
 pub(super) fn tenants_with_overdue(db: &Connection, now: Timestamp) -> Result<Vec<String>, Error> {
-    let sql = "SELECT (SELECT tenant FROM sessions WHERE sessions.id = session) FROM approvals
-        WHERE state IN ('pending', 'approved') AND expires_at <= ?";
+    let sql = "SELECT DISTINCT tenant FROM approvals WHERE state IN ('pending', 'approved') AND expires_at <= ?";
     db.all(sql, [now.as_millisecond()], |row| row.get(0))
 }
 
-pub(super) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    let sql = "UPDATE approvals SET state = 'expired', call_json = NULL WHERE state IN ('pending', 'approved') AND expires_at <= ?
-        AND EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session AND tenant = coalesce(?, tenant))";
-    tx.run(sql, params![now.as_millisecond(), tx.tenant()])
-        .map(drop)
+pub(super) fn expire(tx: &Connection, tenant: &str, now: Timestamp) -> Result<(), Error> {
+    let sql = "UPDATE approvals SET state = 'expired', call_json = NULL WHERE state IN ('pending', 'approved') AND tenant = ? AND expires_at <= ?";
+    tx.run(sql, params![tenant, now.as_millisecond()]).map(drop)
 }
 
 pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {

@@ -125,7 +125,10 @@ pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error
 }
 
 pub(super) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    let sql = format!("DELETE FROM handles WHERE id IN (SELECT id FROM handles WHERE expires_at <= ? {})", tx.unless_locked());
+    let sql = format!(
+        "DELETE FROM handles WHERE id IN (SELECT id FROM handles WHERE expires_at <= ? {})",
+        tx.unless_locked()
+    );
     tx.run(&sql, [now.as_millisecond()]).map(drop)
 }
 
@@ -162,6 +165,8 @@ impl Store {
 
     /// Erases a session's hidden values, once its work is done.
     pub fn forget_handles(&self, session: &SessionId) -> Result<(), Error> {
-        self.write_in(session, Durability::Relaxed, |tx| end_with_session(tx, session))
+        self.write_in(session, Durability::Relaxed, |tx| {
+            end_with_session(tx, session)
+        })
     }
 }

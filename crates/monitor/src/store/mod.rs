@@ -10,6 +10,7 @@ pub(crate) mod delegation;
 pub(crate) mod fingerprints;
 pub(crate) mod grants;
 pub(crate) mod handles;
+pub(crate) mod health;
 pub(crate) mod history;
 pub(crate) mod hooked;
 pub(crate) mod logins;
@@ -32,7 +33,7 @@ pub(crate) mod verify;
 pub(crate) mod versions;
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -53,6 +54,7 @@ pub struct Store {
     folder: PathBuf,
     loose_ends: Mutex<Vec<recovery::LooseEnd>>,
     salted: Hmac<Sha256>,
+    pub(crate) watcher: OnceLock<crate::admission::Watcher>,
     pub(crate) turns: crate::upkeep::Turns,
 }
 
@@ -100,6 +102,7 @@ impl Store {
             folder: folder.to_owned(),
             loose_ends: Mutex::default(),
             salted,
+            watcher: OnceLock::new(),
             turns: Default::default(),
         };
         store.tidy()?;

@@ -160,8 +160,16 @@ pub(crate) fn result(
 
 pub(crate) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
     for (erase, condition, time) in [
-        ("result_json = NULL", "result_json IS NOT NULL AND made_at <= ?", stale_before(now)),
-        ("undo_json = 'null', undo_until = NULL", "undo_until <= ?", now.as_millisecond()),
+        (
+            "result_json = NULL",
+            "result_json IS NOT NULL AND made_at <= ?",
+            stale_before(now),
+        ),
+        (
+            "undo_json = 'null', undo_until = NULL",
+            "undo_until <= ?",
+            now.as_millisecond(),
+        ),
     ] {
         let sql = format!(
             "UPDATE receipts SET {erase} WHERE decision_id IN (SELECT decision_id FROM receipts WHERE {condition} {})",

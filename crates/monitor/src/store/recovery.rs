@@ -42,7 +42,10 @@ impl Store {
                     .into_iter()
                     .map(|(tenant, _)| tenant),
             );
-            Ok((tenants, passages::any_overdue(db, now)? || handles::any_overdue(db, now)?))
+            Ok((
+                tenants,
+                passages::any_overdue(db, now)? || handles::any_overdue(db, now)?,
+            ))
         })?;
         if has_stale_text {
             self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
@@ -52,7 +55,7 @@ impl Store {
         let tidied = tenants.iter().map(|tenant| {
             self.write_in(Scope::Tenant(tenant), Durability::Relaxed, |tx| {
                 self.recover(tx, now)
-                    .and_then(|()| approvals::expire(tx, now))
+                    .and_then(|()| approvals::expire(tx, tenant, now))
             })
         });
         tidied.collect::<Vec<_>>().into_iter().collect()

@@ -106,11 +106,12 @@ CREATE TABLE approvals (
     effects_json TEXT NOT NULL,
     -- The real arguments. Erased once the approval can no longer be spent.
     call_json TEXT,
-    matter TEXT
+    matter TEXT,
+    tenant TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_by_matter ON approvals (matter, expires_at) WHERE matter IS NOT NULL;
 CREATE INDEX approvals_by_call ON approvals (session, input_digest);
-CREATE INDEX approvals_open ON approvals (session, expires_at) WHERE state IN ('pending', 'approved');
+CREATE INDEX approvals_open ON approvals (tenant, expires_at, session) WHERE state IN ('pending', 'approved');
 
 CREATE TABLE grants (
     id TEXT NOT NULL,

@@ -33,9 +33,9 @@ pub struct Egress {
 
 impl Egress {
     pub fn new(policy: Policy, context: &Context, session: Option<String>, job: &Job) -> Self {
-        let (context, key) = (context.clone(), job.compartment.clone());
+        let (own, key) = (context.clone(), job.compartment.clone());
         let open = move || {
-            let monitor = context.monitor_of(policy)?;
+            let monitor = own.monitor_of(policy)?;
             let session = match session {
                 Some(id) => id.into(),
                 None => monitor

@@ -106,5 +106,8 @@ pub fn make_state_folder(context: &Context) -> anyhow::Result<()> {
 
 /// Tells the user something, among the command's own errors.
 pub fn note(text: &str) {
+    if crate::serve::log::is_started() {
+        return crate::serve::log::warn("note", serde_json::json!({ "message": text }));
+    }
     writeln!(std::io::stderr(), "sluicegate: {}", visible(text)).ok();
 }

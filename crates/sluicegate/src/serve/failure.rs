@@ -12,6 +12,10 @@ pub struct Failure {
     message: String,
 }
 
+/// A failure's message, for the log. Only a fault of the server's has one: others quote the client.
+#[derive(Clone)]
+pub struct Cause(pub String);
+
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let message = message.into();
@@ -56,6 +60,7 @@ impl IntoResponse for Failure {
             StatusCode::REQUEST_TIMEOUT => "too_slow",
             StatusCode::CONFLICT => "conflict",
             StatusCode::PAYLOAD_TOO_LARGE => "too_large",
+            StatusCode::TOO_MANY_REQUESTS => "too_many",
             _ => "unavailable",
         };
         let body = json!({ "error": { "code": code, "message": self.message } });
@@ -67,6 +72,15 @@ impl IntoResponse for Failure {
             response
                 .headers_mut()
                 .insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        if matches!(
+            self.status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        ) {
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, HeaderValue::from(1));
+            response.extensions_mut().insert(Cause(self.message));
         }
         response
     }

@@ -1,22 +1,31 @@
 //! `sluicegate serve`: the doors that are reached by HTTP.
 
+mod accept;
 mod access;
 mod api;
 mod console;
 mod failure;
 mod fields;
+mod limits;
+pub mod log;
+mod metrics;
+mod probes;
+mod replica;
 mod tokens;
+mod traffic;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use axum::Router;
 use axum::http::StatusCode;
+use axum::{Router, middleware};
 use reqwest::Url;
-use sluicegate_monitor::Monitor;
+use serde_json::json;
+use sluicegate_monitor::{Card, Decision, Monitor};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
@@ -26,10 +35,14 @@ use crate::terminal::say_line;
 use console::Console;
 pub use console::{Popup, invite};
 use failure::Failure;
+use limits::{Limits, Rate};
+use log::Level;
+use metrics::Metrics;
+use probes::Health;
 use tokens::Tokens;
 
-/// How long requests in flight may take to finish once the server is told to stop.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long work whose client has gone may take, after the last connection has ended.
+const LAST_WORK: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -39,12 +52,26 @@ pub struct Serve {
     /// The address under which people reach this server, such as https://gate.corp.example
     #[arg(long, value_name = "URL", value_parser = origin)]
     public_url: Option<Url>,
+    #[command(flatten)]
+    limits: Limits,
+    /// How much to write to standard error; debug has every request and decision
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log: Level,
 }
 
 impl Serve {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        log::start(self.log)?;
+        scopeguard::defer!(log::flush());
         let live = Live::start(context, |line| crate::confine::note(&line))?;
         let tokens = Arc::new(Tokens::load(&context.state)?);
+        replica::compare(&live, &tokens, self.public_url.as_ref())?;
+        let metrics = Arc::new(Metrics::default());
+        let counted = Arc::clone(&metrics);
+        live.current().watch(move |card, took| {
+            counted.count_decision(card, took);
+            log_decision(card, took);
+        });
         let server = Server {
             console: Console::new(
                 Arc::clone(&live),
@@ -53,11 +80,35 @@ impl Serve {
             )?,
             live,
             tokens,
+            limits: self.limits,
+            rate: Arc::new(Rate::new(self.limits.max_rate)),
+            metrics,
+            health: Arc::default(),
             stopping: watch::Sender::new(false),
         };
-        tokio::runtime::Runtime::new()?.block_on(server.listen(self.listen))?;
-        Ok(ExitCode::SUCCESS)
+        let runtime = tokio::runtime::Runtime::new()?;
+        let served = runtime.block_on(server.listen(self.listen));
+        runtime.shutdown_timeout(LAST_WORK);
+        served.map(|()| ExitCode::SUCCESS)
     }
+}
+
+fn log_decision(card: &Card, took: Duration) {
+    let level = match card.decision {
+        _ if card.reason_code == Some(sluicegate_monitor::Reason::InternalError) => Level::Error,
+        Decision::Allow => Level::Debug,
+        _ => Level::Info,
+    };
+    log::write(level, "decision", || {
+        json!({
+            "decision_id": card.decision_id,
+            "tenant": card.tenant,
+            "action": card.action,
+            "decision": card.decision,
+            "reason_code": card.reason_code,
+            "duration_us": took.as_micros(),
+        })
+    });
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -77,6 +128,10 @@ struct Server {
     console: Arc<Console>,
     live: Arc<Live>,
     tokens: Arc<Tokens>,
+    limits: Limits,
+    rate: Arc<Rate>,
+    metrics: Arc<Metrics>,
+    health: Arc<Health>,
     stopping: watch::Sender<bool>,
 }
 
@@ -86,25 +141,43 @@ impl Server {
         let listener = TcpListener::bind(address).await.with_context(|| {
             format!("cannot listen on {address}; choose another address with --listen")
         })?;
-        say_line(&format!("listening on http://{}", listener.local_addr()?))?;
+        let address = listener.local_addr()?;
+        say_line(&format!("listening on http://{address}"))?;
+        log::info(
+            "started",
+            json!({ "address": address, "version": env!("CARGO_PKG_VERSION") }),
+        );
         if !address.ip().is_loopback() {
-            eprintln!(
-                "warning: other machines can reach {address}, and tokens travel unencrypted; \
-                 put a TLS proxy in front of it"
+            let message = format!(
+                "other machines can reach {address}, and tokens travel unencrypted; put a TLS proxy in front of it"
             );
+            log::warn("unencrypted", json!({ "message": message }));
         }
-        let server = self.clone();
-        let serving = axum::serve(listener, self.router())
-            .with_graceful_shutdown(async move { server.stopped().await });
-        let grace_over = async {
+        let out_of_time = async {
             told_to_stop.await;
-            self.stopping.send_replace(true);
-            tokio::time::sleep(GRACE).await;
+            let told_again = stop_signal()?;
+            tokio::select! {
+                () = self.drain() => {}
+                () = told_again => {}
+            }
+            std::io::Result::Ok(())
         };
-        tokio::select! {
-            served = serving => Ok(served?),
-            () = grace_over => Ok(()),
-        }
+        let is_drained = tokio::select! {
+            () = self.accept(listener) => true,
+            ended = out_of_time => ended.map(|()| false)?,
+        };
+        self.stopping.send_replace(true);
+        log::info("stopped", json!({ "drained": is_drained }));
+        Ok(())
+    }
+
+    /// Returns when the requests in flight have had their time.
+    async fn drain(&self) {
+        self.health.is_draining.store(true, Relaxed);
+        log::info("draining", json!({}));
+        tokio::time::sleep(self.limits.drain_delay).await;
+        self.stopping.send_replace(true);
+        tokio::time::sleep(self.limits.drain_timeout).await;
     }
 
     fn router(&self) -> Router {
@@ -120,6 +193,7 @@ impl Server {
                     "this route has no such method",
                 )
             })
+            .layer(middleware::from_fn_with_state(self.clone(), traffic::pass))
             .with_state(self.clone())
     }
 

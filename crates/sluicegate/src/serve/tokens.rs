@@ -57,6 +57,11 @@ impl Tokens {
         })
     }
 
+    /// The same wherever both tokens are.
+    pub fn fingerprint(&self) -> String {
+        hex::encode([&self.host[..], &self.approver].concat())
+    }
+
     /// A token that is good for this session and nothing else.
     pub fn for_agent(&self, session: &str, expires_at: Option<Timestamp>) -> String {
         let claim = match expires_at {

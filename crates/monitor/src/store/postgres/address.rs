@@ -8,9 +8,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::link::LONGEST_CONNECT;
+use super::tls::Tls;
 use crate::Error;
 
 /// A shorter password is likely to be a word, and is masked only where it stands in a URL.
@@ -19,7 +19,7 @@ const SHORTEST_MASKED_ALONE: usize = 12;
 #[derive(Clone)]
 pub(super) struct Address {
     pub config: Config,
-    pub tls: MakeRustlsConnect,
+    pub tls: Tls,
     /// The spellings of the password.
     pub credentials: Vec<String>,
 }
@@ -63,6 +63,7 @@ impl Address {
             true => trusted(roots.as_deref())?,
             false => RootCertStore::empty(),
         };
+        #[expect(deprecated, reason = "ring is the provider that the workspace builds")]
         let tls =
             ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
                 .with_safe_default_protocol_versions()
@@ -71,7 +72,7 @@ impl Address {
                 .with_no_client_auth();
         Ok(Self {
             credentials: credentials(url, &config),
-            tls: MakeRustlsConnect::new(tls),
+            tls: Tls(Arc::new(tls).into()),
             config,
         })
     }

@@ -8,6 +8,7 @@ mod dialect;
 mod link;
 mod pool;
 mod presence;
+mod tls;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -174,8 +175,7 @@ impl Postgres {
         let found = match scope {
             Scope::Tenant(tenant) => Some(tenant.to_owned()),
             Scope::Decision(id) => find(
-                "SELECT tenant FROM calls WHERE decision_id = ?1
-                UNION SELECT sessions.tenant FROM approvals JOIN sessions ON sessions.id = session WHERE approvals.id = ?1",
+                "SELECT tenant FROM calls WHERE decision_id = ?1 UNION SELECT tenant FROM approvals WHERE id = ?1",
                 id,
             )?,
             Scope::Session(id) => {

@@ -12,8 +12,8 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::Server;
 use super::failure::Failure;
+use super::{Server, probes};
 
 const OPENAPI: &str = include_str!("openapi.json");
 
@@ -32,6 +32,8 @@ pub fn router() -> Router<Server> {
 fn routes() -> Vec<Route> {
     vec![
         reads("/healthz", health),
+        reads("/readyz", probes::ready),
+        reads("/metrics", probes::metrics),
         reads("/v1/openapi.json", openapi),
         acts("/v1/sessions", sessions::open),
         acts("/v1/sessions/{session_id}/requests", sessions::add_request),
