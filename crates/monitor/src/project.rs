@@ -54,10 +54,20 @@ impl Monitor {
                 })?
             }
         };
-        let mut files = self.store.read(|db| hooked::env_files(db, &session))?;
-        files.extend(env_files_in(&project.root, 0));
-        self.learn_files(files)?;
+        self.learn_in(&session, &project)?;
         Ok((session, project))
+    }
+
+    /// What [`attend`](Self::attend) does about credentials, for another process of the same session.
+    pub fn learn_env_files(&mut self, session: &SessionId) -> Result<(), Error> {
+        let project = self.store.read(|db| hooked::project(db, session))?;
+        project.map_or(Ok(()), |project| self.learn_in(session, &project))
+    }
+
+    fn learn_in(&mut self, session: &SessionId, project: &Project) -> Result<(), Error> {
+        let mut files = self.store.read(|db| hooked::env_files(db, session))?;
+        files.extend(env_files_in(&project.root, 0));
+        self.learn_files(files)
     }
 
     /// Adds `.env` files to those of the session. Only their paths are stored.

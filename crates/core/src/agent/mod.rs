@@ -81,7 +81,8 @@ impl ToolCall {
         call.is_agents_own = true;
         if let Some(script) = call.shell_command().map(Script::read) {
             call.confined = has_sandbox && !call.asks_to_leave() && !must_leave(&script, policy);
-            call.prints_pages = script.acts.iter().all(|act| matches!(act, Act::Fetch(_)))
+            call.prints_pages = !call.confined
+                && script.acts.iter().all(|act| matches!(act, Act::Fetch(_)))
                 && script
                     .commands()
                     .flat_map(<[String]>::first)

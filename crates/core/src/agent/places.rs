@@ -31,7 +31,7 @@ const AGENT_FOLDERS: &[(&str, &str)] = &[
     (".gemini", ""),
     (".pi/agent", "PI_CODING_AGENT_DIR"),
 ];
-/// Where the agents keep the plans and notes of the task in hand.
+/// Where the agents keep the plans of the task in hand, in folders called `plans`.
 const SCRATCH: &[&str] = &[".claude/plans", ".gemini/tmp"];
 
 /// No list of secrets is complete, so all of the home folder's dot files are private but these:
@@ -123,6 +123,14 @@ pub(crate) fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
 
 pub(crate) fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
     AGENT_FOLDERS.iter().map(|(name, _)| in_home(host, name))
+}
+
+/// Beside its plans, Gemini CLI keeps its memory and programs that it runs.
+pub(crate) fn is_named_like_plan(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "md")
+        && path
+            .parent()
+            .is_some_and(|folder| folder.ends_with("plans"))
 }
 
 pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {

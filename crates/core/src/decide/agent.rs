@@ -100,9 +100,10 @@ impl Case<'_> {
         let text = path.to_string_lossy();
         let value = Kind::Path.canonical(&text.as_ref().into());
         let is_scratch = self.readings(path).iter().all(|reading| {
-            places::scratch_folders(&self.policy.host)
-                .flat_map(|folder| self.readings(&folder))
-                .any(|folder| reading.starts_with(folder))
+            places::is_named_like_plan(reading)
+                && places::scratch_folders(&self.policy.host)
+                    .flat_map(|folder| self.readings(&folder))
+                    .any(|folder| reading.starts_with(folder))
         }) && self.session.history.real_path(path).is_some();
         let mut vouched = match is_scratch {
             true => Vouched::by(Origin::Root),

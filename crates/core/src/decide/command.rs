@@ -10,7 +10,7 @@ use crate::shell::{Act, Script, Transfer};
 use crate::text::shorten;
 use crate::values::Kind;
 use crate::values::path::absolute;
-use crate::{Effect, HistoryError, Hook, JudgedTarget, Origin, Reason};
+use crate::{Effect, HistoryError, Hook, JudgedTarget, Origin, Reason, is_env_file};
 
 /// Each `cd` may fail, and so doubles the folders that a relative path could start from.
 const MOST_FOLDERS: usize = 16;
@@ -81,6 +81,16 @@ impl Case<'_> {
                 Act::Remote { name, .. } => self.judge_remote(hook, argument, name.as_deref())?,
                 _ => {}
             }
+        }
+        let reads_env_file = script.acts.iter().any(
+            |act| matches!(act, Act::Read(path) | Act::Name(path) if is_env_file(Path::new(path))),
+        );
+        if reads_env_file && self.has(Effect::Persist) {
+            self.deny(
+                Reason::CredentialInArguments,
+                "the command could store what a `.env` file holds",
+            )
+            .advise("Leave the `.env` file out of this command.");
         }
         Ok(())
     }

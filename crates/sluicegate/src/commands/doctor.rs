@@ -1,6 +1,5 @@
 //! `doctor`: what this machine can enforce, and which agents are wired up.
 
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
@@ -12,18 +11,9 @@ use super::init::entries;
 use crate::confine::{self, Job};
 use crate::context::Context;
 use crate::setup::clients::{self, Client, document::Document};
+use crate::setup::hooks;
 use crate::setup::inventory::Inventory;
 use crate::terminal::{say, say_json};
-
-/// Where each agent with a shell keeps its hooks, under the home folder or a project.
-const HOOK_FILES: [(Client, &str); 5] = [
-    (Client::ClaudeCode, ".claude/settings.json"),
-    (Client::ClaudeCode, ".claude/settings.local.json"),
-    (Client::Codex, ".codex/hooks.json"),
-    (Client::Codex, ".codex/config.toml"),
-    (Client::Gemini, ".gemini/settings.json"),
-];
-const PI_EXTENSIONS: [&str; 2] = [".pi/agent/extensions", ".pi/extensions"];
 
 #[derive(Args)]
 pub struct Doctor {
@@ -176,21 +166,29 @@ fn agents(context: &Context) -> anyhow::Result<Vec<Agent>> {
                     list.push(entry.name);
                 }
             }
-            Err(error) => agent
-                .problems
-                .push(format!("{}: {error:#}", location.file.display())),
+            Err(error) => agent.problems.push(format!(
+                "cannot read {}: {error:#}",
+                location.file.display()
+            )),
         }
     }
-    for base in [&home, &folder] {
-        let existing = |name: &str| Some(base.join(name)).filter(|path| path.exists());
-        for (client, file) in HOOK_FILES
-            .iter()
-            .filter_map(|(client, name)| Some((*client, existing(name)?)))
-        {
-            agent(&mut agents, client).hooks |= has_hook(&file, client);
+    for hookable in hooks::find(&home) {
+        let agent = agent(&mut agents, hookable.client);
+        agent.hooks = hookable.is_hooked(&folder);
+        if let Some(file) = hookable.switched_off_by(&folder).filter(|_| agent.hooks) {
+            agent.hooks = false;
+            agent
+                .problems
+                .push(format!("{} switches hooks off", file.display()));
         }
-        for extensions in PI_EXTENSIONS.into_iter().filter_map(existing) {
-            agent(&mut agents, Client::Pi).hooks |= has_extension(extensions);
+        match hookable.plan(context, &program) {
+            Ok(Some(_)) if agent.hooks => agent.problems.push(
+                "the hooks are not those of this program and config (run `sluicegate init`)".into(),
+            ),
+            Ok(_) => {}
+            Err(error) => agent
+                .problems
+                .push(format!("cannot use {}: {error:#}", hookable.file.display())),
         }
     }
     Ok(agents)
@@ -207,24 +205,6 @@ fn agent(agents: &mut Vec<Agent>, client: Client) -> &mut Agent {
             problems: Vec::new(),
         }),
     }
-}
-
-fn has_hook(file: &Path, client: Client) -> bool {
-    let hooks = Document::read(file)
-        .ok()
-        .and_then(|document| Some(document.get(&["hooks".into()])?.to_string()));
-    hooks.is_some_and(|hooks| {
-        hooks.contains("sluicegate") && hooks.contains(&format!("hook {}", client.id()))
-    })
-}
-
-fn has_extension(folder: PathBuf) -> bool {
-    let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    files.any(|file| {
-        file.path()
-            .file_stem()
-            .is_some_and(|stem| stem == "sluicegate")
-    })
 }
 
 impl Report {
@@ -282,6 +262,13 @@ impl Report {
         if self.agents.iter().any(has_free_shell) {
             say!("An agent whose shell is not confined can run `sluicegate approve` itself.")?;
         }
+        if self
+            .agents
+            .iter()
+            .any(|agent| agent.client == Client::Pi && agent.hooks)
+        {
+            say!("Pi's other extensions run inside Pi, with all of your rights.")?;
+        }
         Ok(())
     }
 }
@@ -299,6 +286,9 @@ impl Agent {
             self.client.title(),
             guarded + unguarded.len()
         )?;
+        if self.hooks && self.client == Client::Codex {
+            say!("    - they run only once you have trusted them, with /hooks in Codex")?;
+        }
         if !unguarded.is_empty() {
             say!(
                 "    - not guarded: {} (run `sluicegate init`)",
@@ -307,6 +297,6 @@ impl Agent {
         }
         self.problems
             .iter()
-            .try_for_each(|problem| say!("    - cannot read {problem}"))
+            .try_for_each(|problem| say!("    - {problem}"))
     }
 }

@@ -35,12 +35,13 @@ impl Egress {
     pub fn new(policy: Policy, context: &Context, session: Option<String>, job: &Job) -> Self {
         let (own, key) = (context.clone(), job.compartment.clone());
         let open = move || {
-            let monitor = own.monitor_of(policy)?;
+            let mut monitor = own.monitor_of(policy)?;
             let session = match session {
                 Some(id) => id.into(),
                 None => monitor
                     .open_session(NewSession::ongoing(Principal::new(user(), "sandbox"), key))?,
             };
+            monitor.learn_env_files(&session)?;
             Ok((Arc::new(monitor), session))
         };
         Self {

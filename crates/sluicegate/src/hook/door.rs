@@ -182,8 +182,12 @@ impl Door<'_> {
     fn tool_call(&mut self, tool: &Tool) -> Result<ToolCall> {
         let (policy, mut hook, mut input) =
             (self.monitor.policy(), self.hook.clone(), tool.input.clone());
-        let call = match mcp_names::resolve(policy, &self.context.pins(), &tool.name)? {
-            Some((server, name)) => ToolCall::new(server, name, input).through(hook),
+        let call = match mcp_names::resolve(self.context, policy, &hook, &tool.name)? {
+            Some((server, name)) => {
+                let mut call = ToolCall::new(server, name, input).through(hook);
+                call.confined = policy.sandbox_of(&call.server).is_some();
+                call
+            }
             None => {
                 // A result names the command as it ran, and a model may copy that.
                 if let Some(original) = input["command"]

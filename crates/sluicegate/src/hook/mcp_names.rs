@@ -1,69 +1,142 @@
 //! From an agent's name for an MCP tool to the config's server and that server's own name for it.
 
 use anyhow::Result;
-use sluicegate_core::handles_in;
-use sluicegate_monitor::{Pins, Policy};
+use serde_json::Value;
+use sluicegate_core::{Hook, handles_in};
+use sluicegate_monitor::Policy;
 
 use super::event::Tool;
+use crate::commands::init::entries;
+use crate::context::Context;
 use crate::gateway::handles::{EXTRACT, REVEAL};
+use crate::setup::clients::{self, document::Document};
 
 /// What users call the one entry that serves all of the config's servers.
 const WHOLE_GATEWAY: &str = "sluicegate";
 
 /// `None` for any other tool, one of a server that the config does not have included.
-pub fn resolve(policy: &Policy, pins: &Pins, name: &str) -> Result<Option<(String, String)>> {
-    let Some(rest) = name.strip_prefix("mcp__") else {
+pub fn resolve(
+    context: &Context,
+    policy: &Policy,
+    hook: &Hook,
+    name: &str,
+) -> Result<Option<(String, String)>> {
+    let Some((servers, tool)) = name
+        .strip_prefix("mcp__")
+        .and_then(|rest| behind(context, policy, hook, rest))
+    else {
         return Ok(None);
     };
+    let as_written = match servers[..] {
+        [only] => Some((only.clone(), tool.to_owned())),
+        _ => None,
+    };
+    if as_written
+        .as_ref()
+        .is_some_and(|(server, tool)| policy.contract(server, tool).is_some())
+    {
+        return Ok(as_written);
+    }
+    let candidates = servers.into_iter().flat_map(|server| {
+        // Two servers' tools of the same name are listed as `SERVER_TOOL`.
+        let (prefix, bare) = tool.split_at_checked(server.len() + 1).unwrap_or_default();
+        let unprefixed =
+            (as_written.is_none() && is_spelt(&format!("{server}_"), prefix)).then_some(bare);
+        unprefixed
+            .into_iter()
+            .chain([tool])
+            .map(move |tool| (server, tool))
+    });
+    let lock = context.pins().read()?;
+    let found: Vec<(String, String)> = candidates
+        .filter_map(|(server, tool)| {
+            let mut pinned = lock
+                .iter()
+                .filter_map(|lock| lock.servers.get(server))
+                .flat_map(|pinned| pinned.tools.keys());
+            let is_exact =
+                pinned.clone().any(|real| real == tool) || policy.contract(server, tool).is_some();
+            let real = if is_exact {
+                tool
+            } else {
+                pinned.find(|real| is_spelt(real, tool))?
+            };
+            Some((server.clone(), real.to_owned()))
+        })
+        .collect();
+    Ok(<[_; 1]>::try_from(found).map_or(as_written, |[only]| Some(only)))
+}
+
+/// Splits `ENTRY__TOOL` into the servers behind the agent's entry, and the tool.
+fn behind<'a>(
+    context: &Context,
+    policy: &'a Policy,
+    hook: &Hook,
+    name: &'a str,
+) -> Option<(Vec<&'a String>, &'a str)> {
     let servers = || policy.servers().keys();
-    // The longest first, since a server's name may itself hold `__`.
-    let mut splits = rest
-        .rmatch_indices("__")
-        .map(|(at, _)| (&rest[..at], &rest[at + 2..]));
-    let named = splits.find_map(|(entry, tool)| {
+    // The longest first, since an entry's name may itself hold `__`.
+    let splits = || {
+        name.rmatch_indices("__")
+            .map(|(at, _)| (&name[..at], &name[at + 2..]))
+    };
+    let namesake = splits().find_map(|(entry, tool)| {
         let exact = servers().find(|server| *server == entry);
         Some((
             exact.or_else(|| servers().find(|server| is_spelt(server, entry)))?,
             tool,
         ))
     });
-    let candidates: Vec<(&String, &str)> = match (named, rest.split_once("__")) {
-        (Some((server, tool)), _) if policy.contract(server, tool).is_some() => {
-            return Ok(Some((server.clone(), tool.to_owned())));
-        }
-        (Some(named), _) => vec![named],
-        (None, Some((WHOLE_GATEWAY, tool))) => servers()
-            .flat_map(|server| {
-                // Two servers' tools of the same name are listed as `SERVER_TOOL`.
-                let (prefix, bare) = tool.split_at_checked(server.len() + 1).unwrap_or_default();
-                let unprefixed = is_spelt(&format!("{server}_"), prefix).then_some(bare);
-                unprefixed
-                    .into_iter()
-                    .chain([tool])
-                    .map(move |tool| (server, tool))
-            })
-            .collect(),
-        _ => return Ok(None),
-    };
-    let lock = pins.read()?;
-    let mut found = candidates.iter().filter_map(|(server, tool)| {
-        let mut pinned = lock
-            .iter()
-            .filter_map(|lock| lock.servers.get(*server))
-            .flat_map(|pinned| pinned.tools.keys());
-        let exact =
-            pinned.clone().any(|real| real == tool) || policy.contract(server, tool).is_some();
-        let real = if exact {
-            tool
-        } else {
-            pinned.find(|real| is_spelt(real, tool))?.as_str()
-        };
-        Some(((*server).clone(), real.to_owned()))
+    // `init` calls a second server of the same name `NAME-2`. Otherwise the agent's files, which can
+    // be large, need not be read.
+    let is_only_one = |server: &str| !policy.servers().contains_key(&format!("{server}-2"));
+    if let Some((server, tool)) = namesake.filter(|(server, _)| is_only_one(server)) {
+        return Some((vec![server], tool));
+    }
+    let gateways = gateway_entries(context, policy, hook);
+    let wired = splits().find_map(|(entry, tool)| {
+        let (_, named) = gateways.iter().rfind(|(name, _)| is_spelt(name, entry))?;
+        Some((
+            servers()
+                .filter(|server| named.is_empty() || named.contains(server))
+                .collect(),
+            tool,
+        ))
     });
-    Ok(match (found.next(), found.next()) {
-        (Some(only), None) => Some(only),
-        _ => named.map(|(server, tool)| (server.clone(), tool.to_owned())),
-    })
+    wired
+        .or(namesake.map(|(server, tool)| (vec![server], tool)))
+        .or_else(|| {
+            let tool = name.strip_prefix(WHOLE_GATEWAY)?.strip_prefix("__")?;
+            Some((servers().collect(), tool))
+        })
+}
+
+/// The agent's entries that start this gateway, each with its `--server` arguments. Later ones win.
+fn gateway_entries(context: &Context, policy: &Policy, hook: &Hook) -> Vec<(String, Vec<String>)> {
+    let (root, program) = (
+        &hook.project.root,
+        std::env::current_exe().unwrap_or_default(),
+    );
+    let locations = clients::find(&policy.host().home, root).into_iter();
+    locations
+        .filter(|location| location.client.id() == hook.agent.as_str())
+        .filter_map(|location| Some(entries(&location, &Document::read(&location.file).ok()?)))
+        .flatten()
+        .filter(|entry| entry.folder.as_ref().is_none_or(|folder| folder == root))
+        .filter(|entry| entry.is_guarded(&program, &context.config).unwrap_or(false))
+        .map(|entry| {
+            let args = entry.settings["args"].as_array().into_iter().flatten();
+            let words: Vec<&str> = args
+                .filter_map(Value::as_str)
+                .flat_map(|arg| arg.splitn(2, '='))
+                .collect();
+            let named = words.windows(2).filter(|pair| pair[0] == "--server");
+            (
+                entry.name.clone(),
+                named.map(|pair| pair[1].to_owned()).collect(),
+            )
+        })
+        .collect()
 }
 
 /// The gateway's own tool for handles that this call goes to, if any.

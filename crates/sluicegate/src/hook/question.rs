@@ -1,7 +1,9 @@
 //! What a person reads in an agent's prompt.
 
-use sluicegate_core::visible;
+use sluicegate_core::{visible, visible_lines};
 use sluicegate_monitor::{Card, Reason};
+
+use super::event::Tool;
 
 /// The agent shows the arguments itself.
 pub fn for_prompt(card: &Card) -> String {
@@ -13,7 +15,32 @@ pub fn for_prompt(card: &Card) -> String {
     lines
 }
 
-pub fn reasons(card: &Card) -> String {
+/// For a prompt that shows nothing else. The arguments are whole, since a yes is for all of them.
+pub fn with_call(card: &Card, tool: &Tool) -> String {
+    let arguments = tool
+        .input
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            format!(
+                "\n  {}: {}",
+                visible(name),
+                visible_lines(&text).replace('\n', "\n    ")
+            )
+        });
+    format!(
+        "{}{}\n\n{}",
+        visible(&tool.name),
+        arguments.collect::<String>(),
+        reasons(card)
+    )
+}
+
+fn reasons(card: &Card) -> String {
     let leading = card.reason_code.unwrap_or(Reason::InternalError);
     // The trifecta's evidence repeats that of the unvouched target.
     let findings = card

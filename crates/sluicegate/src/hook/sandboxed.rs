@@ -50,8 +50,9 @@ impl Wrapper {
                 .with_context(|| format!("the path {} is not UTF-8", path.display()))
         });
         let state = format!("SLUICEGATE_STATE={}", state?);
+        // Not by PATH, on which a project's own `.venv/bin` often comes first.
         let words = [
-            "env",
+            "/usr/bin/env",
             &state,
             program?,
             "--config",

@@ -1,7 +1,7 @@
 //! Looks at the project once, when a session begins.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use sluicegate_core::Project;
@@ -25,6 +25,19 @@ pub fn project(folder: &Path, home: &Path, backend: Option<Backend>) -> Project 
 /// Each remote's name, and its URLs unless they hold a login, which must not be stored.
 fn remotes(top: &Path) -> Option<BTreeSet<String>> {
     let mut git = Command::new("git");
+    // An earlier session may have put a `git` into a folder of the project that is on PATH.
+    let path = std::env::var_os("PATH")?;
+    let is_outside = |folder: &PathBuf| {
+        folder.is_absolute()
+            && !folder.starts_with(top)
+            && folder
+                .canonicalize()
+                .is_ok_and(|real| !real.starts_with(top))
+    };
+    git.env(
+        "PATH",
+        std::env::join_paths(std::env::split_paths(&path).filter(is_outside)).ok()?,
+    );
     git.arg("--git-dir")
         .arg(top.join(".git"))
         .args(["remote", "--verbose"]);

@@ -5,4 +5,5 @@ pub mod config_text;
 pub mod draft;
 pub mod drift;
 pub mod files;
+pub mod hooks;
 pub mod inventory;

@@ -1,6 +1,8 @@
-//! `sluicegate init`: puts the gateway between the user's clients and their MCP servers.
+//! `sluicegate init`: puts the gateway between the user's clients and their MCP servers, and hooks
+//! into coding agents.
 
 mod adopt;
+mod agents;
 mod entry;
 mod recognise;
 mod secrets;
@@ -17,6 +19,7 @@ use anyhow::{Context as _, Result, ensure};
 use sluicegate_core::visible;
 use sluicegate_monitor::PinnedServer;
 
+use self::agents::Agents;
 pub use self::entry::entries;
 use self::survey::{Candidate, Places, Survey};
 use crate::context::Context;
@@ -28,16 +31,19 @@ const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after yo
 
 #[derive(clap::Args)]
 pub struct Init {
-    /// Guard every server in your own files without asking
+    /// Guard every server in your own files, and every coding agent, without asking
     #[arg(long, short)]
     yes: bool,
     /// Start the commands in this project's files without asking
     #[arg(long, conflicts_with = "undo")]
     trust_project: bool,
+    /// Guard only MCP servers, and add no hooks to coding agents
+    #[arg(long, conflicts_with = "undo")]
+    no_hooks: bool,
     /// Only show what would change; start nothing
     #[arg(long)]
     dry_run: bool,
-    /// Connect the clients to their servers directly again
+    /// Connect the clients to their servers directly again, and take the hooks out
     #[arg(long)]
     undo: bool,
 }
@@ -97,22 +103,17 @@ impl Init {
             .try_for_each(|problem| complain(&format!("cannot use {problem}")))?;
         let mut went_well = survey.unreadable.is_empty();
         show::findings(places, &survey)?;
+        let mut agents = match self.no_hooks {
+            true => Agents::default(),
+            false => Agents::survey(context, places)?,
+        };
 
-        let can_confirm = self.yes || io::stdin().is_terminal();
-        if self.dry_run || !can_confirm || survey.candidates.is_empty() {
-            survey.candidates.iter().try_for_each(|candidate| {
-                show::candidate(places, candidate).and_then(|()| show::outlook(candidate))
-            })?;
-            show::limits(&survey.unguarded)?;
-            ensure!(
-                self.dry_run || survey.candidates.is_empty(),
-                "there is no terminal to ask on, so nothing was changed\nhint: run this at a terminal, or pass --yes"
-            );
-            return Ok(went_well);
-        }
+        let goes_ahead = !self.dry_run && (self.yes || io::stdin().is_terminal());
         for candidate in &survey.candidates {
             show::candidate(places, candidate)?;
-            if let Err(reason) = self.offer(context, candidate, &mut agreed)? {
+            if !goes_ahead {
+                show::outlook(candidate)?;
+            } else if let Err(reason) = self.offer(context, candidate, &mut agreed)? {
                 say!("  Left as it is.")?;
                 survey
                     .unguarded
@@ -122,8 +123,18 @@ impl Init {
         if !agreed.changes.is_empty() {
             went_well &= apply(context, places, journal, existing.as_deref(), agreed)?;
         }
+        agents.show(places)?;
+        if goes_ahead {
+            agents.install(context, places, journal, self.yes)?;
+        }
+        agents.note_limits(context, places);
+        survey.unguarded.append(&mut agents.unguarded);
         show::limits(&survey.unguarded)?;
-        Ok(went_well)
+        ensure!(
+            goes_ahead || self.dry_run || survey.candidates.is_empty() && !agents.has_work(),
+            "there is no terminal to ask on, so nothing was changed\nhint: run this at a terminal, or pass --yes"
+        );
+        Ok(went_well && !agents.has_failed)
     }
 
     /// Asks about one server. The inner error says why it stays unguarded.

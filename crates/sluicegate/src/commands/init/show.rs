@@ -13,7 +13,7 @@ pub fn findings(places: &Places, survey: &Survey) -> Result<()> {
         count => say!("{count} client entries go through Sluicegate already.")?,
     }
     match survey.candidates.len() {
-        0 if survey.guarded > 0 => return say!("Nothing to change."),
+        0 if survey.guarded > 0 => return say!("There is no other MCP server to guard."),
         0 => {
             say!(
                 "Found no local MCP server to guard, here or in the files of Claude Desktop, Claude Code,"
@@ -95,7 +95,9 @@ pub fn limits(unguarded: &[String]) -> Result<()> {
     say!()?;
     say!("Not guarded:")?;
     unguarded.iter().try_for_each(|what| say!("  - {what}"))?;
-    say!("  - the clients' built-in tools, such as the shell, file edits and web access")?;
+    say!(
+        "  - the built-in tools of a client with no hooks, such as the shell, file edits and web access"
+    )?;
     say!("  - servers that come from a client's plugins or connectors, or that you add later")?;
     say!(
         "An agent with an unconfined shell under your OS user could run `sluicegate approve` itself."

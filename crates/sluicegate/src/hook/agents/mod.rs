@@ -55,7 +55,7 @@ pub fn write(agent: Agent, event: &Event, answer: Answer) -> Option<Value> {
         Agent::ClaudeCode => claude_code::write(&event.happening, answer),
         Agent::Codex => codex::write(&event.happening, answer),
         Agent::Gemini => gemini::write(answer),
-        Agent::Pi => pi::write(answer),
+        Agent::Pi => pi::write(&event.happening, answer),
     }
 }
 

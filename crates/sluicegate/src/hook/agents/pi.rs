@@ -33,15 +33,19 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     }))
 }
 
-pub fn write(answer: Answer) -> Option<Value> {
+pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
     Some(match answer {
         Answer::Nothing => return None,
         Answer::Briefing(text) => json!({ "briefing": text }),
         Answer::Pass(pass) => json!({ "command": pass.command? }),
         Answer::Refuse(refusal) => {
             let card = refusal.card();
-            let question = (card.decision == Decision::Ask).then(|| {
-                json!({ "id": card.decision_id, "text": question::reasons(card), "site": card.site_to_offer().map(visible) })
+            let asked = match happening {
+                Happening::Call { tool, .. } if card.decision == Decision::Ask => Some(tool),
+                _ => None,
+            };
+            let question = asked.map(|tool| {
+                json!({ "id": card.decision_id, "text": question::with_call(card, tool), "site": card.site_to_offer().map(visible) })
             });
             json!({ "refusal": refusal.message(), "question": question })
         }

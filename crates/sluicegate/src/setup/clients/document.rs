@@ -33,6 +33,15 @@ impl Document {
         Self::parse(text, file.extension().is_some_and(|end| end == "toml"))
     }
 
+    /// A JSON file that is missing or empty counts as an empty table.
+    pub fn read_or_new(file: &Path) -> Result<Self> {
+        let existing = file.try_exists()?.then(|| Self::read(file)).transpose()?;
+        match existing.filter(|document| !document.text.trim().is_empty()) {
+            Some(document) => Ok(document),
+            None => Self::parse("{\n}\n".into(), false),
+        }
+    }
+
     fn parse(text: String, is_toml: bool) -> Result<Self> {
         let body = text.trim_start_matches(BOM);
         let root = if is_toml {

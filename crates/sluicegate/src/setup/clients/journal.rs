@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use super::Client;
 use super::document::Document;
 use super::variables::Syntax;
-use crate::setup::files;
+use crate::setup::{files, hooks};
 
 /// One value of a file, before and after. `None` is an absent key.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,17 +45,17 @@ pub enum Purpose {
         config: PathBuf,
         server: String,
     },
+    /// An agent's settings now call `sluicegate hook`.
+    Hooks { client: Client },
+    /// The whole file is Pi's extension.
+    Extension,
 }
 
-impl Purpose {
-    /// False once the user has taken the change back by hand.
-    fn is_served_by(&self, table: &Value) -> bool {
-        match self {
-            Self::Server { .. } => table["args"].as_array().is_some_and(|args| {
-                args.contains(&"--server".into()) && args.contains(&"mcp".into())
-            }),
-        }
-    }
+/// False once the user has taken a rewiring back by hand.
+fn starts_gateway(entry: &Value) -> bool {
+    entry["args"]
+        .as_array()
+        .is_some_and(|args| args.contains(&"--server".into()) && args.contains(&"mcp".into()))
 }
 
 /// One write to one file.
@@ -63,6 +63,9 @@ impl Purpose {
 pub struct Record {
     pub file: PathBuf,
     pub backup: PathBuf,
+    /// The file was not there before.
+    #[serde(default)]
+    is_new: bool,
     /// Tells whether the file has been edited since.
     written_sha256: String,
     pub changes: Vec<Change>,
@@ -90,11 +93,11 @@ impl Journal {
     /// Backs `file` up, makes the changes, and returns the backup's path.
     pub fn apply(&mut self, file: &Path, changes: Vec<Change>) -> Result<PathBuf> {
         // A running client may have saved the file while the user was answering questions.
-        let document = Document::read(file)?;
+        let document = Document::read_or_new(file)?;
         let edits = || changes.iter().flat_map(|change| &change.edits);
         ensure!(
             edits().all(|edit| document.get(&edit.path) == edit.before.as_ref()),
-            "its servers changed in the meantime; run `sluicegate init` again"
+            "it changed in the meantime; run `sluicegate init` again"
         );
         let edited = document.with(edits().map(|edit| (&edit.path[..], edit.after.as_ref())))?;
 
@@ -105,20 +108,40 @@ impl Journal {
             .folder
             .join(format!("{digest}-{}", name.trim_start_matches('.')));
         files::replace(&backup, document.text())?;
+        self.write(file, edited.text(), backup.clone(), changes)?;
+        Ok(backup)
+    }
+
+    /// The file holds nothing of the user's, so it needs no backup.
+    pub fn add_extension(&mut self, file: &Path, text: &str) -> Result<()> {
+        let change = Change {
+            purpose: Purpose::Extension,
+            at: Vec::new(),
+            edits: Vec::new(),
+        };
+        self.write(file, text, PathBuf::new(), vec![change])
+    }
+
+    fn write(
+        &mut self,
+        file: &Path,
+        text: &str,
+        backup: PathBuf,
+        changes: Vec<Change>,
+    ) -> Result<()> {
         self.records.push(Record {
             file: file.to_owned(),
-            backup: backup.clone(),
-            written_sha256: sha256(edited.text()),
+            backup,
+            is_new: !file.try_exists()?,
+            written_sha256: sha256(text),
             changes,
         });
         // The journal comes first, so that a crash leaves nothing that cannot be undone.
         self.save()?;
-        if let Err(error) = files::replace(file, edited.text()) {
+        files::replace(file, text).or_else(|error| {
             self.records.pop();
-            self.save()?;
-            return Err(error);
-        }
-        Ok(backup)
+            self.save().and(Err(error))
+        })
     }
 
     /// The variables that clients give the gateway for a server. Its secrets stay in their files,
@@ -132,13 +155,13 @@ impl Journal {
         let mut variables = BTreeMap::new();
         for record in self.records.iter().rev() {
             for change in &record.changes {
-                let Purpose::Server {
+                if let Purpose::Server {
                     client,
                     folder,
                     config,
                     server,
-                } = &change.purpose;
-                if config == of_config
+                } = &change.purpose
+                    && config == of_config
                     && server == of_server
                     && let Ok(document) = Document::read(&record.file)
                     && let Some(entry) = document.get(&change.at)
@@ -168,6 +191,18 @@ impl Record {
     /// in the record and are named in the error.
     pub fn undo(&mut self) -> Result<()> {
         if !self.file.try_exists()? {
+            self.changes.clear();
+            return Ok(());
+        }
+        let text = fs::read_to_string(&self.file).unwrap_or_default();
+        let is_extension = self
+            .changes
+            .iter()
+            .any(|change| matches!(change.purpose, Purpose::Extension));
+        if is_extension || self.is_new && sha256(&text) == self.written_sha256 {
+            if !is_extension || hooks::is_extension(&text) {
+                fs::remove_file(&self.file)?;
+            }
             self.changes.clear();
             return Ok(());
         }
@@ -207,16 +242,16 @@ impl Record {
 impl Change {
     /// `document` without this change, or `None` if that would overwrite a later edit.
     fn undone(&self, document: &Document) -> Result<Option<Document>> {
+        if let Purpose::Hooks { client } = self.purpose {
+            return hooks::without_hooks(client, document).map(Some);
+        }
         let empty_table = Value::Object(Map::new());
         let (tables, values): (Vec<_>, Vec<_>) = self
             .edits
             .iter()
             .partition(|edit| edit.after.as_ref() == Some(&empty_table));
         let now = |edit: &Edit| document.get(&edit.path);
-        if !document
-            .get(&self.at)
-            .is_some_and(|table| self.purpose.is_served_by(table))
-        {
+        if !document.get(&self.at).is_some_and(starts_gateway) {
             return Ok(Some(document.clone()));
         }
         let pending: Vec<_> = values

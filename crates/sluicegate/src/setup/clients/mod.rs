@@ -127,12 +127,15 @@ const PROJECT_FILES: [(Client, &str); 6] = [
     (Client::Pi, ".pi/mcp.json"),
 ];
 
+/// The folder `default` under `home`, unless `variable` names another.
+pub fn moved_folder(home: &Path, variable: &str, default: &str) -> PathBuf {
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map_or_else(|| home.join(default), PathBuf::from)
+}
+
 fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
-    let folder = |variable: &str, default: &str| {
-        env::var_os(variable)
-            .filter(|value| !value.is_empty())
-            .map_or_else(|| home.join(default), PathBuf::from)
-    };
+    let folder = |variable: &str, default: &str| moved_folder(home, variable, default);
     let apps = if cfg!(target_os = "macos") {
         home.join("Library/Application Support")
     } else if cfg!(windows) {

@@ -1,0 +1,127 @@
+//! The part of `init` that hooks up coding agents, whose own tools never pass through MCP.
+
+use anyhow::Result;
+
+use super::survey::Places;
+use super::{NEW_CONFIG, complain};
+use crate::confine;
+use crate::context::Context;
+use crate::setup::clients::Client;
+use crate::setup::clients::journal::Journal;
+use crate::setup::files;
+use crate::setup::hooks::{self, Hookable, Plan};
+use crate::terminal::{confirm, say};
+
+#[derive(Default)]
+pub struct Agents {
+    pending: Vec<(Hookable, Plan)>,
+    hooked: Vec<Hookable>,
+    /// What is left alone, each with the reason.
+    pub unguarded: Vec<String>,
+    pub has_failed: bool,
+}
+
+impl Agents {
+    pub fn survey(context: &Context, places: &Places) -> Result<Self> {
+        let mut agents = Self::default();
+        for agent in hooks::find(places.home) {
+            match agent.plan(context, places.program) {
+                Ok(Some(plan)) => agents.pending.push((agent, plan)),
+                Ok(None) => agents.hooked.push(agent),
+                Err(error) => agents.fail(places, &agent, &error)?,
+            }
+        }
+        Ok(agents)
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    pub fn show(&self, places: &Places) -> Result<()> {
+        for agent in &self.hooked {
+            say!("{} has Sluicegate's hooks already.", agent.client.title())?;
+        }
+        if self.has_work() {
+            say!()?;
+            say!("Hooks put a coding agent's shell, file and web tools under the same guard:")?;
+        }
+        for (agent, _) in &self.pending {
+            say!("  {} ({})", agent.client.title(), places.show(&agent.file))?;
+        }
+        Ok(())
+    }
+
+    pub fn install(
+        &mut self,
+        context: &Context,
+        places: &Places,
+        journal: &mut Journal,
+        is_agreed: bool,
+    ) -> Result<()> {
+        let hooked_before = self.hooked.len();
+        for (agent, plan) in std::mem::take(&mut self.pending) {
+            let title = agent.client.title();
+            if !(is_agreed || confirm(&format!("  Add hooks to {title}?"))?) {
+                self.unguarded
+                    .push(format!("{title}'s own tools: you said no"));
+                continue;
+            }
+            // With no config, a hook blocks everything.
+            if !context.config.try_exists()? {
+                files::replace_unchanged(&context.config, None, NEW_CONFIG)?;
+                say!("Wrote {}.", places.show(&context.config))?;
+            }
+            if let Err(error) = agent.install(plan, journal) {
+                self.fail(places, &agent, &error)?;
+                continue;
+            }
+            say!("Hooked up {title}.")?;
+            if agent.client == Client::Codex {
+                say!("  Codex skips new hooks until you trust them: start it, and type /hooks.")?;
+            }
+            self.hooked.push(agent);
+        }
+        if self.hooked.len() > hooked_before {
+            say!(
+                "Restart these agents. `sluicegate doctor` checks them, and `sluicegate init --undo` takes the hooks out."
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Adds what hooks leave open on this machine to `unguarded`.
+    pub fn note_limits(&mut self, context: &Context, places: &Places) {
+        for agent in &self.hooked {
+            let title = agent.client.title();
+            if let Some(file) = agent.switched_off_by(places.folder) {
+                self.unguarded.push(format!(
+                    "{title}'s own tools: {} switches hooks off",
+                    places.show(&file)
+                ));
+            }
+            if agent.client == Client::Pi {
+                self.unguarded.push(
+                    "what Pi's other extensions do: they run inside Pi, with all of your rights"
+                        .into(),
+                );
+            }
+        }
+        if !self.hooked.is_empty()
+            && let Ok(policy) = context.policy()
+            && let Err(error) = sluicegate_sandbox::available(confine::backend(policy.sandbox()))
+        {
+            self.unguarded.push(format!(
+                "shell commands that you approve, since none can be confined here: {error}"
+            ));
+        }
+    }
+
+    fn fail(&mut self, places: &Places, agent: &Hookable, error: &anyhow::Error) -> Result<()> {
+        self.has_failed = true;
+        let (title, file) = (agent.client.title(), places.show(&agent.file));
+        Ok(complain(&format!(
+            "cannot add {title}'s hooks to {file}: {error:#}"
+        ))?)
+    }
+}

@@ -1,0 +1,146 @@
+//! What makes a coding agent call `sluicegate hook`: entries in its settings, or Pi's extension.
+
+mod settings;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::json;
+
+pub use self::settings::without_hooks;
+use super::clients::document::Document;
+use super::clients::journal::{Change, Journal};
+use super::clients::{Client, moved_folder};
+use crate::context::Context;
+
+const EXTENSION: &str = include_str!("sluicegate.ts");
+const PATHS_IN_EXTENSION: &str = r#"{ program: "", config: "", state: "" }"#;
+const MARK_IN_EXTENSION: &str = "`sluicegate hook pi`";
+
+/// Each agent's folder under the home folder, the variable that moves it, and the file to write there.
+const FILES: [(Client, &str, &str, &str); 4] = [
+    (
+        Client::ClaudeCode,
+        ".claude",
+        "CLAUDE_CONFIG_DIR",
+        "settings.json",
+    ),
+    (Client::Codex, ".codex", "CODEX_HOME", "hooks.json"),
+    (Client::Gemini, ".gemini", "", "settings.json"),
+    (
+        Client::Pi,
+        ".pi/agent",
+        "PI_CODING_AGENT_DIR",
+        "extensions/sluicegate.ts",
+    ),
+];
+/// Where else an agent at work in a project finds hooks, or is told to run none.
+const PROJECT_FILES: [(Client, &str); 5] = [
+    (Client::ClaudeCode, ".claude/settings.json"),
+    (Client::ClaudeCode, ".claude/settings.local.json"),
+    (Client::Codex, ".codex/hooks.json"),
+    (Client::Codex, ".codex/config.toml"),
+    (Client::Gemini, ".gemini/settings.json"),
+];
+
+/// A coding agent that this user has run, and the file that `init` puts its hooks in.
+pub struct Hookable {
+    pub client: Client,
+    pub file: PathBuf,
+}
+
+/// What is still to be written.
+pub enum Plan {
+    Settings(Change),
+    Extension(String),
+}
+
+pub fn find(home: &Path) -> Vec<Hookable> {
+    let found = FILES
+        .into_iter()
+        .filter_map(|(client, folder, variable, file)| {
+            let folder = moved_folder(home, variable, folder);
+            let has_run = folder.is_dir()
+                || client == Client::ClaudeCode && home.join(".claude.json").is_file();
+            has_run.then(|| Hookable {
+                client,
+                file: folder.join(file),
+            })
+        });
+    found.collect()
+}
+
+/// Whether this is the text of the extension, for whichever paths and of whichever version.
+pub fn is_extension(text: &str) -> bool {
+    text.contains(MARK_IN_EXTENSION)
+}
+
+impl Hookable {
+    /// `None` if the file is as it should be. The paths are absolute, so that no variable can move them.
+    pub fn plan(&self, context: &Context, program: &Path) -> Result<Option<Plan>> {
+        let [program, config, state] = [program, &context.config, &context.state].map(|path| {
+            path.to_str()
+                .with_context(|| format!("the path {} is not UTF-8", path.display()))
+        });
+        let (program, config, state) = (program?, config?, state?);
+        if self.client != Client::Pi {
+            let command = settings::command(self.client, program, config, state)?;
+            let change =
+                settings::with_hooks(self.client, &Document::read_or_new(&self.file)?, &command)?;
+            return Ok(change.map(Plan::Settings));
+        }
+        let paths = json!({ "program": program, "config": config, "state": state });
+        let wanted = EXTENSION.replacen(PATHS_IN_EXTENSION, &paths.to_string(), 1);
+        match fs::read_to_string(&self.file) {
+            Ok(text) if text == wanted => return Ok(None),
+            Ok(text) => ensure!(is_extension(&text), "it is some other extension; rename it"),
+            Err(error) => ensure!(error.kind() == ErrorKind::NotFound, error),
+        }
+        Ok(Some(Plan::Extension(wanted)))
+    }
+
+    pub fn install(&self, plan: Plan, journal: &mut Journal) -> Result<()> {
+        match plan {
+            Plan::Settings(change) => journal.apply(&self.file, vec![change]).map(drop),
+            Plan::Extension(text) => journal.add_extension(&self.file, &text),
+        }
+    }
+
+    /// Whether the agent asks Sluicegate before each tool, when it works in `folder`.
+    pub fn is_hooked(&self, folder: &Path) -> bool {
+        match self.client {
+            Client::Pi => fs::read_to_string(&self.file).is_ok_and(|text| is_extension(&text)),
+            client => self
+                .layers(folder)
+                .any(|(_, document)| settings::has_hooks(client, &document)),
+        }
+    }
+
+    /// The file whose settings keep the agent from running any hook in `folder`.
+    pub fn switched_off_by(&self, folder: &Path) -> Option<PathBuf> {
+        let switches = self.layers(folder).filter_map(|(file, document)| {
+            Some((file, settings::runs_hooks(self.client, &document)?))
+        });
+        switches
+            .last()
+            .filter(|(_, is_on)| !is_on)
+            .map(|(file, _)| file)
+    }
+
+    /// The settings that can be read. Later ones override earlier ones.
+    fn layers(&self, folder: &Path) -> impl Iterator<Item = (PathBuf, Document)> {
+        let mut files = vec![self.file.clone()];
+        files.extend(
+            (self.client == Client::Codex).then(|| self.file.with_file_name("config.toml")),
+        );
+        let local = PROJECT_FILES
+            .iter()
+            .filter(|(client, _)| *client == self.client);
+        files.extend(local.map(|(_, name)| folder.join(name)));
+        files
+            .into_iter()
+            .filter_map(|file| Document::read(&file).ok().map(|document| (file, document)))
+    }
+}

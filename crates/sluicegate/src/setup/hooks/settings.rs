@@ -1,0 +1,173 @@
+//! The `hooks` table, which Claude Code, Codex and Gemini CLI lay out alike.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::setup::clients::Client;
+use crate::setup::clients::document::Document;
+use crate::setup::clients::journal::{Change, Edit, Purpose};
+
+const HOOKS: &str = "hooks";
+/// The hook gives up, and blocks, long before this.
+const TIMEOUT_SECONDS: u64 = 60;
+const IF_IT_CANNOT_RUN: &str = "Sluicegate did not let this through. If it has moved, the user must run sluicegate init again.";
+
+/// The first is the one that comes before a tool runs.
+fn events(client: Client) -> &'static [&'static str] {
+    match client {
+        Client::ClaudeCode => &[
+            "PreToolUse",
+            "PermissionRequest",
+            "PostToolUse",
+            "PostToolUseFailure",
+            "SessionStart",
+            "UserPromptSubmit",
+        ],
+        Client::Codex => &[
+            "PreToolUse",
+            "PostToolUse",
+            "SessionStart",
+            "UserPromptSubmit",
+        ],
+        _ => &["BeforeTool", "AfterTool", "SessionStart", "BeforeAgent"],
+    }
+}
+
+/// An agent runs the tool if its hook is missing or is killed, so the shell turns that into a block.
+pub fn command(client: Client, program: &str, config: &str, state: &str) -> Result<String> {
+    ensure!(
+        !cfg!(windows) || client == Client::ClaudeCode,
+        "on Windows it runs hooks in a shell that `init` cannot write for"
+    );
+    let (state, hook) = (
+        shlex::try_quote(state)?,
+        shlex::try_join([program, "--config", config, "hook", client.id()])?,
+    );
+    Ok(format!(
+        "SLUICEGATE_STATE={state} {hook} || {{ echo '{IF_IT_CANNOT_RUN}' >&2; exit 2; }}"
+    ))
+}
+
+/// The change that leaves `command` as Sluicegate's one hook for each event, if any is needed.
+pub fn with_hooks(client: Client, document: &Document, command: &str) -> Result<Option<Change>> {
+    let timeout = if client == Client::Gemini {
+        TIMEOUT_SECONDS * 1000
+    } else {
+        TIMEOUT_SECONDS
+    };
+    let group = json!({ HOOKS: [{ "type": "command", "command": command, "timeout": timeout }] });
+    let at = vec![HOOKS.to_owned()];
+    let mut edits = Vec::new();
+    if document.get(&at).is_none() {
+        edits.push(Edit {
+            path: at.clone(),
+            before: None,
+            after: Some(json!({})),
+        });
+    }
+    for event in events(client) {
+        let path = path_of(event);
+        let before = document.get(&path);
+        ensure!(
+            before.is_none_or(Value::is_array),
+            "`hooks.{event}` is not a list"
+        );
+        let ours: Vec<&Value> = groups(before)
+            .filter(|group| handlers(group).any(|handler| is_ours(client, handler)))
+            .collect();
+        if ours != [&group] {
+            let after = others(client, before).chain([group.clone()]).collect();
+            edits.push(Edit {
+                path,
+                before: before.cloned(),
+                after: Some(after),
+            });
+        }
+    }
+    // Trying the edits now finds what would make them fail, such as a repeated key.
+    document.with(
+        edits
+            .iter()
+            .map(|edit| (&edit.path[..], edit.after.as_ref())),
+    )?;
+    Ok((!edits.is_empty()).then_some(Change {
+        purpose: Purpose::Hooks { client },
+        at,
+        edits,
+    }))
+}
+
+/// Takes out Sluicegate's hooks, and the lists and the table that held nothing else.
+pub fn without_hooks(client: Client, document: &Document) -> Result<Document> {
+    let mut document = document.clone();
+    for path in events(client).iter().map(|event| path_of(event)) {
+        if has_ours(client, document.get(&path)) {
+            let rest: Vec<Value> = others(client, document.get(&path)).collect();
+            let rest = (!rest.is_empty()).then(|| rest.into());
+            document = document.with([(&path[..], rest.as_ref())])?;
+        }
+    }
+    let at = [HOOKS.to_owned()];
+    let is_emptied = document.get(&at) == Some(&json!({}));
+    document.with(is_emptied.then_some((&at[..], None)))
+}
+
+pub fn has_hooks(client: Client, document: &Document) -> bool {
+    has_ours(client, document.get(&path_of(events(client)[0])))
+}
+
+/// `None` if the file does not say.
+pub fn runs_hooks(client: Client, document: &Document) -> Option<bool> {
+    let flag = |path: &str| {
+        document
+            .get(&path.split('.').map(str::to_owned).collect::<Vec<_>>())?
+            .as_bool()
+    };
+    match client {
+        Client::ClaudeCode => flag("disableAllHooks").map(|is_off| !is_off),
+        Client::Codex => flag("features.hooks"),
+        _ => flag("hooksConfig.enabled"),
+    }
+}
+
+fn path_of(event: &str) -> Vec<String> {
+    vec![HOOKS.to_owned(), event.to_owned()]
+}
+
+fn groups(list: Option<&Value>) -> impl Iterator<Item = &Value> {
+    list.and_then(Value::as_array).into_iter().flatten()
+}
+
+fn handlers(group: &Value) -> impl Iterator<Item = &Value> {
+    groups(group.get(HOOKS))
+}
+
+fn has_ours(client: Client, list: Option<&Value>) -> bool {
+    groups(list)
+        .flat_map(handlers)
+        .any(|handler| is_ours(client, handler))
+}
+
+fn is_ours(client: Client, handler: &Value) -> bool {
+    let command = handler["command"]
+        .as_str()
+        .unwrap_or_default()
+        .to_lowercase();
+    command.contains("sluicegate") && command.contains(&format!(" hook {}", client.id()))
+}
+
+/// The groups of a list, less Sluicegate's handlers.
+fn others(client: Client, list: Option<&Value>) -> impl Iterator<Item = Value> {
+    groups(list).filter_map(move |group| {
+        let mut group = group.clone();
+        if let Some(Value::Array(handlers)) =
+            group.get_mut(HOOKS).filter(|list| list != &&json!([]))
+        {
+            handlers.retain(|handler| !is_ours(client, handler));
+            if handlers.is_empty() {
+                return None;
+            }
+        }
+        Some(group)
+    })
+}
