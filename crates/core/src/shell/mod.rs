@@ -7,7 +7,10 @@ mod git;
 mod programs;
 mod syntax;
 
+use std::path::{Path, PathBuf};
+
 use self::syntax::{Step, Syntax};
+use crate::values::path::{absolute, normalise};
 
 /// How many `sh -c` and `eval` inside each other are followed.
 const DEEPEST: usize = 8;
@@ -85,13 +88,17 @@ impl Script {
         folders.collect::<Option<_>>().unwrap_or_default()
     }
 
-    /// Whether these words are a command that does nothing but read below the current folder.
-    pub fn only_looks(words: &[String]) -> bool {
+    /// Whether these words are a command that does nothing but read below `root`. A `cd` moves `folder`.
+    pub fn only_looks(words: &[String], folder: &mut PathBuf, root: &Path) -> bool {
         let mut acts = Vec::new();
         programs::describe(words, DEEPEST, &mut acts);
         acts.iter().all(|act| match act {
             Act::Read(path) | Act::Enter(path) => {
-                !path.starts_with(['/', '~']) && !path.split('/').any(|name| name == "..")
+                let place = normalise(&absolute(path, folder, Path::new("/")));
+                if matches!(act, Act::Enter(_)) {
+                    folder.clone_from(&place);
+                }
+                !path.starts_with('~') && place.starts_with(root)
             }
             act => *act == Act::ReadRepository,
         })

@@ -49,7 +49,12 @@ impl Job {
             &workspace,
             policy.profile().map_or(is_agents, |name| name == "coding"),
         )?;
+        // Inside an agent's own sandbox the state is read-only. No request can be recorded there, so
+        // none leaves, and the command makes do with the packages that the user has.
+        let is_nested =
+            is_agents && context.state.is_dir() && tempfile::tempfile_in(&context.state).is_err();
         let profile = Profile {
+            cache: profile.cache.filter(|_| !is_nested),
             workspace: Some(workspace),
             cwd: Some(cwd.clone()),
             ..profile

@@ -2,10 +2,10 @@
 //!
 //! This says only what Claude Code would have said of the original. In doubt, its prompt appears.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
-use sluicegate_core::{Host, Script};
+use sluicegate_core::{Hook, Host, Script};
 use sluicegate_mcp::json;
 use wildmatch::WildMatchPattern;
 
@@ -19,22 +19,24 @@ const UNASKED: &[&str] = &[
 ];
 
 /// The patterns of the `Bash` rules.
-#[derive(Default)]
 pub struct Rules {
+    root: PathBuf,
+    folder: PathBuf,
     allowing: Vec<String>,
     stopping: Vec<String>,
 }
 
 impl Rules {
-    pub fn load(host: &Host, root: &Path) -> Self {
-        let read = |file: PathBuf| json::parse(&std::fs::read(file).ok()?).ok();
+    pub fn load(host: &Host, hook: &Hook) -> Self {
+        let root = &hook.project.root;
+        let parse = |file: PathBuf| json::parse(&std::fs::read(file).ok()?).ok();
         let folder = host
             .variable("CLAUDE_CONFIG_DIR")
             .map_or(host.home.join(".claude"), PathBuf::from);
         let mut layers: Vec<Value> = MANAGED
             .into_iter()
             .map(PathBuf::from)
-            .filter_map(read)
+            .filter_map(parse)
             .collect();
         if !layers
             .iter()
@@ -45,7 +47,7 @@ impl Rules {
                 root.join(".claude/settings.json"),
                 root.join(".claude/settings.local.json"),
             ];
-            layers.extend(own.into_iter().filter_map(read));
+            layers.extend(own.into_iter().filter_map(parse));
         }
         let patterns = |list: &str| -> Vec<String> {
             let rules = layers
@@ -58,6 +60,8 @@ impl Rules {
                 .collect()
         };
         Self {
+            root: root.clone(),
+            folder: hook.folder.clone(),
             allowing: patterns("allow"),
             stopping: [patterns("deny"), patterns("ask")].concat(),
         }
@@ -66,23 +70,44 @@ impl Rules {
     /// Whether the user has written a rule for this command, and no part of it needs a prompt.
     pub fn allow(&self, command: &str) -> bool {
         self.would_not_ask(command)
-            && Script::read(command)
+            && read(command)
                 .commands()
                 .any(|words| matches(&self.allowing, words))
     }
 
     pub fn would_not_ask(&self, command: &str) -> bool {
-        let script = Script::read(command);
+        let script = read(command);
+        let mut folder = self.folder.clone();
         let allows_all = self.allowing.iter().any(|pattern| pattern == "*");
         (allows_all || script.is_only_commands())
             && script.commands().all(|words| {
                 let is_unasked = words
                     .first()
                     .is_some_and(|program| UNASKED.contains(&program.as_str()));
+                let only_looks = Script::only_looks(words, &mut folder, &self.root);
                 !matches(&self.stopping, words)
-                    && (matches(&self.allowing, words) || is_unasked && Script::only_looks(words))
+                    && (matches(&self.allowing, words) || is_unasked && only_looks)
             })
     }
+}
+
+/// Claude Code writes a commit's message as a quoted here-document, and takes that for plain text.
+fn read(command: &str) -> Script {
+    let simpler = command
+        .split_once(" \"$(cat <<'EOF'\n")
+        .and_then(|(before, rest)| {
+            let after = format!("\n{rest}")
+                .split_once("\nEOF")?
+                .1
+                .strip_prefix('\n')?
+                .trim_start()
+                .strip_prefix(")\"")?
+                .to_owned();
+            Script::read(before)
+                .is_only_commands()
+                .then(|| format!("{before} 'text'{after}"))
+        });
+    Script::read(simpler.as_deref().unwrap_or(command))
 }
 
 fn pattern(rule: &str) -> Option<String> {
@@ -90,10 +115,16 @@ fn pattern(rule: &str) -> Option<String> {
         "" => "*",
         rest => rest.strip_prefix('(')?.strip_suffix(')')?,
     };
+    // "Don't ask again" saves the program's name as the echo has it, in quotes.
+    let pattern = if pattern.starts_with('\'') {
+        pattern.replacen('\'', "", 2)
+    } else {
+        pattern.to_owned()
+    };
     Some(
         pattern
             .strip_suffix(":*")
-            .map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *")),
+            .map_or_else(|| pattern.clone(), |prefix| format!("{prefix} *")),
     )
 }
 

@@ -216,7 +216,7 @@ impl Door<'_> {
     }
 
     fn rules(&self) -> Rules {
-        Rules::load(self.monitor.policy().host(), &self.hook.project.root)
+        Rules::load(self.monitor.policy().host(), &self.hook)
     }
 }
 

@@ -6,6 +6,7 @@
 mod agents;
 mod claude_rules;
 mod door;
+mod echo;
 mod event;
 mod mcp_names;
 mod question;

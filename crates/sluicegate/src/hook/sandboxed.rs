@@ -1,18 +1,17 @@
 //! Rewrites a shell command so that it runs in the sandbox.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use sluicegate_core::{Agent, Hook, Script, UNCONFINED};
 use sluicegate_monitor::SessionId;
 
+use super::echo;
 use crate::context::Context;
-
-/// Linux passes no argument of more than 128 KiB, so the echo of a long word is cut.
-const LONGEST_ECHO: usize = 500;
 
 pub struct Wrapper {
     agent: Agent,
+    root: PathBuf,
     /// All of the command line before the original command.
     start: String,
 }
@@ -68,33 +67,32 @@ impl Wrapper {
         ];
         Ok(Self {
             agent: hook.agent,
+            root: root.clone(),
             start: shlex::try_join(words)?,
         })
     }
 
     pub fn wrap(&self, command: &str) -> Result<String> {
         let script = Script::read(command);
-        let mut line = format!(
-            "{}{} {}",
-            self.echo(&script),
-            self.start,
-            shlex::try_quote(command).context("the command holds a NUL")?
-        );
+        let quoted = shlex::try_quote(command).context("the command holds a NUL")?;
+        let mut line = echo::around(self.agent, &script, &format!("{} {quoted}", self.start));
         // Only Claude Code's shell keeps its folder from one command to the next.
-        for folder in script
-            .folders_entered()
-            .into_iter()
-            .filter(|_| self.agent == Agent::ClaudeCode)
-        {
-            let (home, rest) = folder
-                .strip_prefix("~/")
-                .map_or(("", folder), |rest| ("~/", rest));
-            let folder = if folder == "~" {
-                folder.into()
-            } else {
-                shlex::try_quote(rest)?
-            };
-            line.push_str(&format!(" && {{ cd {home}{folder} || true; }}"));
+        let folders = script.folders_entered();
+        let vanishes = |folder: &&str| {
+            Path::new(folder).starts_with("/tmp") && !Path::new(folder).starts_with(&self.root)
+        };
+        if self.agent == Agent::ClaudeCode && !folders.iter().any(vanishes) {
+            for folder in folders {
+                let (home, rest) = folder
+                    .strip_prefix("~/")
+                    .map_or(("", folder), |rest| ("~/", rest));
+                let folder = if folder == "~" {
+                    folder.into()
+                } else {
+                    shlex::try_quote(rest)?
+                };
+                line.push_str(&format!(" && cd {home}{folder}"));
+            }
         }
         Ok(line)
     }
@@ -104,49 +102,5 @@ impl Wrapper {
         let (_, rest) = line.split_once(&self.start)?;
         let command = shlex::Shlex::new(rest).next()?;
         (self.wrap(&command).ok()? == line).then_some(command)
-    }
-
-    /// An agent matches its own deny and ask rules against the rewritten command. So that they still
-    /// apply, it is shown each simple command again, quoted, in a branch that never runs.
-    fn echo(&self, script: &Script) -> String {
-        let commands: Vec<String> = script
-            .commands()
-            .filter(|words| {
-                self.agent != Agent::Pi && words.first().is_some_and(|program| program != "cd")
-            })
-            .map(|words| {
-                words
-                    .iter()
-                    .map(|word| self.echo_word(word))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            })
-            .collect();
-        match self.agent {
-            _ if commands.is_empty() => String::new(),
-            // Codex reads only flat lists.
-            Agent::Codex => format!("true || {} && ", commands.join(" || ")),
-            _ => format!("true || {{ {}; }} && ", commands.join("; ")),
-        }
-    }
-
-    /// Outside braces every word is quoted, so that no alias can end the branch.
-    fn echo_word(&self, word: &str) -> String {
-        const KEYWORDS: &[&str] = &[
-            "case", "coproc", "do", "done", "elif", "else", "end", "esac", "fi", "for", "foreach",
-            "function", "if", "repeat", "select", "then", "until", "while",
-        ];
-        let word: String = word
-            .chars()
-            .take(LONGEST_ECHO)
-            .map(|c| if c.is_control() || c == '\'' { ' ' } else { c })
-            .collect();
-        let is_bare = self.agent != Agent::Codex
-            && !word.is_empty()
-            && !KEYWORDS.contains(&word.as_str())
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_./:@+,".contains(c));
-        if is_bare { word } else { format!("'{word}'") }
     }
 }

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{carries_on, specific, text};
+use super::{carries_on, specific, text, with_command};
 use crate::hook::door::text_of;
 use crate::hook::event::{Answer, Happening, Prompts, Tool, ToolResult};
 
@@ -50,17 +50,20 @@ fn tool(message: &Value) -> Result<Tool> {
     Ok(tool)
 }
 
-pub fn write(answer: Answer) -> Option<Value> {
-    Some(match answer {
-        Answer::Nothing => return None,
-        Answer::Briefing(text) => specific("SessionStart", json!({ "additionalContext": text })),
-        Answer::Pass(pass) => specific(
+pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
+    Some(match (answer, happening) {
+        (Answer::Briefing(text), _) => {
+            specific("SessionStart", json!({ "additionalContext": text }))
+        }
+        // Documented as merged over the arguments, but 0.72 replaces them.
+        (Answer::Pass(pass), Happening::Call { tool, .. }) => specific(
             "BeforeTool",
-            json!({ "tool_input": { "command": pass.command? } }),
+            json!({ "tool_input": with_command(tool, &pass.command?) }),
         ),
-        Answer::Refuse(refusal) => json!({ "decision": "deny", "reason": refusal.message() }),
-        Answer::Replace(output) => {
+        (Answer::Refuse(refusal), _) => json!({ "decision": "deny", "reason": refusal.message() }),
+        (Answer::Replace(output), _) => {
             json!({ "decision": "deny", "reason": super::ran(&text_of(&output)) })
         }
+        (Answer::Nothing | Answer::Pass(_), _) => return None,
     })
 }

@@ -54,7 +54,7 @@ pub fn write(agent: Agent, event: &Event, answer: Answer) -> Option<Value> {
     match agent {
         Agent::ClaudeCode => claude_code::write(&event.happening, answer),
         Agent::Codex => codex::write(&event.happening, answer),
-        Agent::Gemini => gemini::write(answer),
+        Agent::Gemini => gemini::write(&event.happening, answer),
         Agent::Pi => pi::write(&event.happening, answer),
     }
 }
