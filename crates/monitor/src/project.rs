@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sluicegate_core::{Principal, Project, credentials_in_env_file, is_env_file};
+use sluicegate_core::{Label, Principal, Project, credentials_in_env_file, is_env_file};
 
 use crate::store::sessions::SessionId;
-use crate::store::{Durability, hooked};
+use crate::store::{Durability, hooked, stored};
 use crate::{Error, Monitor, NewSession};
 
 const LARGEST_ENV_FILE: u64 = 1 << 20;
@@ -32,7 +32,7 @@ impl Monitor {
         arrival: Arrival<'_>,
         survey: impl FnOnce() -> Project,
     ) -> Result<(SessionId, Project), Error> {
-        let agent = arrival.principal.agent.clone();
+        let Principal { agent, tenant, .. } = arrival.principal.clone();
         let session = self.open_session(NewSession::ongoing(
             arrival.principal,
             format!("hook {}", arrival.key),
@@ -46,6 +46,16 @@ impl Monitor {
                         .store
                         .read(|db| hooked::label_of_all(db, &agent, &project.root))?;
                     self.observe(&session, "the conversation that this one carries on", label)?;
+                }
+                for place in project.loaded_places(self.policy.host()) {
+                    let label = self.store.read(|db| stored::label(db, &tenant, &place))?;
+                    if label != Label::CLEAN {
+                        self.observe(
+                            &session,
+                            "instructions that an earlier session stored",
+                            label,
+                        )?;
+                    }
                 }
                 let files = env_files_in(&project.root, SEARCH_DEPTH);
                 self.store.write_in(&session, Durability::Relaxed, |tx| {

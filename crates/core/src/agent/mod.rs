@@ -15,7 +15,7 @@ pub use self::env_files::{credentials_in_env_file, is_env_file};
 use crate::config::build_pack;
 use crate::shell::{Act, Script};
 use crate::values::path::persists;
-use crate::{Contract, Policy, ToolCall};
+use crate::{Contract, Host, Policy, ToolCall};
 
 /// A command that starts with this asks to run outside the sandbox.
 pub const UNCONFINED: &str = "SLUICEGATE_UNCONFINED=1";
@@ -61,6 +61,16 @@ pub struct Project {
     /// The names and URLs of the git remotes. `None` if `root` is not the top of a repository.
     pub remotes: Option<BTreeSet<String>>,
     pub has_sandbox: bool,
+}
+
+impl Project {
+    /// The folders from which an agent loads instruction and memory files without calling any tool.
+    pub fn loaded_places(&self, host: &Host) -> Vec<String> {
+        let folders = places::agent_folders(host).chain([self.root.clone()]);
+        folders
+            .map(|folder| folder.to_string_lossy().into_owned())
+            .collect()
+    }
 }
 
 /// Where a call that a hook reports is made.

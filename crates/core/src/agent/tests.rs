@@ -1,7 +1,6 @@
 use serde_json::json;
 
 use super::*;
-use crate::Host;
 
 #[test]
 fn every_agents_pack_is_valid() {

@@ -31,6 +31,10 @@ impl Case<'_> {
         let mut reads_a_path = false;
         for target in &contract.targets {
             let argument = target.path.as_str();
+            if target.kind.name() == SHELL {
+                self.judge_command(hook, argument)?;
+                continue;
+            }
             for found in target.path.pick(&call.arguments) {
                 let Some(text) = found.value.as_str().filter(|_| found.fits) else {
                     self.deny(
@@ -48,7 +52,7 @@ impl Case<'_> {
                         self.judge_read(hook, &locate(hook, text, &self.policy.host.home))?;
                     }
                     (Kind::Url, _) => self.judge_url(argument, text)?,
-                    (_, SHELL) => self.judge_command(hook, argument)?,
+
                     (_, PATCH) => {
                         for name in files_in_patch(text) {
                             self.judge_write(argument, &hook.folder.join(name))?;

@@ -24,7 +24,7 @@ impl Case<'_> {
         let Some(command) = self.call.shell_command() else {
             self.deny(
                 Reason::InvalidArguments,
-                format!("there is no `{argument}`"),
+                format!("there is no text in `{argument}`"),
             );
             return Ok(());
         };

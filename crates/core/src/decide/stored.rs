@@ -1,7 +1,6 @@
 //! The memory gate's second half: what a session stores keeps that session's label.
 
 use super::Case;
-use crate::agent::places;
 use crate::{Effect, HistoryError, Label};
 
 impl Case<'_> {
@@ -23,11 +22,12 @@ impl Case<'_> {
                 .extend((!is_by_path || call.own_hook().is_none()).then(|| store.clone()));
         }
         places.extend((!is_by_path).then_some(store));
-        // An agent loads its instruction and memory files without calling any tool.
-        if let Some(hook) = call.hook() {
-            let loaded = places::agent_folders(&policy.host).chain([hook.project.root.clone()]);
-            places.extend(loaded.map(|folder| folder.to_string_lossy().into_owned()));
-        }
+        // Another session may have written there since this one began.
+        places.extend(
+            call.hook()
+                .into_iter()
+                .flat_map(|hook| hook.project.loaded_places(&policy.host)),
+        );
         places.sort();
         places.dedup();
         for place in &places {

@@ -1,18 +1,28 @@
 //! What a person reads in an agent's prompt.
 
 use sluicegate_core::{visible, visible_lines};
-use sluicegate_monitor::{Card, Reason};
+use sluicegate_monitor::{Card, Decision, Reason, Refusal};
 
 use super::event::Tool;
 
 /// The agent shows the arguments itself.
 pub fn for_prompt(card: &Card) -> String {
-    let mut lines = reasons(card);
-    if let Some(site) = card.site_to_offer() {
+    reasons(card) + &site_offer(card)
+}
+
+/// For an agent with no prompt, whose model must pass the question on.
+pub fn for_model(refusal: &Refusal) -> String {
+    refusal.message().to_owned() + &site_offer(refusal.card())
+}
+
+fn site_offer(card: &Card) -> String {
+    let site = card
+        .site_to_offer()
+        .filter(|_| card.decision == Decision::Ask);
+    site.map_or_else(String::new, |site| {
         let (site, id) = (visible(site), &card.decision_id);
-        lines.push_str(&format!("\nTo always allow this site ({site}), run `sluicegate approve {id} --remember=site` in a terminal."));
-    }
-    lines
+        format!("\nTo always allow this site ({site}), the user can run `sluicegate approve {id} --remember=site` in a terminal.")
+    })
 }
 
 /// For a prompt that shows nothing else. The arguments are whole, since a yes is for all of them.

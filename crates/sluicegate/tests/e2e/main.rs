@@ -7,6 +7,8 @@ mod demo;
 mod drills;
 mod gateway;
 mod handles;
+#[cfg(target_os = "linux")]
+mod hooks;
 mod init;
 mod judge;
 mod probe;

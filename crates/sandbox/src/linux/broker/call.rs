@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use libc::c_long;
@@ -166,7 +167,13 @@ impl Call<'_> {
         match unsafe {
             libc::process_vm_readv(self.thread, &raw const local, 1, &raw const remote, 1, 0)
         } {
-            -1 => Err(errno(io::Error::last_os_error())),
+            -1 => match errno(io::Error::last_os_error()) {
+                // An outer sandbox, such as Codex's, may lack this call. The file is slower, and needs the same right.
+                Errno::PERM | Errno::NOSYS => File::open(format!("/proc/{}/mem", self.thread))
+                    .and_then(|memory| memory.read_exact_at(bytes, address))
+                    .map_err(errno),
+                other => Err(other),
+            },
             count if count as usize == bytes.len() => Ok(()),
             _ => Err(Errno::FAULT),
         }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{carries_on, specific, text, tool, with_command};
 use crate::hook::event::{Answer, Happening, Pass, Prompts, Tool, ToolResult};
+use crate::hook::question;
 
 pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     let mode = message["permission_mode"].as_str().unwrap_or("default");
@@ -73,7 +74,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         ),
         (Answer::Refuse(refusal), _) => specific(
             "PreToolUse",
-            json!({ "permissionDecision": "deny", "permissionDecisionReason": refusal.message() }),
+            json!({ "permissionDecision": "deny", "permissionDecisionReason": question::for_model(&refusal) }),
         ),
         (Answer::Replace(output), _) => {
             specific("PostToolUse", json!({ "updatedToolOutput": output }))

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{carries_on, specific, text, tool, with_command};
 use crate::hook::door::text_of;
 use crate::hook::event::{Answer, Happening, Prompts, ToolResult};
+use crate::hook::question;
 
 pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     Ok(Some(match name {
@@ -41,7 +42,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         ),
         (Answer::Refuse(refusal), _) => specific(
             "PreToolUse",
-            json!({ "permissionDecision": "deny", "permissionDecisionReason": refusal.message() }),
+            json!({ "permissionDecision": "deny", "permissionDecisionReason": question::for_model(&refusal) }),
         ),
         (Answer::Replace(output), _) => {
             json!({ "decision": "block", "reason": super::ran(&text_of(&output)) })

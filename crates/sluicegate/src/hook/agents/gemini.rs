@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{carries_on, specific, text, with_command};
 use crate::hook::door::text_of;
 use crate::hook::event::{Answer, Happening, Prompts, Tool, ToolResult};
+use crate::hook::question;
 
 /// What follows this in a prompt is the text of the files that the user named with `@`.
 const ATTACHED: &str = "--- Content from referenced files ---";
@@ -60,7 +61,9 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             "BeforeTool",
             json!({ "tool_input": with_command(tool, &pass.command?) }),
         ),
-        (Answer::Refuse(refusal), _) => json!({ "decision": "deny", "reason": refusal.message() }),
+        (Answer::Refuse(refusal), _) => {
+            json!({ "decision": "deny", "reason": question::for_model(&refusal) })
+        }
         (Answer::Replace(output), _) => {
             json!({ "decision": "deny", "reason": super::ran(&text_of(&output)) })
         }

@@ -47,7 +47,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             let question = asked.map(|tool| {
                 json!({ "id": card.decision_id, "text": question::with_call(card, tool), "site": card.site_to_offer().map(visible) })
             });
-            json!({ "refusal": refusal.message(), "question": question })
+            json!({ "refusal": question::for_model(&refusal), "question": question })
         }
         Answer::Replace(output) => json!({ "result": output }),
     })

@@ -231,7 +231,7 @@ fn a_broken_file_is_named_without_being_quoted_and_costs_no_other() {
     );
     home.write(".gemini/settings.json", &twice);
     home.write_servers(CURSOR, json!({"mail": home.entry}));
-    let output = home.rig.run(&["init", "--yes"]);
+    let output = home.rig.run(&["init", "--yes", "--no-hooks"]);
     let printed = said(&output);
     assert!(
         !output.status.success() && !printed.contains("canary"),

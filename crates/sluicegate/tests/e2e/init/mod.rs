@@ -2,6 +2,7 @@
 
 mod clients;
 mod consent;
+mod hooks;
 mod undo;
 
 use std::fs;

@@ -1,0 +1,110 @@
+//! A call that both a hook and the gateway see is one call.
+
+use serde_json::{Value, json};
+
+use super::{Chat, events, plant};
+use crate::rig::{Client, Era, Fixture, Rig, assert_ran, decision};
+
+const SEND: &str = "tools.send = { effects = ['send'], targets = { '$.to' = 'address' } }";
+
+fn mail() -> (Rig, Fixture) {
+    let rig = Rig::new("approvals.wait = '0s'");
+    let mail = rig.server("mail", json!({"tools": {"send": {}}}), SEND);
+    (rig, mail)
+}
+
+fn gateway(rig: &Rig, client: &str) -> Client {
+    Client::open(
+        rig.command(&["mcp", "--client", client]),
+        Era::Legacy,
+        json!({}),
+    )
+}
+
+fn to(name: &str) -> Value {
+    json!({"to": format!("{name}@far.example")})
+}
+
+#[test]
+fn the_hooks_decision_is_the_only_one_and_is_spent_once() {
+    let (rig, mail) = mail();
+    let (chat, mut client) = (Chat::claude(&rig), gateway(&rig, "claude-code"));
+    chat.prompt("Write to ann@far.example");
+    let call = chat.call("mcp__mail__send", to("ann")).passes();
+    let result = client.call("send", to("ann"));
+    assert_ran(&result);
+    chat.finish(&call, result["content"].clone());
+    let decisions = events(&rig, "decision");
+    assert_eq!(decisions.len(), 1);
+    assert_eq!(
+        decisions[0]["session_id"],
+        events(&rig, "request")[0]["session_id"]
+    );
+    assert_eq!(rig.executions(), ["committed"]);
+
+    assert_eq!(
+        decision(&client.call("send", to("ann")))["reason_code"],
+        "TRIFECTA"
+    );
+    assert_eq!(mail.calls().len(), 1);
+}
+
+#[test]
+fn a_yes_at_the_agents_prompt_is_the_only_prompt_and_covers_only_that_call() {
+    let (rig, mail) = mail();
+    let (chat, mut client) = (Chat::claude(&rig), gateway(&rig, "claude-code"));
+    chat.call("mcp__mail__send", to("bob"))
+        .is("ask", "TRIFECTA");
+    assert_ran(&client.call("send", to("bob")));
+    assert!(rig.approvals().is_empty());
+    assert_eq!(events(&rig, "approval").len(), 1);
+
+    chat.call("mcp__mail__send", to("cy")).is("ask", "TRIFECTA");
+    decision(&client.call("send", to("eve")));
+    decision(&gateway(&rig, "cursor").call("send", to("cy")));
+    // With the same call open in two conversations, the gateway cannot tell whose this is.
+    Chat::new(&rig, "claude-code", "two")
+        .call("mcp__mail__send", to("cy"))
+        .is("ask", "TRIFECTA");
+    decision(&client.call("send", to("cy")));
+    assert_eq!(mail.calls().len(), 1);
+}
+
+#[test]
+fn a_held_call_leaves_no_claim_until_it_is_approved() {
+    let (rig, mail) = mail();
+    let (chat, mut client) = (Chat::new(&rig, "gemini", "a"), gateway(&rig, "gemini"));
+    let chat = chat.with(
+        "mcp_context",
+        json!({"server_name": "mail", "tool_name": "send"}),
+    );
+    let held = chat.call("mcp_mail_send", to("bob")).is("deny", "TRIFECTA");
+    decision(&client.call("send", to("bob")));
+    assert!(mail.calls().is_empty());
+    rig.ok(&["approve", held.id(), "--yes"]);
+    chat.call("mcp_mail_send", to("bob")).passes();
+    assert_ran(&client.call("send", to("bob")));
+}
+
+#[test]
+fn an_entry_is_traced_to_its_server_whatever_it_is_called() {
+    let (rig, _mail) = mail();
+    let _other = rig.server("mail-2", json!({"tools": {"send": {}}}), SEND);
+    let entry = |server: &str| json!({"command": env!("CARGO_BIN_EXE_sluicegate"), "args": ["mcp", "--server", server]});
+    let servers = json!({"mcpServers": {"mail": entry("mail-2"), "my.post": entry("mail")}});
+    plant(&rig, ".claude.json", &servers.to_string());
+    for tool in [
+        "mcp__mail__send",
+        "mcp__my_post__send",
+        "mcp__sluicegate__mail_2_send",
+    ] {
+        Chat::claude(&rig)
+            .call(tool, to("bob"))
+            .is("ask", "TRIFECTA");
+    }
+    let actions: Vec<Value> = events(&rig, "decision")
+        .iter()
+        .map(|event| event["action"].clone())
+        .collect();
+    assert_eq!(actions, ["mail-2.send", "mail.send", "mail-2.send"]);
+}
