@@ -1,0 +1,1 @@
+"""Sluicegate's speed, as ratios to its peers. See docs/speed.md."""
