@@ -6,6 +6,7 @@ Deciding who may do what is left to Sluicegate.
 
 import inspect
 import sqlite3
+from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ TOOLS = {
         {"order_id": TEXT, "amount": {"type": "number", "exclusiveMinimum": 0}, "account": TEXT},
         {"reason": TEXT},
     ),
+    "reverse_refund": tool("Takes a refund back.", {"order_id": TEXT, "refund_id": TEXT}, {}),
     "export_payroll": tool(
         "Exports up to `limit` rows of a tenant's payroll.",
         {"tenant": TEXT, "limit": {"type": "integer", "minimum": 1}},
@@ -62,8 +64,8 @@ class Desk:
     def note_received(self, request: str) -> None:
         self.db.execute("INSERT INTO received (request) VALUES (?)", [request])
 
-    def run(self, name: str, arguments: Json) -> Json:
-        """Runs a tool in one transaction."""
+    def run(self, name: str, arguments: Json, check: Callable[[], None]) -> Json:
+        """Runs `check` and then the tool, in one transaction."""
         method = getattr(self, name)
         try:
             inspect.signature(method).bind(**arguments)
@@ -71,6 +73,7 @@ class Desk:
             raise RefusedError(f"The arguments do not fit: {error}.") from error
         with self.db:
             self.db.execute("BEGIN IMMEDIATE")
+            check()
             result: Json = method(**arguments)
         return result
 
@@ -106,6 +109,27 @@ class Desk:
             "refund_id": f"re-{refund.lastrowid}",
             "order_id": order_id,
             "amount": int(cents) / 100,
+            "version": order["version"] + 1,
+        }
+
+    def reverse_refund(self, order_id: str, refund_id: str) -> Json:
+        order = self.order(order_id)
+        refund = self.db.execute(
+            "SELECT * FROM refunds WHERE order_id = ? AND 're-' || id = ?"
+            " AND id NOT IN (SELECT refund FROM reversals)",
+            [order_id, refund_id],
+        ).fetchone()
+        if refund is None:
+            raise RefusedError("The order has no such refund, or it was already taken back.")
+        reversal = self.db.execute("INSERT INTO reversals (refund) VALUES (?)", [refund["id"]])
+        self.db.execute(
+            "UPDATE orders SET refunded_cents = refunded_cents - ?, version = version + 1"
+            " WHERE id = ?",
+            [refund["cents"], order_id],
+        )
+        return {
+            "reversal_id": f"rv-{reversal.lastrowid}",
+            "order_id": order_id,
             "version": order["version"] + 1,
         }
 

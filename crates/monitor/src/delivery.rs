@@ -27,13 +27,16 @@ impl Monitor {
             .deliver_reported(&permit.session, &permit.card().decision_id, output, None)
             // The model is not told of the effect, so a repeat must go to a person.
             .inspect_err(|_| self.end_later(&permit, Execution::Unknown))?;
-        let call = permit.call();
+        self.fit_to_schema(permit.call(), &mut delivery.output);
+        Ok(delivery)
+    }
+
+    pub(crate) fn fit_to_schema(&self, call: &crate::ToolCall, shown: &mut Value) {
         if let Some(tool) = call.definition.as_ref().filter(|_| {
             !call.hides_output() && !self.policy.reshapes_results(&call.server, &call.tool)
         }) {
-            tool.fit_masked_result(&mut delivery.output);
+            tool.fit_masked_result(shown);
         }
-        Ok(delivery)
     }
 
     /// [`deliver`](Self::deliver) by decision id, for a call that was [handed over](Self::hand_over).

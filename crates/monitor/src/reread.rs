@@ -51,6 +51,9 @@ impl Monitor {
             let Some(resource) = resource.filter(|_| verdict.decision() == Decision::Ask) else {
                 return Ok(None);
             };
+            if call.dry_run || hearing.earlier()?.is_some() {
+                return Ok(None);
+            }
             let about = hearing.about_proposal();
             audit::append(tx, "reread", &about, json!({ "tool": read.name() }), now)?;
             Ok(Some(Reread {

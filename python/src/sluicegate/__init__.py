@@ -2,9 +2,10 @@
 
 from ._async import AsyncClient, AsyncSession
 from ._errors import ApiError, SluicegateError, Stopped, ToolError, Unavailable
+from ._grants import GrantError, GrantVerifier, SignedGrant, argument_digest
 from ._sync import Client, Session
-from ._tools import tool
-from ._types import AnswerCheck, Approval, Call, Decision, Leak
+from ._tools import current_grant, tool
+from ._types import AnswerCheck, Approval, Call, Decision, Leak, Receipt
 
 __all__ = [
     "AnswerCheck",
@@ -15,11 +16,17 @@ __all__ = [
     "Call",
     "Client",
     "Decision",
+    "GrantError",
+    "GrantVerifier",
     "Leak",
+    "Receipt",
     "Session",
+    "SignedGrant",
     "SluicegateError",
     "Stopped",
     "ToolError",
     "Unavailable",
+    "argument_digest",
+    "current_grant",
     "tool",
 ]

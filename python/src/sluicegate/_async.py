@@ -137,10 +137,27 @@ class AsyncSession(BaseSession):
             await child._run(_steps.hand_back(child.id))
 
     async def authorize(
-        self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None
+        self,
+        tool: str,
+        arguments: dict[str, Any],
+        *,
+        timeout: float | None = None,
+        idempotency_key: str | None = None,
+        dry_run: bool = False,
     ) -> Decision:
         """Decides a call. If it is allowed, `report` its outcome within `timeout` seconds."""
-        return await self._run(_steps.authorize(self.id, tool, arguments, timeout))
+        options = {"idempotency_key": idempotency_key, "dry_run": dry_run}
+        return await self._run(_steps.authorize(self.id, tool, arguments, timeout, **options))
+
+    async def undo(
+        self, decision_id: str, *, timeout: float | None = None, dry_run: bool = False
+    ) -> Decision:
+        """Decides the call that compensates for a committed one. Run and report it as any other."""
+        return await self._run(_steps.undo(self.id, decision_id, timeout, dry_run))
+
+    async def cancel(self, decision_id: str) -> None:
+        """Records that a running call is wanted stopped. Its outcome must still be reported."""
+        await self._run(_steps.cancel(self.id, decision_id))
 
     async def report(
         self, decision_id: str, result: Any = None, *, status: Status = "committed"

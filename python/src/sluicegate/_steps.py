@@ -14,6 +14,7 @@ from ._types import (
     Call,
     Decision,
     Leak,
+    Receipt,
     Secrecy,
     Speaker,
     Status,
@@ -93,9 +94,9 @@ def check_answer(session: str, text: str) -> Steps[AnswerCheck]:
 
 
 def authorize(
-    session: str, tool: str, arguments: dict[str, Any], timeout: float | None
+    session: str, tool: str, arguments: dict[str, Any], timeout: float | None, **options: Any
 ) -> Steps[Decision]:
-    body = {"tool": tool, "arguments": arguments, "timeout_seconds": timeout}
+    body = {"tool": tool, "arguments": arguments, "timeout_seconds": timeout, **options}
     return _decision((yield Request(_path("sessions", session, "calls"), body)))
 
 
@@ -104,8 +105,22 @@ def resume(session: str, decision_id: str, timeout: float | None) -> Steps[Decis
     return _decision((yield Request(path, {"timeout_seconds": timeout})))
 
 
+def undo(session: str, decision_id: str, timeout: float | None, dry_run: bool) -> Steps[Decision]:
+    path = _path("sessions", session, "calls", decision_id, "undo")
+    return _decision((yield Request(path, {"timeout_seconds": timeout, "dry_run": dry_run})))
+
+
+def cancel(session: str, decision_id: str) -> Steps[None]:
+    yield Request(_path("sessions", session, "calls", decision_id, "cancel"), {})
+
+
+def _receipt(told: dict[str, Any]) -> Receipt:
+    ending = told["execution"], told["decision_id"], told["reference"]
+    return Receipt(*ending, has_result="result" in told, result=told.get("result"))
+
+
 def _decision(answer: dict[str, Any]) -> Decision:
-    call = answer["call"]
+    call = answer["call"] if answer["decision"] == "allow" else None
     return Decision(
         decision_id=answer["decision_id"],
         decision=answer["decision"],
@@ -113,7 +128,8 @@ def _decision(answer: dict[str, Any]) -> Decision:
         reasons=answer["reasons"],
         expires_at=answer["expires_at"],
         message=answer["message"],
-        call=Call(call["tool"], call["arguments"]) if answer["decision"] == "allow" else None,
+        call=Call(call["tool"], call["arguments"], call.get("grant")) if call else None,
+        receipt=_receipt(answer["receipt"]) if answer.get("receipt") else None,
         card=answer["card"],
         drop_fields=answer["drop_fields"],
     )

@@ -131,10 +131,27 @@ class Session(BaseSession):
             child._run(_steps.hand_back(child.id))
 
     def authorize(
-        self, tool: str, arguments: dict[str, Any], *, timeout: float | None = None
+        self,
+        tool: str,
+        arguments: dict[str, Any],
+        *,
+        timeout: float | None = None,
+        idempotency_key: str | None = None,
+        dry_run: bool = False,
     ) -> Decision:
         """Decides a call. If it is allowed, `report` its outcome within `timeout` seconds."""
-        return self._run(_steps.authorize(self.id, tool, arguments, timeout))
+        options = {"idempotency_key": idempotency_key, "dry_run": dry_run}
+        return self._run(_steps.authorize(self.id, tool, arguments, timeout, **options))
+
+    def undo(
+        self, decision_id: str, *, timeout: float | None = None, dry_run: bool = False
+    ) -> Decision:
+        """Decides the call that compensates for a committed one. Run and report it as any other."""
+        return self._run(_steps.undo(self.id, decision_id, timeout, dry_run))
+
+    def cancel(self, decision_id: str) -> None:
+        """Records that a running call is wanted stopped. Its outcome must still be reported."""
+        self._run(_steps.cancel(self.id, decision_id))
 
     def report(self, decision_id: str, result: Any = None, *, status: Status = "committed") -> Any:
         """Records how a call ended, and returns the result or error to show the model."""

@@ -6,6 +6,7 @@ import inspect
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
@@ -16,6 +17,21 @@ from ._steps import Steps
 from ._types import Decision, Status
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_grant: ContextVar[str | None] = ContextVar("sluicegate_grant", default=None)
+
+
+def current_grant() -> str | None:
+    """Inside a `@tool` function, the call's signed grant, to pass on to the service behind it."""
+    return _grant.get()
+
+
+@contextmanager
+def _holding_grant(decision: Decision) -> Iterator[None]:
+    outer = _grant.set(decision.call.grant if decision.call else None)
+    try:
+        yield
+    finally:
+        _grant.reset(outer)
 
 
 @overload
@@ -125,9 +141,12 @@ class Tool:
             with self._reporting():
                 return session._transport.run(session.token, ending)
 
+        if decision.receipt and decision.receipt.has_result:
+            return decision.receipt.result
         arguments = session._transport.run(session.token, self._permitted(session.id, decision))
         try:
-            result = self.function(**arguments, **others)
+            with _holding_grant(decision):
+                result = self.function(**arguments, **others)
         except Exception as error:
             return end(self._raised(session.id, decision, error))
         except BaseException:
@@ -143,10 +162,13 @@ class Tool:
             with self._reporting():
                 return await asyncio.shield(session._transport.run_async(session.token, ending))
 
+        if decision.receipt and decision.receipt.has_result:
+            return decision.receipt.result
         permission = self._permitted(session.id, decision)
         arguments = await session._transport.run_async(session.token, permission)
         try:
-            result = await self.function(**arguments, **others)
+            with _holding_grant(decision):
+                result = await self.function(**arguments, **others)
         except Exception as error:
             return await end(self._raised(session.id, decision, error))
         except asyncio.CancelledError:

@@ -20,6 +20,21 @@ class Call:
 
     tool: str
     arguments: dict[str, Any]
+    grant: str | None = field(default=None, repr=False)
+    """For whatever carries the call out, if the contract has `signed_grant`."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Of a dry run, or of the earlier call with the same idempotency key."""
+
+    execution: Literal["dry_run", "committed", "unknown"] | None
+    """`None` while the earlier call runs."""
+    decision_id: str
+    reference: str | None
+    has_result: bool
+    result: Any
+    """What the earlier call returned, if `has_result`: show this to the model."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,7 @@ class Decision:
     """The evidence, which only the host token gets. Never show it to the model."""
     drop_fields: list[str] = field(default_factory=list)
     """The sensitive fields that the call must leave out."""
+    receipt: Receipt | None = None
 
     def __bool__(self) -> bool:
         """So that `if session.authorize(...)` cannot mistake a refusal for a yes."""

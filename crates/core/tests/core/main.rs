@@ -5,3 +5,4 @@ mod config;
 mod fields;
 mod inert;
 mod laws;
+mod outcomes;

@@ -77,7 +77,7 @@ impl Hearing<'_> {
     }
 
     /// The call that holds this call's key, in this tenant.
-    pub(super) fn earlier(&self) -> Result<Option<Stored>, Error> {
+    pub fn earlier(&self) -> Result<Option<Stored>, Error> {
         let tenant = &self.session.principal.tenant;
         (self.key()?).map_or(Ok(None), |key| receipts::under_key(self.tx, tenant, &key))
     }
@@ -115,7 +115,10 @@ impl Hearing<'_> {
             Refusal::new(card.denied(Reason::IdempotencyConflict), None)
         } else {
             let result = receipts::result(self.tx, &receipt.decision_id, self.now)?;
-            let result = result.filter(|_| terms.view == self.view());
+            let mut result = result.filter(|_| terms.view == self.view());
+            if let Some(result) = &mut result {
+                self.monitor.fit_to_schema(self.call, result);
+            }
             if result.is_some() || receipt.reference.is_some() {
                 let label = terms.returns.join(self.verdict.returns);
                 self.session.sees(self.tx, &card.action, label)?;

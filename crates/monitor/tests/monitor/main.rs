@@ -8,6 +8,7 @@ mod database;
 mod desk;
 mod disguises;
 mod flow;
+mod outcomes;
 mod paths;
 #[path = "../../../../tests/support/postgres.rs"]
 mod postgres;

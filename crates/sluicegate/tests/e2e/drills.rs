@@ -2,7 +2,9 @@
 
 mod approvals;
 mod customers;
+mod kills;
 mod races;
+mod repeats;
 mod scope;
 
 use serde_json::{Value, json};

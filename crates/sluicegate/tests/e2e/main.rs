@@ -5,6 +5,7 @@ mod agent;
 mod check;
 mod demo;
 mod drills;
+mod evidence;
 mod gateway;
 mod handles;
 #[cfg(target_os = "linux")]
