@@ -159,3 +159,18 @@ pub fn open(folder: &TempDir, config: &str) -> Monitor {
     Database::prepare(&state);
     Monitor::open(load_policy(&file, &state).unwrap(), &state).unwrap()
 }
+
+impl Desk {
+    /// Goes on in a new, clean session of this user and tenant, for which the host states `roles`.
+    pub fn switch_to(&mut self, user: &str, tenant: &str, roles: &[&str]) {
+        let principal = Principal {
+            tenant: tenant.into(),
+            roles: roles.iter().map(|role| role.to_string()).collect(),
+            ..Principal::new(user, "agent")
+        };
+        self.session = self
+            .monitor
+            .open_session(NewSession::clean(principal))
+            .unwrap();
+    }
+}

@@ -3,8 +3,10 @@
 
 mod amounts;
 mod approvals;
+mod approvers;
 mod audit;
 mod database;
+mod delegation;
 mod desk;
 mod disguises;
 mod flow;
@@ -14,5 +16,7 @@ mod paths;
 mod postgres;
 mod provenance;
 mod replicas;
+mod quotas;
+mod roles;
 mod sessions;
 mod storage;
