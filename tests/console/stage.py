@@ -120,7 +120,10 @@ class Stage:
 
     def fooled_session(self, tenant, mail):
         """The path of an API session whose model has read `mail`."""
-        path = "sessions/" + self.api("sessions", user="owner", tenant=tenant, roles=["mailer"])["session_id"]
+        path = (
+            "sessions/"
+            + self.api("sessions", user="owner", tenant=tenant, roles=["mailer"])["session_id"]
+        )
         self.api(f"{path}/content", source="a mail", content=mail)
         return path
 

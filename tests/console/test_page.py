@@ -1,6 +1,8 @@
 """The console in a real browser."""
 
 import re
+from contextlib import closing
+from sqlite3 import connect
 
 import pytest
 from playwright.sync_api import expect
@@ -82,6 +84,22 @@ def test_a_denial_carries_its_note_and_the_timeline_and_audit_show_the_story(sta
     visit(page, "Tools")
     refund = page.locator("li", has_text="desk.refund_order")
     expect(refund).to_contain_text(re.compile("irreversible.*Pays back.*Pinned as"))
+
+
+def test_a_call_that_comes_back_says_what_changed(stage, page):
+    gateway = stage.gateway()
+    gateway.read_the_note()
+    stage.environment["USER"] = "lead"
+    first = waiting(gateway.call("refund_order", **REFUND))
+    stage.cli("approve", first, "--yes")
+    with closing(connect(stage.folder / "desk.db")) as database, database:
+        database.execute("UPDATE orders SET version = 2")
+    waiting(gateway.call("refund_order", **REFUND))
+    stage.serve()
+    stage.sign_in(page, "lead")
+    expect(page.locator(".replaces")).to_contain_text(f"{first}: the resource has changed")
+    expect(page.locator("article")).to_contain_text("order:acme-1003 at version 2")
+    assert stage.refunds() == []
 
 
 def test_hostile_text_stays_text_and_a_grant_is_narrow_and_revocable(stage, page):

@@ -84,6 +84,8 @@ pub async fn show(
                 "arguments": arguments.as_ref().map(rows),
                 "targets": targets.chain(links).collect::<Vec<_>>(),
                 "reasons": reasons.collect::<Vec<_>>(),
+                "changed": card.supersedes.as_ref().map(|earlier| earlier.changed.sentence()),
+                "alerts": card.evidence.alerts.iter().map(ToString::to_string).collect::<Vec<_>>(),
                 "undo": wording::undo(&approval),
                 "grant": (!lifted.is_empty()).then(|| json!({ "site": card.site_to_offer(), "asks_again": kept })),
                 "is_outdated": card.policy_version != console.live.current().policy().version(),

@@ -80,6 +80,13 @@ function approval(detail, reload, next) {
         " · ",
         link("decisions", call.decision_id, call.decision_id),
       ),
+      call.supersedes &&
+        h(
+          "p.replaces",
+          "This replaces ",
+          link("decisions", call.supersedes.decision_id, call.supersedes.decision_id),
+          `: ${detail.changed}.`,
+        ),
     ),
     h(
       "div.columns",
@@ -98,8 +105,16 @@ function approval(detail, reload, next) {
             "p",
             call.effects?.map((effect) => [badge(effect), " "]),
           ),
+          call.resource_version &&
+            h("p", h("b", "Acts on: "), call.resource, " at version ", call.resource_version, "."),
           h("p", h("b", "Undo: "), detail.undo, "."),
         ),
+        detail.alerts.length > 0 &&
+          section(
+            "Alerts",
+            detail.alerts.map((alert) => h("p", alert)),
+          ),
+        call.handles.length > 0 && section("Hidden from the model", call.handles.map(handle)),
         call.sources.length > 0 &&
           section("The model has seen", h("ul.sources", call.sources.map(source))),
       ),
@@ -124,6 +139,16 @@ const argument = ({ name, text, is_string }) => [
   h("dt", name),
   h(is_string ? "dd.string" : "dd", text),
 ];
+
+const handle = ({ argument, source, endorsed_by }) =>
+  h(
+    "p",
+    h("code", argument),
+    " is from ",
+    source,
+    endorsed_by && `, endorsed by ${endorsed_by}`,
+    ".",
+  );
 
 const target = ({ kind, value, origin, explained, excerpts }) =>
   h(

@@ -4,7 +4,7 @@ import { api, badge, empty, guarded, h, heading, link, problem, time } from "./p
 
 const CHOICES = {
   event:
-    "request decision approval revocation dispatch outcome cancellation compensation policy alert",
+    "request decision approval revocation dispatch outcome repeat cancellation effects resolution compensation role delegation policy alert",
   decision: "allow ask deny",
   execution: "committed failed unknown blocked dry_run",
 };
@@ -66,7 +66,8 @@ export async function audit({ query }) {
 }
 
 function event(event) {
-  const word = event.decision ?? event.execution ?? event.approval?.answer ?? event.alert;
+  const word =
+    event.decision ?? event.execution ?? event.approval?.answer ?? event.alert ?? event.change;
   return h(
     "li",
     h(
@@ -75,9 +76,9 @@ function event(event) {
         "summary.event",
         time(event.time),
         h("span.quiet", event.event),
-        h("b", event.action),
+        h("b", event.action ?? event.role),
         h("span", badge(word), " ", h("code.quiet", event.reason_code)),
-        h("span.quiet.end", `${event.user} · ${event.tenant}`),
+        h("span.quiet.end", [event.user, event.tenant].filter(Boolean).join(" · ")),
       ),
       h(
         "p",
