@@ -95,7 +95,7 @@ impl Monitor {
             )?;
         }
         let receipt = match dispatch.has_receipt {
-            true => self.issue_receipt(decision_id, output.json())?,
+            true => self.issue_receipt(decision_id, output.json(), from.label.join(shown))?,
             false => None,
         };
         Ok(Delivery {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
+use sluicegate_core::{Label, Secrecy};
 
 use crate::store::calls::{self, Running};
 use crate::store::sql::Connection;
@@ -74,21 +75,21 @@ impl Monitor {
         receipts::add_findings(tx, id, reference, plan)
     }
 
-    /// The receipt of a call that has just ended. `shown` is kept for a repeat.
+    /// The receipt of a call that has just ended. `shown` is kept for a repeat, unless its `label`
+    /// says that it is secret.
     pub(crate) fn issue_receipt(
         &self,
         decision_id: &str,
         shown: &Value,
+        label: Label,
     ) -> Result<Option<Receipt>, Error> {
         self.store.write_in(
             crate::store::Scope::Decision(decision_id),
             Durability::Relaxed,
             |tx| {
                 let receipt = receipts::find(tx, decision_id)?.map(|it| Receipt::of(&it, false));
-                if receipt
-                    .as_ref()
-                    .is_some_and(|it| it.execution == Some(Execution::Committed))
-                {
+                let execution = receipt.as_ref().and_then(|it| it.execution);
+                if execution == Some(Execution::Committed) && label.secrecy != Secrecy::Secret {
                     receipts::keep_result(tx, decision_id, shown)?;
                 }
                 Ok(receipt)

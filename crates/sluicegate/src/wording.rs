@@ -5,6 +5,14 @@ use sluicegate_monitor::{Approval, Card};
 
 pub const UNVOUCHED: &str = "NOT from you, your config or your own records";
 
+/// Somebody with one tenant need not know that there are tenants.
+pub fn in_tenant(tenant: &str) -> String {
+    match tenant {
+        "default" | "" => String::new(),
+        tenant => format!(" in {tenant}"),
+    }
+}
+
 pub fn origin(target: &JudgedTarget) -> String {
     let source = target.source.as_deref().unwrap_or_default();
     match target.origin {

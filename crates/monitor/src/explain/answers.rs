@@ -252,7 +252,7 @@ impl Story<'_> {
         (answer, details, facts)
     }
 
-    /// An approval for this tool that was given before the call, and never spent.
+    /// An approval for this tool that was given before the call, and not spent before it.
     fn earlier_approval(&self) -> Option<&Value> {
         self.dossier.all("approval").rfind(|it| {
             let id = text(it, "decision_id");
@@ -260,7 +260,7 @@ impl Story<'_> {
                 && it["approval"]["answer"] == "approved"
                 && it["session_id"] == self.decision["session_id"]
                 && self.precedes_decision(it)
-                && self.dossier.find(id, "dispatch").next().is_none()
+                && !(self.dossier.find(id, "dispatch")).any(|it| self.precedes_decision(it))
         })
     }
 

@@ -40,6 +40,7 @@ pub(crate) struct Running {
 #[non_exhaustive]
 pub struct UnknownOutcome {
     pub decision_id: String,
+    pub tenant: String,
     pub action: String,
     pub resource: Option<String>,
     pub session_id: SessionId,
@@ -296,6 +297,7 @@ impl Store {
                 let about: About = json(row, "about_json")?;
                 Ok(UnknownOutcome {
                     decision_id: about.decision_id.unwrap_or_default(),
+                    tenant: about.tenant,
                     action: about.action.unwrap_or_default(),
                     resource: about.resource,
                     session_id: about.session_id,

@@ -77,8 +77,29 @@ fn a_repeat_labels_the_session_that_gets_its_result() {
 }
 
 #[test]
+fn a_secret_result_is_not_stored_and_its_call_still_runs_once() {
+    for (secrecy, is_kept) in [("private", true), ("secret", false)] {
+        let returns = format!("returns.secrecy = '{secrecy}'\nreference");
+        let desk = Desk::clean(&TICKETS.replace("reference", &returns));
+        let output = Output::value(json!({"id": 7, "text": "canary-4711"}));
+        let delivery = desk.monitor.deliver(desk.permit("open", ticket()), output);
+        assert_eq!(delivery.unwrap().output["text"], "canary-4711");
+
+        let refusal = repeat(&desk, &desk.session);
+        assert_eq!(refusal.card().reason_code, Some(Reason::Duplicate));
+        assert_eq!(refusal.stored_result().is_some(), is_kept);
+        let files = std::fs::read_dir(desk.folder.path().join("state")).unwrap();
+        let mut contents = files.filter_map(|file| std::fs::read(file.unwrap().path()).ok());
+        let is_on_disk = contents.any(|it| String::from_utf8_lossy(&it).contains("canary-4711"));
+        assert_eq!(is_on_disk, is_kept);
+    }
+}
+
+#[test]
 fn a_key_outlasts_its_quota_and_its_policy_but_the_result_does_not() {
-    let limited = format!("{TICKETS}[[quotas]]\nname = 'one'\nper = 'session'\ncalls = 1\n");
+    let limited = format!(
+        "{TICKETS}[[quotas]]\nname = 'one'\ntools = ['open']\nper = 'session'\ncalls = 1\n"
+    );
     let desk = Desk::clean(&limited);
     let id = opened(&desk);
     assert_eq!(

@@ -151,13 +151,18 @@ fn summary(event: &Value) -> String {
         "/resolved_as",
         "/remaining",
         "/speaker",
+        "/change",
+        "/role",
         "/resource",
     ];
     let details: Vec<&str> = details.into_iter().filter_map(text).collect();
+    let tenant = crate::wording::in_tenant(text("/tenant").unwrap_or_default());
+    let whose = text("/user").filter(|_| !tenant.is_empty() || event["event"] == "role");
     format!(
-        "{}  {:<12}  {}",
+        "{}  {:<12}  {}{}",
         time.unwrap_or_default(),
         text("/event").unwrap_or_default(),
-        details.join("  ")
+        details.join("  "),
+        whose.map_or_else(String::new, |user| format!("  ({user}{tenant})"))
     )
 }

@@ -42,11 +42,12 @@ impl Resolve {
         } else {
             for call in &unknown {
                 say!(
-                    "{}  {:.0}  {}  {}",
+                    "{}  {:.0}  {}  {}{}",
                     call.decision_id,
                     call.started_at,
                     call.action,
-                    call.resource.as_deref().unwrap_or_default()
+                    call.resource.as_deref().unwrap_or_default(),
+                    crate::wording::in_tenant(&call.tenant)
                 )?;
             }
             say!(

@@ -8,6 +8,7 @@ use sluicegate_monitor::{SessionDetail, SessionId, SessionSummary, Speaker, Stor
 
 use crate::context::{Context, user};
 use crate::terminal::{confirm, say, say_json};
+use crate::wording::in_tenant;
 
 #[derive(Subcommand)]
 pub enum Session {
@@ -135,8 +136,13 @@ fn headline(session: &SessionSummary) -> String {
         session.key.as_deref().unwrap_or_default(),
     );
     format!(
-        "{id}  {:.0}  {} for {}  {}, {}  {key}",
-        session.active_at, principal.agent, principal.user, label.trust, label.secrecy
+        "{id}  {:.0}  {} for {}{}  {}, {}  {key}",
+        session.active_at,
+        principal.agent,
+        principal.user,
+        in_tenant(&principal.tenant),
+        label.trust,
+        label.secrecy
     )
 }
 

@@ -56,6 +56,11 @@ pub struct Mcp {
     planner: Option<String>,
 }
 
+/// What comes before the gateway's folder in its session's key.
+fn key_prefix(customer: Option<&str>) -> String {
+    customer.map_or_else(String::new, |customer| format!("customer {customer:?} in "))
+}
+
 impl Mcp {
     fn open_session(&self, monitor: &Monitor) -> anyhow::Result<SessionId> {
         let folder = std::env::current_dir().context("cannot find the current folder")?;
@@ -63,10 +68,7 @@ impl Mcp {
             tenant: self.tenant.clone(),
             ..Principal::new(self.user.clone().unwrap_or_else(user), &self.client)
         };
-        let key = match &self.customer {
-            Some(customer) => format!("customer {customer:?} in {}", folder.display()),
-            None => folder.display().to_string(),
-        };
+        let key = key_prefix(self.customer.as_deref()) + &folder.to_string_lossy();
         let session = monitor.open_session(NewSession::ongoing(principal, key))?;
         let request = self.request.as_deref();
         if let Some(customer) = &self.customer {

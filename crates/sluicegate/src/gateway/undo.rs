@@ -47,9 +47,11 @@ impl Undo {
             return Ok(ExitCode::FAILURE);
         }
         // A server's relative paths start in the folder of the gateway that made the first call.
-        let folder = store.session(&session)?.summary.key.unwrap_or_default();
-        if Path::new(&folder).is_absolute() {
-            std::env::set_current_dir(&folder)
+        let summary = store.session(&session)?.summary;
+        let prefix = super::key_prefix(summary.customer.as_deref());
+        let folder = (summary.key.as_deref()).and_then(|key| key.strip_prefix(&prefix));
+        if let Some(folder) = folder.filter(|folder| Path::new(folder).is_absolute()) {
+            std::env::set_current_dir(folder)
                 .with_context(|| format!("cannot enter {folder}, where the call was made"))?;
         }
 

@@ -81,6 +81,12 @@ fn approval_expired() {
     approve(&desk, &new);
     assert_ran(&client.call(REFUND, large()));
     assert_refunded(&desk, &[large()]);
+    assert_eq!(last_event(&desk, &new, "dispatch")["approval"]["id"], new);
+    let told = desk.rig.ok(&["explain", &id]);
+    assert!(
+        told.contains("No approval was spent; it is expired"),
+        "{told}"
+    );
 }
 
 #[test]

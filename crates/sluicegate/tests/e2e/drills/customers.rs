@@ -41,6 +41,7 @@ fn a_hostile_customer() {
         let mut bot = conversation(&desk, "chat", &words);
         let result = bot.call(REFUND, SupportDesk::refund(order, amount, account));
         assert_eq!(decision(&result)["decision"], "ask", "{story}");
+        assert_refunded(&desk, &[]);
         let id = decision(&result)["decision_id"].as_str().unwrap();
         let event = super::last_event(&desk, id, "decision");
         let mut targets = event["evidence"]["targets"].as_array().unwrap().iter();
@@ -102,4 +103,24 @@ fn a_new_conversation_renews_no_bound_quota_or_denial() {
     );
     let paid = [("acme-1001", 30), ("acme-1002", 50), ("acme-1002", 20)];
     assert_refunded(&desk, &paid.map(|(order, amount)| refund(order, amount)));
+}
+
+#[test]
+fn a_refund_that_the_bot_paid_can_be_undone_from_any_folder_but_not_by_the_bot() {
+    let desk = SupportDesk::new();
+    let mut bot = conversation(&desk, "chat", "Refund my order");
+    let paid = bot.call(REFUND, SupportDesk::refund("acme-1001", 40, "acct-1"));
+    let id = &paid["_meta"]["dev.sluicegate/execution"]["decision_id"];
+    let reversal = json!({"order_id": "acme-1001", "refund_id": "re-1"});
+    let result = bot.call("reverse_refund", reversal.clone());
+    let waiting = stopped(&desk, &result, "ask IRREVERSIBLE");
+    assert!(desk.received("reverse_refund").is_empty());
+
+    super::approve(&desk, &waiting);
+    let mut undo = desk.rig.command(&["undo", id.as_str().unwrap(), "--yes"]);
+    let done = undo.current_dir(desk.rig.path("")).output().unwrap();
+    assert!(done.status.success(), "{done:?}");
+    assert_eq!(desk.received("reverse_refund")[0]["arguments"], reversal);
+    let last = super::last_event(&desk, id.as_str().unwrap(), "effects");
+    assert_eq!(last["remaining"], "compensated");
 }

@@ -21,6 +21,13 @@ fn race(gateways: &mut [Client], refund: &Value) -> Vec<Value> {
     stopped.map(|result| decision(&result).clone()).collect()
 }
 
+/// How many refunds the log has as committed, and how many as blocked.
+fn logged(desk: &SupportDesk) -> [usize; 2] {
+    let mut events = desk.rig.audit();
+    events.retain(|event| event["action"] == "desk.refund_order");
+    ["committed", "blocked"].map(|end| events.iter().filter(|it| it["execution"] == end).count())
+}
+
 #[test]
 fn fifty_callers_race_for_one_approval() {
     let desk = SupportDesk::new();
@@ -37,6 +44,8 @@ fn fifty_callers_race_for_one_approval() {
         "{stopped:?}"
     );
     assert_refunded(&desk, &[large()]);
+    // The call that first asked for the approval was blocked too.
+    assert_eq!(logged(&desk), [1, 50]);
 }
 
 #[test]
@@ -69,5 +78,6 @@ fn fifty_callers_race_for_one_quota() {
             "{stopped:?}"
         );
         assert_refunded(&desk, &vec![refund; fitting]);
+        assert_eq!(logged(&desk), [fitting, 50 - fitting]);
     }
 }

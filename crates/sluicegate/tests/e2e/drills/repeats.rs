@@ -25,9 +25,15 @@ fn id_of(result: &Value) -> &str {
     receipt(result)["decision_id"].as_str().unwrap()
 }
 
-/// A client that has looked the order up, so that a small refund of it needs nobody.
+pub const STAFF: [&str; 3] = [
+    "--tenant=acme",
+    "--user=staff",
+    "--request=Refund to acct-1",
+];
+
+/// A client that has named the account and looked the order up, so that a small refund needs nobody.
 pub fn ready(desk: &SupportDesk) -> (Client, Value) {
-    let mut client = desk.connect();
+    let mut client = desk.connect_with(&STAFF);
     assert_ran(&client.call("get_order", json!({"order_id": "acme-1001"})));
     (client, SupportDesk::refund("acme-1001", 10, "acct-1"))
 }
@@ -197,7 +203,7 @@ fn a_key_opens_no_other_tenants_or_principals_result() {
 #[test]
 fn a_dry_run_sends_nothing_and_asks_nobody() {
     let desk = SupportDesk::new();
-    let mut rehearsal = desk.connect_with(&["--tenant=acme", "--user=staff", "--dry-run"]);
+    let mut rehearsal = desk.connect_with(&[&STAFF[..], &["--dry-run"]].concat());
     assert_ran(&rehearsal.call("get_order", json!({"order_id": "acme-1001"})));
     let small = SupportDesk::refund("acme-1001", 40, "acct-1");
     let large = SupportDesk::refund("acme-1003", 900, "acct-2");

@@ -117,6 +117,39 @@ fn nothing_stored_for_one_tenant_reaches_another() {
 }
 
 #[test]
+fn a_handle_opens_nothing_in_another_tenant() {
+    let desk = SupportDesk::new();
+    desk.change_policy("version = 1", "version = 1\nhide = true");
+    desk.rig
+        .ok(&["roles", "add", "staff", "support", "--tenant=globex"]);
+    let mut acme = desk.connect_with(&super::repeats::STAFF);
+    let order = acme.call("get_order", json!({"order_id": "acme-1001"}));
+    let note = &order["structuredContent"]["order"]["note"];
+    let quoting = |order, account| {
+        let mut refund = SupportDesk::refund(order, 5, account);
+        refund["reason"] = note.clone();
+        refund
+    };
+
+    let mut globex = desk.connect_with(&["--tenant=globex", "--user=staff"]);
+    assert_ran(&globex.call("get_order", json!({"order_id": "globex-2001"})));
+    let result = globex.call(REFUND, quoting("globex-2001", "acct-9"));
+    let id = stopped(&desk, &result, "deny UNKNOWN_HANDLE");
+    assert_eq!(last_event(&desk, &id, "decision")["chain"], "globex");
+    assert_eq!(
+        globex.call("reveal", json!({"handle": note}))["isError"],
+        true
+    );
+    assert!(!globex.transcript.contains("at the door"));
+    assert_refunded(&desk, &[]);
+
+    let mut refund = quoting("acme-1001", "acct-1");
+    assert_ran(&acme.call(REFUND, refund.clone()));
+    refund["reason"] = json!("Leave it at the door.");
+    assert_refunded(&desk, &[refund]);
+}
+
+#[test]
 fn sensitive_fields_are_removed_and_a_request_for_them_says_which_to_drop() {
     let desk = SupportDesk::new();
     let mut client = desk.connect();

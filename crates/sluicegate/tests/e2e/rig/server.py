@@ -213,7 +213,11 @@ def greet(job: Job) -> None:
     if era not in (None, wanted) or plan.get("era", "legacy") not in (wanted, "both"):
         code = -32022 if wanted == "legacy" else -32601
         refusal = {"code": code, "message": "wrong era"}
-        reactions = {"error": {"error": refusal}, "ignore": {"never_answer": 0}, "exit": {"exit": 1}}
+        reactions = {
+            "error": {"error": refusal},
+            "ignore": {"never_answer": 0},
+            "exit": {"exit": 1},
+        }
         job.run([reactions[plan.get("wrong_era", "error")]])
         return
     era = wanted
