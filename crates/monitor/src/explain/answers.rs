@@ -220,7 +220,11 @@ impl Story<'_> {
         let other = self
             .earlier_approval()
             .filter(|_| spent.is_none() && was_asked);
-        details.extend(other.map(|other| {
+        let superseded = self
+            .own("decision")
+            .map(|it| &it["supersedes"])
+            .find(|it| it.is_object());
+        details.extend(other.filter(|_| superseded.is_none()).map(|other| {
             let why = differences(other, self.decision)
                 .map_or("it was no longer in force".into(), |changed| {
                     format!("this call has {changed}")
@@ -230,10 +234,6 @@ impl Story<'_> {
                 text(other, "decision_id")
             )
         }));
-        let superseded = self
-            .own("decision")
-            .map(|it| &it["supersedes"])
-            .find(|it| it.is_object());
         details.extend(superseded.and_then(|it| {
             let changed = Changed::deserialize(&it["changed"]).ok()?;
             Some(format!(

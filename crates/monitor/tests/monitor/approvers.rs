@@ -88,8 +88,7 @@ fn a_grant_until_a_date_is_listed_and_lifts_until_then() {
     assert!(store.grants().unwrap()[0].expires_at.is_some());
 
     desk.database()
-        .execute("UPDATE grants SET expires_at = expires_at - 3600000", [])
-        .unwrap();
+        .execute("UPDATE grants SET expires_at = expires_at - 3600000");
     assert_eq!(desk.call("send", letter), "ask TRIFECTA");
     assert!(store.grants().unwrap().is_empty());
 }
@@ -113,8 +112,7 @@ fn a_version_seen_in_any_session_of_the_tenant_sends_an_approval_back() {
     desk.approve("cancel", order.clone());
     let slow = desk.permit("order", json!({}));
     desk.database()
-        .execute("UPDATE calls SET started_at = started_at - 1000", [])
-        .unwrap();
+        .execute("UPDATE calls SET started_at = started_at - 1000");
 
     desk.switch_to("colleague", "default", &[]);
     desk.read("order", version("v2"));

@@ -81,6 +81,17 @@ impl Database {
         self.either(sql, sql);
     }
 
+    pub fn count(&self, table: &str) -> u32 {
+        let sql = format!("SELECT count(*) FROM {table}");
+        match self {
+            Self::Sqlite(file) => rusqlite::Connection::open(file)
+                .unwrap()
+                .query_row(&sql, [], |row| row.get(0))
+                .unwrap(),
+            Self::Postgres(url) => psql(url, &sql).unwrap().parse().unwrap(),
+        }
+    }
+
     pub fn either(&self, sqlite: &str, postgres: &str) {
         match self {
             Self::Sqlite(file) => rusqlite::Connection::open(file)

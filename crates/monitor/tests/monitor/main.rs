@@ -15,8 +15,8 @@ mod paths;
 #[path = "../../../../tests/support/postgres.rs"]
 mod postgres;
 mod provenance;
-mod replicas;
 mod quotas;
+mod replicas;
 mod roles;
 mod sessions;
 mod storage;

@@ -6,6 +6,7 @@ use sluicegate_monitor::{
     PublicKeys, Reason, Refusal, SessionId, Speaker, ToolCall,
 };
 
+use crate::database::Database;
 use crate::desk::Desk;
 
 const TICKETS: &str = r#"
@@ -91,7 +92,8 @@ fn a_secret_result_is_not_stored_and_its_call_still_runs_once() {
         let files = std::fs::read_dir(desk.folder.path().join("state")).unwrap();
         let mut contents = files.filter_map(|file| std::fs::read(file.unwrap().path()).ok());
         let is_on_disk = contents.any(|it| String::from_utf8_lossy(&it).contains("canary-4711"));
-        assert_eq!(is_on_disk, is_kept);
+        let is_in_files = matches!(desk.database(), Database::Sqlite(_));
+        assert_eq!(is_on_disk, is_kept && is_in_files);
     }
 }
 

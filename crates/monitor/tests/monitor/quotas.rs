@@ -90,9 +90,8 @@ fn an_hour_slides_and_keeps_only_the_rows_that_it_needs() {
     let desk = desk("per = 'hour'\namount = 100");
     let database = desk.database();
     let pass = |minutes: u32| {
-        database
-            .execute("UPDATE usage SET at = at - ? * 60000", [minutes])
-            .unwrap()
+        database.execute(&format!("UPDATE usage SET at = at - {minutes} * 60000"));
+        database.count("usage")
     };
     assert_eq!(credit(&desk, "A", 60), GO);
     pass(40);

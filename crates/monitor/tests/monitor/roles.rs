@@ -59,8 +59,7 @@ fn a_role_counts_while_it_is_stated_or_assigned_and_has_not_ended() {
     desk.monitor.store().add_role(&clerk, "admin").unwrap();
     assert_eq!(people(&desk), GO);
     desk.database()
-        .execute("UPDATE roles SET ends_at = ends_at - 3600000", [])
-        .unwrap();
+        .execute("UPDATE roles SET ends_at = ends_at - 3600000");
     assert_eq!(people(&desk), OUT);
 }
 

@@ -146,6 +146,7 @@ fn summary(event: &Value) -> String {
         "/decision",
         "/reason_code",
         "/approval/answer",
+        "/approval/approver",
         "/execution",
         "/reference",
         "/resolved_as",

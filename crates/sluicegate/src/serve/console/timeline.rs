@@ -57,6 +57,7 @@ struct Step {
     /// When it began.
     time: Timestamp,
     title: String,
+    resource: Option<String>,
     decision_id: Option<String>,
     /// The first decision: a call that was approved had still been stopped.
     decision: Option<String>,
@@ -102,6 +103,7 @@ fn calls<'a>(events: impl Iterator<Item = &'a Value>, session: &SessionDetail) -
                 steps.push(Step {
                     time,
                     title: text("action").unwrap_or_default(),
+                    resource: text("resource"),
                     decision_id: text("decision_id"),
                     decision: text("decision"),
                     reason: Reason::deserialize(&event["reason_code"])

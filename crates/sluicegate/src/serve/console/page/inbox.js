@@ -1,6 +1,6 @@
 // The calls that wait, and one of them in full.
 
-import { api, badge, empty, excerpt, guarded, h, link, problem, time } from "./parts.js";
+import { api, badge, empty, excerpt, guarded, h, link, problem, prose, time } from "./parts.js";
 
 /** The page can appear under a click that was meant for something else. */
 const ARMING_MS = 600;
@@ -107,7 +107,7 @@ function approval(detail, reload, next) {
           ),
           call.resource_version &&
             h("p", h("b", "Acts on: "), call.resource, " at version ", call.resource_version, "."),
-          h("p", h("b", "Undo: "), detail.undo, "."),
+          h("p", h("b", "Undo: "), prose(detail.undo), "."),
         ),
         detail.alerts.length > 0 &&
           section(
@@ -190,7 +190,7 @@ function answers({ approval: call, grant, is_outdated }, reload) {
   setTimeout(() => approve.removeAttribute("disabled"), ARMING_MS);
   const note = h("input", {
     ariaLabel: "Note",
-    placeholder: "Note for the model (optional)",
+    placeholder: "Note for the model",
     maxLength: 500,
   });
   const { roles, other_than_requester } = call.approvers;
@@ -209,8 +209,12 @@ function answers({ approval: call, grant, is_outdated }, reload) {
       approve,
     ),
     scope,
-    roles.length > 0 && h("p.quiet", `Needs an approver with the role ${roles.join(" or ")}.`),
-    other_than_requester && h("p.quiet", `Needs somebody other than ${call.subject}.`),
+    h(
+      "p.quiet",
+      roles.length > 0 && `Needs an approver with the role ${roles.join(" or ")}. `,
+      other_than_requester && `Needs somebody other than ${call.subject}. `,
+      call.expires_at && ["Expires at ", time(call.expires_at), "."],
+    ),
     is_outdated &&
       h("p.quiet", "The policy has changed since, so a repeat of this call is decided anew."),
     failure,

@@ -67,6 +67,10 @@ export function time(stamp) {
 export const link = (view, id, ...children) =>
   h("a", { href: `#${view}/${encodeURIComponent(id)}` }, children);
 
+/** Sluicegate's own sentence, with what it quotes set as code. Not for text that holds a value. */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+
 export const problem = () => h("p.problem", { role: "alert" });
 
 export const heading = (title, ...about) => h("div.heading", h("h1", title), h("p.quiet", about));

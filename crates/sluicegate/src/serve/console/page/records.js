@@ -26,7 +26,7 @@ export async function audit({ query }) {
       name: "text",
       type: "search",
       ariaLabel: "Text",
-      placeholder: "Tool, person, target, reason or id",
+      placeholder: "Tool, person, target…",
       value: query.get("text") ?? "",
     }),
     Object.entries(CHOICES).map(choice),
@@ -66,6 +66,7 @@ export async function audit({ query }) {
 }
 
 function event(event) {
+  const by = event.approval?.answer ? event.approval.approver : event.by;
   const word =
     event.decision ?? event.execution ?? event.approval?.answer ?? event.alert ?? event.change;
   return h(
@@ -76,8 +77,14 @@ function event(event) {
         "summary.event",
         time(event.time),
         h("span.quiet", event.event),
-        h("b", event.action ?? event.role),
-        h("span", badge(word), " ", h("code.quiet", event.reason_code)),
+        h("span", h("b", event.action ?? event.role), " ", h("code.quiet", event.resource)),
+        h(
+          "span",
+          badge(word),
+          " ",
+          h("code.quiet", event.reason_code),
+          by && h("span.quiet", `by ${by}`),
+        ),
         h("span.quiet.end", [event.user, event.tenant].filter(Boolean).join(" · ")),
       ),
       h(

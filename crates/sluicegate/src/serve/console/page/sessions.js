@@ -77,6 +77,7 @@ function item(step, steps) {
           "span",
           step.decision_id ? link("decisions", step.decision_id, h("b", step.title)) : step.title,
           " ",
+          step.resource && [h("code.quiet", step.resource), " "],
           step.is_untrusted && badge("untrusted", "untrusted source"),
           " ",
           verdict && badge(step.decision, verdict),
