@@ -104,6 +104,21 @@ pub struct Lifted {
     pub by: String,
 }
 
+const BY_GRANT: &str = "grant ";
+
+impl Lifted {
+    pub(crate) fn by_grant(reason: Reason, grant: &str) -> Self {
+        Self {
+            reason,
+            by: format!("{BY_GRANT}{grant}"),
+        }
+    }
+
+    pub fn is_by_grant(&self) -> bool {
+        self.by.starts_with(BY_GRANT)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Question {
     pub rule: String,

@@ -53,17 +53,7 @@ impl Monitor {
             .read(|db| calls::running(db, session, decision_id))?;
         let dispatch = &running.dispatch;
         let containment = self.policy.containment_of(&dispatch.call);
-        let from = Provenance {
-            session,
-            source: running.about.action.as_deref().unwrap_or_default(),
-            label: match (&dispatch.hidden, output.has_failed()) {
-                (Some(hidden), _) => hidden.label,
-                (None, true) => dispatch.returns.join(Label::FOREIGN),
-                (None, false) => dispatch.returns,
-            },
-            call: Some(&running.about),
-            is_env_file: dispatch.names_env_file,
-        };
+        let from = Provenance::of(session, &running, output.has_failed());
 
         output.fit_to(&dispatch.call);
         self.inspect(&from, &mut output)?;

@@ -12,6 +12,7 @@ use sluicegate_model::{Format, Prompt};
 use crate::delivery::present;
 use crate::store::audit::{self, About};
 use crate::store::handles::{self, Handle};
+use crate::store::recording::{self, Step};
 use crate::store::sessions::{self, SessionId};
 use crate::store::sql::Connection;
 use crate::store::{Durability, random_hex};
@@ -92,6 +93,14 @@ impl Monitor {
         let tenant = self.store.write_in(session, Durability::Relaxed, |tx| {
             let now = Timestamp::now();
             let mut session = sessions::resume(tx, session, self.policy.idle_limit(), now)?;
+            recording::keep(tx, &self.policy, &session, now, || {
+                let (source, content) = (handle.source.clone(), handle.value.clone());
+                Ok(Step::Content {
+                    source,
+                    label: handle.label,
+                    content,
+                })
+            })?;
             session.sees(tx, &handle.source, handle.label)?;
             session.save(tx, now)?;
             let details = json!({ "handle": id, "source": handle.source, "label": handle.label });

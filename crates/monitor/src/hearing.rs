@@ -19,6 +19,7 @@ mod binding;
 mod hooked;
 mod judged;
 mod once;
+mod recorded;
 
 /// A person cannot work through more, and a fooled agent must not fill the disk.
 const MOST_WAITING: usize = 200;
@@ -205,7 +206,8 @@ impl Hearing<'_> {
     }
 
     fn dispatch(mut self, card: Card, approver: Option<String>) -> Result<Ruling, Error> {
-        let about = self.record_decision(&card)?;
+        self.record_step(&card, true)?;
+        let about = self.audit_decision(&card)?;
         let verdict = &self.verdict;
         let names_readers = self
             .monitor
@@ -259,7 +261,13 @@ impl Hearing<'_> {
         Ok(Ruling::Go(card))
     }
 
+    /// For a call that does not run, or not yet.
     fn record_decision(&self, card: &Card) -> Result<About, Error> {
+        self.record_step(card, false)?;
+        self.audit_decision(card)
+    }
+
+    fn audit_decision(&self, card: &Card) -> Result<About, Error> {
         let about = self.about(card);
         let details = json!({
             "decision": card.decision,

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sluicegate_core::{Alert, Label, Output, Secrecy};
 
 use crate::store::audit::{self, About};
+use crate::store::calls::Running;
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, fingerprints};
 use crate::{Error, Monitor};
@@ -37,6 +38,23 @@ pub(crate) struct Provenance<'a> {
     pub label: Label,
     pub call: Option<&'a About>,
     pub is_env_file: bool,
+}
+
+impl<'a> Provenance<'a> {
+    pub fn of(session: &'a SessionId, running: &'a Running, has_failed: bool) -> Self {
+        let dispatch = &running.dispatch;
+        Self {
+            session,
+            source: running.about.action.as_deref().unwrap_or_default(),
+            label: match (&dispatch.hidden, has_failed) {
+                (Some(hidden), _) => hidden.label,
+                (None, true) => dispatch.returns.join(Label::FOREIGN),
+                (None, false) => dispatch.returns,
+            },
+            call: Some(&running.about),
+            is_env_file: dispatch.names_env_file,
+        }
+    }
 }
 
 impl Monitor {

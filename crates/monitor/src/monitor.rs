@@ -11,6 +11,7 @@ use crate::Error;
 use crate::store::audit::{self, About};
 use crate::store::owners::Owner;
 use crate::store::passages::{self, Shown};
+use crate::store::recording::{self, Step};
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, Scope, Store, memory};
 
@@ -163,6 +164,13 @@ impl Monitor {
             {
                 return Ok(session.intent);
             }
+            recording::keep(tx, &self.policy, &session, now, || {
+                let customer = match speaker {
+                    Speaker::Operator => None,
+                    Speaker::Customer(customer) => Some(customer.to_owned()),
+                };
+                Ok(Step::Request { text: text.to_string(), customer })
+            })?;
             match speaker {
                 Speaker::Operator => {
                     // A customer starts no intent, or asking again would renew every bound.
@@ -220,6 +228,14 @@ impl Monitor {
         let now = Timestamp::now();
         self.store.write_in(id, Durability::Relaxed, |tx| {
             let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+            recording::keep(tx, &self.policy, &session, now, || {
+                let (source, content) = (source.to_owned(), content.clone());
+                Ok(Step::Content {
+                    source,
+                    label,
+                    content,
+                })
+            })?;
             session.sees(tx, source, label)?;
             if label.is_exposed() {
                 let shown = Shown {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use sluicegate_core::{Harvest, Label, harvest};
 
 use crate::store::passages::{self, Shown};
+use crate::store::recording::{self, Step};
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, calls, memory, versions};
 use crate::{Card, Error, Monitor, Permit, ToolCall};
@@ -103,6 +104,13 @@ impl Monitor {
                 let dispatch = &running.dispatch;
                 let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
                 let source = running.about.action.as_deref().unwrap_or_default();
+                recording::keep(tx, &self.policy, &session, now, || {
+                    let label = dispatch
+                        .hidden
+                        .as_ref()
+                        .map_or(dispatch.returns, |it| it.label);
+                    Ok(Step::of_result(decision_id, outcome, shown, label))
+                })?;
                 // The session may have been reset while the call ran.
                 session.label = session.label.join(dispatch.returns);
                 let (execution, found) = match outcome {

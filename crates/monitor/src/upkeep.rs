@@ -50,6 +50,7 @@ impl Monitor {
         store.in_turn("pruning", &turns.pruning, every, || {
             store.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
                 crate::store::passages::expire(tx, Timestamp::now())?;
+                crate::store::recording::expire(tx, Timestamp::now())?;
                 receipts::expire(tx, Timestamp::now())
             })?;
             let Some(keep) = audit.keep else {

@@ -37,6 +37,10 @@ enum Command {
     Init(init::Init),
     /// Check the config, and with --locked the servers' tools
     Check(check::Check),
+    /// Run scenario files against the config, and fail if a decision is not as expected
+    Test(crate::commands::scenario::Test),
+    /// List the recorded decisions that the config would change
+    Replay(crate::commands::replay::Replay),
     /// List, review and classify the servers' tools
     #[command(subcommand)]
     Tools(tools::Tools),
@@ -103,6 +107,8 @@ impl Cli {
             Command::Demo(command) => command.run(),
             Command::Init(command) => command.run(&context),
             Command::Check(command) => command.run(&context),
+            Command::Test(command) => command.run(&context),
+            Command::Replay(command) => command.run(&context),
             Command::Tools(command) => command.run(&context),
             Command::Login(command) => command.run(&context),
             Command::Logout(command) => command.run(&context),

@@ -1,4 +1,4 @@
-//! The `[audit]` table: how long stored text lives, and where checkpoints go.
+//! The `[audit]` and `[recording]` tables: how long stored text lives, and where checkpoints go.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,6 +17,12 @@ pub(super) struct AuditTable {
     keep: Option<Spanned<Span>>,
     checkpoints: Option<Text>,
     checkpoint_every: Option<Spanned<Span>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RecordingTable {
+    pub keep: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -69,5 +75,17 @@ impl AuditTable {
 impl Policy {
     pub fn audit(&self) -> &AuditSettings {
         &self.audit
+    }
+
+    /// How long sessions are recorded for replay. `None` if they are not.
+    pub fn recording(&self) -> Option<Duration> {
+        self.recording
+    }
+
+    /// The same decisions, with nothing written outside the state folder, and nothing recorded.
+    #[must_use]
+    pub fn for_rehearsal(mut self) -> Self {
+        (self.audit.checkpoints, self.audit.keep, self.recording) = (None, None, None);
+        self
     }
 }

@@ -36,6 +36,7 @@ pub(super) struct ConfigFile {
     pub sessions: SessionsTable,
     #[serde(default)]
     pub audit: super::audit::AuditTable,
+    pub recording: Option<super::audit::RecordingTable>,
     #[serde(default)]
     pub known: BTreeMap<String, Vec<Text>>,
     #[serde(default)]

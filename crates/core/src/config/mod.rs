@@ -114,6 +114,7 @@ pub struct Policy {
     approval_lifetime: Duration,
     idle_limit: Duration,
     audit: AuditSettings,
+    recording: Option<Duration>,
     servers: BTreeMap<String, Server>,
     tools: BTreeMap<String, Contract>,
     agent_tools: BTreeMap<String, crate::Containment>,
@@ -247,6 +248,7 @@ impl Policy {
         ];
         let policy = Self {
             audit,
+            recording: file.recording.map(|table| table.keep.0),
             version: version(text, &servers),
             text: text.to_owned(),
             mode: file.mode.unwrap_or(Mode::Balanced),

@@ -208,10 +208,10 @@ impl Case<'_> {
             } else {
                 None
             } {
-                Some(grant) => self.verdict.lifted.push(Lifted {
-                    reason: finding.reason,
-                    by: format!("grant {grant}"),
-                }),
+                Some(grant) => self
+                    .verdict
+                    .lifted
+                    .push(Lifted::by_grant(finding.reason, &grant)),
                 None => kept.push(finding),
             }
         }

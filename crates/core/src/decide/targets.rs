@@ -134,10 +134,9 @@ impl Case<'_> {
         let Some(grant) = self.session.history.grant(&site_subject(&site_of(text)))? else {
             return Ok(vouched);
         };
-        self.verdict.lifted.push(Lifted {
-            reason: Reason::UnvouchedTarget,
-            by: format!("grant {grant}"),
-        });
+        self.verdict
+            .lifted
+            .push(Lifted::by_grant(Reason::UnvouchedTarget, &grant));
         Ok(Vouched::by(Origin::Known))
     }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 use sluicegate_core::{Label, Rights};
 
 use super::audit::{self, About};
+use super::recording::{self, Step};
 use super::sessions::{self, SessionId, SessionRow};
 use super::sql::Connection;
 use super::{Durability, approvals, roles};
@@ -99,13 +100,10 @@ impl Monitor {
             child.customer.clone_from(&parent.customer);
             child.intent.clone_from(&parent.intent);
             child.ancestors = [&parent.ancestors[..], std::slice::from_ref(&parent.id)].concat();
-            for sql in [
-                "INSERT INTO requests (session, intent, text, made_at) SELECT ?, intent, text, made_at FROM requests WHERE session = ? ORDER BY number",
-                "INSERT INTO records SELECT ?, kind, value, record_json, name, record_key FROM records WHERE session = ?",
-            ] {
-                tx.run(sql, [child.id.as_str(), parent.id.as_str()])?;
-            }
-            pass_on(tx, &parent, &mut child, now)?;
+            recording::keep(tx, &self.policy, &child, now, || {
+                Ok(Step::DelegatedBy(parent.id.clone()))
+            })?;
+            inherit(tx, &parent, &mut child, now)?;
             let details = json!({ "parent": parent.id, "rights": child.rights });
             audit::append(tx, "delegation", &About::session(&child), details, now)?;
             Ok(Delegated {
@@ -161,6 +159,9 @@ impl Monitor {
                 )
             })?;
             let mut parent = sessions::resume(tx, parent, self.policy.idle_limit(), now)?;
+            recording::keep(tx, &self.policy, &parent, now, || {
+                Ok(Step::HandedBackBy(id.clone()))
+            })?;
             pass_on(tx, &child, &mut parent, now)?;
             child.rights.ends_at = child.rights.ends_at.min(Some(now));
             child.save(tx, now)?;
@@ -172,8 +173,24 @@ impl Monitor {
     }
 }
 
+/// Gives a new session all that its parent has seen, and all that vouches in it.
+pub(crate) fn inherit(
+    tx: &Connection,
+    parent: &SessionRow,
+    child: &mut SessionRow,
+    now: Timestamp,
+) -> Result<(), Error> {
+    for sql in [
+        "INSERT INTO requests (session, intent, text, made_at) SELECT ?, intent, text, made_at FROM requests WHERE session = ? ORDER BY number",
+        "INSERT INTO records SELECT ?, kind, value, record_json, name, record_key FROM records WHERE session = ?",
+    ] {
+        tx.run(sql, [child.id.as_str(), parent.id.as_str()])?;
+    }
+    pass_on(tx, parent, child, now)
+}
+
 /// Makes `to` a session that has seen and supplied all that `from` has.
-fn pass_on(
+pub(crate) fn pass_on(
     tx: &Connection,
     from: &SessionRow,
     to: &mut SessionRow,

@@ -19,6 +19,7 @@ pub(crate) mod owners;
 pub(crate) mod passages;
 mod postgres;
 pub(crate) mod receipts;
+pub(crate) mod recording;
 mod recovery;
 pub(crate) mod roles;
 mod scope;

@@ -72,6 +72,21 @@ pub(super) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(
         .map(drop)
 }
 
+/// The source and the texts of each untrusted passage, the oldest first.
+pub(crate) fn untrusted(
+    db: &Connection,
+    session: &SessionId,
+) -> Result<Vec<(String, Vec<String>)>, Error> {
+    let sql = "SELECT * FROM passages WHERE session = ? AND is_untrusted <> 0 ORDER BY number";
+    db.all(sql, [session.as_str()], |row| {
+        let fields: Vec<(String, String)> = json(row, "fields_json")?;
+        Ok((
+            row.get("source")?,
+            fields.into_iter().map(|(_, text)| text).collect(),
+        ))
+    })
+}
+
 /// The place and text of each string and number, up to the limit.
 pub(crate) fn fields_of(content: &Value) -> Vec<(String, &str)> {
     let mut walk = Walk {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::sessions::SessionId;
 use super::sql::{Connection, params};
-use super::{Durability, Scope, Store, approvals, calls, handles, passages};
+use super::{Durability, Scope, Store, approvals, calls, handles, passages, recording};
 use crate::{Error, Execution};
 
 #[derive(Clone)]
@@ -44,11 +44,14 @@ impl Store {
             );
             Ok((
                 tenants,
-                passages::any_overdue(db, now)? || handles::any_overdue(db, now)?,
+                passages::any_overdue(db, now)?
+                    || handles::any_overdue(db, now)?
+                    || recording::any_overdue(db, now)?,
             ))
         })?;
         if has_stale_text {
             self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
+                recording::expire(tx, now)?;
                 handles::expire(tx, now).and_then(|()| passages::expire(tx, now))
             })?;
         }

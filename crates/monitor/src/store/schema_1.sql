@@ -38,6 +38,18 @@ CREATE TABLE passages (
 ) STRICT;
 CREATE INDEX passages_by_session ON passages (session, number);
 
+-- Recorded sessions, for `sluicegate replay`.
+CREATE TABLE steps (
+    number INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,
+    made_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    is_first INTEGER NOT NULL,
+    session_json TEXT NOT NULL,
+    step_json TEXT NOT NULL
+) STRICT;
+CREATE INDEX steps_by_expiry ON steps (expires_at);
+
 -- The approvals that people have been told of.
 CREATE TABLE announced (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 

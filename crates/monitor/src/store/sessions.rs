@@ -292,6 +292,7 @@ impl Store {
             if !old.ancestors.is_empty() {
                 return Err(Error::Conflict("a delegated session began with all that its parent had seen, so it cannot be reset; delegate a new one".into()));
             }
+            super::recording::keep_reset(tx, &old, now)?;
             tx.run("DELETE FROM sources WHERE session = ?", [id.as_str()])?;
             memory::forget_vouches(tx, id)?;
             grants::end_with_session(tx, id)?;

@@ -16,6 +16,7 @@ mod paths;
 mod postgres;
 mod provenance;
 mod quotas;
+mod replay;
 mod replicas;
 mod roles;
 mod sessions;

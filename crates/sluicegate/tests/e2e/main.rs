@@ -13,7 +13,9 @@ mod hooks;
 mod init;
 mod judge;
 mod probe;
+mod replay;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod scenarios;
 mod tools;
