@@ -1,5 +1,6 @@
 //! A PostgreSQL server of a test's own, on a socket in a scratch folder.
 #![allow(dead_code, reason = "each test binary uses a part")]
+#![allow(clippy::unwrap_used, clippy::panic)]
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;

@@ -125,9 +125,9 @@ pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error
 }
 
 pub(super) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
+    let skip = tx.unless_locked();
     let sql = format!(
-        "DELETE FROM handles WHERE id IN (SELECT id FROM handles WHERE expires_at <= ? {})",
-        tx.unless_locked()
+        "DELETE FROM handles WHERE id IN (SELECT id FROM handles WHERE expires_at <= ? {skip})"
     );
     tx.run(&sql, [now.as_millisecond()]).map(drop)
 }

@@ -60,9 +60,9 @@ pub(super) fn any_overdue(db: &Connection, now: Timestamp) -> Result<bool, Error
 
 /// Numbers rise with time, so this reads no further than the first passage that stays.
 pub(crate) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
+    let skip = tx.unless_locked();
     let sql = format!(
-        "DELETE FROM passages WHERE number IN (SELECT number FROM passages WHERE number < coalesce((SELECT number FROM passages WHERE seen_at > ? ORDER BY number LIMIT 1), ?) {})",
-        tx.unless_locked()
+        "DELETE FROM passages WHERE number IN (SELECT number FROM passages WHERE number < coalesce((SELECT number FROM passages WHERE seen_at > ? ORDER BY number LIMIT 1), ?) {skip})"
     );
     tx.run(&sql, params![cutoff(now), i64::MAX]).map(drop)
 }

@@ -159,25 +159,15 @@ pub(crate) fn result(
 }
 
 pub(crate) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
-    for (erase, condition, time) in [
-        (
-            "result_json = NULL",
-            "result_json IS NOT NULL AND made_at <= ?",
-            stale_before(now),
-        ),
-        (
-            "undo_json = 'null', undo_until = NULL",
-            "undo_until <= ?",
-            now.as_millisecond(),
-        ),
-    ] {
-        let sql = format!(
-            "UPDATE receipts SET {erase} WHERE decision_id IN (SELECT decision_id FROM receipts WHERE {condition} {})",
-            tx.unless_locked()
-        );
-        tx.run(&sql, [time])?;
-    }
-    Ok(())
+    let skip = tx.unless_locked();
+    let results = format!(
+        "UPDATE receipts SET result_json = NULL WHERE decision_id IN (SELECT decision_id FROM receipts WHERE result_json IS NOT NULL AND made_at <= ? {skip})"
+    );
+    tx.run(&results, [stale_before(now)])?;
+    let plans = format!(
+        "UPDATE receipts SET undo_json = 'null', undo_until = NULL WHERE decision_id IN (SELECT decision_id FROM receipts WHERE undo_until <= ? {skip})"
+    );
+    tx.run(&plans, [now.as_millisecond()]).map(drop)
 }
 
 fn stale_before(now: Timestamp) -> i64 {

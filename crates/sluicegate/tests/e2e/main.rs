@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod drills;
 mod evidence;
+mod fleet;
 mod gateway;
 mod handles;
 #[cfg(target_os = "linux")]

@@ -8,6 +8,8 @@ mod dialect;
 mod link;
 mod pool;
 mod presence;
+#[cfg(all(test, unix))]
+mod tests;
 mod tls;
 
 use std::collections::HashMap;
