@@ -13,8 +13,10 @@ find_server() {
 
 if ! find_server "$1" && [[ $EUID == 0 ]] && command -v apt-get >/dev/null; then
   # Without this, Debian would make and start a server of its own.
-  mkdir -p /etc/postgresql-common/createcluster.d
-  echo "create_main_cluster = false" >/etc/postgresql-common/createcluster.d/none.conf
+  setting=/etc/postgresql-common/createcluster.d/sluicegate-tests.conf
+  mkdir -p "$(dirname "$setting")"
+  trap 'rm -f "$setting"' EXIT
+  echo "create_main_cluster = false" >"$setting"
   { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql; } >&2
 fi
-find_server "$1" || { echo "error: the tests need the server of PostgreSQL 14 or later; install it" >&2; exit 1; }
+find_server "$1" || { echo "error: the tests need the server of PostgreSQL 15 or later; install it" >&2; exit 1; }

@@ -30,6 +30,7 @@ fn long_keys_and_values_are_told_apart_by_their_ends() {
         [tools.post]
         effects = ["send"]
         targets = { "$.board" = "board" }
+        resource = "$.board"
         [[quotas]]
         name = "posts"
         tools = ["post"]

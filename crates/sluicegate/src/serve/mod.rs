@@ -143,9 +143,11 @@ impl Server {
         })?;
         let address = listener.local_addr()?;
         say_line(&format!("listening on http://{address}"))?;
+        let is_shared = self.live.current().store().is_shared();
+        let store = if is_shared { "postgresql" } else { "sqlite" };
         log::info(
             "started",
-            json!({ "address": address, "version": env!("CARGO_PKG_VERSION") }),
+            json!({ "address": address, "store": store, "version": env!("CARGO_PKG_VERSION") }),
         );
         if !address.ip().is_loopback() {
             let message = format!(

@@ -145,7 +145,7 @@ fn is_local(host: &Host) -> bool {
 
 fn malformed() -> Error {
     invalid(
-        "write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with `@` in a password as %40; docs/operations.md lists the options",
+        "write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with `@` in a password as %40; docs/replicas.md lists the options",
     )
 }
 

@@ -3,6 +3,10 @@
 -- A row for each connection, with the number of the last transaction that it committed.
 CREATE TABLE commits (link TEXT PRIMARY KEY, number BIGINT NOT NULL, made_at TIMESTAMPTZ NOT NULL);
 
+-- A statement has a time limit here, so none may read the whole log.
+CREATE UNIQUE INDEX events_in_chain ON events (chain, sequence);
+CREATE INDEX events_of_pruning ON events (position) WHERE event = 'pruning';
+
 CREATE FUNCTION instr(text, text) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT strpos($1, $2)';
 
 -- Fills the columns that SQLite derives. A payload that is not JSON is for `audit verify` to report.

@@ -131,9 +131,8 @@ fn a_connection_past_the_limit_is_told_so_and_probes_still_answer() {
         stream
             .write_all(whole.strip_suffix('}').unwrap().as_bytes())
             .unwrap();
-        (0..20)
-            .any(|_| served.metric("http_requests_in_flight") == Some(2.0))
-            .then_some(stream)
+        let is_held = |_| served.metric("http_requests_in_flight") == Some(2.0);
+        ((0..20).any(is_held) && (0..5).all(is_held)).then_some(stream)
     });
     let (calls, call) = (format!("{session}/calls"), mail("lead@corp.example"));
     let refused = served.send(HOST, &calls, Some(&call));
