@@ -46,7 +46,8 @@ impl Postgres {
         ]);
         let made = initdb.output().unwrap();
         assert!(made.status.success(), "{made:?}");
-        let access = "local all admin trust\nlocal all all scram-sha-256\nhostssl all all 127.0.0.1/32 scram-sha-256\n";
+        // SCRAM is slow in a debug build, so only the connections by TCP use it.
+        let access = "local all admin trust\nlocal all all password\nhostssl all all 127.0.0.1/32 scram-sha-256\n";
         for (name, text) in [("pg_hba.conf", access)].iter().chain(files) {
             let path = server.folder.path().join("data").join(name);
             std::fs::write(&path, text).unwrap();

@@ -15,7 +15,9 @@ DECLARE
     fields jsonb;
 BEGIN
     BEGIN
-        fields := replace(NEW.payload, E'\\u0000', E'\\u0001\\u0001');
+        -- As dialect::escape does, once no escaped backslash can pass for the start of an escape.
+        fields := replace(replace(replace(NEW.payload,
+            E'\\\\', E'\\u005c'), E'\\u0001', E'\\u0001\\u0002'), E'\\u0000', E'\\u0001\\u0001');
     EXCEPTION WHEN data_exception THEN
         fields := NULL;
     END;
