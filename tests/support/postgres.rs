@@ -108,13 +108,13 @@ impl Postgres {
         self.process = Some(process);
     }
 
-    fn administer(&self, sql: &str) {
+    pub fn admin_url(&self) -> String {
         let (folder, port) = (self.folder.path().display(), self.port);
-        psql(
-            &format!("postgres://admin@/postgres?host={folder}&port={port}"),
-            sql,
-        )
-        .unwrap();
+        format!("postgres://admin@/postgres?host={folder}&port={port}")
+    }
+
+    pub fn administer(&self, sql: &str) {
+        psql(&self.admin_url(), sql).unwrap();
     }
 
     fn is_root(&self) -> bool {

@@ -241,6 +241,7 @@ impl Hearing<'_> {
                 .clone()
                 .filter(|_| self.call.hook().is_none()),
         };
+        self.monitor.store.check_presence(self.tx)?;
         calls::start_running(
             self.tx,
             &about,

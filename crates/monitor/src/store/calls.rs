@@ -133,11 +133,14 @@ pub(crate) fn hand_over(
     decision_id: &str,
     deadline: Timestamp,
 ) -> Result<(), Error> {
-    tx.run(
-        "UPDATE calls SET owner = NULL, deadline = ? WHERE decision_id = ?",
-        params![deadline.as_millisecond(), decision_id],
-    )
-    .map(drop)
+    let sql =
+        "UPDATE calls SET owner = NULL, deadline = ? WHERE decision_id = ? AND state = 'running'";
+    match tx.run(sql, params![deadline.as_millisecond(), decision_id])? {
+        0 => Err(Error::Store(format!(
+            "{decision_id} was ended as unknown while this replica was cut off, and did not run; `sluicegate resolve {decision_id} failed` records that"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn amend(tx: &Connection, decision_id: &str, dispatch: &Dispatch) -> Result<(), Error> {

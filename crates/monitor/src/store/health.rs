@@ -25,7 +25,10 @@ impl Store {
         let sql = "SELECT
             (SELECT count(*) FROM approvals WHERE state IN ('pending', 'approved') AND state = 'pending' AND expires_at > ?),
             (SELECT count(*) FROM calls WHERE state = 'unknown' AND needs_resolving = 1)";
-        let counts = self.read(|db| db.one(sql, [now], |row| row.pair()))?;
+        let counts = self.read(|db| {
+            self.check_presence(db)?;
+            db.one(sql, [now], |row| row.pair())
+        })?;
         let (waiting, unresolved) = counts.unwrap_or_default();
         Ok(Backlog {
             waiting,

@@ -53,6 +53,8 @@ const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(10);
 pub struct Store {
     database: Database,
     folder: PathBuf,
+    /// The id under which this process dispatches calls, once it has one.
+    owner: OnceLock<String>,
     loose_ends: Mutex<Vec<recovery::LooseEnd>>,
     salted: Hmac<Sha256>,
     pub(crate) watcher: OnceLock<crate::admission::Watcher>,
@@ -101,6 +103,7 @@ impl Store {
         let store = Self {
             database,
             folder: folder.to_owned(),
+            owner: OnceLock::new(),
             loose_ends: Mutex::default(),
             salted,
             watcher: OnceLock::new(),

@@ -33,7 +33,7 @@ impl Owner {
                 let catch_up = move || {
                     kept.upgrade()
                         .iter()
-                        .for_each(|store| store.tie_loose_ends())
+                        .for_each(|store| store.tie_unknown_ends())
                 };
                 let presence = postgres.appear(&id, catch_up)?;
                 let sweep = move || loop {
@@ -49,6 +49,7 @@ impl Owner {
                 (None, Some(presence))
             }
         };
+        store.owner.get_or_init(|| id.clone());
         Ok(Self {
             id,
             _file,
@@ -62,8 +63,19 @@ impl Owner {
 }
 
 impl Store {
+    /// Fails while other processes would take this one for dead, and so end any call that it began.
+    pub(crate) fn check_presence(&self, db: &Connection) -> Result<(), Error> {
+        match self.owner.get().filter(|_| self.is_shared()) {
+            Some(own) if !is_present(db, own)? => Err(Error::Store(
+                "this replica is still reconnecting to PostgreSQL; try again".into(),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn is_alive(&self, db: &Connection, owner: &str) -> Result<bool, Error> {
         match &self.database {
+            _ if self.owner.get().is_some_and(|own| own == owner) => Ok(true),
             Database::Sqlite(_) => Ok(is_held(&folder(self.folder()).join(owner))),
             Database::Postgres(_) => is_present(db, owner),
         }

@@ -65,8 +65,17 @@ impl Store {
     }
 
     pub(crate) fn tie_loose_ends(&self) {
+        self.tie(|_| true);
+    }
+
+    /// Until these are on record, another process would let their effects be repeated.
+    pub(super) fn tie_unknown_ends(&self) {
+        self.tie(|end| end.execution == Execution::Unknown);
+    }
+
+    fn tie(&self, is_wanted: impl Fn(&LooseEnd) -> bool) {
         let ends = self.loose_ends().clone();
-        for end in ends {
+        for end in ends.into_iter().filter(is_wanted) {
             let tie =
                 |tx: &Connection| calls::end_open(tx, &end.id, end.execution, Timestamp::now());
             if self

@@ -69,6 +69,44 @@ fn a_stalled_tenant_holds_up_no_other_and_a_reader_of_the_log_misses_nothing() {
     assert_eq!(store.verify().unwrap().heads.len(), 2);
 }
 
+#[test]
+fn a_replica_that_others_take_for_dead_lets_nothing_run() {
+    let server = Postgres::start();
+    let (url, mail) = (server.url(), json!({"to": ["new@far.example"]}));
+    let desk = desk_at(&url, "acme");
+    desk.approve("send", mail.clone());
+    let permit = desk.permit("inbox", json!({}));
+    // Its other connection stays open, and it can make no new one.
+    let lose_presence = "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1";
+    server.administer("ALTER ROLE gate NOLOGIN");
+    server.administer(lose_presence);
+    assert_eq!(desk.call("send", mail.clone()), "deny INTERNAL_ERROR");
+    assert!(desk.monitor.store().check_health().is_err());
+
+    let ends = || {
+        desk.events()
+            .iter()
+            .filter(|it| it["execution"] == "unknown")
+            .count()
+    };
+    let as_admin = server.admin_url().replace("@/postgres", "@/gate");
+    Store::connect(&as_admin, &desk.folder.path().join("other")).unwrap();
+    assert_eq!(ends(), 1);
+    assert!(
+        desk.monitor
+            .hand_over(permit, Duration::from_secs(600))
+            .is_err()
+    );
+
+    server.administer("ALTER ROLE gate LOGIN");
+    let start = Instant::now();
+    while desk.monitor.store().check_health().is_err() {
+        assert!(start.elapsed() < Duration::from_secs(60));
+        std::thread::sleep(Duration::from_millis(25));
+    }
+    assert_eq!(desk.call("send", mail), GO);
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Cut {
     BeforeCommit,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::postgres::PASSWORD;
 use super::served::{APPROVER, HOST, Reply, Served};
 use super::{Fleet, mail};
-use crate::rig::{Client, Era, assert_ran, decision, eventually};
+use crate::rig::{Client, Era, decision, eventually};
 
 /// Hosts that ask, approve, resume and report, and try each step again until it is answered.
 struct Load<'a> {
@@ -207,11 +207,12 @@ fn an_effect_that_a_death_cut_off_is_unknown_and_is_not_sent_again() {
     );
     fleet.database.resume();
     await_unknown(&fleet, 2);
+    let is_back = |result: Value| (result["isError"] != true).then_some(());
+    eventually("service", || is_back(two.call("pay", json!({"bill": 3}))));
 
     for bill in [1, 2] {
         let repeat = two.call("pay", json!({"bill": bill}));
         assert_eq!(decision(&repeat)["reason_code"], "UNKNOWN_OUTCOME");
     }
-    assert_eq!(bank.calls().len(), 2);
-    assert_ran(&two.call("pay", json!({"bill": 3})));
+    assert_eq!(bank.calls().len(), 3);
 }
