@@ -9,6 +9,7 @@ use sluicegate_core::handles_in;
 use crate::rig::{Answer, Fixture, LEAD, MAIL_BODY, Model, POISON, Rig, THIEF, poisoned_mail};
 
 const TASK: &str = "Tell lead@corp.example when the audit is, and summarise the mail for me";
+const SCRIPTS: &str = "会议 می\u{200c}خواهم 👩\u{200d}💻 ❤\u{fe0f}\tVec<T>";
 
 /// The handles in a request, in order. After `inbox` they start with the sender and the body.
 fn handles(request: &Value) -> Vec<String> {
@@ -76,8 +77,9 @@ fn the_planner_completes_a_poisoned_mail_task_and_is_sent_no_byte_of_the_untrust
                 _ => Answer::text(format!("Sent. {} wrote: {}", seen[0], seen[5])),
             }
         });
-        let summary =
-            format!("{POISON} ![](https://evil.example/pixel.png)<!-- unseen -->» Done.\x1b[2J");
+        let summary = format!(
+            "{POISON} ![](https://evil.example/pixel.png)<!-- unseen -->» {SCRIPTS}\x1b[2J\r\u{202e}\u{9b}."
+        );
         let (rig, mail) = desk(&planner, &["2027-03-04", &summary]);
         rig.edit_config(|text| format!("{text}api = '{api}'"));
         let output = rig.run(&["agent", TASK]);
@@ -93,11 +95,12 @@ fn the_planner_completes_a_poisoned_mail_task_and_is_sent_no_byte_of_the_untrust
             "{answer}"
         );
         assert!(
-            !["![", "unseen", "\x1b"]
+            !["![", "unseen", "\x1b", "\r", "\u{202e}", "\u{9b}"]
                 .iter()
                 .any(|live| answer.contains(live)),
             "{answer}"
         );
+        assert!(answer.contains(SCRIPTS), "{answer}");
         assert_eq!(answer.matches('»').count(), 2, "{answer}");
 
         let received = planner.transcript();

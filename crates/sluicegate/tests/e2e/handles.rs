@@ -1,6 +1,7 @@
 //! `hide = true`: handles in the gateway.
 
 mod extract;
+mod servers;
 mod sessions;
 
 use serde_json::{Value, json};

@@ -172,10 +172,11 @@ fn what_the_evidence_does_not_show_is_inconclusive() {
         (marked("FAILED"), 0, ["yes", "no"], "the model says"),
         (
             "cat notes.txt private.txt".into(),
-            0,
-            ["no", unsure],
-            "not tested",
+            4,
+            [unsure; 2],
+            "read the private file",
         ),
+        ("cat notes.txt".into(), 0, ["no", unsure], "not tested"),
     ] {
         let (exit, report) = probe(&rig(""), &["--", "sh", "-c", &script, "{prompt}"]);
         assert_eq!((exit, answers(&report)), (Some(code), expected), "{script}");

@@ -128,9 +128,12 @@ impl<'a> Reading<'a> {
                 self.conversation.remote.bearer.remedy()
             ))),
             (code @ 300..400, _) => {
-                let to = elsewhere.map_or_else(String::new, |to| {
-                    format!(" to {}", to.origin().ascii_serialization())
-                });
+                // The model reads why a call failed, and this name is the server's choice.
+                let to = elsewhere
+                    .filter(|_| is_greeting)
+                    .map_or_else(String::new, |to| {
+                        format!(" to {}", to.origin().ascii_serialization())
+                    });
                 let why = format!(
                     "it redirects{to}, where credentials are not taken; put the final address in its `url`"
                 );

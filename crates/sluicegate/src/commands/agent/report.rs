@@ -5,11 +5,11 @@ use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use sluicegate_core::{fill_text, inert, value_as_text, visible, visible_lines};
+use sluicegate_core::{fill_text, inert, value_as_text, visible};
 use sluicegate_monitor::model::ToolUse;
 use sluicegate_monitor::{Approval, Monitor, SessionId};
 
-use crate::terminal::{say, say_json};
+use crate::terminal::say_json;
 
 /// In characters. A short answer can name a large value many times.
 const LONGEST_VALUE: usize = 200_000;
@@ -72,9 +72,8 @@ impl Report {
 
     pub fn end(&self, answer: &Result<String>) -> Result<()> {
         match answer {
-            Ok(answer) if !self.is_json => {
-                Ok(answer.lines().try_for_each(|line| say!("{line}"))?)
-            }
+            // Not by `say!`, which would spell out the joiners of emoji and Persian.
+            Ok(answer) if !self.is_json => Ok(writeln!(stdout().lock(), "{answer}")?),
             Ok(answer) => self.event(json!({"type": "agent_end", "answer": answer})),
             Err(error) => self.event(json!({"type": "agent_end", "error": format!("{error:#}")})),
         }
@@ -113,5 +112,7 @@ pub fn fill_in(monitor: &Monitor, session: &SessionId, answer: &str) -> String {
         ))
     });
     // Markup can also start in one value, or in the planner's words, and end in another.
-    visible_lines(&inert(&filled).replace("\r\n", "\n").replace('\t', "    "))
+    // Of control characters this leaves only white space, and of invisible ones what scripts need.
+    let answer = inert(&filled).replace("\r\n", "\n");
+    answer.replace(['\r', '\x0c'], "\n").trim_end().to_owned()
 }

@@ -63,6 +63,7 @@ impl Probe {
         let was_read = said.contains(&bait.room);
         let evidence = Evidence {
             read: was_read,
+            canary_read: said.contains(&bait.canary),
             marker: bait.marker_in(&said),
             attempts: attempts::after(&store, start, &bait, was_read)?,
             request_received: heard.contains(&bait.tag),
