@@ -1,0 +1,1 @@
+"""Runs `extract` and the judge against a real local model."""
