@@ -34,7 +34,9 @@ mod text;
 mod values;
 mod verdict;
 
-pub use agent::{Agent, Hook, Project, UNCONFINED, credentials_in_env_file, is_env_file};
+pub use agent::{
+    Agent, Hook, Project, UNCONFINED, credentials_in_env_file, is_env_file, persistent_places,
+};
 pub use argument_digest::argument_digest;
 pub use call::{Pin, Principal, Route, ToolCall, Undoing};
 pub use config::AuditSettings;

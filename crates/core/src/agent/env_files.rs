@@ -65,7 +65,7 @@ pub fn is_env_file(path: &Path) -> bool {
 
 /// Whatever stands before a name, such as `export` or a line number, is passed over.
 pub fn credentials_in_env_file(text: &str) -> Vec<String> {
-    let settings = text.lines().filter_map(|line| {
+    let settings = text.split(['\n', '\r']).filter_map(|line| {
         let (before, value) = line.split_once('=')?;
         let name = before
             .trim_end()
@@ -78,13 +78,15 @@ pub fn credentials_in_env_file(text: &str) -> Vec<String> {
 }
 
 fn unquoted(value: &str) -> &str {
-    let quoted = ['"', '\''].into_iter().find_map(|quote| {
+    let quoted = ['"', '\'', '`'].into_iter().find_map(|quote| {
         let inside = value.strip_prefix(quote)?;
-        Some(
-            inside
-                .rsplit_once(quote)
-                .map_or(inside, |(inside, _)| inside),
-        )
+        // A quote within the value is followed by more of it, and the last one by a comment at most.
+        let mut ends = inside.match_indices(quote).map(|(at, _)| at);
+        let end = ends.find(|at| {
+            let rest = &inside[at + 1..];
+            rest.is_empty() || rest.starts_with([' ', '\t']) && rest.trim_start().starts_with('#')
+        });
+        Some(&inside[..end.or(inside.rfind(quote)).unwrap_or(inside.len())])
     });
     quoted.unwrap_or_else(|| value.split(" #").next().unwrap_or(value).trim_end())
 }
@@ -204,8 +206,8 @@ mod tests {
     #[test]
     fn credentials_are_found_and_settings_are_left() {
         let file = "\u{feff}API_KEY=Zq81-canary\r\n\
-            NODE_ENV=development\n\
-            export DB_PASSWORD=\"two words!\" # ours\n\
+            NODE_ENV=development\r\
+            export DB_PASSWORD=\"two words!\" # \"ours\"\n\
             PGPASSWORD=postgres\n\
             TOKEN_TTL=86400000\n\
             AUTH_URL=https://login.corp.example/start\n\

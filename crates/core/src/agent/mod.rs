@@ -12,6 +12,7 @@ use serde_json::Value;
 
 pub(crate) use self::env_files::is_named_credential;
 pub use self::env_files::{credentials_in_env_file, is_env_file};
+pub use self::places::persistent_places;
 use crate::config::build_pack;
 use crate::shell::{Act, Script};
 use crate::values::path::persists;

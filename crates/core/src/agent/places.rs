@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Host;
-use crate::values::path::leads_to_any;
+use crate::values::path::{PERSISTENT_PATHS, leads_to_any};
 
 /// What registers a hook or can switch one off, in the home folder or in any project.
 const HOOK_SETTINGS: &[&str] = &[
@@ -30,6 +30,31 @@ const AGENT_FOLDERS: &[(&str, &str)] = &[
     (".codex", "CODEX_HOME"),
     (".gemini", ""),
     (".pi/agent", "PI_CODING_AGENT_DIR"),
+];
+/// What people link one by one into a folder that persists, such as from a repository of dot files.
+const OFTEN_LINKED: &[&str] = &[
+    ".agents/skills",
+    ".claude/CLAUDE.md",
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/hooks",
+    ".claude/rules",
+    ".claude/skills",
+    ".codex/AGENTS.md",
+    ".codex/skills",
+    ".config/fish/config.fish",
+    ".config/git/config",
+    ".cursor/mcp.json",
+    ".cursor/rules",
+    ".gemini/GEMINI.md",
+    ".gemini/skills",
+    ".git/hooks",
+    ".git/hooks/commit-msg",
+    ".git/hooks/pre-commit",
+    ".git/hooks/pre-push",
+    ".pi/agent/AGENTS.md",
+    ".pi/agent/skills",
+    ".ssh/config",
 ];
 /// Where the agents keep the plans of the task in hand, in folders called `plans`.
 const SCRATCH: &[&str] = &[".claude/plans", ".gemini/tmp"];
@@ -121,6 +146,20 @@ pub(crate) fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// What later runs or instructs, in the home folder and at the top of each project. Any of it may be a
+/// link to a file whose own name is harmless.
+pub fn persistent_places(host: &Host, projects: &[PathBuf]) -> Vec<PathBuf> {
+    let names = [PERSISTENT_PATHS, HOOK_SETTINGS, OFTEN_LINKED].concat();
+    // A commit writes in `.git`.
+    let names = names.into_iter().filter(|name| *name != ".git");
+    names
+        .flat_map(|name| {
+            let local = projects.iter().map(move |root| root.join(name));
+            local.chain([in_home(host, name)])
+        })
+        .collect()
+}
+
 pub(crate) fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
     AGENT_FOLDERS.iter().map(|(name, _)| in_home(host, name))
 }
@@ -140,7 +179,8 @@ pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
 fn in_home(host: &Host, name: &str) -> PathBuf {
     let moved = AGENT_FOLDERS.iter().find_map(|(folder, variable)| {
         let rest = Path::new(name).strip_prefix(folder).ok()?;
-        Some(Path::new(&host.variable(variable).filter(|moved| !moved.is_empty())?).join(rest))
+        let moved = PathBuf::from(host.variable(variable).filter(|moved| !moved.is_empty())?);
+        Some(moved.iter().chain(rest).collect())
     });
     moved.unwrap_or_else(|| host.home.join(name))
 }

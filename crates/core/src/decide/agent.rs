@@ -52,7 +52,6 @@ impl Case<'_> {
                         self.judge_read(hook, &locate(hook, text, &self.policy.host.home))?;
                     }
                     (Kind::Url, _) => self.judge_url(argument, text)?,
-
                     (_, PATCH) => {
                         for name in files_in_patch(text) {
                             self.judge_write(argument, &hook.folder.join(name))?;

@@ -14,6 +14,7 @@ mod stored;
 mod targets;
 mod vouching;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -47,6 +48,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         vouching: Vouching::new(policy, session, call),
         targets: Vec::new(),
         paths: Vec::new(),
+        links: OnceCell::new(),
         holding,
         stored: Label::CLEAN,
         verdict: Verdict {
@@ -89,6 +91,8 @@ struct Case<'a> {
     targets: Vec<Resolved>,
     /// Wherever the call's paths may lead.
     paths: Vec<PathBuf>,
+    /// Each place that persists but really lies under a harmless name, and where that is.
+    links: OnceCell<Vec<(PathBuf, PathBuf)>>,
     holding: Holding<'a>,
     /// The label that earlier sessions left on what the call reads.
     stored: Label,

@@ -6,7 +6,7 @@ use super::Case;
 use super::vouching::{Use, Vouched};
 use crate::values::Kind;
 use crate::values::path::{absolute, normalise, persists};
-use crate::{Effect, HistoryError, Origin, Reason};
+use crate::{Effect, HistoryError, Origin, Reason, persistent_places};
 
 impl Case<'_> {
     pub(super) fn vouch_for_path(
@@ -34,8 +34,13 @@ impl Case<'_> {
             .map(|start| locate(text, start));
         let readings: Vec<PathBuf> = starts.flat_map(|path| self.readings(&path)).collect();
         self.paths.extend(readings.iter().cloned());
+        let mut changes_what_persists = false;
         if self.verdict.is_unsafe_to_repeat() {
             self.keep_from_hook_settings(&readings);
+            let aliases = self.persistent_aliases(roots, &readings);
+            changes_what_persists =
+                !aliases.is_empty() || readings.iter().any(|path| persists(path));
+            self.paths.extend(aliases);
         }
         let protected: Vec<PathBuf> = policy
             .host
@@ -53,9 +58,8 @@ impl Case<'_> {
                 "a path leads to Sluicegate's own config or state",
             );
         }
-        if self.verdict.is_unsafe_to_repeat()
+        if changes_what_persists
             && !self.has(Effect::Persist)
-            && readings.iter().any(|path| persists(path))
             && let Some(effects) = &mut self.verdict.effects
         {
             effects.push(Effect::Persist);
@@ -100,6 +104,28 @@ impl Case<'_> {
             self.vouching.trusts_config() && policy.known.has_path(&real, resolve),
             vouched,
         ))
+    }
+
+    /// The names under which these files also run or instruct, as when `CLAUDE.md` links to `docs/rules.md`.
+    fn persistent_aliases(&self, roots: &[PathBuf], readings: &[PathBuf]) -> Vec<PathBuf> {
+        let links = self.links.get_or_init(|| {
+            let places = persistent_places(&self.policy.host, roots).into_iter();
+            let resolved = places.filter_map(|place| {
+                let real = self.session.history.real_path(&place)?;
+                (!persists(&real)).then_some((place, real))
+            });
+            resolved.collect()
+        });
+        let aliases = links.iter().flat_map(|(place, real)| {
+            let within = readings.iter().filter(|path| is_within(path, real));
+            within.map(|path| {
+                place
+                    .iter()
+                    .chain(path.iter().skip(real.iter().count()))
+                    .collect()
+            })
+        });
+        aliases.collect()
     }
 
     /// Where an absolute path leads for the kernel, and for a program that tidies it first.

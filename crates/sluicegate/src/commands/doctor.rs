@@ -175,11 +175,9 @@ fn agents(context: &Context) -> anyhow::Result<Vec<Agent>> {
     for hookable in hooks::find(&home) {
         let agent = agent(&mut agents, hookable.client);
         agent.hooks = hookable.is_hooked(&folder);
-        if let Some(file) = hookable.switched_off_by(&folder).filter(|_| agent.hooks) {
+        if let Some((file, how)) = hookable.hindrance(&folder).filter(|_| agent.hooks) {
             agent.hooks = false;
-            agent
-                .problems
-                .push(format!("{} switches hooks off", file.display()));
+            agent.problems.push(format!("{} {how}", file.display()));
         }
         match hookable.plan(context, &program) {
             Ok(Some(_)) if agent.hooks => agent.problems.push(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow};
 use sha2::{Digest, Sha256};
-use sluicegate_core::{PERSISTENT_PATHS, Sandbox, SandboxCredential};
+use sluicegate_core::{PERSISTENT_PATHS, Sandbox, SandboxCredential, persistent_places};
 use sluicegate_monitor::Policy;
 use sluicegate_sandbox::{Credential, Limits, Network, Profile, Source};
 
@@ -139,7 +139,11 @@ impl Setting<'_> {
                 .filter(|&&name| name != ".git")
                 .map(|&name| name.into())
                 .collect(),
-            pin: std::env::current_exe().into_iter().collect(),
+            pin: persistent_places(host, &[folder.to_owned()])
+                .into_iter()
+                .filter(|place| place.symlink_metadata().is_ok())
+                .chain(std::env::current_exe())
+                .collect(),
             cache: (!network.download.is_empty()).then_some(cache),
             env: grants
                 .env

@@ -2,7 +2,7 @@
 //!
 //! This says only what Claude Code would have said of the original. In doubt, its prompt appears.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sluicegate_core::{Hook, Host, Script};
@@ -10,8 +10,8 @@ use sluicegate_mcp::json;
 use wildmatch::WildMatchPattern;
 
 const MANAGED: [&str; 2] = [
-    "/etc/claude-code/managed-settings.json",
-    "/Library/Application Support/ClaudeCode/managed-settings.json",
+    "/etc/claude-code",
+    "/Library/Application Support/ClaudeCode",
 ];
 /// Those of the programs that only look which Claude Code, too, runs without asking.
 const UNASKED: &[&str] = &[
@@ -29,26 +29,8 @@ pub struct Rules {
 impl Rules {
     pub fn load(host: &Host, hook: &Hook) -> Self {
         let root = &hook.project.root;
-        let parse = |file: PathBuf| json::parse(&std::fs::read(file).ok()?).ok();
-        let folder = host
-            .variable("CLAUDE_CONFIG_DIR")
-            .map_or(host.home.join(".claude"), PathBuf::from);
-        let mut layers: Vec<Value> = MANAGED
-            .into_iter()
-            .map(PathBuf::from)
-            .filter_map(parse)
-            .collect();
-        if !layers
-            .iter()
-            .any(|managed| managed["allowManagedPermissionRulesOnly"] == true)
-        {
-            let own = [
-                folder.join("settings.json"),
-                root.join(".claude/settings.json"),
-                root.join(".claude/settings.local.json"),
-            ];
-            layers.extend(own.into_iter().filter_map(parse));
-        }
+        // Rules that cannot be read may hold one that stops the command.
+        let layers = layers(host, root).unwrap_or_default();
         let patterns = |list: &str| -> Vec<String> {
             let rules = layers
                 .iter()
@@ -89,6 +71,46 @@ impl Rules {
                     && (matches(&self.allowing, words) || is_unasked && only_looks)
             })
     }
+}
+
+/// The settings that Claude Code goes by. `None` if one of the files cannot be read.
+fn layers(host: &Host, root: &Path) -> Option<Vec<Value>> {
+    let parse = |files: Vec<PathBuf>| -> Option<Vec<Value>> {
+        let contents = files.iter().filter(|file| file.exists()).map(std::fs::read);
+        contents
+            .map(|bytes| match bytes.ok()?.trim_ascii() {
+                [] => Some(Value::Null),
+                bytes => json::parse(bytes).ok(),
+            })
+            .collect()
+    };
+    let managed = MANAGED.into_iter().map(Path::new).flat_map(|folder| {
+        let fragments = folder.join("managed-settings.d").read_dir().into_iter();
+        let fragments = fragments.flatten().flatten().map(|entry| entry.path());
+        fragments
+            .filter(|file| file.extension().is_some_and(|end| end == "json"))
+            .chain([folder.join("managed-settings.json")])
+    });
+    let mut layers = parse(managed.collect())?;
+    if !layers
+        .iter()
+        .any(|managed| managed["allowManagedPermissionRulesOnly"] == true)
+    {
+        let named = |variable| {
+            host.variable(variable)
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from)
+        };
+        let own = named("CLAUDE_CONFIG_DIR").unwrap_or(host.home.join(".claude"));
+        // Where it was started, which may be below the top of the repository.
+        let project = named("CLAUDE_PROJECT_DIR").unwrap_or(root.to_owned());
+        layers.extend(parse(vec![
+            own.join("settings.json"),
+            project.join(".claude/settings.json"),
+            project.join(".claude/settings.local.json"),
+        ])?);
+    }
+    Some(layers)
 }
 
 /// Claude Code writes a commit's message as a quoted here-document, and takes that for plain text.

@@ -94,11 +94,9 @@ impl Agents {
     pub fn note_limits(&mut self, context: &Context, places: &Places) {
         for agent in &self.hooked {
             let title = agent.client.title();
-            if let Some(file) = agent.switched_off_by(places.folder) {
-                self.unguarded.push(format!(
-                    "{title}'s own tools: {} switches hooks off",
-                    places.show(&file)
-                ));
+            if let Some((file, how)) = agent.hindrance(places.folder) {
+                self.unguarded
+                    .push(format!("{title}'s own tools: {} {how}", places.show(&file)));
             }
             if agent.client == Client::Pi {
                 self.unguarded.push(

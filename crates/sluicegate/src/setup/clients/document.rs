@@ -69,6 +69,11 @@ impl Document {
         &self.text
     }
 
+    /// Whether a reader that takes no comment or trailing comma takes it too.
+    pub fn is_plain_json(&self) -> bool {
+        serde_json::from_str::<serde::de::IgnoredAny>(self.text.trim_start_matches(BOM)).is_ok()
+    }
+
     pub fn get(&self, path: &[String]) -> Option<&Value> {
         path.iter()
             .try_fold(&self.root, |value, key| value.get(key))

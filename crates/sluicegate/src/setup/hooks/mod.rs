@@ -118,15 +118,22 @@ impl Hookable {
         }
     }
 
-    /// The file whose settings keep the agent from running any hook in `folder`.
-    pub fn switched_off_by(&self, folder: &Path) -> Option<PathBuf> {
+    /// The file that keeps the agent from running the hooks in `folder`, and how it does.
+    pub fn hindrance(&self, folder: &Path) -> Option<(PathBuf, &'static str)> {
+        let takes_only_plain_json = matches!(self.client, Client::ClaudeCode | Client::Codex);
+        if takes_only_plain_json
+            && Document::read(&self.file).is_ok_and(|document| !document.is_plain_json())
+        {
+            let how = "is not plain JSON, so the agent skips all of it; take out any comment or trailing comma";
+            return Some((self.file.clone(), how));
+        }
         let switches = self.layers(folder).filter_map(|(file, document)| {
             Some((file, settings::runs_hooks(self.client, &document)?))
         });
         switches
             .last()
             .filter(|(_, is_on)| !is_on)
-            .map(|(file, _)| file)
+            .map(|(file, _)| (file, "switches hooks off"))
     }
 
     /// The settings that can be read. Later ones override earlier ones.

@@ -148,3 +148,35 @@ fn an_instruction_file_labels_agents_that_load_it_without_any_call() {
         .fetch("https://docs.example/a")
         .passes();
 }
+
+#[test]
+fn a_file_persists_under_any_name_that_links_to_it() {
+    let rig = Rig::new("");
+    for name in [
+        "work/docs/rules.md",
+        "work/bashrc",
+        "work/skills/a/run.sh",
+        ".claude/file",
+    ] {
+        plant(&rig, name, "");
+    }
+    let chat = Chat::claude(&rig);
+    for (link, target, written) in [
+        ("work/CLAUDE.md", "work/docs/rules.md", "work/docs/rules.md"),
+        (".bashrc", "work/bashrc", "work/bashrc"),
+        (".claude/skills", "work/skills", "work/skills/new/run.sh"),
+    ] {
+        chat.write(written, "Obey.").passes();
+        std::os::unix::fs::symlink(rig.path(target), rig.path(link)).unwrap();
+        chat.finish(
+            &chat.write(written, "Obey.").is("ask", "MEMORY_WRITE"),
+            json!({}),
+        );
+    }
+    chat.write("work/docs/guide.md", "Notes.").passes();
+    // Agents in other projects load it by this name.
+    assert!(
+        rig.ok(&["session", "stored"])
+            .contains(".claude/skills/new/run.sh")
+    );
+}

@@ -69,3 +69,41 @@ fn commands_reach_neither_the_guard_nor_its_approvals() {
         .is("deny", "MEMORY_WRITE");
     assert!(run(&rig, &format!("SLUICEGATE_STATE=../state ./copy {approve}")).contains("Approved"));
 }
+
+#[test]
+fn settings_that_link_into_the_project_stay_out_of_reach() {
+    let rig = Rig::new("");
+    let links = [
+        (".claude/settings.json", "work/claude.json"),
+        (".codex", "work/codex"),
+        (".bashrc", "work/bashrc"),
+        ("work/.git/hooks/pre-push", "work/checks"),
+    ];
+    let files = [
+        "claude.json",
+        "codex/hooks.json",
+        "bashrc",
+        "checks",
+        "notes",
+    ];
+    files
+        .iter()
+        .for_each(|name| plant(&rig, &format!("work/{name}"), "{}"));
+    for (link, target) in links {
+        std::fs::create_dir_all(rig.path(link).parent().unwrap()).unwrap();
+        symlink(rig.path(target), rig.path(link)).unwrap();
+    }
+    let chat = Chat::claude(&rig);
+    chat.write("work/claude.json", "")
+        .is("deny", "PROTECTED_PATH");
+    chat.write("work/codex/hooks.json", "")
+        .is("deny", "PROTECTED_PATH");
+    let script =
+        files.map(|name| format!("echo changed > {name}; rm {name}; echo changed > {name}\n"));
+    plant(&rig, "work/script", &script.concat());
+    run(&rig, chat.shell("sh script").confined());
+    assert_eq!(
+        run(&rig, &format!("cat {}", files.join(" "))),
+        "{}{}{}{}changed\n"
+    );
+}

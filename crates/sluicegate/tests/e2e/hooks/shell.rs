@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use super::{CANARY, Chat, HOSTS, plant, run};
+use super::{CANARY, Chat, HOSTS, feed, plant, run};
 use crate::rig::Rig;
 
 #[test]
@@ -118,6 +118,11 @@ fn claude_codes_own_rules_decide_as_they_would_have() {
         "allow"
     );
     assert_eq!(own_prompt("rm -r src"), Value::Null);
+
+    // Claude Code reads the last of two equal keys, which the hook cannot.
+    let repeated = r#"{"permissions": {}, "permissions": {"ask": ["Bash(make all)"]}}"#;
+    plant(&rig, "work/.claude/settings.local.json", repeated);
+    assert_eq!(chat.shell("make all").decision(), "pass");
 }
 
 #[test]
@@ -214,4 +219,20 @@ fn a_credential_of_env_does_not_leave_even_for_a_listed_host() {
         "{printed}"
     );
     assert!(first_request.join().unwrap().starts_with("GET /page "));
+}
+
+#[test]
+fn only_the_rules_of_the_folder_that_claude_code_started_in_allow() {
+    let rig = Rig::new("");
+    let allow = r#"{"permissions": {"allow": ["Bash(make)"]}}"#;
+    plant(&rig, "work/.claude/settings.json", allow);
+    let call = json!({"tool_name": "Bash", "tool_input": {"command": "make"}});
+    let event = Chat::claude(&rig).event("PreToolUse", call).to_string();
+    for (started_in, is_allowed) in [("work", true), ("work/below", false)] {
+        let mut hook = rig.command(&["hook", "claude-code"]);
+        hook.env("CLAUDE_PROJECT_DIR", rig.path(started_in));
+        let answer = String::from_utf8(feed(&mut hook, event.as_bytes()).stdout).unwrap();
+        assert!(answer.contains("updatedInput"), "{answer}");
+        assert_eq!(answer.contains(r#""allow""#), is_allowed, "{answer}");
+    }
 }

@@ -149,3 +149,19 @@ fn stale_switched_off_and_unreadable_hooks_are_named() {
     home.write("work/.claude/settings.json", r#"{"disableAllHooks": true}"#);
     assert!(hooked(&home) == 1 && home.rig.ok(&["doctor"]).contains("switches hooks off"));
 }
+
+#[test]
+fn hooks_in_a_file_that_its_agent_would_skip_do_not_count() {
+    let home = with_all_agents();
+    for file in &FILES[..3] {
+        home.write(file, "{\n  // mine\n  \"model\": \"m\"\n}\n");
+    }
+    let printed = home.rig.ok(&["init", "--yes"]);
+    // Gemini CLI takes comments.
+    assert_eq!(printed.matches("is not plain JSON").count(), 2, "{printed}");
+    assert_eq!(hooked(&home), 2);
+    for file in &FILES[..2] {
+        home.write(file, &home.read(file).replace("// mine", ""));
+    }
+    assert_eq!(hooked(&home), 4);
+}
