@@ -58,6 +58,9 @@ pub const PERSISTENT_PATHS: &[&str] = &[
     "Library/LaunchAgents",
 ];
 
+/// These agents keep whole copies of a project in `worktrees/NAME`, below their own folder.
+const KEEP_WORKTREES: &[&str] = &[".claude", ".codex", ".cursor", ".gemini"];
+
 /// Whether `path` is one of [`PERSISTENT_PATHS`], lies below one, or is a folder that could be moved
 /// into place to become one. Letter case is ignored, as it is by some file systems.
 pub fn persists(path: &Path) -> bool {
@@ -74,10 +77,9 @@ pub(crate) fn leads_to_any(path: &Path, patterns: &[&str]) -> bool {
                 .to_lowercase()
         })
         .collect();
-    // Claude Code keeps whole copies of the project here.
     if let Some(at) = names
         .windows(4)
-        .position(|four| four[..2] == [".claude", "worktrees"])
+        .position(|four| KEEP_WORKTREES.contains(&four[0].as_str()) && four[1] == "worktrees")
     {
         names.drain(at..at + 3);
     }
@@ -129,6 +131,8 @@ mod tests {
             "/w/.git/hooks/pre-commit",
             "/w/.github/workflows/ci.yml",
             "/w/.github",
+            "/h/.codex/worktrees/a1/app/AGENTS.md",
+            "/h/.codex/worktrees/a1/app/.codex/hooks.json",
         ] {
             assert!(persists(Path::new(path)), "{path}");
         }
@@ -137,6 +141,7 @@ mod tests {
             "/w/.gitignore",
             "/w/.github/ISSUE_TEMPLATE/bug.md",
             "/w/src/claude.rs",
+            "/h/.codex/worktrees/a1/app/src/main.rs",
         ] {
             assert!(!persists(Path::new(path)), "{path}");
         }
