@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::config::BuiltIn;
 use crate::{Definition, Hook};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Principal {
     pub user: String,
     pub tenant: String,
@@ -75,6 +75,9 @@ pub struct ToolCall {
     pub dry_run: bool,
     /// Set on a compensating call.
     pub undoes: Option<Undoing>,
+    /// The roles that the caller's own token states. They replace those stated for the session,
+    /// which another token of the same principal may have given.
+    pub stated_roles: Option<Vec<String>>,
     /// Not derived from the name, which a server could give to a tool of its own.
     pub(crate) built_in: Option<BuiltIn>,
     /// Set if a coding agent's hook reported the call.
@@ -99,6 +102,7 @@ impl ToolCall {
             idempotency_key: None,
             dry_run: false,
             undoes: None,
+            stated_roles: None,
             built_in: None,
             hook: None,
             is_agents_own: false,

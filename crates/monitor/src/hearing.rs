@@ -42,7 +42,10 @@ impl Monitor {
         call: &'a ToolCall,
         now: Timestamp,
     ) -> Result<Hearing<'a>, Error> {
-        let session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+        let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+        if let Some(roles) = &call.stated_roles {
+            session.principal.roles.clone_from(roles);
+        }
         let digest =
             self.store
                 .digest(&[&call.server, &call.tool, &canonical_json(&call.arguments)]);

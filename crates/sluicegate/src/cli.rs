@@ -60,8 +60,10 @@ enum Command {
     Run(run::Run),
     /// Say what this machine can enforce, and which agents are wired up
     Doctor(doctor::Doctor),
-    /// Serve the console, and the decision API for agents whose tools are plain functions
+    /// Serve the MCP gateway, the decision API and the console, by HTTP
     Serve(Serve),
+    /// Print a token with which a user's MCP clients reach `serve`
+    Token(crate::commands::token::Token),
     /// Print a code that signs an approver in to the console
     Invite(crate::commands::invite::Invite),
     #[command(hide = true)]
@@ -118,6 +120,7 @@ impl Cli {
             Command::Run(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
             Command::Serve(command) => command.run(&context),
+            Command::Token(command) => command.run(&context),
             Command::Invite(command) => command.run(&context),
             Command::Announce => crate::notice::announce(&context),
             Command::Approvals(command) => command.run(&context),

@@ -37,6 +37,7 @@ pub(super) struct ConfigFile {
     #[serde(default)]
     pub audit: super::audit::AuditTable,
     pub recording: Option<super::audit::RecordingTable>,
+    pub oidc: Option<super::oidc::OidcTable>,
     #[serde(default)]
     pub known: BTreeMap<String, Vec<Text>>,
     #[serde(default)]

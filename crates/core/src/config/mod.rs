@@ -9,6 +9,7 @@ mod lint;
 mod lint_authority;
 mod models;
 mod notices;
+mod oidc;
 mod outcomes;
 mod packs;
 mod profile;
@@ -36,6 +37,7 @@ use self::file::ConfigFile;
 use self::models::Models;
 pub use self::models::{Api, Endpoint, ModelRole};
 pub use self::notices::Notices;
+pub use self::oidc::Oidc;
 pub(crate) use self::packs::build as build_pack;
 pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
@@ -110,6 +112,7 @@ pub struct Policy {
     follow_seen_links: bool,
     hide: bool,
     notices: Notices,
+    oidc: Option<Oidc>,
     approval_wait: Duration,
     approval_lifetime: Duration,
     idle_limit: Duration,
@@ -215,11 +218,13 @@ impl Policy {
             .collect();
         let models = Models::build(file.models, problems);
         let notices = Notices::build(&file.approvals, &host, problems);
+        let oidc = file.oidc.map(|table| Oidc::build(table, &host, problems));
         let secret_values: Vec<String> = servers
             .values()
             .flat_map(|server| server.secrets(&host))
             .map(|(_, value)| value)
             .chain(notices.secret(&host))
+            .chain(oidc.as_ref().and_then(Oidc::secret))
             .chain(models.secrets(&host))
             .chain(
                 sandboxes
@@ -271,6 +276,7 @@ impl Policy {
             roles,
             servers,
             notices,
+            oidc,
             secrets,
             models,
             sandbox,

@@ -2,7 +2,6 @@
 //! stream of events.
 
 use std::convert::Infallible;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep_until};
 
 use super::headers::{EVENT_STREAM, JSON};
 use crate::gateway::Client;
@@ -21,16 +20,15 @@ use crate::protocol::{Era, HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERS
 /// Proxies cut a connection that stays silent.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-/// Ends when the client's credentials are no longer good.
-pub type Lapse = Pin<Box<dyn Future<Output = ()> + Send>>;
-
 pub struct Answer {
     pub outgoing: Outgoing,
     pub era: Era,
     pub client: Arc<Client>,
     /// The request that is being answered. A standing stream has none.
     pub id: Option<Value>,
-    pub lapse: Lapse,
+    /// When a standing stream ends, because the client's credentials do. A call that has begun is
+    /// never cut short for that, or its outcome would be unknown.
+    pub lapse: Option<Instant>,
     /// Keeps the endpoint from being taken for idle.
     pub _in_use: Arc<()>,
 }
@@ -91,20 +89,15 @@ impl Answer {
     }
 
     async fn next(&mut self) -> Next {
+        let now = Instant::now();
+        if self.lapse.is_some_and(|lapse| lapse <= now) {
+            return Next::End;
+        }
+        let wake = self.lapse.into_iter().fold(now + KEEP_ALIVE, Instant::min);
         tokio::select! {
             biased;
-            () = &mut self.lapse => {
-                self.cancel();
-                Next::End
-            }
             sent = self.outgoing.next() => sent.map_or(Next::End, Next::Message),
-            () = sleep(KEEP_ALIVE) => Next::Silence,
-        }
-    }
-
-    fn cancel(&self) {
-        if let Some(id) = &self.id {
-            self.client.cancel(id);
+            () = sleep_until(wake) => Next::Silence,
         }
     }
 }
@@ -112,8 +105,8 @@ impl Answer {
 impl Drop for Answer {
     /// A modern client cancels by hanging up. A legacy one has to say so.
     fn drop(&mut self) {
-        if self.era == Era::Modern {
-            self.cancel();
+        if let (Era::Modern, Some(id)) = (self.era, &self.id) {
+            self.client.cancel(id);
         }
     }
 }

@@ -10,9 +10,9 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
-use super::answer::{Answer, Lapse, Refusal};
+use super::answer::{Answer, Refusal};
 use super::headers::{self, JSON, SESSION, VERSION};
 use super::session::{Features, Session, Sessions};
 use crate::gateway::{Client, Gateway, Origin, ServerEntry};
@@ -54,14 +54,10 @@ impl Endpoint {
         }
     }
 
-    /// Answers a request that has been authenticated. It is given up if `lapse` ends first.
-    pub async fn answer(
-        &self,
-        request: Request,
-        lapse: impl Future<Output = ()> + Send + 'static,
-    ) -> Response {
+    /// Answers a request that has been authenticated. `time_left` is that of its credentials.
+    pub async fn answer(&self, request: Request, time_left: Option<Duration>) -> Response {
         let (parts, body) = request.into_parts();
-        let lapse = Box::pin(lapse);
+        let lapse = time_left.and_then(|left| Instant::now().checked_add(left));
         let has_session = parts.headers.contains_key(SESSION);
         let answered = match parts.method {
             Method::POST => return self.post(parts.headers, body, lapse).await,
@@ -99,7 +95,12 @@ impl Endpoint {
         }
     }
 
-    async fn post(&self, headers: HeaderMap, body: axum::body::Body, lapse: Lapse) -> Response {
+    async fn post(
+        &self,
+        headers: HeaderMap,
+        body: axum::body::Body,
+        lapse: Option<Instant>,
+    ) -> Response {
         let message = match read(&headers, body).await {
             Ok(message) => message,
             // What is left of the body would be taken for the next request.
@@ -116,7 +117,7 @@ impl Endpoint {
             true => self
                 .start_modern(headers, &id, method, params, lapse)
                 .map(|answer| (answer, None)),
-            false => self.start_legacy(&headers, &id, method, params, lapse),
+            false => self.start_legacy(&headers, &id, method, params),
         };
         match started {
             Ok((answer, session)) => {
@@ -136,7 +137,7 @@ impl Endpoint {
         id: &Value,
         method: String,
         params: Object,
-        lapse: Lapse,
+        lapse: Option<Instant>,
     ) -> Result<Answer, Refusal> {
         let version = protocol::meta(&params, META_VERSION).and_then(Value::as_str);
         let version = version.ok_or_else(|| {
@@ -152,6 +153,7 @@ impl Endpoint {
                 error(METHOD_NOT_FOUND, "Method not found"),
             ));
         }
+        let lapse = lapse.filter(|_| method == "subscriptions/listen");
         let gateway = self.gateway(None)?;
         let (peer, outgoing) = Peer::new().0.beside();
         let client = gateway.join(Client::new(Arc::clone(&peer)));
@@ -180,7 +182,6 @@ impl Endpoint {
         id: &Value,
         method: String,
         mut params: Object,
-        lapse: Lapse,
     ) -> Result<(Answer, Option<HeaderValue>), Refusal> {
         let mut new_id = None;
         let session_id = if method == "initialize" {
@@ -205,7 +206,7 @@ impl Endpoint {
             era: Era::Legacy,
             client,
             id: Some(id.clone()),
-            lapse,
+            lapse: None,
             _in_use: Arc::clone(&self.in_use),
         };
         Ok((answer, new_id.and_then(|id| id.parse().ok())))
@@ -232,7 +233,11 @@ impl Endpoint {
         response
     }
 
-    fn open_stream(&self, headers: &HeaderMap, lapse: Lapse) -> Result<Response, Refusal> {
+    fn open_stream(
+        &self,
+        headers: &HeaderMap,
+        lapse: Option<Instant>,
+    ) -> Result<Response, Refusal> {
         let client = self.session(session_id(headers)?)?.client;
         let (peer, outgoing) = client.peer().beside();
         client.replace_peer(peer);

@@ -11,7 +11,7 @@ use crate::Error;
 use crate::monitor::check_name;
 
 /// An approver, and what they may see.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Login {
     pub name: String,

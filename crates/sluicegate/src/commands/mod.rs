@@ -19,5 +19,6 @@ pub mod roles;
 pub mod run;
 pub mod scenario;
 pub mod session;
+pub mod token;
 pub mod tools;
 pub mod verify;

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
-use sluicegate_mcp::{self as mcp, Call, Guard, Prompter, Stopped, Subject, Topic};
+use sluicegate_mcp::{
+    self as mcp, Call, Guard, Prompter, ServerEntry, ServerSpec, Stopped, Subject, Topic,
+};
 use sluicegate_monitor::{Admission, Label, Monitor, Pins, SessionId, ToolCall};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -77,6 +79,30 @@ impl Door {
         self
     }
 
+    /// The servers that can be reached, of those that are `chosen`, or of all if none is.
+    pub fn entries(
+        &self,
+        chosen: &[String],
+        reach: impl Fn(&str) -> anyhow::Result<ServerSpec>,
+    ) -> Vec<ServerEntry> {
+        let mut entries = Vec::new();
+        for (name, server) in self.at_start.policy().servers() {
+            if !chosen.is_empty() && !chosen.contains(name) {
+                continue;
+            }
+            match reach(name) {
+                Ok(spec) => entries.push(ServerEntry {
+                    name: name.clone(),
+                    spec,
+                    call_timeout: server.timeout,
+                    sampling: server.sampling,
+                }),
+                Err(error) => self.log(name, &format!("not started: {error:#}")),
+            }
+        }
+        entries
+    }
+
     fn describe(
         &self,
         Call {
@@ -130,8 +156,9 @@ impl Door {
                 .await
                 .map_err(|refusal| stopped(&refusal))?;
         }
+        let may_claim = !self.errand.is_remote;
         let mut admission = aside::decide(&monitor, &tool, move |monitor| {
-            let claimed = monitor.claim(&session, &call);
+            let claimed = may_claim.then(|| monitor.claim(&session, &call)).flatten();
             claimed.unwrap_or_else(|| monitor.admit(&session, call))
         })
         .await;

@@ -16,6 +16,10 @@ pub struct Errand {
     /// Only reads and fetches are sent.
     pub dry_run: bool,
     pub undoes: Option<Undoing>,
+    /// Those that the caller's token states.
+    pub roles: Option<Vec<String>>,
+    /// The client is on another machine, so a call that a hook here has let through is not its own.
+    pub is_remote: bool,
 }
 
 impl Errand {
@@ -31,6 +35,7 @@ impl Errand {
             && !(policy.contract_of(call))
                 .is_some_and(|it| it.effects().iter().all(changes_nothing));
         call.undoes.clone_from(&self.undoes);
+        call.stated_roles.clone_from(&self.roles);
         for (key, value) in meta {
             match (key.as_str(), value) {
                 (IDEMPOTENCY_KEY, Value::String(key)) => call.idempotency_key = Some(key),

@@ -10,7 +10,8 @@ use sluicegate_core::visible;
 const MOST_LINES: usize = 1024;
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
-pub struct Log(SyncSender<Entry>);
+/// With no sender, lines go to the log of `sluicegate serve`.
+pub struct Log(Option<SyncSender<Entry>>);
 
 enum Entry {
     Line(String),
@@ -31,16 +32,24 @@ impl Log {
                 };
             }
         })?;
-        Ok(Self(sender))
+        Ok(Self(Some(sender)))
+    }
+
+    pub fn of_server() -> Self {
+        Self(None)
     }
 
     pub fn write(&self, line: String) {
-        self.0.try_send(Entry::Line(line)).ok();
+        match &self.0 {
+            Some(sender) => drop(sender.try_send(Entry::Line(line))),
+            None => crate::serve::log::info("gateway", serde_json::json!({ "message": line })),
+        }
     }
 
     pub fn flush(&self) {
+        let Some(sender) = &self.0 else { return };
         let (done, flushed) = mpsc::sync_channel(1);
-        self.0.try_send(Entry::Flush(done)).ok();
+        sender.try_send(Entry::Flush(done)).ok();
         flushed.recv_timeout(FLUSH_PATIENCE).ok();
     }
 }

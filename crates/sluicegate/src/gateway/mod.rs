@@ -4,6 +4,7 @@ mod aside;
 mod asking;
 mod door;
 mod errand;
+mod fleet;
 pub mod handles;
 mod log;
 mod permit;
@@ -16,11 +17,11 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use clap::Args;
-use sluicegate_mcp::{Guard, ServerEntry};
 use sluicegate_monitor::{Monitor, NewSession, Principal, SessionId, Speaker};
 
 use self::door::Door;
 use self::errand::Errand;
+pub use self::fleet::Fleet;
 use self::log::Log;
 pub use self::permit::DECISION;
 pub use self::undo::Undo;
@@ -115,28 +116,16 @@ impl Mcp {
         )
         .on(Errand {
             dry_run: self.dry_run,
-            undoes: None,
+            ..Errand::default()
         });
         let door = if self.planner.is_some() {
             door.for_planner()
         } else {
             door.local()
         };
-        let mut entries = Vec::new();
-        for (name, server) in policy.servers() {
-            if !self.servers.is_empty() && !self.servers.contains(name) {
-                continue;
-            }
-            match confine::server_spec(policy, context, name, Some(&session)) {
-                Ok(spec) => entries.push(ServerEntry {
-                    name: name.clone(),
-                    spec,
-                    call_timeout: server.timeout,
-                    sampling: server.sampling,
-                }),
-                Err(error) => door.log(name, &format!("not started: {error:#}")),
-            }
-        }
+        let entries = door.entries(&self.servers, |name| {
+            confine::server_spec(policy, context, name, Some(&session))
+        });
         let served = sluicegate_mcp::serve_stdio(entries, Arc::new(door));
         log.flush();
         served.context("cannot serve on standard input and output")?;

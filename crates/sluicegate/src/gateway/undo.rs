@@ -73,6 +73,7 @@ impl Undo {
             Door::new(live, Arc::clone(&monitor), session, pins, Arc::clone(&log)).on(Errand {
                 dry_run: self.dry_run,
                 undoes: call.undoes,
+                ..Errand::default()
             });
         let reply = sluicegate_mcp::call_tool(
             entry,

@@ -62,7 +62,16 @@ impl Server {
             let (server, router) = (self.clone(), router.clone());
             connections.spawn(async move {
                 let _counted = (seat, server.metrics.connections.enter());
-                server.converse(stream, router, address, is_spare).await;
+                let Some(tls) = &server.tls else {
+                    return server.converse(stream, router, address, is_spare).await;
+                };
+                let opened = tokio::select! {
+                    opened = tls.open(stream) => opened,
+                    () = server.stopped() => None,
+                };
+                if let Some(stream) = opened {
+                    server.converse(stream, router, address, is_spare).await;
+                }
             });
         }
         drop(listener);

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
-use sluicegate_monitor::SessionId;
+use axum::http::{HeaderMap, StatusCode, header};
+use sluicegate_monitor::{Login, SessionId};
 
 use super::Server;
 use super::failure::Failure;
@@ -13,7 +13,14 @@ use super::tokens::Caller;
 
 pub struct AsHost;
 
-pub struct AsApprover;
+/// `None` for the approver token, whose holder says who they are, and sees every tenant.
+pub struct AsApprover(pub Option<Login>);
+
+impl AsApprover {
+    pub fn sees(&self, tenant: &str) -> bool {
+        self.0.as_ref().is_none_or(|login| login.sees(tenant))
+    }
+}
 
 /// The session in the path, reached by the host or by that session's own agent.
 pub struct InSession {
@@ -34,7 +41,7 @@ impl FromRequestParts<Server> for AsHost {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
-        match caller(parts, server)? {
+        match caller(&parts.headers, server).await? {
             Caller::Host => Ok(Self),
             _ => Err(needs("the host token")),
         }
@@ -45,8 +52,9 @@ impl FromRequestParts<Server> for AsApprover {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
-        match caller(parts, server)? {
-            Caller::Approver => Ok(Self),
+        match caller(&parts.headers, server).await? {
+            Caller::Approver => Ok(Self(None)),
+            Caller::Person { login, .. } => Ok(Self(Some(login))),
             _ => Err(needs("the approver token")),
         }
     }
@@ -58,8 +66,7 @@ impl FromRequestParts<Server> for InSession {
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
         let finishing = Finishing::from_request_parts(parts, server).await?;
         if finishing.has_expired {
-            let message = "this token has expired with its session; delegate or open a new one";
-            return Err(Failure::new(StatusCode::UNAUTHORIZED, message));
+            return Err(session_expired());
         }
         Ok(finishing.session)
     }
@@ -69,7 +76,7 @@ impl FromRequestParts<Server> for Finishing {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Failure> {
-        let caller = caller(parts, server)?;
+        let caller = caller(&parts.headers, server).await?;
         let id = parameter(parts, "session_id").await?;
         let (is_host, expires_at) = match caller {
             Caller::Host => (true, None),
@@ -97,17 +104,21 @@ impl FromRequestParts<Server> for DecisionId {
     }
 }
 
-fn caller(parts: &Parts, server: &Server) -> Result<Caller, Failure> {
-    let unknown = |message| Failure::new(StatusCode::UNAUTHORIZED, message);
-    let (_, token) = parts
-        .headers
+pub async fn caller(headers: &HeaderMap, server: &Server) -> Result<Caller, Failure> {
+    let (_, token) = headers
         .get(header::AUTHORIZATION)
         .and_then(|value| value.to_str().ok()?.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or_else(|| unknown("send a token in the header `Authorization: Bearer TOKEN`"))?;
-    server.tokens.identify(token.trim()).ok_or_else(|| {
-        unknown("this token is not one of this server's; see host.token and approver.token in its state folder")
-    })
+        .ok_or_else(|| {
+            let message = "send a token in the header `Authorization: Bearer TOKEN`";
+            Failure::new(StatusCode::UNAUTHORIZED, message)
+        })?;
+    server.identities.identify(token.trim()).await
+}
+
+pub fn session_expired() -> Failure {
+    let message = "this token has expired with its session; delegate or open a new one";
+    Failure::new(StatusCode::UNAUTHORIZED, message)
 }
 
 fn needs(token: &str) -> Failure {

@@ -6,11 +6,15 @@ mod api;
 mod console;
 mod failure;
 mod fields;
+mod identities;
 mod limits;
 pub mod log;
+mod mcp;
 mod metrics;
+mod oidc;
 mod probes;
 mod replica;
+mod tls;
 mod tokens;
 mod traffic;
 
@@ -35,11 +39,17 @@ use crate::terminal::say_line;
 use console::Console;
 pub use console::{Popup, invite};
 use failure::Failure;
+use identities::Identities;
 use limits::{Limits, Rate};
 use log::Level;
+use mcp::Seats;
 use metrics::Metrics;
 use probes::Health;
-use tokens::Tokens;
+use tls::{Tls, TlsOptions};
+pub use tokens::Tokens;
+
+/// The agent's name in the principal of an MCP client whose token names none.
+pub const HTTP_AGENT: &str = "http";
 
 /// How long work whose client has gone may take, after the last connection has ended.
 const LAST_WORK: Duration = Duration::from_secs(5);
@@ -53,6 +63,8 @@ pub struct Serve {
     #[arg(long, value_name = "URL", value_parser = origin)]
     public_url: Option<Url>,
     #[command(flatten)]
+    tls: TlsOptions,
+    #[command(flatten)]
     limits: Limits,
     /// How much to write to standard error; debug has every request and decision
     #[arg(long, value_name = "LEVEL", default_value = "info")]
@@ -64,8 +76,9 @@ impl Serve {
         log::start(self.log)?;
         scopeguard::defer!(log::flush());
         let live = Live::start(context, |line| crate::confine::note(&line))?;
-        let tokens = Arc::new(Tokens::load(&context.state)?);
-        replica::compare(&live, &tokens, self.public_url.as_ref())?;
+        let identities = Identities::load(&live)?;
+        let tls = self.tls.load()?;
+        replica::compare(&live, &identities.tokens, self.public_url.as_ref())?;
         let metrics = Arc::new(Metrics::default());
         let counted = Arc::clone(&metrics);
         live.current().watch(move |card, took| {
@@ -75,11 +88,14 @@ impl Serve {
         let server = Server {
             console: Console::new(
                 Arc::clone(&live),
-                Some(Arc::clone(&tokens)),
+                Some(Arc::clone(&identities)),
                 self.public_url,
+                tls.is_some(),
             )?,
+            seats: Seats::new(&live)?,
             live,
-            tokens,
+            identities,
+            tls,
             limits: self.limits,
             rate: Arc::new(Rate::new(self.limits.max_rate)),
             metrics,
@@ -87,7 +103,8 @@ impl Serve {
             stopping: watch::Sender::new(false),
         };
         let runtime = tokio::runtime::Runtime::new()?;
-        let served = runtime.block_on(server.listen(self.listen));
+        let (seats, stopping) = (Arc::clone(&server.seats), server.stopping.subscribe());
+        let served = runtime.block_on(seats.attend(stopping, server.listen(self.listen)));
         runtime.shutdown_timeout(LAST_WORK);
         served.map(|()| ExitCode::SUCCESS)
     }
@@ -127,7 +144,9 @@ fn origin(text: &str) -> Result<Url, &'static str> {
 struct Server {
     console: Arc<Console>,
     live: Arc<Live>,
-    tokens: Arc<Tokens>,
+    identities: Arc<Identities>,
+    seats: Arc<Seats>,
+    tls: Option<Tls>,
     limits: Limits,
     rate: Arc<Rate>,
     metrics: Arc<Metrics>,
@@ -142,16 +161,17 @@ impl Server {
             format!("cannot listen on {address}; choose another address with --listen")
         })?;
         let address = listener.local_addr()?;
-        say_line(&format!("listening on http://{address}"))?;
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        say_line(&format!("listening on {scheme}://{address}"))?;
         let is_shared = self.live.current().store().is_shared();
         let store = if is_shared { "postgresql" } else { "sqlite" };
         log::info(
             "started",
             json!({ "address": address, "store": store, "version": env!("CARGO_PKG_VERSION") }),
         );
-        if !address.ip().is_loopback() {
+        if !address.ip().is_loopback() && self.tls.is_none() {
             let message = format!(
-                "other machines can reach {address}, and tokens travel unencrypted; put a TLS proxy in front of it"
+                "other machines can reach {address}, and tokens travel unencrypted; pass --tls-cert and --tls-key, or put a TLS proxy in front of it"
             );
             log::warn("unencrypted", json!({ "message": message }));
         }
@@ -187,6 +207,7 @@ impl Server {
             Failure::new(status, format!("{what}; /v1/openapi.json lists the routes"))
         };
         api::router()
+            .merge(mcp::router())
             .merge(Arc::clone(&self.console).router())
             .fallback(move || unknown(StatusCode::NOT_FOUND, "there is no such route"))
             .method_not_allowed_fallback(move || {

@@ -1,20 +1,35 @@
-//! Who is calling: the host, an approver, or the agent of one session.
+//! Who is calling: the host, an approver, the agent of one session, or a principal's MCP client.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use sluicegate_monitor::{Login, Principal};
 
 const SHORTEST_TOKEN: usize = 32;
+const CLIENT_PREFIX: &str = "sgc_";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Caller {
     Host,
+    /// Whoever holds the approver token.
     Approver,
+    /// An approver whom the issuer has named.
+    Person {
+        login: Login,
+        expires_at: Timestamp,
+    },
+    /// An MCP client, which can use `/mcp` and nothing else.
+    Client {
+        principal: Principal,
+        expires_at: Timestamp,
+    },
     Agent {
         session: String,
         expires_at: Option<Timestamp>,
@@ -72,7 +87,41 @@ impl Tokens {
         format!("{claim}.{}", hex::encode(tag))
     }
 
+    /// A token with which the MCP clients of `principal` reach `/mcp`. It states no roles.
+    pub fn for_client(&self, principal: &Principal, expires_at: Timestamp) -> String {
+        let Principal {
+            user,
+            tenant,
+            agent,
+            ..
+        } = principal;
+        let claim = serde_json::json!([user, tenant, agent, expires_at]).to_string();
+        let claim = BASE64_URL_SAFE_NO_PAD.encode(claim);
+        let tag = keyed(&self.mac, "client:", &claim).finalize().into_bytes();
+        format!("{CLIENT_PREFIX}{claim}.{}", hex::encode(tag))
+    }
+
+    fn client(&self, token: &str) -> Option<Caller> {
+        let (claim, tag) = token.strip_prefix(CLIENT_PREFIX)?.split_once('.')?;
+        let mac = keyed(&self.mac, "client:", claim);
+        mac.verify_slice(&hex::decode(tag).ok()?).ok()?;
+        let claim = BASE64_URL_SAFE_NO_PAD.decode(claim).ok()?;
+        let (user, tenant, agent, expires_at): (String, _, String, _) =
+            serde_json::from_slice(&claim).ok()?;
+        let principal = Principal {
+            tenant,
+            ..Principal::new(user, agent)
+        };
+        Some(Caller::Client {
+            principal,
+            expires_at,
+        })
+    }
+
     pub fn identify(&self, token: &str) -> Option<Caller> {
+        if let Some(client) = self.client(token) {
+            return Some(client);
+        }
         let is = |purpose, text, tag| keyed(&self.mac, purpose, text).verify_slice(tag).is_ok();
         if is("token:", token, &self.host) {
             return Some(Caller::Host);

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use serde_json::json;
-use sluicegate_monitor::{Approval, Error, Store};
+use sluicegate_monitor::{Approval, Approver, Error, Store};
 
 use super::Answer;
 use crate::serve::Server;
@@ -15,27 +15,31 @@ const LONGEST_NAME: usize = 256;
 
 pub async fn list(
     State(server): State<Server>,
-    _: AsApprover,
+    who: AsApprover,
 ) -> Result<Json<Vec<Approval>>, Failure> {
-    server
+    let mut waiting = server
         .with_monitor(|monitor| monitor.store().waiting())
-        .await
-        .map(Json)
+        .await?;
+    waiting.retain(|approval| who.sees(&approval.card.tenant));
+    Ok(Json(waiting))
 }
 
-pub async fn grants(State(server): State<Server>, _: AsApprover) -> Answer {
-    let grants = server.with_monitor(|monitor| monitor.store().grants());
-    Ok(Json(json!(grants.await?)))
+pub async fn grants(State(server): State<Server>, who: AsApprover) -> Answer {
+    let mut grants = server
+        .with_monitor(|monitor| monitor.store().grants())
+        .await?;
+    grants.retain(|grant| who.sees(&grant.tenant));
+    Ok(Json(json!(grants)))
 }
 
 pub async fn approve(
     State(server): State<Server>,
-    _: AsApprover,
+    who: AsApprover,
     id: DecisionId,
     mut fields: Fields,
 ) -> Answer {
     let remember = fields.optional("remember")?;
-    answer(server, id, fields, move |store, id, by| {
+    answer(server, who, id, fields, move |store, id, by| {
         store.approve(id, by, remember)
     })
     .await
@@ -43,12 +47,12 @@ pub async fn approve(
 
 pub async fn deny(
     State(server): State<Server>,
-    _: AsApprover,
+    who: AsApprover,
     id: DecisionId,
     mut fields: Fields,
 ) -> Answer {
     let note: Option<String> = fields.optional("note")?;
-    answer(server, id, fields, move |store, id, by| {
+    answer(server, who, id, fields, move |store, id, by| {
         store.deny(id, by, note.as_deref())
     })
     .await
@@ -56,28 +60,43 @@ pub async fn deny(
 
 pub async fn revoke(
     State(server): State<Server>,
-    _: AsApprover,
+    who: AsApprover,
     id: DecisionId,
     fields: Fields,
 ) -> Answer {
-    answer(server, id, fields, |store, id, by| store.revoke(id, by)).await
+    answer(server, who, id, fields, |store, id, by| {
+        store.revoke(id, by)
+    })
+    .await
 }
 
 async fn answer(
     server: Server,
+    AsApprover(login): AsApprover,
     DecisionId(id): DecisionId,
     mut fields: Fields,
-    record: impl FnOnce(&Store, &str, &str) -> Result<(), Error> + Send + 'static,
+    record: impl FnOnce(&Store, &str, Approver) -> Result<(), Error> + Send + 'static,
 ) -> Answer {
-    let approver: String = fields.required("approver")?;
+    let approver = match (login, fields.optional::<String>("approver")?) {
+        (Some(login), Some(name)) if name != login.name => {
+            return Err(Failure::invalid(
+                "this token names its approver; leave `approver` out",
+            ));
+        }
+        (Some(login), _) => {
+            (login.tenant.into_iter()).fold(Approver::new(login.name), Approver::within)
+        }
+        (None, Some(name)) => Approver::new(name),
+        (None, None) => fields.required::<String>("approver")?.into(),
+    };
     fields.finish()?;
-    if !(1..=LONGEST_NAME).contains(&approver.len()) {
+    if !(1..=LONGEST_NAME).contains(&approver.name().len()) {
         let message = format!("`approver` needs a name of 1 to {LONGEST_NAME} bytes");
         return Err(Failure::invalid(message));
     }
     server
         .with_monitor(move |monitor| {
-            record(monitor.store(), &id, &approver)?;
+            record(monitor.store(), &id, approver)?;
             Ok(Json(
                 json!({ "state": monitor.store().approval_state(&id)? }),
             ))

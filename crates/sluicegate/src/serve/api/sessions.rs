@@ -69,7 +69,7 @@ fn lifetime(fields: &mut Fields) -> Result<Option<Duration>, Failure> {
 }
 
 fn opened(server: &Server, id: &SessionId, expires_at: Option<Timestamp>) -> Json<Value> {
-    let agent_token = server.tokens.for_agent(id.as_str(), expires_at);
+    let agent_token = server.identities.tokens.for_agent(id.as_str(), expires_at);
     Json(json!({ "session_id": id, "agent_token": agent_token, "expires_at": expires_at }))
 }
 

@@ -19,7 +19,7 @@ use crate::serve::tokens::Caller;
 
 const CODE: &str = "code";
 const CODE_LIFETIME: Duration = Duration::from_secs(600);
-const LOGIN_LIFETIME: Duration = Duration::from_secs(12 * 3600);
+pub const LOGIN_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 
 /// A code that signs in once, at any console over the same state.
 pub fn invite(store: &Store, login: &Login) -> Result<String, Error> {
@@ -59,28 +59,43 @@ pub async fn sign_in(
     body: Result<Json<Credentials>, JsonRejection>,
 ) -> Answer {
     let Json(given) = body.map_err(Failure::invalid)?;
-    let token = console.run(move |console, store| {
-        let secret = given.secret.trim();
-        let login = match console
-            .tokens
-            .as_ref()
-            .and_then(|tokens| tokens.identify(secret))
-        {
-            Some(Caller::Approver) => Some(Login::new(&given.name, None)?),
-            _ => store.take_login(CODE, secret)?,
-        };
-        let issue = |login| {
-            lock(&console.opener).take();
-            store.issue_login(&console.audience, &login, LOGIN_LIFETIME)
-        };
-        login.map(issue).transpose()
-    });
-    let refused = || {
+    let secret = given.secret.trim().to_owned();
+    let tokens = console.identities.as_ref().map(|it| &it.tokens);
+    if tokens.and_then(|tokens| tokens.identify(&secret)) == Some(Caller::Approver) {
+        return open(console, Login::new(&given.name, None)?, LOGIN_LIFETIME).await;
+    }
+    let is_jwt = secret.matches('.').count() == 2;
+    if is_jwt && console.live.current().policy().oidc().is_some() {
+        let (login, time_left) = person(&console, &secret).await?;
+        return open(console, login, time_left.min(LOGIN_LIFETIME)).await;
+    }
+    let invited = Arc::clone(&console).run(move |_, store| store.take_login(CODE, &secret));
+    let login = invited.await?.ok_or_else(|| {
         unknown(
             "this code is wrong, used or over ten minutes old; `sluicegate invite` makes a new one",
         )
-    };
-    Ok(Json(json!({ "token": token.await?.ok_or_else(refused)? })))
+    })?;
+    open(console, login, LOGIN_LIFETIME).await
+}
+
+/// The approver whom a JWT names, and the time that it has left.
+pub async fn person(console: &Console, token: &str) -> Result<(Login, Duration), Failure> {
+    let identities = console.identities.as_ref();
+    let identities = identities.ok_or_else(|| unknown("this page takes only its own code"))?;
+    match identities.identify(token).await? {
+        Caller::Person { login, expires_at } => {
+            let time_left = jiff::Timestamp::now().duration_until(expires_at);
+            Ok((login, time_left.try_into().unwrap_or_default()))
+        }
+        _ => Err(unknown("this token is an agent's, and cannot approve")),
+    }
+}
+
+pub async fn open(console: Arc<Console>, login: Login, lifetime: Duration) -> Answer {
+    lock(&console.opener).take();
+    let token =
+        console.run(move |console, store| store.issue_login(&console.audience, &login, lifetime));
+    Ok(Json(json!({ "token": token.await? })))
 }
 
 pub async fn sign_out(

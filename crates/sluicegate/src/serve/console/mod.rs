@@ -1,6 +1,7 @@
 //! The web console: one page with no outside assets, and the JSON routes that only it uses.
 
 mod inbox;
+mod issuer;
 mod logins;
 mod popup;
 mod records;
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use axum::extract::DefaultBodyLimit;
-use axum::http::header;
+use axum::http::{HeaderMap, header};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use reqwest::Url;
@@ -22,7 +23,7 @@ use tempfile::NamedTempFile;
 pub use self::logins::invite;
 pub use self::popup::Popup;
 use super::failure::Failure;
-use super::tokens::Tokens;
+use super::identities::Identities;
 use crate::live::{Live, lock};
 
 const LARGEST_BODY: usize = 16 << 10;
@@ -67,7 +68,7 @@ type Answer = Result<Json<Value>, Failure>;
 
 pub struct Console {
     live: Arc<Live>,
-    tokens: Option<Arc<Tokens>>,
+    identities: Option<Arc<Identities>>,
     /// Where a login is good: at the public address, for every replica, or else in this process only,
     /// so that a page's token is of no use to whoever listens on the port next.
     audience: String,
@@ -75,16 +76,18 @@ pub struct Console {
     opener: Mutex<Option<NamedTempFile>>,
     /// Where a proxy serves it, if under a name.
     public_url: Option<Url>,
+    has_tls: bool,
     /// When a page that a person could see last asked what waits.
     watched_at: Mutex<Option<Instant>>,
 }
 
 impl Console {
-    /// With `tokens`, the approver token signs in too.
+    /// With `identities`, an approver's token signs in too.
     pub(super) fn new(
         live: Arc<Live>,
-        tokens: Option<Arc<Tokens>>,
+        identities: Option<Arc<Identities>>,
         public_url: Option<Url>,
+        has_tls: bool,
     ) -> anyhow::Result<Arc<Self>> {
         let audience = match &public_url {
             Some(url) => url.to_string(),
@@ -92,12 +95,31 @@ impl Console {
         };
         Ok(Arc::new(Self {
             live,
-            tokens,
+            identities,
             audience,
             opener: Mutex::default(),
             public_url,
+            has_tls,
             watched_at: Mutex::default(),
         }))
+    }
+
+    /// Whether a browser's request comes from a page of this server's own.
+    pub(super) fn is_own_origin(&self, headers: &HeaderMap) -> bool {
+        shield::objection(headers, self.public_url.as_ref()).is_none()
+    }
+
+    /// The scheme, host and port under which the caller knows this server.
+    pub(super) fn origin(&self, headers: &HeaderMap) -> String {
+        let named = || {
+            let host = headers.get(header::HOST)?.to_str().ok()?;
+            let scheme = if self.has_tls { "https" } else { "http" };
+            Url::parse(&format!("{scheme}://{host}"))
+                .ok()
+                .filter(|_| !host.contains('"'))
+        };
+        let url = self.public_url.clone().or_else(named);
+        url.as_ref().map(crate::oauth::origin).unwrap_or_default()
     }
 
     pub(super) fn router<State>(self: Arc<Self>) -> Router<State> {
@@ -111,6 +133,8 @@ impl Console {
             });
         files
             .route("/console/login", post(logins::sign_in))
+            .route("/console/issuer", get(issuer::offer).post(issuer::leave))
+            .route("/console/issuer/return", post(issuer::come_back))
             .route("/console/logout", post(logins::sign_out))
             .route("/console/inbox", get(inbox::list))
             .route(

@@ -84,7 +84,7 @@ impl Popup {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
-        let console = Console::new(Arc::clone(&self.live), None, None)?;
+        let console = Console::new(Arc::clone(&self.live), None, None, false)?;
         let router: axum::Router = Arc::clone(&console).router();
         std::thread::Builder::new().spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread()

@@ -39,7 +39,7 @@ pub async fn check(State(console): State<Arc<Console>>, request: Request, next: 
     response
 }
 
-fn objection(headers: &HeaderMap, public: Option<&Url>) -> Option<&'static str> {
+pub fn objection(headers: &HeaderMap, public: Option<&Url>) -> Option<&'static str> {
     let host = headers
         .get(header::HOST)
         .and_then(|host| host.to_str().ok());

@@ -51,6 +51,10 @@ function signedOut() {
   $("#bar").hidden = true;
   $("#sign-in").hidden = false;
   $("#sign-in input").focus();
+  api("issuer").then(
+    ({ is_offered }) => Object.assign($("#at-issuer"), { hidden: !is_offered }),
+    (error) => warn(error.message),
+  );
 }
 
 async function poll() {
@@ -79,8 +83,8 @@ async function poll() {
   await (before ? follow?.(waiting) : show());
 }
 
-async function signIn(credentials) {
-  localStorage.token = (await api("login", credentials)).token;
+async function signIn(credentials, route = "login") {
+  localStorage.token = (await api(route, credentials)).token;
   $("#sign-in").reset();
   await poll();
 }
@@ -88,11 +92,25 @@ async function signIn(credentials) {
 $("#sign-in").onsubmit = guarded($("#sign-in .problem"), ({ target }) =>
   signIn(Object.fromEntries(new FormData(target))),
 );
+$("#at-issuer").onclick = guarded($("#sign-in .problem"), async () => {
+  const { address, attempt } = await api("issuer", {});
+  sessionStorage.away = JSON.stringify({ attempt, hash: location.hash });
+  location.assign(address);
+});
 $("#sign-out").onclick = () => api("logout", {}).finally(signedOut);
 addEventListener("hashchange", show);
 
 const code = place().query.get("code");
-if (code) {
+const query = Object.fromEntries(new URLSearchParams(location.search));
+if (query.state && sessionStorage.away) {
+  const { attempt, hash } = JSON.parse(sessionStorage.away);
+  sessionStorage.removeItem("away");
+  history.replaceState(null, "", `/${hash}`);
+  await signIn({ attempt, query }, "issuer/return").catch((error) => {
+    signedOut();
+    $("#sign-in .problem").append(h("span", error.message));
+  });
+} else if (code) {
   history.replaceState(null, "", location.hash.split("?")[0]);
   await signIn({ secret: code }).catch(signedOut);
 } else {

@@ -1,0 +1,102 @@
+//! Signing in at the issuer under `[oidc]`. The page keeps the attempt while it is away, so any
+//! replica can finish it, and no other browser can.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context as _, anyhow};
+use axum::Json;
+use axum::extract::State;
+use axum::extract::rejection::JsonRejection;
+use axum::http::{HeaderMap, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::logins::{self, LOGIN_LIFETIME};
+use super::{Answer, Console};
+use crate::oauth::{Attempt, Client, Issuer};
+use crate::serve::failure::Failure;
+
+/// Whether the sign-in page should offer this way.
+pub async fn offer(State(console): State<Arc<Console>>) -> Json<Value> {
+    let monitor = console.live.current();
+    let has_approvers = monitor
+        .policy()
+        .oidc()
+        .is_some_and(|it| it.approvers.is_some());
+    Json(json!({ "is_offered": has_approvers && console.identities.is_some() }))
+}
+
+pub async fn leave(State(console): State<Arc<Console>>, headers: HeaderMap) -> Answer {
+    let starting = async {
+        let (issuer, client, scope) = meet(&console).await?;
+        let attempt = Attempt::new(format!("{}/", console.origin(&headers)))?;
+        let address = attempt.address(&issuer, &client, &[("scope", &scope)])?;
+        anyhow::ensure!(
+            matches!(address.scheme(), "http" | "https"),
+            "its page to sign in on is not a web page"
+        );
+        Ok(Json(
+            json!({ "address": address.as_str(), "attempt": attempt }),
+        ))
+    };
+    starting
+        .await
+        .map_err(|error| failed(StatusCode::SERVICE_UNAVAILABLE, &error))
+}
+
+#[derive(Deserialize)]
+pub struct Return {
+    attempt: Attempt,
+    /// What the issuer sent the browser back with.
+    query: HashMap<String, String>,
+}
+
+pub async fn come_back(
+    State(console): State<Arc<Console>>,
+    body: Result<Json<Return>, JsonRejection>,
+) -> Answer {
+    #[derive(Deserialize)]
+    struct Granted {
+        id_token: String,
+    }
+    let Json(Return { attempt, query }) = body.map_err(Failure::invalid)?;
+    let finishing = async {
+        let (issuer, client, _) = meet(&console).await?;
+        attempt
+            .finish::<Granted>(&issuer, &client, &query, &[])
+            .await
+    };
+    let granted = finishing
+        .await
+        .map_err(|error| failed(StatusCode::UNAUTHORIZED, &error))?;
+    let (login, _) = logins::person(&console, &granted.id_token).await?;
+    logins::open(console, login, LOGIN_LIFETIME).await
+}
+
+/// The issuer, who the console is to it, and the scopes to ask for.
+async fn meet(console: &Console) -> anyhow::Result<(Issuer, Client, String)> {
+    let monitor = console.live.current();
+    let oidc = monitor
+        .policy()
+        .oidc()
+        .filter(|_| console.identities.is_some());
+    let (oidc, approvers) = oidc
+        .and_then(|oidc| Some((oidc, oidc.approvers.as_ref()?)))
+        .context("the config has no [oidc.approvers]")?;
+    let secret = approvers
+        .client_secret
+        .clone()
+        .map_err(|unset| anyhow!(unset))?;
+    let issuer = Issuer::discover(&oidc.issuer).await?;
+    let client = Client::known(&issuer, approvers.client_id.clone(), secret)?;
+    let scope = format!("openid {}", approvers.scopes.join(" "));
+    Ok((issuer, client, scope.trim_end().to_owned()))
+}
+
+fn failed(status: StatusCode, error: &anyhow::Error) -> Failure {
+    Failure::new(
+        status,
+        format!("cannot sign you in at the provider: {error:#}"),
+    )
+}
