@@ -17,26 +17,33 @@ const onElicitation = record(events.elicitations, elicited);
 const onSampling = record(events.samplings, sampled);
 const onprogress = ({ progress, total }) => events.progress.push([progress, total]);
 
+function transport(Stdio, Http) {
+  if (!launch.url) return new Stdio(launch);
+  const headers = { Authorization: `Bearer ${launch.token}` };
+  return new Http(new URL(launch.url), { requestInit: { headers } });
+}
+
 async function connectLegacy() {
   const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
   const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+  const http = require("@modelcontextprotocol/sdk/client/streamableHttp.js");
   const types = require("@modelcontextprotocol/sdk/types.js");
   const client = new Client(identity, { capabilities });
   client.setNotificationHandler(types.LoggingMessageNotificationSchema, onLog);
   client.setRequestHandler(types.ElicitRequestSchema, onElicitation);
   if (sampling) client.setRequestHandler(types.CreateMessageRequestSchema, onSampling);
-  await client.connect(new StdioClientTransport(launch));
+  await client.connect(transport(StdioClientTransport, http.StreamableHTTPClientTransport));
   return { client, callTool: (params) => client.callTool(params, undefined, { onprogress }) };
 }
 
 async function connectModern() {
-  const { Client, LOG_LEVEL_META_KEY } = require("@modelcontextprotocol/client");
+  const { Client, LOG_LEVEL_META_KEY, ...http } = require("@modelcontextprotocol/client");
   const { StdioClientTransport } = require("@modelcontextprotocol/client/stdio");
   const client = new Client(identity, { capabilities, versionNegotiation: { mode: "auto" } });
   client.setNotificationHandler("notifications/message", onLog);
   client.setRequestHandler("elicitation/create", onElicitation);
   if (sampling) client.setRequestHandler("sampling/createMessage", onSampling);
-  await client.connect(new StdioClientTransport(launch));
+  await client.connect(transport(StdioClientTransport, http.StreamableHTTPClientTransport));
   const _meta = { [LOG_LEVEL_META_KEY]: "debug" };
   return { client, callTool: (params) => client.callTool({ ...params, _meta }, { onprogress }) };
 }

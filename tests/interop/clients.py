@@ -3,13 +3,15 @@
 import json
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 
+import httpx2
 import mcp
 from anyio.from_thread import start_blocking_portal
 from mcp import types
+from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter
 
 from binary import PATIENCE, ROOT
@@ -49,6 +51,7 @@ class Client:
 
 
 def connect(kind, launch, sampling):
+    """`launch` holds a `command` with its `args`, or a `url` with its `token`."""
     sdk, era = kind.split("-")
     return {"python": _python, "typescript": _typescript}[sdk](era == "modern", launch, sampling)
 
@@ -79,6 +82,16 @@ def _plain(model, **options):
     return model.model_dump(mode="json", by_alias=True, exclude_unset=True, **options)
 
 
+@asynccontextmanager
+async def _http(url, token):
+    headers = {"Authorization": f"Bearer {token}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, trust_env=False, timeout=PATIENCE) as http,
+        streamable_http_client(url, http_client=http) as streams,
+    ):
+        yield streams
+
+
 @contextmanager
 def _python(modern, launch, sampling):
     events = {"progress": [], "logs": [], "elicitations": [], "samplings": []}
@@ -94,7 +107,7 @@ def _python(modern, launch, sampling):
         events["progress"].append([progress, total])
 
     sdk = mcp.Client(
-        mcp.StdioServerParameters(**launch),
+        _http(**launch) if "url" in launch else mcp.StdioServerParameters(**launch),
         mode="auto" if modern else "legacy",
         read_timeout_seconds=PATIENCE,
         log_level="debug",

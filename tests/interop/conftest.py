@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import clients
+from gate import Gate
+from issuer import Issuer
 from rig import Rig
 
 
@@ -13,6 +15,24 @@ def rig(request, binary, tmp_path):
     """Runs the test once with each official client."""
     with ExitStack() as exit_stack:
         yield Rig(binary, tmp_path.resolve(), request.param, exit_stack)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as exit_stack:
+        yield exit_stack
+
+
+@pytest.fixture
+def gate(binary, tmp_path, stack):
+    """`sluicegate serve`, not yet started. It stops before the servers on `stack` do."""
+    with ExitStack() as exit_stack:
+        yield Gate(binary, tmp_path.resolve(), exit_stack)
+
+
+@pytest.fixture
+def issuer(stack):
+    return stack.enter_context(Issuer())
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def stopped(result, *reason_codes):
     return decision
 
 
-def _node_server(name):
+def node_server(name):
     return [
         clients.NODE,
         f"{clients.NODE_MODULES}/@modelcontextprotocol/server-{name}/dist/index.js",
@@ -49,9 +49,9 @@ class Rig:
         self._command = [binary, "--config", str(self._config)]
         self._exit_stack = exit_stack
         self._servers = {
-            "filesystem": [*_node_server("filesystem"), str(self.files)],
-            "memory": ["env", f"MEMORY_FILE_PATH={self.memory}", *_node_server("memory")],
-            "everything": _node_server("everything"),
+            "filesystem": [*node_server("filesystem"), str(self.files)],
+            "memory": ["env", f"MEMORY_FILE_PATH={self.memory}", *node_server("memory")],
+            "everything": node_server("everything"),
             "git": [sys.executable, "-m", "mcp_server_git"],
             # With Node.js on its PATH, this server would have npm install Readability.js.
             "fetch": ["env", f"PATH={folder / 'empty'}", sys.executable]
