@@ -1,7 +1,12 @@
 """Who can use the console's routes, and what they get to see."""
 
 import json
+import subprocess
 
+import pytest
+from playwright.sync_api import expect
+
+from binary import ROOT
 from stage import Stage
 
 APPROVE = {"verb": "approve"}
@@ -96,3 +101,29 @@ def test_passages_can_be_switched_off(stage):
         call = stopped_call(stage, "acme")[1]
         assert ("Write to" in stage.http(f"/console/approvals/{call}", token=token)[2]) == is_kept
         stage.set("passages = false" if is_kept else "")
+
+
+@pytest.mark.parametrize("groups", [["approvers"], ["staff"]])
+def test_single_sign_on_lets_in_only_an_approver_and_only_to_their_tenant(stage, page, groups):
+    visitor = json.dumps({"sub": "lead", "org": "acme", "groups": groups})
+    command = [ROOT / "target/tools/python/bin/python", ROOT / "tests/support/issuer.py", visitor]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as issuer:
+        settings = f"""
+            [oidc]
+            issuer = "{issuer.stdout.readline().decode().strip()}"
+            audience = "agents"
+            claims = {{ tenant = "org", roles = "groups" }}
+            approvers = {{ client_id = "console", role = "approvers" }}"""
+        stage.edit(lambda text: text + settings)
+        stage.serve()
+        for tenant in ["acme", "globex"]:
+            stopped_call(stage, tenant)
+        page.goto(stage.url)
+        page.get_by_role("button", name="Use single sign-on").click()
+        if "approvers" in groups:
+            expect(page.locator("#who")).to_have_text("lead · acme")
+            expect(page.locator("#count")).to_have_text("1")
+        else:
+            expect(page.get_by_text("lacks the role")).to_be_visible()
+            expect(page.get_by_role("navigation")).to_be_hidden()
+        assert "code=" not in page.url

@@ -1,4 +1,4 @@
-"""Servers of the official Python SDK on loopback, with a record of each request that reaches them."""
+"""Servers of the official Python SDK on loopback, with a record of each request to them."""
 
 import json
 import socket
@@ -45,6 +45,7 @@ class Shop:
     def __init__(self, era):
         self.era = era
         self.orders = []
+        self.version = 1
         self.requests = []
         self.intercept = lambda _request, _message: None
         self.loses_answers = False
@@ -59,6 +60,15 @@ class Shop:
         def order(item: str) -> str:
             self.orders.append(item)
             return "ordered"
+
+        @server.tool()
+        def look(item: str) -> dict[str, str | int]:
+            return {"item": item, "version": self.version}
+
+        @server.tool()
+        def scrap(item: str) -> str:
+            self.orders.append(f"no {item}")
+            return "scrapped"
 
         @server.tool()
         def whoami(context: Context) -> str:

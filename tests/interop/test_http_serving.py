@@ -1,4 +1,4 @@
-"""What the gateway does on standard streams, it does at `/mcp`; and what only HTTP can get wrong."""
+"""The gateway does at `/mcp` what it does on standard streams, and gets HTTP right."""
 
 import json
 

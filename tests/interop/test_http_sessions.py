@@ -178,5 +178,5 @@ def test_a_handle_is_of_use_to_its_own_principal_alone(gate):
     assert ben.call("send", to=COLLEAGUE, body=handle)["isError"]
     assert mail.calls("send") == []
     succeeded(ana.call("send", to=COLLEAGUE, body=handle))
-    assert mail.calls("send") == [{"to": COLLEAGUE, "body": "the plan"}]
-    assert succeeded(ana.call("reveal", handle=handle)) == "the plan"
+    assert mail.calls("send") == [{"to": COLLEAGUE, "body": {"note": "the plan"}}]
+    assert "the plan" in succeeded(ana.call("reveal", handle=handle))

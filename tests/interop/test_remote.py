@@ -89,6 +89,22 @@ def test_an_expired_session_is_renewed_and_the_effect_happens_once(gate, open_sh
     assert gate.executions() == ["committed"] * 3
 
 
+def test_an_error_that_only_speaks_of_a_session_does_not_repeat_the_call(gate, open_shop):
+    shop = open_shop("legacy")
+    client = gate.start().user("ana")
+
+    def fail_late(_, message):
+        error = {"code": -32000, "message": "the browser has no such session id"}
+        answer = {"jsonrpc": "2.0", "id": message.get("id"), "error": error}
+        return message.get("method") == "tools/call" and JSONResponse(answer, 400)
+
+    shop.intercept = fail_late
+    assert "no such session id" in client.try_call("order", item="tea").text
+    assert sum(it.get("method") == "tools/call" for _, it in shop.requests) == 1
+    shop.intercept = lambda *_: None
+    succeeded(client.call("order", item="rice"))
+
+
 @each_era
 def test_a_call_whose_answer_is_lost_is_not_sent_again(gate, open_shop, era):
     shop = open_shop(era)
@@ -116,6 +132,28 @@ def test_a_refusal_at_the_door_failed_and_a_servers_error_is_unknown(gate, open_
         assert execution(client.call("order", item=str(n))) == ending
     assert sum(it.get("method") == "tools/call" for _, it in shop.requests) == 4
     assert elsewhere.requests == []
+
+
+@each_era
+def test_an_approved_calls_resource_is_read_again_before_it_runs(gate, open_shop, era):
+    shop = open_shop(era)
+    gate.add("""
+        tools.look.effects = ["read"]
+        tools.look.returns = { trust = "own" }
+        tools.look.vouches."$.item" = { kind = "item", version = "version" }
+        [servers.shop.tools.scrap]
+        effects = ["irreversible"]
+        targets."$.item" = "item"
+        resource = "$.item"
+        reread = { tool = "look", arguments = { item = "$.item" } }""")
+    client = gate.start().user("ana", era)
+    for version in [2, 2]:
+        asked = stopped(client.call("scrap", item="tea"), "IRREVERSIBLE", "UNVOUCHED_TARGET")
+        gate.cli("approve", asked["decision_id"], "--yes")
+        shop.version = version
+    assert shop.orders == []
+    succeeded(client.call("scrap", item="tea"))
+    assert shop.orders == ["no tea"]
 
 
 @pytest.fixture

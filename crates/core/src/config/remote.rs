@@ -40,6 +40,12 @@ pub struct ServerAddress {
     pub headers: Vec<(String, String)>,
 }
 
+impl ServerAddress {
+    pub fn has_authorization(&self) -> bool {
+        self.headers.iter().any(|(name, _)| name == "authorization")
+    }
+}
+
 impl Remote {
     pub fn build(table: &ServerTable, problems: &mut Problems) -> Option<Self> {
         let written = table.url.as_ref()?;

@@ -58,27 +58,36 @@ impl Login {
         let address = address.with_context(|| {
             format!("`{name}` has no `url`; a local server takes its credentials from `env`")
         })?;
+        self.complete(context, address)?;
+        say!(
+            "Signed in to `{name}`. `sluicegate tools classify {name}` drafts contracts for its tools."
+        )?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub fn to(server: &str) -> Self {
+        Self {
+            server: server.to_owned(),
+            client_id: None,
+            scopes: Vec::new(),
+            port: None,
+        }
+    }
+
+    /// Takes the user through the sign-in, and saves its tokens.
+    pub fn complete(&self, context: &Context, address: ServerAddress) -> Result<()> {
+        let name = &self.server;
         ensure!(
-            address
-                .headers
-                .iter()
-                .all(|(header, _)| header != "authorization"),
+            !address.has_authorization(),
             "`{name}` has an `Authorization` in its `headers`, which would be sent instead; remove it first"
         );
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let saved = runtime
+        let saved = runtime()?
             .block_on(self.sign_in(address))
             .with_context(|| format!("cannot sign in to `{name}`"))?;
         make_state_folder(context)?;
         let file = Saved::file(context, name);
         let _alone = Saved::lock(&file)?;
-        saved.write(&file)?;
-        say!(
-            "Signed in to `{name}`. `sluicegate tools classify {name}` drafts contracts for its tools."
-        )?;
-        Ok(ExitCode::SUCCESS)
+        saved.write(&file)
     }
 
     async fn sign_in(&self, address: ServerAddress) -> Result<Saved> {
@@ -128,6 +137,18 @@ impl Login {
             .await?;
         Ok(Saved::new(address.url, resource.resource, client, granted))
     }
+}
+
+/// Whether the server has no credentials in its entry, and names an authorization server.
+pub fn is_offered(address: &ServerAddress) -> bool {
+    !address.has_authorization()
+        && runtime().is_ok_and(|runtime| runtime.block_on(Resource::discover(address)).is_ok())
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }
 
 /// The query that the browser comes back with. Any page can call on this port, so only the right

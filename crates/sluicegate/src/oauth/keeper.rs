@@ -91,10 +91,7 @@ impl Keeper {
         Self {
             server: server.to_owned(),
             url: address.url.clone(),
-            has_own_credentials: address
-                .headers
-                .iter()
-                .any(|(name, _)| name == "authorization"),
+            has_own_credentials: address.has_authorization(),
             file: Saved::file(context, server),
             held: Mutex::default(),
             sent: Mutex::default(),

@@ -191,7 +191,7 @@ impl Conversation {
             .notified(List::Tools.changed_notice(), Object::new(), None);
     }
 
-    fn expire(&self) {
+    pub fn expire(&self) {
         self.peer.retire();
         self.expired.send_replace(true);
     }

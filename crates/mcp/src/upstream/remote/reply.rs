@@ -121,6 +121,7 @@ impl<'a> Reading<'a> {
                 && String::from_utf8_lossy(&text)
                     .to_lowercase()
                     .contains("session id"));
+        let lost_session = lost_session && self.conversation.has_session();
         let is_greeting = matches!(method, "initialize" | "server/discover");
         match (status.as_u16(), rpc_error) {
             (401 | 403, _) => Err(NoReply::NotTaken(format!(
@@ -144,7 +145,12 @@ impl<'a> Reading<'a> {
                     NoReply::NotTaken(why)
                 })
             }
-            _ if lost_session && self.conversation.has_session() => Err(NoReply::Expired),
+            // It may be the tool that speaks of a session, after its effect.
+            (400, Some(error)) if is_ours && lost_session => {
+                self.conversation.expire();
+                Ok(Err(error))
+            }
+            _ if lost_session => Err(NoReply::Expired),
             (_, Some(error)) if is_ours || is_greeting => Ok(Err(error)),
             // The other era's greeting is worth trying.
             _ if is_greeting => Ok(Err(error(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use sluicegate_core::{LaunchError, pack};
 use sluicegate_monitor::PinnedServer;
 use toml_edit::{Array, InlineTable, Table, value};
@@ -11,11 +11,12 @@ use toml_edit::{Array, InlineTable, Table, value};
 use super::recognise::{Recognised, recognise};
 use super::survey::Candidate;
 use super::translate::Launch;
+use crate::commands::login::{self, Login};
 use crate::context::Context;
 use crate::setup::config_text::with_tables;
 use crate::setup::draft::Drafts;
 use crate::setup::inventory::{list_tools, parse};
-use crate::terminal::say;
+use crate::terminal::{confirm, say};
 
 pub struct Adoption {
     /// The whole config, with this server in it.
@@ -24,8 +25,13 @@ pub struct Adoption {
     pub tools: Option<PinnedServer>,
 }
 
-/// Starts the server, and shows what guarding it would mean.
-pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<Adoption> {
+/// Starts the server, and shows what guarding it would mean. With `may_ask`, the user can sign in to it.
+pub fn propose(
+    context: &Context,
+    text: &str,
+    candidate: &Candidate,
+    may_ask: bool,
+) -> Result<Adoption> {
     let Candidate { name, launch, .. } = candidate;
     let add = |launch: &Launch, known: Option<&Recognised>| {
         with_tables(text, &["servers"], [(name.as_str(), table(launch, known))])
@@ -38,13 +44,34 @@ pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<A
         .collect();
     // `npx` and `python -m` look for code in the current folder, which may be a stranger's project.
     let mut elsewhere = launch.clone();
-    elsewhere.cwd.get_or_insert_with(|| "~".into());
-    let listing = list_tools(
-        context,
-        &parse(context, &add(&elsewhere, None)?, variables)?,
-        name,
-        None,
-    );
+    if launch.url.is_none() {
+        elsewhere.cwd.get_or_insert_with(|| "~".into());
+    }
+    let policy = parse(context, &add(&elsewhere, None)?, variables)?;
+    let mut listing = list_tools(context, &policy, name, None);
+    let address = policy
+        .servers()
+        .get(name)
+        .map(|it| it.address(|variable| policy.host().variable(variable)));
+    // The client may be reaching it in a way that the gateway cannot, and must go on doing so.
+    if let (Err(cause), Some(Ok(Some(address)))) = (&listing, address) {
+        ensure!(
+            login::is_offered(&address),
+            "the gateway cannot use this remote server: {cause}"
+        );
+        ensure!(
+            may_ask,
+            "you must sign in to it; run `sluicegate init` at a terminal, without --yes"
+        );
+        ensure!(
+            confirm("  The gateway needs a sign-in of its own. Sign in now?")?,
+            "you did not sign in"
+        );
+        Login::to(name)
+            .complete(context, address)
+            .map_err(|error| anyhow!("{error:#}"))?;
+        listing = Ok(list_tools(context, &policy, name, None)?);
+    }
     if let Err(cause) = &listing {
         show_failure(cause)?;
     }
@@ -109,6 +136,13 @@ pub fn propose(context: &Context, text: &str, candidate: &Candidate) -> Result<A
 }
 
 pub fn recognised(launch: &Launch) -> Option<Recognised> {
+    if let Some(url) = &launch.url {
+        let is_github = url.starts_with("https://api.githubcopilot.com/mcp");
+        return is_github.then(|| Recognised {
+            pack: "github",
+            folders: Vec::new(),
+        });
+    }
     recognise(&[std::slice::from_ref(&launch.command), &launch.args].concat())
 }
 
@@ -144,7 +178,13 @@ fn roots(launch: &Launch, known: &Recognised) -> Vec<String> {
 
 fn table(launch: &Launch, known: Option<&Recognised>) -> Table {
     let mut table = Table::new();
-    table["command"] = value(&launch.command);
+    match &launch.url {
+        Some(url) => table["url"] = value(url),
+        None => table["command"] = value(&launch.command),
+    }
+    if !launch.headers.is_empty() {
+        table["headers"] = value(launch.headers.iter().collect::<InlineTable>());
+    }
     if !launch.args.is_empty() {
         table["args"] = value(launch.args.iter().collect::<Array>());
     }

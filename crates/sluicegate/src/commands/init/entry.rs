@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
+use super::translate::Replaced;
 use crate::setup::clients::document::Document;
 use crate::setup::clients::journal::Edit;
 use crate::setup::clients::variables::Syntax;
@@ -108,7 +109,7 @@ impl Entry {
         command: &str,
         args: &[String],
         env: &BTreeMap<String, String>,
-        drop_cwd: bool,
+        replaced: &Replaced,
     ) -> Vec<Edit> {
         let edit = |keys: &[&str], after: Option<Value>| Edit {
             path: self
@@ -127,9 +128,11 @@ impl Entry {
             edit(&["command"], Some(json!(command))),
             edit(&["args"], Some(json!(args))),
         ];
-        if drop_cwd {
-            edits.push(edit(&["cwd"], None));
-        }
+        edits.extend(
+            replaced
+                .iter()
+                .map(|(key, after)| edit(&[key], after.clone())),
+        );
         if !env.is_empty() && self.settings.get("env").is_none() {
             edits.push(edit(&["env"], Some(json!({}))));
         }

@@ -161,7 +161,7 @@ impl Init {
         }
         let is_new = !candidate.is_in_config && !agreed.servers.contains(name);
         let adoption = match is_new
-            .then(|| adopt::propose(context, &agreed.config, candidate))
+            .then(|| adopt::propose(context, &agreed.config, candidate, !self.yes))
             .transpose()
         {
             Ok(adoption) => adoption,

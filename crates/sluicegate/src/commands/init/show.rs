@@ -16,7 +16,7 @@ pub fn findings(places: &Places, survey: &Survey) -> Result<()> {
         0 if survey.guarded > 0 => return say!("There is no other MCP server to guard."),
         0 => {
             say!(
-                "Found no local MCP server to guard, here or in the files of Claude Desktop, Claude Code,"
+                "Found no MCP server to guard, here or in the files of Claude Desktop, Claude Code,"
             )?;
             return say!(
                 "Cursor, VS Code, Copilot, Codex, Gemini CLI or Pi. Add one to a client, and run this again."
@@ -26,7 +26,7 @@ pub fn findings(places: &Places, survey: &Survey) -> Result<()> {
         count => say!("Found {count} MCP servers to guard.")?,
     }
     say!(
-        "A guarded server's command moves to {}.",
+        "A guarded server's command or address moves to {}.",
         places.show(places.config)
     )?;
     say!("Its entry in the client keeps its name and settings, and starts this instead:")?;
@@ -48,10 +48,17 @@ pub fn candidate(places: &Places, candidate: &Candidate) -> Result<()> {
     };
     say!()?;
     say!("{}", candidate.name)?;
-    say!(
-        "  runs  {}",
-        words.map(quoted).collect::<Vec<_>>().join(" ")
-    )?;
+    match &launch.url {
+        Some(url) => say!("  at    {url}")?,
+        None => say!(
+            "  runs  {}",
+            words.map(quoted).collect::<Vec<_>>().join(" ")
+        )?,
+    }
+    if !launch.headers.is_empty() {
+        let names: Vec<&str> = launch.headers.keys().map(String::as_str).collect();
+        say!("  sends {}", names.join(", "))?;
+    }
     if !launch.env.is_empty() {
         say!(
             "  env   {}",

@@ -199,7 +199,7 @@ impl Places<'_> {
                 &text(self.program)?,
                 &args.map(Into::into),
                 &env,
-                translation.took_cwd,
+                &translation.replaced,
             ),
         })
     }

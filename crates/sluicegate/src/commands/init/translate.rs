@@ -1,5 +1,7 @@
 //! Turns a client's entry into a server of `sluicegate.toml`.
 
+mod remote;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -20,6 +22,8 @@ pub struct Launch {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub cwd: Option<String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
     pub timeout: Option<String>,
     pub startup_timeout: Option<String>,
 }
@@ -28,10 +32,11 @@ pub struct Translation {
     pub launch: Launch,
     /// What the client must add to the gateway's environment, in the client's own syntax.
     pub handed_on: BTreeMap<String, String>,
-    /// The entry's `cwd` has moved to `launch`. A client's gateways share a session only if they
-    /// start in the same folder.
-    pub took_cwd: bool,
+    pub replaced: Replaced,
 }
+
+/// Other settings of the entry that change. `None` is for one that has moved to the config.
+pub type Replaced = Vec<(&'static str, Option<Value>)>;
 
 /// The error says why the entry cannot be guarded.
 pub fn translate(entry: &Entry, home: &Path) -> Result<Translation> {
@@ -42,23 +47,21 @@ pub fn translate(entry: &Entry, home: &Path) -> Result<Translation> {
         "it is switched off; run `sluicegate init` again after switching it on"
     );
     ensure!(
-        has("command") || !["url", "httpUrl", "serverUrl"].into_iter().any(has),
-        "it is a remote server, and only local (stdio) servers can be guarded"
-    );
-    ensure!(
         !has("envFile"),
         "the variables in its `envFile` are not known here; list them under `env`"
     );
-    let command = settings["command"]
-        .as_str()
-        .filter(|text| !text.is_empty())
-        .context("it has no `command`")?;
-
     let mut translator = Translator {
         entry,
         syntax: entry.syntax(home),
         handed_on: BTreeMap::new(),
     };
+    if remote::is_remote(settings) {
+        return translator.remote();
+    }
+    let command = settings["command"]
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .context("it has no `command`")?;
     let mut launch = Launch {
         command: translator.word("", command)?,
         ..Launch::default()
@@ -86,30 +89,10 @@ pub fn translate(entry: &Entry, home: &Path) -> Result<Translation> {
     if folder.is_absolute() && (cwd.is_some() || !has("cwd")) {
         launch.cwd = Some(escape(&folder.to_string_lossy()));
     }
+    // A client's gateways share a session only if they start in the same folder.
     let took_cwd = cwd.is_some() && launch.cwd.is_some();
 
-    let duration = |key: &str, unit_ms: f64| {
-        let ms = (text(&settings[key])?.parse::<f64>().ok()? * unit_ms).round();
-        (ms >= 1.0).then(|| {
-            if ms % 1000.0 == 0.0 {
-                format!("{}s", ms / 1000.0)
-            } else {
-                format!("{ms}ms")
-            }
-        })
-    };
-    launch.startup_timeout = duration("startup_timeout_sec", 1000.0);
-    launch.timeout = match entry.location.client {
-        Client::Codex => duration("tool_timeout_sec", 1000.0),
-        Client::Pi => duration("timeout", 1000.0),
-        Client::Gemini => duration("timeout", 1.0),
-        _ => None,
-    };
-    Ok(Translation {
-        launch,
-        handed_on: translator.handed_on,
-        took_cwd,
-    })
+    Ok(translator.finish(launch, Vec::from_iter(took_cwd.then_some(("cwd", None)))))
 }
 
 struct Translator<'a> {
@@ -119,13 +102,43 @@ struct Translator<'a> {
 }
 
 impl Translator<'_> {
+    fn finish(self, mut launch: Launch, replaced: Replaced) -> Translation {
+        let (entry, settings) = (self.entry, &self.entry.settings);
+        let duration = |key: &str, unit_ms: f64| {
+            let ms = (text(&settings[key])?.parse::<f64>().ok()? * unit_ms).round();
+            (ms >= 1.0).then(|| {
+                if ms % 1000.0 == 0.0 {
+                    format!("{}s", ms / 1000.0)
+                } else {
+                    format!("{ms}ms")
+                }
+            })
+        };
+        launch.startup_timeout = duration("startup_timeout_sec", 1000.0);
+        launch.timeout = match entry.location.client {
+            Client::Codex => duration("tool_timeout_sec", 1000.0),
+            Client::Pi => duration("timeout", 1000.0),
+            Client::Gemini => duration("timeout", 1.0),
+            _ => None,
+        };
+        Translation {
+            launch,
+            handed_on: self.handed_on,
+            replaced,
+        }
+    }
+
     /// Translates the command or an argument.
     fn word(&mut self, flag: &str, written: &str) -> Result<String> {
-        let parts = self.syntax.argument(written);
+        self.value(&self.syntax.argument(written), flag, written)
+    }
+
+    /// `parts` are what the client makes of `written`.
+    fn value(&mut self, parts: &[Part], flag: &str, written: &str) -> Result<String> {
         let mut word = String::new();
         let mut needed = Vec::new();
-        let mut carry = constant(&parts).is_some_and(|text| is_secret(flag, &text));
-        for part in &parts {
+        let mut carry = constant(parts).is_some_and(|text| is_secret(flag, &text));
+        for part in parts {
             match part {
                 Part::ClientOnly => carry = true,
                 Part::Text(text) => {
@@ -147,7 +160,7 @@ impl Translator<'_> {
             }
         }
         if carry {
-            return self.carry(written);
+            return self.carry(parts, written);
         }
         needed.retain(|(name, _)| self.entry.settings["env"].get(name).is_none());
         self.handed_on.extend(needed);
@@ -155,10 +168,11 @@ impl Translator<'_> {
     }
 
     /// Leaves a whole argument in the client's file, for the client to work out and pass as a variable.
-    fn carry(&mut self, written: &str) -> Result<String> {
+    fn carry(&mut self, parts: &[Part], written: &str) -> Result<String> {
         ensure!(
             self.entry.location.client != Client::Pi
-                || constant(&self.syntax.env_value(written)).is_some(),
+                || constant(&self.syntax.env_value(written)).is_some()
+                || self.syntax.env_value(written) == parts,
             "one of its arguments holds a `$` or `!` that Pi would expand on the way to the gateway"
         );
         let carried = self

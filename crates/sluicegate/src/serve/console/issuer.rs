@@ -11,11 +11,15 @@ use axum::extract::rejection::JsonRejection;
 use axum::http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use super::logins::{self, LOGIN_LIFETIME};
 use super::{Answer, Console};
 use crate::oauth::{Attempt, Client, Issuer};
 use crate::serve::failure::Failure;
+
+/// Anybody can start a sign-in, so only a few at a time may trouble the issuer.
+static VISITS: Semaphore = Semaphore::const_new(4);
 
 /// Whether the sign-in page should offer this way.
 pub async fn offer(State(console): State<Arc<Console>>) -> Json<Value> {
@@ -29,6 +33,7 @@ pub async fn offer(State(console): State<Arc<Console>>) -> Json<Value> {
 
 pub async fn leave(State(console): State<Arc<Console>>, headers: HeaderMap) -> Answer {
     let starting = async {
+        let _turn = VISITS.acquire().await?;
         let (issuer, client, scope) = meet(&console).await?;
         let attempt = Attempt::new(format!("{}/", console.origin(&headers)))?;
         let address = attempt.address(&issuer, &client, &[("scope", &scope)])?;
@@ -62,6 +67,7 @@ pub async fn come_back(
     }
     let Json(Return { attempt, query }) = body.map_err(Failure::invalid)?;
     let finishing = async {
+        let _turn = VISITS.acquire().await?;
         let (issuer, client, _) = meet(&console).await?;
         attempt
             .finish::<Granted>(&issuer, &client, &query, &[])

@@ -166,8 +166,11 @@ fn toml_input(value: &Value) -> Result<toml_edit::Value> {
     Ok(match value {
         Value::String(text) => text.into(),
         Value::Array(items) => items.iter().map(toml_input).collect::<Result<_>>()?,
-        Value::Object(map) if map.is_empty() => toml_edit::InlineTable::new().into(),
-        _ => bail!("only text and lists of text can be edited in TOML"),
+        Value::Object(map) => {
+            let members = map.iter().map(|(key, value)| Ok((key, toml_input(value)?)));
+            members.collect::<Result<toml_edit::InlineTable>>()?.into()
+        }
+        _ => bail!("only text, and lists and tables of it, can be edited in TOML"),
     })
 }
 

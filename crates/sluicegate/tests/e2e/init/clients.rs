@@ -98,7 +98,7 @@ fn claude_codes_servers_for_one_project_start_in_that_project() {
 fn the_rest_of_a_json_file_is_kept_byte_for_byte() {
     let home = Home::new();
     let head = "\u{feff}// mine\r\n{\r\n\t\"big\":  12345678901234567890123, /* ü */\r\n\t\"mcpServers\": {\r\n\t\t\"mail\": {\r\n\t\t\t\"timeout\": 5, // slow\r\n";
-    let tail = "\t\t},\r\n\t\t\"wiki\": {\"url\":\"https://wiki.example\",},\r\n\t},\r\n}";
+    let tail = "\t\t},\r\n\t\t\"wiki\": {\"type\":\"sse\",\"url\":\"https://wiki.example\",},\r\n\t},\r\n}";
     let args = &home.entry["args"];
     home.write(
         CURSOR,

@@ -278,7 +278,7 @@ fn what_cannot_be_guarded_is_named_and_left_alone() {
     let before = home.write_servers(
         CURSOR,
         json!({
-            "wiki\u{1b}[2J": {"url": "https://wiki.example/mcp?token=canary"},
+            "wiki\u{1b}[2J": {"type": "sse", "url": "https://wiki.example/mcp?token=canary"},
             "old": home.entry_with(json!({"disabled": true})),
         }),
     );
