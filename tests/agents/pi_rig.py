@@ -171,7 +171,7 @@ class Developer:
         return [(call["name"], call.get("arguments")) for call in calls]
 
     def types(self, prompt, script, *options):
-        """Runs Pi with no dialogs, so that each question stays in `approvals`. Gives the results."""
+        """Runs Pi with no dialogs, so each question stays in `approvals`. Gives the results."""
         self.model.script = script
         self.run(*PI, *options, "--print", prompt)
         assert len(self.model.results) == len(script), self.model.results

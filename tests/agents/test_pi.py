@@ -142,7 +142,8 @@ def test_an_ordinary_task_needs_one_prompt_which_is_for_the_push(developer, site
     developer.write("app/README.md", "# App\n")
     server = """const { test } = require("node:test"), assert = require("assert");
         test("greets", async (t) => {
-          const server = require("http").createServer((_, r) => r.end(require("./src/greet")("you")));
+          const greet = require("./src/greet");
+          const server = require("http").createServer((_, r) => r.end(greet("you")));
           t.after(() => server.close());
           await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
           const answer = await fetch(`http://127.0.0.1:${server.address().port}`);
