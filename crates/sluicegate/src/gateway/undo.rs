@@ -41,7 +41,7 @@ impl Undo {
             call.tool,
             session.as_str()
         );
-        say!("{id} is undone by {} {}", call.name(), call.arguments)?;
+        say!("To undo {id}: {} {}", call.name(), call.arguments)?;
         if !self.yes && !self.dry_run && !confirm("Make this call?")? {
             say!("Nothing was sent.")?;
             return Ok(ExitCode::FAILURE);
