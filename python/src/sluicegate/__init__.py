@@ -3,6 +3,7 @@
 from ._async import AsyncClient, AsyncSession
 from ._errors import ApiError, SluicegateError, Stopped, ToolError, Unavailable
 from ._grants import GrantError, GrantVerifier, SignedGrant, argument_digest
+from ._local import LocalServer, find_binary, serve
 from ._sync import Client, Session
 from ._tools import current_grant, tool
 from ._types import AnswerCheck, Approval, Call, Decision, Leak, Receipt
@@ -19,6 +20,7 @@ __all__ = [
     "GrantError",
     "GrantVerifier",
     "Leak",
+    "LocalServer",
     "Receipt",
     "Session",
     "SignedGrant",
@@ -28,5 +30,7 @@ __all__ = [
     "Unavailable",
     "argument_digest",
     "current_grant",
+    "find_binary",
+    "serve",
     "tool",
 ]
