@@ -16,6 +16,8 @@ mod contain;
 mod contract;
 mod decide;
 mod definition;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod handles;
 mod harvest;
 mod history;

@@ -5,6 +5,8 @@
 //! each call.
 
 mod blocking;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gateway;
 mod guard;
 mod http;

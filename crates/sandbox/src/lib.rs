@@ -30,6 +30,8 @@ pub use network::{
     AddressClass, Credential, Delivery, Gate, HostPattern, Network, Receipt, Request, Source,
     classify,
 };
+#[cfg(fuzzing)]
+pub use platform::proxy::fuzz;
 pub use profile::{Backend, Limit, Limits, Profile};
 
 /// Runs `command` confined, on this process's standard streams, and waits until all of its processes are gone.

@@ -1,9 +1,10 @@
 //! The command line. Each command's options and work are in its own module.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     approvals, audit, check, demo, doctor, init, login, resolve, roles, run, session, tools,
@@ -95,6 +96,10 @@ enum Command {
     /// See what a model has been shown, and tell Sluicegate what you asked for
     #[command(subcommand)]
     Session(session::Session),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the config's JSON Schema, for editors
+    Schema,
 }
 
 impl Cli {
@@ -135,6 +140,17 @@ impl Cli {
             Command::Roles(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),
             Command::Session(command) => command.run(&context),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "sluicegate", &mut script);
+                print(&script)
+            }
+            Command::Schema => print(include_bytes!("../config.schema.json")),
         }
     }
+}
+
+fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
+    std::io::stdout().write_all(text)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,9 +1,12 @@
 //! The `sluicegate` command.
+#![cfg_attr(fuzzing, no_main)]
 
 mod cli;
 mod commands;
 mod confine;
 mod context;
+#[cfg(fuzzing)]
+mod fuzz;
 mod gateway;
 mod hook;
 mod live;

@@ -8,7 +8,7 @@ mod environment;
 mod guard;
 mod landlock;
 mod layout;
-mod proxy;
+pub(crate) mod proxy;
 mod seccomp;
 mod settings;
 mod supervisor;

@@ -8,6 +8,8 @@ mod claude_rules;
 mod door;
 mod echo;
 mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod mcp_names;
 mod question;
 mod sandboxed;

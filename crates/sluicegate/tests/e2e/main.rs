@@ -13,6 +13,7 @@ mod handles;
 mod hooks;
 mod init;
 mod judge;
+mod packaging;
 mod probe;
 mod replay;
 mod rig;

@@ -1,5 +1,7 @@
 //! The egress proxy. It ends TLS itself, so that every request is read whole and judged before any of it leaves.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod http;
 mod secret;
 mod tls;

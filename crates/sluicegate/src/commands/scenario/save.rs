@@ -25,7 +25,7 @@ fn table(fields: &Value, except: &str) -> Table {
 
 /// Whatever TOML would change is written as JSON.
 fn exact(value: &Value) -> toml_edit::Value {
-    let is_exact = |number: f64| Value::from(number) == *value;
+    let is_exact = |number: f64| serde_json::Number::from_f64(number).as_ref() == value.as_number();
     match value {
         Value::String(text) => text.into(),
         Value::Bool(truth) => (*truth).into(),
