@@ -103,6 +103,9 @@ class Server:
         ]
         if isinstance(body, dict):
             self._check(body, operation["requestBody"])
+        if "text/plain" in operation["responses"]["200"]["content"]:
+            assert response.headers["Content-Type"].startswith("text/plain")
+            return response.text
         self._check(response.json(), operation["responses"]["200"])
         return response.json()
 

@@ -74,7 +74,9 @@ def test_an_approver_of_one_tenant_sees_and_answers_only_that_tenant(stage):
     assert answers(stage) == []
 
     assert stage.http(f"/console/approvals/{own}", APPROVE, scoped)[0] == 200
-    stage.http(f"/console/approvals/{other}", APPROVE | {"remember": "always"}, everyone)
+    stage.cli("roles", "add", "root", "supervisor", "--tenant", "globex")
+    granting = APPROVE | {"remember": "always"}
+    assert stage.http(f"/console/approvals/{other}", granting, everyone)[0] == 200
     assert shows_globex("grants") == [False, True]
 
 

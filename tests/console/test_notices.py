@@ -73,6 +73,7 @@ def hook(stage, agent):
 
 
 def test_the_page_opens_signed_in_and_the_model_never_sees_the_link(stage, desktop, page):
+    stage.environment["USER"] = "lead"
     gateway = stage.gateway()
     gateway.read_the_note()
     for amount in [1, 1, 2]:
@@ -95,6 +96,7 @@ def test_the_page_opens_signed_in_and_the_model_never_sees_the_link(stage, deskt
     expect(page.locator(".arguments dd")).to_have_text(["acme-1003", "900", "acct-3"])
     assert stage.refunds() == []
     page.get_by_role("button", name="Approve once").click()
+    expect(page.get_by_role("status")).to_contain_text("Answered by lead")
     assert not gateway.result().get("isError")
     assert stage.refunds() == [("acme-1003", 90000, "acct-3")]
 
@@ -125,6 +127,7 @@ def test_the_demo_leaves_the_desktop_alone(stage, desktop):
 
 
 def test_every_door_announces_once_and_waits_for_no_receiver(stage, desktop, receiver):
+    stage.edit(lambda text: text + '[roles.everyone]\ntools = ["*new*"]\n')
     gateway = stage.gateway()
     gateway.read_the_note()
     first, again = (waiting(gateway.call("refund_order", **REFUND)) for _ in range(2))
