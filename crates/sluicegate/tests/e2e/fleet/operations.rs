@@ -78,15 +78,15 @@ fn metrics_and_the_log_count_what_happened_and_hold_no_content() {
 #[test]
 fn a_log_that_nobody_reads_holds_up_no_call() {
     let rig = Rig::new(POLICY);
-    let served = Served::logging_to(rig.command(&["serve"]), |_| Stdio::piped());
+    let command = rig.command(&["serve", "--log=debug"]);
+    let served = Served::logging_to(command, |_| Stdio::piped());
     let session = served.open("acme");
-    let refused = "GET /nothing HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    let probes = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(250)
+        + &request(HOST, "/healthz", None);
     while served.metric("log_lines_dropped_total") == Some(0.0) {
-        for _ in 0..500 {
-            let mut stream = served.connect().unwrap();
-            stream.write_all(refused.as_bytes()).unwrap();
-            assert_eq!(Reply::read(stream).status, 404);
-        }
+        let mut stream = served.connect().unwrap();
+        stream.write_all(probes.as_bytes()).unwrap();
+        assert_eq!(Reply::read(stream).text.matches("200 OK").count(), 250);
     }
     served.decides(&session, &mail("lead@corp.example"), "allow");
 }

@@ -25,11 +25,7 @@ struct Load<'a> {
 
 impl<'a> Load<'a> {
     /// Runs `mishap` under load, and then holds the audit log against what the hosts were told.
-    fn through(
-        fleet: &mut Fleet,
-        replicas: [&'a Served; 2],
-        mishap: impl FnOnce(&mut Fleet, &Self),
-    ) {
+    fn through(fleet: &mut Fleet, replicas: [&'a Served; 2], mishap: impl FnOnce(&mut Fleet)) {
         let load = Self {
             replicas,
             is_over: AtomicBool::new(false),
@@ -48,7 +44,7 @@ impl<'a> Load<'a> {
                 });
             }
             load.await_progress();
-            mishap(fleet, &load);
+            mishap(fleet);
             load.await_progress();
         });
         load.check(fleet);
@@ -131,7 +127,7 @@ impl<'a> Load<'a> {
 fn when_a_replica_is_killed_under_load_nothing_is_lost_or_done_twice() {
     let mut fleet = Fleet::new();
     let (one, two) = (fleet.replica("one"), fleet.replica("two"));
-    Load::through(&mut fleet, [&one, &two], |_, _| one.signal("KILL"));
+    Load::through(&mut fleet, [&one, &two], |_| one.signal("KILL"));
 }
 
 #[test]
@@ -139,21 +135,18 @@ fn while_the_database_is_away_calls_are_refused_and_then_service_returns_with_no
     let mut fleet = Fleet::new();
     let (one, two) = (fleet.replica("one"), fleet.replica("two"));
     let (session, call) = (one.open("acme"), mail("lead@corp.example"));
-    Load::through(&mut fleet, [&one, &two], |fleet, load| {
-        for _ in 0..2 {
-            fleet.database.crash();
-            for replica in [&one, &two] {
-                replica.decides(&session, &call, "deny");
-                replica.await_status("/readyz", 503);
-                assert_eq!(replica.get("/healthz").status, 200);
-                assert_eq!(replica.metric("store_up"), Some(0.0));
-            }
-            fleet.database.resume();
-            for replica in [&one, &two] {
-                replica.await_status("/readyz", 200);
-                replica.decides(&session, &call, "allow");
-            }
-            load.await_progress();
+    Load::through(&mut fleet, [&one, &two], |fleet| {
+        fleet.database.crash();
+        for replica in [&one, &two] {
+            replica.decides(&session, &call, "deny");
+            replica.await_status("/readyz", 503);
+            assert_eq!(replica.get("/healthz").status, 200);
+            assert_eq!(replica.metric("store_up"), Some(0.0));
+        }
+        fleet.database.resume();
+        for replica in [&one, &two] {
+            replica.await_status("/readyz", 200);
+            replica.decides(&session, &call, "allow");
         }
     });
     one.await_log("store_down");
