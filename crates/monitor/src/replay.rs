@@ -207,7 +207,7 @@ impl Replay {
             if is_new {
                 let row = params![then.id.as_str(), then.principal.tenant, Json(then)];
                 tx.run(
-                    "INSERT OR REPLACE INTO sessions VALUES (?, ?, NULL, ?, 0)",
+                    "INSERT INTO sessions VALUES (?, ?, NULL, ?, 0) ON CONFLICT (id) DO UPDATE SET state_json = excluded.state_json, active_at = 0",
                     row,
                 )?;
             }
@@ -240,7 +240,8 @@ impl Replay {
             for handle in handles {
                 let endorser = handle.endorsed.as_ref().map(|_| "a person");
                 tx.run(
-                    "INSERT OR REPLACE INTO handles VALUES (?, ?, '', ?, ?, ?, ?)",
+                    "INSERT INTO handles VALUES (?, ?, '', ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET session = excluded.session,
+                    label_json = excluded.label_json, value_json = excluded.value_json, endorsed_by = excluded.endorsed_by",
                     params![
                         handle.id,
                         id.as_str(),
@@ -256,7 +257,7 @@ impl Replay {
             for ancestor in &session.ancestors {
                 let row = params![ancestor.as_str(), session.principal.tenant, Json(&session)];
                 tx.run(
-                    "INSERT OR IGNORE INTO sessions VALUES (?, ?, NULL, ?, 0)",
+                    "INSERT INTO sessions VALUES (?, ?, NULL, ?, 0) ON CONFLICT DO NOTHING",
                     row,
                 )?;
             }

@@ -14,6 +14,7 @@ mod notice;
 mod oauth;
 mod serve;
 mod setup;
+mod stderr;
 mod stdio_client;
 mod terminal;
 mod wording;

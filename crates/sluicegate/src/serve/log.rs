@@ -1,21 +1,17 @@
-//! The server's log: one JSON object a line on standard error. A thread of its own writes them, so
-//! that a stalled reader loses lines and holds up no call.
+//! The server's log: one JSON object a line on standard error.
 
-use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, SyncSender};
-use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use sluicegate_core::visible;
 
-const MOST_QUEUED: usize = 4096;
-const LONGEST_TEXT: usize = 2000;
-const LONGEST_FLUSH: Duration = Duration::from_secs(1);
+use crate::stderr::Stderr;
 
-static LOG: OnceLock<(Level, SyncSender<Entry>)> = OnceLock::new();
+const LONGEST_TEXT: usize = 2000;
+
+static LOG: OnceLock<(Level, Stderr)> = OnceLock::new();
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, clap::ValueEnum)]
@@ -27,22 +23,9 @@ pub enum Level {
     Debug,
 }
 
-enum Entry {
-    Line(String),
-    Flush(SyncSender<()>),
-}
-
 pub fn start(level: Level) -> std::io::Result<()> {
-    let (sender, entries) = mpsc::sync_channel(MOST_QUEUED);
-    std::thread::Builder::new().spawn(move || {
-        for entry in entries {
-            match entry {
-                Entry::Line(line) => drop(std::io::stderr().write_all(line.as_bytes())),
-                Entry::Flush(done) => drop(done.send(())),
-            }
-        }
-    })?;
-    LOG.get_or_init(|| (level, sender));
+    let stderr = Stderr::start()?;
+    LOG.get_or_init(|| (level, stderr));
     Ok(())
 }
 
@@ -53,7 +36,7 @@ pub fn is_started() -> bool {
 
 /// `fields` gives an object, and is called only if the line is wanted.
 pub fn write(level: Level, event: &str, fields: impl FnOnce() -> Value) {
-    let Some((_, sender)) = LOG.get().filter(|(wanted, _)| level <= *wanted) else {
+    let Some((_, stderr)) = LOG.get().filter(|(wanted, _)| level <= *wanted) else {
         return;
     };
     let mut line = json!({ "time": jiff::Timestamp::now(), "level": level, "event": event });
@@ -64,7 +47,7 @@ pub fn write(level: Level, event: &str, fields: impl FnOnce() -> Value) {
             other => other.clone(),
         };
     }
-    if sender.try_send(Entry::Line(format!("{line}\n"))).is_err() {
+    if !stderr.write(line.to_string()) {
         DROPPED.fetch_add(1, Relaxed);
     }
 }
@@ -86,10 +69,7 @@ pub fn dropped() -> u64 {
 }
 
 pub fn flush() {
-    let (done, written) = mpsc::sync_channel(1);
-    if let Some((_, sender)) = LOG.get()
-        && sender.try_send(Entry::Flush(done)).is_ok()
-    {
-        let _ = written.recv_timeout(LONGEST_FLUSH);
+    if let Some((_, stderr)) = LOG.get() {
+        stderr.flush();
     }
 }

@@ -58,6 +58,7 @@ impl Fleet {
         let mut command = self.rig.command(args);
         command
             .env("SLUICEGATE_STATE", self.rig.path(machine))
+            .env("SLUICEGATE_HOST_TOKEN", served::HOST)
             .env("SLUICEGATE_DATABASE_URL", self.database.url())
             .env("SLUICEGATE_SIGNING_KEY_FILE", self.rig.path("signing.key"));
         command

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::postgres::PASSWORD;
 use super::served::{APPROVER, HOST, Served};
 use super::{Fleet, mail};
+use crate::rig::decision;
 
 /// Sends the same request twelve times at once, half to each replica, and counts the permits.
 fn race(replicas: [&Served; 2], path: &str, body: &Value) -> usize {
@@ -53,6 +54,33 @@ fn an_approval_is_spent_once_and_a_quota_holds_across_replicas() {
         events.iter().filter(|it| it["event"] == "dispatch").count(),
         14
     );
+}
+
+#[test]
+fn an_approved_mcp_call_reaches_its_tool_once_whichever_replicas_get_it() {
+    let fleet = Fleet::new();
+    let contract = "tools.pay = { effects = ['send'], targets = { '$.to' = 'address' } }";
+    let bank = fleet
+        .rig
+        .server("bank", json!({"tools": {"pay": {}}}), contract);
+    let (one, two) = (fleet.replica("one"), fleet.replica("two"));
+    let token = fleet.ok(&["token", "owner"]);
+    let pay =
+        |replica: &Served| replica.call_tool(token.trim(), "pay", json!({"to": "new@far.example"}));
+    let asked = pay(&one);
+    assert_eq!(
+        decision(&pay(&two))["decision_id"],
+        decision(&asked)["decision_id"]
+    );
+    assert!(bank.calls().is_empty());
+
+    two.answer(decision(&asked)["decision_id"].as_str().unwrap(), "approve");
+    std::thread::scope(|scope| {
+        for replica in [&one, &two].repeat(3) {
+            scope.spawn(move || pay(replica));
+        }
+    });
+    assert_eq!(bank.calls().len(), 1);
 }
 
 #[test]

@@ -62,8 +62,29 @@ impl Served {
 
     /// A `POST`, or without a body a `GET`.
     pub fn send(&self, token: &str, path: &str, body: Option<&Value>) -> Reply {
+        self.send_text(&request(token, path, body))
+    }
+
+    /// Calls a tool at `/mcp`, and gives its result.
+    pub fn call_tool(&self, token: &str, tool: &str, arguments: Value) -> Value {
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let params = json!({"name": tool, "arguments": arguments, "_meta": meta});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let headers = format!(
+            "\r\nMCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: {tool}\r\n"
+        );
+        let mut reply =
+            self.send_text(&request(token, "/mcp", Some(&call)).replacen("\r\n", &headers, 1));
+        assert!(reply.json["result"].is_object(), "{reply:?}");
+        reply.json["result"].take()
+    }
+
+    fn send_text(&self, request: &str) -> Reply {
         let sent = self.connect().and_then(|mut stream| {
-            stream.write_all(request(token, path, body).as_bytes())?;
+            stream.write_all(request.as_bytes())?;
             Ok(stream)
         });
         sent.map_or_else(|_| Reply::parse(""), Reply::read)
