@@ -106,21 +106,26 @@ class Gate:
     def errors(self):
         return (self.folder / "stderr").read_text()
 
-    def run(self, *arguments):
+    def run(self, *arguments, given=""):
         return subprocess.run(
             [*self.command, *arguments],
             env=self.environment,
             cwd=self.folder,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             text=True,
             timeout=PATIENCE,
         )
 
-    def cli(self, *arguments):
-        done = self.run(*arguments)
+    def cli(self, *arguments, given=""):
+        done = self.run(*arguments, given=given)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
+
+    def launch(self, *options):
+        """How a client starts the gateway on standard streams."""
+        program, *arguments = self.command
+        return {"command": program, "args": [*arguments, "mcp", *options], "env": self.environment}
 
     def secret(self, name):
         return (self.folder / f"state/{name}.token").read_text().strip()

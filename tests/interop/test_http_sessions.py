@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import clients
 from binary import eventually
 from gate import COLLEAGUE, ERAS, STRANGER, messages
 from rig import stopped, succeeded, text
@@ -86,6 +87,21 @@ def test_a_hosts_session_is_reached_with_its_agent_token(gate):
     stopped(gate.client(other["agent_token"]).call("send", to=STRANGER, n=1), "UNVOUCHED_TARGET")
     succeeded(gate.client(asked["agent_token"]).call("send", to=STRANGER, n=2))
     assert [call["n"] for call in mail.calls("send")] == [2]
+
+
+def test_a_call_that_a_local_hook_let_through_is_not_a_remote_clients_to_take(gate):
+    mail = gate.mail()
+    remote = gate.start().client(gate.cli("token", "ben", "--agent", "claude-code"))
+    remote.request("tools/list")
+    call = {"tool_name": "mcp__mail__send", "tool_input": {"to": STRANGER}, "tool_use_id": "1"}
+    for name, event in [("UserPromptSubmit", {"prompt": f"Mail {STRANGER}"}), ("PreToolUse", call)]:
+        event |= {"hook_event_name": name, "session_id": "chat", "cwd": str(mail.folder)}
+        gate.cli("hook", "claude-code", given=json.dumps(event))
+
+    stopped(remote.call("send", to=STRANGER), "TRIFECTA")
+    assert mail.calls("send") == []
+    with clients.connect("python-legacy", gate.launch("--client=claude-code"), False) as local:
+        succeeded(local.call("send", to=STRANGER))
 
 
 def test_each_principal_has_its_own_server_unless_it_is_shared(gate):

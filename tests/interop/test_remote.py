@@ -54,12 +54,7 @@ def test_a_server_with_no_credentials_is_sent_none(gate, open_shop):
 
 def test_the_gateway_on_standard_streams_reaches_a_remote_server(gate, open_shop):
     shop = open_shop("legacy")
-    launch = {
-        "command": gate.command[0],
-        "args": [*gate.command[1:], "mcp"],
-        "env": gate.environment,
-    }
-    with clients.connect("python-legacy", launch, sampling=False) as client:
+    with clients.connect("python-legacy", gate.launch(), sampling=False) as client:
         succeeded(client.call("order", item="tea"))
     assert shop.orders == ["tea"]
 

@@ -134,7 +134,7 @@ pub struct Stopped {
     /// For the result's `_meta`, or the error's `data`.
     pub meta: Map<String, Value>,
     /// A tool's result to give instead, such as that of an earlier call.
-    pub result: Option<Value>,
+    pub result: Option<Box<Value>>,
 }
 
 impl From<String> for Stopped {

@@ -48,7 +48,7 @@ impl Kind {
             return Err(json!({"code": STOPPED, "message": text, "data": meta}));
         }
         if let Some(result) = result {
-            return Ok(result);
+            return Ok(*result);
         }
         let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
         if !meta.is_empty() {
@@ -135,7 +135,8 @@ impl Gateway {
                 let arguments = take_arguments(params).map_err(Err)?;
                 let public = text(params, "name").map_err(Err)?;
                 if self.own_tools().iter().any(|tool| tool["name"] == public) {
-                    let result = self.guard.call_own(public.to_owned(), arguments).await;
+                    let result =
+                        blocking::wait(self.guard.call_own(public.to_owned(), arguments)).await;
                     return Err(result.or_else(|stopped| kind.stopped(stopped)));
                 }
                 let (server, name) = self.named(List::Tools, params).await.map_err(Err)?;

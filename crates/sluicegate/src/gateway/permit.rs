@@ -49,7 +49,7 @@ pub fn stopped(refusal: &Refusal) -> Stopped {
         stopped.meta.insert(EXECUTION.to_owned(), json!(receipt));
         stopped.result = refusal
             .stored_result()
-            .map(|it| with_receipt(it.clone(), receipt));
+            .map(|it| with_receipt(it.clone(), receipt).into());
     }
     stopped
 }

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod mcp;
 mod operations;
 mod outages;
 #[path = "../../../../tests/support/postgres.rs"]
