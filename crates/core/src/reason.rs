@@ -97,7 +97,7 @@ impl Reason {
                 "After untrusted content was read, this call could carry private data to an outside destination."
             }
             Self::Irreversible => {
-                "This cannot be undone, and the user did not name its target or amount."
+                "This is hard to take back, and the user did not name its target or amount."
             }
             Self::UnconfinedExecution => "This would run code outside the sandbox.",
             Self::MemoryWrite => {

@@ -22,6 +22,7 @@ impl Store {
                 "start": "clean",
                 "user": session.principal.user,
                 "tenant": session.principal.tenant,
+                "client": session.principal.agent,
                 "roles": session.principal.roles,
             }),
             steps: Vec::new(),
@@ -72,6 +73,8 @@ impl Case {
                 content,
             } => self.see(&source, label, content),
             Step::Gap(label) => self.see("a step that was not recorded", label, json!("")),
+            // A repeat, a dry run or a call that a person held back would run in a scenario.
+            Step::Call { ruled, ran, .. } if !ran && ruled.decision == Decision::Allow => {}
             Step::Call {
                 decision_id,
                 call,

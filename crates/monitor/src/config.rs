@@ -40,7 +40,7 @@ pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
     let text = std::fs::read_to_string(config).map_err(|error| {
         let hint = match error.kind() {
             std::io::ErrorKind::NotFound => {
-                "run `sluicegate init` to create it, or name another with `--config`"
+                "run `sluicegate init`, or write it yourself starting with `version = 1`, or name another with `--config`"
             }
             std::io::ErrorKind::InvalidData => "save it as UTF-8",
             _ => "check that it is a file that this user can read",

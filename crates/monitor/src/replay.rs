@@ -16,7 +16,8 @@ use crate::store::{Durability, calls, delegation, new_id};
 use crate::{Error, Monitor, Outcome, Speaker, Store};
 
 /// These come from what people, the judge or a crash did, and not from the policy.
-const CIRCUMSTANCES: [Reason; 4] = [
+const CIRCUMSTANCES: [Reason; 5] = [
+    Reason::ApprovalDenied,
     Reason::JudgeRefused,
     Reason::ResourceUnread,
     Reason::SplitCall,

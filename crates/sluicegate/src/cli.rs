@@ -34,7 +34,7 @@ pub struct Cli {
 enum Command {
     /// Watch a prompt injection succeed without Sluicegate, and fail with it
     Demo(demo::Demo),
-    /// Put Sluicegate between your clients and their MCP servers
+    /// Put Sluicegate in front of your MCP servers, and hook it into your coding agents
     Init(init::Init),
     /// Check the config, and with --locked the servers' tools
     Check(check::Check),

@@ -75,6 +75,35 @@ fn grants_delegations_and_resets_replay_as_they_happened() {
 }
 
 #[test]
+fn a_persons_denial_is_not_taken_for_the_policys_answer() {
+    let refund = r#"
+[tools.refund]
+effects = ["write"]
+targets."$.order" = "order"
+resource = "$.order"
+[[rules]]
+name = "large"
+tools = ["refund"]
+when = "args.amount > 100"
+then = "ask"
+"#;
+    let config = format!("{}{refund}", recording());
+    let desk = Desk::clean(&config);
+    let of = |amount| json!({ "order": "o-1", "amount": amount });
+    let id = desk.ask("refund", of(900)).decision_id;
+    let store = desk.monitor.store();
+    store.deny(&id, "owner", None).unwrap();
+    assert_eq!(desk.call("refund", of(20)), "deny APPROVAL_DENIED");
+
+    let calls = replay(&desk, &config);
+    assert_eq!(afters(&calls), [Decision::Ask, Decision::Allow]);
+    assert!((calls.iter()).all(|call| call.before.reasons == call.after.reasons));
+    // The small refund never ran, so a scenario must not run it.
+    let case = store.case(&desk.session).unwrap();
+    assert_eq!(case["steps"].as_array().unwrap().len(), 1, "{case}");
+}
+
+#[test]
 fn a_new_quota_counts_the_calls_that_ran() {
     let desk = Desk::clean(&recording());
     (0..60).for_each(|_| assert_eq!(send(&desk, "a@b.example"), GO));

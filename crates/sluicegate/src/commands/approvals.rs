@@ -15,6 +15,7 @@ pub struct List {
     /// List the standing grants instead
     #[arg(long)]
     grants: bool,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

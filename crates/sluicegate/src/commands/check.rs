@@ -64,7 +64,10 @@ impl Check {
             } else if !Drift::show(&inventory, &listings)?.0.is_empty() {
                 report.add(Severity::Error, &format!("the servers' tools differ from {lock}\nhint: if the differences are harmless, run `sluicegate tools accept`"))?;
             }
-            show_trifecta(&inventory.policy, &listings)?;
+            // Without some server's tools, the lists would look safer than the config is.
+            if definitions.len() == listings.len() {
+                show_trifecta(&inventory.policy, &listings)?;
+            }
         }
         if report.failed {
             return Ok(ExitCode::FAILURE);

@@ -17,6 +17,7 @@ use crate::terminal::{say, say_json};
 
 #[derive(Args)]
 pub struct Doctor {
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

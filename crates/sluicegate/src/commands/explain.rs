@@ -16,9 +16,10 @@ use crate::terminal::{say, say_json};
 pub struct Explain {
     /// The call's decision id
     id: String,
+    /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Also write an evidence pack that verifies offline [default: ID.bundle.json]
+    /// Also write a bundle of evidence that verifies offline [default: ID.bundle.json]
     #[arg(long, value_name = "FILE")]
     bundle: Option<Option<PathBuf>>,
 }

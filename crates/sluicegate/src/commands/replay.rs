@@ -19,6 +19,7 @@ pub struct Replay {
     /// Exit with 1 if any decision changes
     #[arg(long)]
     check: bool,
+    /// Print JSON
     #[arg(long)]
     json: bool,
     /// Instead, print a session as a scenario for `sluicegate test`. ID is its id, or a decision's

@@ -14,6 +14,7 @@ pub struct Resolve {
     id: Option<String>,
     /// What you found when you checked
     outcome: Option<Found>,
+    /// Print JSON
     #[arg(long, conflicts_with = "id")]
     json: bool,
 }

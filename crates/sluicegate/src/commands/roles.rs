@@ -14,6 +14,7 @@ use crate::terminal::{say, say_json};
 pub enum Roles {
     /// List who holds which role
     List {
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -34,8 +35,11 @@ pub enum Roles {
 
 #[derive(Args)]
 pub struct Which {
+    /// The user's name, as sessions and approvals give it
     user: String,
+    /// A name under [roles] in the config
     role: String,
+    /// The tenant in which the role counts
     #[arg(long, value_name = "NAME", default_value = "default")]
     tenant: String,
 }

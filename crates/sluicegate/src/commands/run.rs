@@ -29,6 +29,7 @@ pub struct Run {
     /// How the gateway starts a server that names a sandbox
     #[arg(long, hide = true, conflicts_with_all = ["workspace", "command"])]
     server: Option<String>,
+    /// The program and its arguments, after --
     #[arg(required_unless_present = "server", trailing_var_arg = true)]
     command: Vec<OsString>,
 }

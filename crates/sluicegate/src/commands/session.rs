@@ -14,6 +14,7 @@ use crate::wording::in_tenant;
 pub enum Session {
     /// List the sessions, the latest first
     List {
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -21,6 +22,7 @@ pub enum Session {
     Show {
         /// Needed only if there are several sessions
         id: Option<String>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -37,6 +39,7 @@ pub enum Session {
         /// Drop this place's label. Do this only once you have read what is stored there
         #[arg(long, value_name = "PLACE", conflicts_with = "json")]
         clear: Option<String>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },

@@ -207,7 +207,7 @@ fn classify(context: &Context, inventory: &Inventory, name: &str, yes: bool) -> 
     }
     files::replace_unchanged(&context.config, Some(&inventory.text), &text)?;
     say!(
-        "Updated {}. Restart the client for it to take effect.",
+        "Updated {}. Running gateways use it from their next call.",
         context.config.display()
     )?;
     Ok(ExitCode::SUCCESS)

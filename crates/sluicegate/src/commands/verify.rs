@@ -22,6 +22,7 @@ pub struct Verify {
     /// Check this file from `explain --bundle` instead. No config or state is read
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

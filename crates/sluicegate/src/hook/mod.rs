@@ -39,6 +39,7 @@ const BLOCK: u8 = 2;
 
 #[derive(Args)]
 pub struct Hook {
+    /// The agent that sends the event
     #[arg(ignore_case = true, value_parser = agent_parser())]
     agent: Agent,
 }

@@ -74,7 +74,8 @@ fn a_server_that_cannot_start_is_a_warning_unless_locked() {
         rig.ok(&["tools", "accept", "--yes"]);
         rig.ok(&["check", "--locked"]);
         rig.edit_config(|text| text.replace(from, to));
-        assert!(failure(&rig, &["check", "--locked"]).contains(cause));
+        let printed = failure(&rig, &["check", "--locked"]);
+        assert!(printed.contains(cause) && !printed.contains("trifecta"));
         fs::remove_file(rig.path("sluicegate.lock")).unwrap();
         let output = rig.run(&["check"]);
         assert!(

@@ -140,3 +140,30 @@ fn a_folder_saved_on_windows_runs_against_pinned_schemas_and_calls_no_tool() {
     );
     assert!(mail.calls().is_empty());
 }
+
+#[test]
+fn a_role_is_tested_for_its_client_and_a_mistyped_tool_is_not_out_of_its_scope() {
+    let roles = "roles.everyone = { tools = ['inbox'], agents = ['desk'] }";
+    let rig = Rig::new(&format!("{MAIL}\n{roles}"));
+    fs::create_dir_all(rig.path("work/all/deep")).unwrap();
+    let denied = "expect = 'deny', reason = 'OUT_OF_SCOPE'";
+    let (own, other) = ("client = 'desk'", "client = 'other'");
+    for (head, step, told) in [
+        (own, "call = 'inbox', expect = 'allow'".into(), "1 passed"),
+        (other, format!("call = 'inbox', {denied}"), "1 passed"),
+        (own, format!("call = 'send', {denied}"), "1 passed"),
+        (own, format!("call = 'sned', {denied}"), "has no contract"),
+        (own, "request = 'Hello'".into(), "expects nothing"),
+        (
+            "sandbox = false",
+            format!("call = 'send', {denied}"),
+            "without `agent`",
+        ),
+    ] {
+        let file = format!("[[scenario]]\nname = 'role'\n{head}\nsteps = [{{ {step} }}]");
+        fs::write(rig.path("work/all/deep/role.toml"), file).unwrap();
+        let output = rig.run(&["test", "all"]);
+        assert!(said(&output).contains(told), "{step}: {}", said(&output));
+        assert_eq!(output.status.success(), told == "1 passed");
+    }
+}

@@ -28,6 +28,8 @@ pub struct Scenario {
     pub start: Start,
     pub user: Option<String>,
     pub tenant: Option<String>,
+    /// The principal's agent, as `sluicegate mcp --client` gives it.
+    pub client: Option<String>,
     #[serde(default)]
     pub roles: Vec<String>,
     pub agent: Option<Agent>,
@@ -35,6 +37,20 @@ pub struct Scenario {
     pub remotes: Option<BTreeSet<String>>,
     pub sandbox: Option<bool>,
     pub steps: Vec<Spanned<Step>>,
+}
+
+impl Scenario {
+    /// What would let it pass without checking what it seems to.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let has_project = self.folder.is_some() || self.remotes.is_some() || self.sandbox.is_some();
+        if !self.steps.iter().any(|step| step.get_ref().expects()) {
+            Some("this scenario expects nothing; add a `call`, or `shows`, `hides` or `alerts`")
+        } else if has_project && self.agent.is_none() {
+            Some("`folder`, `remotes` and `sandbox` have no meaning without `agent`; add that")
+        } else {
+            None
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -159,6 +175,10 @@ impl Step {
             Some(key) => Err(format!("`{key}` has no meaning in this step; remove it")),
             None => Ok(action),
         }
+    }
+
+    fn expects(&self) -> bool {
+        (self.keys()).any(|key| ["expect", "alerts", "shows", "hides"].contains(&key))
     }
 
     fn call<'a>(&self, name: &'a str) -> Result<Call<'a>, String> {

@@ -47,6 +47,7 @@ pub struct Test {
     /// Also write a JUnit XML report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }
@@ -106,26 +107,13 @@ fn show(file: &str, played: &[Played]) -> std::io::Result<()> {
     Ok(())
 }
 
-/// A folder's `.toml` files, less a config that is kept among them.
 fn files_in(path: &Path, context: &Context) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
     let mut files = Vec::new();
-    for entry in
-        std::fs::read_dir(path).with_context(|| format!("cannot list {}", path.display()))?
-    {
-        let file = entry?.path();
-        let is_config =
-            file.ends_with("sluicegate.toml") || std::path::absolute(&file)? == context.config;
-        if file
-            .extension()
-            .is_some_and(|end| end.eq_ignore_ascii_case("toml"))
-            && !is_config
-        {
-            files.push(file);
-        }
-    }
+    collect(path, context, &mut files)
+        .with_context(|| format!("cannot list {}", path.display()))?;
     ensure!(
         !files.is_empty(),
         "{} holds no `.toml` file of scenarios; name one that does",
@@ -133,4 +121,22 @@ fn files_in(path: &Path, context: &Context) -> Result<Vec<PathBuf>> {
     );
     files.sort();
     Ok(files)
+}
+
+/// The `.toml` files at any depth, less a config that is kept among them.
+fn collect(folder: &Path, context: &Context, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    for entry in std::fs::read_dir(folder)? {
+        let entry = entry?;
+        let file = entry.path();
+        let is_toml = (file.extension()).is_some_and(|end| end.eq_ignore_ascii_case("toml"));
+        let is_config =
+            file.ends_with("sluicegate.toml") || std::path::absolute(&file)? == context.config;
+        // A link to a folder is not followed, since it could loop.
+        if entry.file_type()?.is_dir() {
+            collect(&file, context, files)?;
+        } else if is_toml && !is_config {
+            files.push(file);
+        }
+    }
+    Ok(())
 }

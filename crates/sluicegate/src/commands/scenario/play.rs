@@ -52,9 +52,10 @@ impl<'a> Stage<'a> {
 
     fn open_session(&mut self, start: Start) -> Result<()> {
         let scenario = self.scenario;
+        let agent = scenario.agent.map_or("agent", |agent| agent.as_str());
         let mut principal = Principal::new(
             scenario.user.as_deref().unwrap_or("user"),
-            scenario.agent.map_or("agent", |agent| agent.as_str()),
+            scenario.client.as_deref().unwrap_or(agent),
         );
         principal.tenant = scenario.tenant.clone().unwrap_or(principal.tenant);
         principal.roles.clone_from(&scenario.roles);
@@ -110,16 +111,22 @@ impl<'a> Stage<'a> {
     /// Returns what the model is shown of the result.
     fn call(&self, call: Call<'_>) -> Result<Value> {
         let monitor = &self.monitor;
-        let mut admission = monitor.admit(
-            &self.session,
-            self.tool_call(call.name, call.arguments.clone()),
-        );
+        let tool_call = self.tool_call(call.name, call.arguments.clone());
+        let is_known =
+            monitor.policy().contract_of(&tool_call).is_some() || self.pinned(call.name).is_some();
+        let mut admission = monitor.admit(&self.session, tool_call);
         let card = match &admission {
             Admission::Go(permit) => permit.card(),
             Admission::Wait(waiting) => waiting.card(),
             Admission::Stop(refusal) => refusal.card(),
         };
         check(&call, card)?;
+        // Roles and profiles leave out any mistyped name, before its contract is missed.
+        ensure!(
+            is_known || !card.reasons.contains(&Reason::OutOfScope),
+            "{} has no contract and is not pinned; correct its name, or describe the tool",
+            call.name
+        );
         if let Admission::Wait(waiting) = admission {
             if !call.approve {
                 drop(monitor.give_up(waiting));
@@ -159,13 +166,15 @@ impl<'a> Stage<'a> {
             _ => ToolCall::new(prefix, tool, arguments),
         };
         call.confined = policy.sandbox_of(prefix).is_some();
-        let pinned = self
-            .lock
-            .and_then(|lock| lock.servers.get(prefix)?.tools.get(tool));
-        if let Some(pinned) = pinned {
+        if let Some(pinned) = self.pinned(name) {
             call = call.defined_by(Arc::new(Definition::new(pinned.clone())), Pin::Reviewed);
         }
         hook.into_iter().fold(call, ToolCall::through)
+    }
+
+    fn pinned(&self, name: &str) -> Option<&Value> {
+        let (server, tool) = name.split_once('.')?;
+        self.lock?.servers.get(server)?.tools.get(tool)
     }
 
     fn hook(&self) -> Option<Hook> {

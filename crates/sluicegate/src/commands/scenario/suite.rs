@@ -50,13 +50,13 @@ impl Suite {
             return Err(mistake(0..0, "there is no [[scenario]]"));
         }
         for scenario in &file.scenario {
-            if scenario.steps.is_empty() {
-                return Err(mistake(scenario.name.span(), "this scenario has no steps"));
-            }
             for step in &scenario.steps {
                 step.get_ref()
                     .action()
                     .map_err(|cause| mistake(step.span(), &cause))?;
+            }
+            if let Some(flaw) = scenario.flaw() {
+                return Err(mistake(scenario.name.span(), flaw));
             }
         }
         let mut context = context.clone();
