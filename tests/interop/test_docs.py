@@ -1,5 +1,6 @@
-"""The manual's links lead somewhere, and the threat model's tests exist."""
+"""The manual leaves nothing out, its links lead somewhere, and the tests that it names exist."""
 
+import json
 import re
 import subprocess
 
@@ -41,3 +42,19 @@ def test_every_promise_names_a_test_that_exists():
     for row in rows:
         names = re.findall(r"`(\w+)`", row)
         assert names and set(names) <= functions, row
+
+
+def test_every_command_is_in_the_index(binary):
+    usage = subprocess.check_output([binary, "--help"], text=True)
+    commands = set(re.findall(r"^  ([a-z]+)  ", usage, re.M))
+    listed = set(re.findall(r"`(?:sluicegate )?(\w+)", (ROOT / "docs/commands.md").read_text()))
+    assert len(commands) > 20 and commands - listed == set()
+
+
+def test_the_policy_tables_have_every_key_and_reason():
+    schema = json.loads((ROOT / "crates/sluicegate/config.schema.json").read_text())
+    tables = [schema, schema["$defs"]["server"], schema["$defs"]["contract"]]
+    wanted = {key for table in tables for key in table["properties"]}
+    wanted |= set(schema["properties"]["rules"]["items"]["properties"]["lifts"]["items"]["enum"])
+    first_cells = re.findall(r"^\| ([^|]*)", prose(ROOT / "docs/policy.md"), re.M)
+    assert wanted - set(re.findall(r"`\[*(\w+)", " ".join(first_cells))) == set()
