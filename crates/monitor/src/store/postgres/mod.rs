@@ -8,7 +8,8 @@ mod dialect;
 mod link;
 mod pool;
 mod presence;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod tls;
 
