@@ -1,6 +1,6 @@
 //! Puts recorded sessions to another policy, in a scratch state. No tool and no model is called.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -41,7 +41,9 @@ impl Ruled {
             .filter(|(_, reason)| !CIRCUMSTANCES.contains(reason))
             .collect();
         all.sort_by_key(|&(decision, reason)| (std::cmp::Reverse(decision), reason));
-        all.dedup();
+        // Strict mode denies for a reason that also asks.
+        let mut seen = BTreeSet::new();
+        all.retain(|(_, reason)| seen.insert(*reason));
         Self {
             decision: all.first().map_or(Decision::Allow, |first| first.0),
             reasons: all.into_iter().map(|(_, reason)| reason).collect(),

@@ -104,6 +104,16 @@ then = "ask"
 }
 
 #[test]
+fn a_reason_that_both_asks_and_denies_is_listed_once() {
+    let desk = Desk::exposed(&recording(), "Hello");
+    desk.ask("send", json!({ "to": ["a@b.example"] }));
+    let calls = replay(&desk, &format!("mode = 'strict'\n{MAIL}"));
+    let after = &calls.last().unwrap().after;
+    let trifectas = after.reasons.iter().filter(|it| it.as_str() == "TRIFECTA");
+    assert_eq!((after.decision, trifectas.count()), (Decision::Deny, 1));
+}
+
+#[test]
 fn a_new_quota_counts_the_calls_that_ran() {
     let desk = Desk::clean(&recording());
     (0..60).for_each(|_| assert_eq!(send(&desk, "a@b.example"), GO));
