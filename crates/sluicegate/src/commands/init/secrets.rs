@@ -6,7 +6,11 @@
 /// `name` is the variable, or the flag before the value.
 pub fn is_secret(name: &str, value: &str) -> bool {
     let is_path = value.starts_with(['/', '.', '~']) || value.get(1..3) == Some(":\\");
-    let is_switch = ["true", "false", "0", "1"].contains(&value) || value.starts_with("--");
+    let is_switch = ["true", "false", "0", "1"].contains(&value);
+    // The next flag is not the value of the last, but it may hold a value of its own.
+    if value.starts_with("--") {
+        return value.contains('=') && holds_secret(value);
+    }
     !is_path && !is_switch && (names_secret(name) || holds_secret(value))
 }
 
