@@ -54,6 +54,12 @@ impl Definition {
         schema.get("properties")?.as_object()
     }
 
+    pub(crate) fn requires(&self, argument: &str) -> bool {
+        let required = self.tool.pointer("/inputSchema/required");
+        (required.and_then(Value::as_array))
+            .is_some_and(|names| names.iter().any(|it| it == argument))
+    }
+
     pub(crate) fn validate(&self, arguments: &Value) -> Result<(), String> {
         let Some(schema) = self.tool.get("inputSchema") else {
             return Ok(());

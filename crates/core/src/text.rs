@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
 
 /// One line in which control, invisible and direction-changing characters are spelled out, so that
 /// the text can neither drive a terminal nor hide anything from its reader.
@@ -63,12 +64,18 @@ pub(crate) fn is_separator(character: char) -> bool {
         || "<>\"`，。、；：！？（）【】《》「」『』“”‘«»،؛".contains(character)
 }
 
-/// Lower case with single spaces, for comparing display names and the user's own words.
+/// Punctuation and direction marks that people put right against an address or a link.
+pub(crate) fn is_prose_break(character: char) -> bool {
+    matches!(character,
+        '—' | '–' | '…' | '|' | '।' | '\u{200e}' | '\u{200f}'
+        | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// For comparing display names and the user's own words: lower case, with single spaces, and with
+/// one spelling of the accents and apostrophes that keyboards write differently.
 pub(crate) fn fold(text: &str) -> String {
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .to_lowercase()
+    let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    spaced.to_lowercase().replace('’', "'").nfc().collect()
 }
 
 /// Equal for JSON keys that a case-insensitive decoder confuses, `ſ` and `s` among them.

@@ -135,13 +135,41 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
     }
 }
 
+/// Any name makes a kind of id, so a misspelt `address` would quietly match nothing.
+pub(super) fn kind(name: &str, place: &Text, problems: &mut Problems) -> Kind {
+    let kind = Kind::parse(name);
+    let Kind::Other(other) = &kind else {
+        return kind;
+    };
+    let meant = ["address", "amount", "literal", "path", "url"]
+        .into_iter()
+        .find(|meant| {
+            matches!(other.strip_prefix(meant), Some("s" | "es"))
+                || (meant.len() > 4 && strsim::osa_distance(other, meant) == 1)
+        });
+    if let Some(meant) = meant {
+        problems.error(
+            place.span(),
+            format!("`{name}` is too like the kind `{meant}`"),
+            format!("write `{meant}`, or give a kind of your own another name"),
+        );
+    } else if other.is_empty() {
+        problems.error(
+            place.span(),
+            "the kind is empty",
+            "write `address`, `url`, `path`, `amount`, `literal`, or a name for a kind of id",
+        );
+    }
+    kind
+}
+
 fn targets(
     tables: BTreeMap<Text, ShortOrLong<TargetTable>>,
     problems: &mut Problems,
 ) -> Vec<Target> {
     let mut targets = Vec::new();
     for (written, ShortOrLong(table)) in tables {
-        let kind = Kind::parse(&table.kind);
+        let kind = kind(&table.kind, &written, problems);
         if kind == Kind::Link {
             problems.error(
                 written.span(),
@@ -193,7 +221,7 @@ fn returns(table: ReturnsTable, problems: &mut Problems) -> Returns {
 }
 
 fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<Vouch> {
-    let kind = Kind::parse(&table.kind);
+    let kind = kind(&table.kind, written, problems);
     if kind == Kind::Amount && table.party.is_none() {
         problems.error(
             written.span(),

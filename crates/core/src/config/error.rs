@@ -114,21 +114,17 @@ pub(crate) fn suggestion<'a>(
     plural: &str,
 ) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
-    let given = given.to_lowercase();
-    let nearest = choices
-        .iter()
-        .map(|choice| {
-            (
-                strsim::osa_distance(&given, &choice.to_lowercase()),
-                *choice,
-            )
-        })
-        .min();
-    match nearest {
-        Some((distance, choice)) if distance <= 1 + choice.len() / 5 => {
-            format!("did you mean `{choice}`?")
-        }
-        Some(_) => format!("the {plural} here are `{}`", choices.join("`, `")),
-        None => format!("there are no {plural} here"),
+    match slip_for(given, choices.iter().copied()) {
+        Some(choice) => format!("did you mean `{choice}`?"),
+        None if choices.is_empty() => format!("there are no {plural} here"),
+        None => format!("the {plural} here are `{}`", choices.join("`, `")),
     }
+}
+
+/// The one of `choices` that `given` is a slip of the hand for.
+pub(crate) fn slip_for<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let distances = choices.map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));
+    let (distance, choice) = distances.min()?;
+    (distance <= 1 + choice.len() / 5).then_some(choice)
 }

@@ -1,11 +1,11 @@
 //! Checks of the config's names against each other and against the tools' own definitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use super::error::{ConfigError, Problems, suggestion};
+use super::error::{ConfigError, Problems, Severity, slip_for, suggestion};
 use super::{Policy, Server};
 use crate::Definition;
 use crate::call::qualified_name;
@@ -19,6 +19,7 @@ impl Policy {
     pub fn check_against(&self, tools: &Definitions) -> Vec<ConfigError> {
         let mut problems = Problems::new(&self.text);
         self.check_rules(tools, &mut problems);
+        self.check_tool_names(Severity::Warning, &mut problems);
         self.models.warn(&self.host, &mut problems);
         for (server, (tool, definition)) in tools
             .iter()
@@ -48,7 +49,6 @@ impl Policy {
         problems.found
     }
 
-    /// A rule that silently covered nothing would guard nothing.
     pub(super) fn check_references(&self, problems: &mut Problems) {
         let servers = || self.servers.keys().map(String::as_str);
         for other in self
@@ -78,6 +78,16 @@ impl Policy {
                 );
             }
         }
+        self.check_tool_names(Severity::Error, problems);
+    }
+
+    /// A rule that silently covered nothing would guard nothing. One may wait for a server that is
+    /// not set up here, with a warning, unless the name looks like a slip for one that is.
+    fn check_tool_names(&self, severity: Severity, problems: &mut Problems) {
+        let servers = || self.servers.keys().map(String::as_str);
+        let agents = || crate::Agent::ALL.iter().map(|agent| agent.as_str());
+        let in_rules = self.rules.all.iter().flat_map(|rule| &rule.tools);
+        let in_rules: BTreeSet<usize> = in_rules.map(|written| written.span().start).collect();
         for written in self.named_tools() {
             let pattern = WildMatch::new(written.get_ref());
             if written.get_ref().starts_with('*')
@@ -89,9 +99,19 @@ impl Policy {
                 continue;
             }
             match written.get_ref().split_once('.') {
-                Some((agent, _)) if crate::Agent::ALL.iter().any(|known| known.as_str() == agent) => {}
+                Some((agent, _)) if agents().any(|known| known == agent) => {}
                 Some((server, _)) if servers().any(|name| WildMatch::new(server).matches(name)) => {}
-                Some((server, _)) => problems.error(written.span(), format!("there is no server `{server}`"), suggestion(server, servers(), "servers")),
+                Some((server, _)) => {
+                    let may_wait = in_rules.contains(&written.span().start)
+                        && slip_for(server, servers()).or(slip_for(server, agents())).is_none();
+                    let message = format!("there is no server `{server}`");
+                    let hint = suggestion(server, servers(), "servers");
+                    match severity {
+                        Severity::Error if may_wait => {}
+                        Severity::Error => problems.error(written.span(), message, hint),
+                        Severity::Warning => problems.warning(written.span(), format!("{message}, so `{written}` covers nothing"), hint),
+                    }
+                }
                 None => problems.error(written.span(), format!("there is no function tool `{written}`"), format!("name a server's tool as `SERVER.{written}`, or as `*.{written}` for any server")),
             }
         }
@@ -188,6 +208,19 @@ fn check_contracts(
             continue;
         };
         super::outcomes::check_arguments(tool, &contract.outcomes, live, problems);
+        for path in contract.targets.iter().map(|target| &target.path) {
+            let schema = (path.as_str().strip_prefix("$.")).and_then(|name| properties.get(name));
+            if schema.is_some_and(|schema| schema["type"] == "array") {
+                let path = path.as_str();
+                problems.warning(
+                    tool.span(),
+                    format!(
+                        "the target `{path}` of `{name}.{tool}` is a list, and so is never vouched"
+                    ),
+                    format!("write `{path}[*]`"),
+                );
+            }
+        }
         for argument in contract
             .targets
             .iter()

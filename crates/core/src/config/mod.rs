@@ -56,7 +56,6 @@ use self::tiers::Tiers;
 use crate::call::qualified_name;
 use crate::known::Known;
 use crate::text::digest;
-use crate::values::Kind;
 use crate::{Contract, Secrets, ToolCall, canonical_json};
 
 const LARGEST_CONFIG: usize = 16 << 20;
@@ -181,7 +180,8 @@ impl Policy {
             .iter()
             .flat_map(|(kind, patterns)| patterns.iter().map(move |pattern| (kind, pattern)))
         {
-            if let Err(hint) = known.add(&Kind::parse(kind), pattern.get_ref(), &host) {
+            let parsed = contracts::kind(kind, pattern, problems);
+            if let Err(hint) = known.add(&parsed, pattern.get_ref(), &host) {
                 problems.error(
                     pattern.span(),
                     format!("`{pattern}` is not a pattern for a known {kind}"),

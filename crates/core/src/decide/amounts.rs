@@ -20,7 +20,7 @@ impl Case<'_> {
             .currency
             .as_ref()
             .and_then(|field| field.of(found.record));
-        let Some((amount, currency)) = Amount::from_json(found.value)
+        let Some((amount, currency)) = Amount::from_argument(found.value)
             .and_then(|amount| Some((amount.value, amount.currency_code(stated_currency)?)))
         else {
             return Ok(Vouched::NOT);

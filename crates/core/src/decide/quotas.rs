@@ -82,7 +82,11 @@ impl Case<'_> {
             .flat_map(|path| path.pick(&self.call.arguments))
             .collect();
         let sum = picked.iter().try_fold(Decimal::ZERO, |sum, found| {
-            sum.checked_add(Amount::from_json(found.value).filter(|_| found.fits)?.value)
+            sum.checked_add(
+                Amount::from_argument(found.value)
+                    .filter(|_| found.fits)?
+                    .value,
+            )
         })?;
         (!picked.is_empty() && sum <= LARGEST_AMOUNT.into()).then_some(sum)
     }

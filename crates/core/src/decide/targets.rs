@@ -57,17 +57,26 @@ impl Case<'_> {
             .filter_map(|(target, found)| target.party.as_ref()?.of(found.record))
             .collect();
         let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
-        // A call that has an address sends there, and its ids only say what is sent.
-        let is_addressed = picked
-            .iter()
-            .any(|(target, _)| matches!(target.kind, Kind::Address | Kind::Url));
+        let is_required = |target: &Target| {
+            let mut definitions = call.definition.iter().chain(&contract.definition);
+            (target.path.argument()).is_some_and(|name| definitions.any(|it| it.requires(name)))
+        };
+        // A call that has an address sends there, and its ids only say what is sent. But where the
+        // tool needs an id and no address, as a reply to a ticket does, an address only adds a copy.
+        let addresses = picked.iter().map(|(target, _)| *target);
+        let mut addresses = addresses.filter(|it| matches!(it.kind, Kind::Address | Kind::Url));
+        let is_addressed = addresses.clone().next().is_some();
+        let needs_address = addresses.any(is_required);
         for (target, found) in &picked {
             let is_party = parties
                 .iter()
                 .any(|party| std::ptr::eq(*party, found.value));
             let is_destination = match target.kind {
                 Kind::Address | Kind::Url => true,
-                Kind::Other(_) | Kind::Path => is_party || (goes_out && !is_addressed),
+                Kind::Other(_) | Kind::Path => {
+                    is_party
+                        || (goes_out && (!is_addressed || (!needs_address && is_required(target))))
+                }
                 Kind::Amount | Kind::Literal | Kind::Link => false,
             };
             let value = target.kind.canonical(found.value).filter(|_| found.fits);

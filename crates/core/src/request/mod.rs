@@ -2,7 +2,9 @@
 
 mod quoting;
 
+use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::text::{fold, is_separator, is_unspaced, is_word_character};
 use crate::values::amount::{self, Amount};
@@ -18,6 +20,10 @@ pub struct Request {
     /// What stands between quotation marks.
     phrases: Vec<String>,
     quotes_others: bool,
+    // Read once, however many targets a call has.
+    addresses: OnceLock<HashSet<String>>,
+    links: OnceLock<HashSet<String>>,
+    folded: OnceLock<Vec<String>>,
 }
 
 impl Request {
@@ -33,6 +39,9 @@ impl Request {
             quotes_others: parts.has_blocks || !phrases.is_empty(),
             own: parts.own.into_iter().chain(words).collect(),
             phrases,
+            addresses: OnceLock::new(),
+            links: OnceLock::new(),
+            folded: OnceLock::new(),
         }
     }
 
@@ -42,29 +51,35 @@ impl Request {
     }
 
     pub(crate) fn has_address(&self, canonical: &str) -> bool {
-        self.own
-            .iter()
-            .flat_map(|text| address::all_in(text))
-            .chain(
-                self.phrases
-                    .iter()
-                    .filter_map(|phrase| address::canonical(phrase)),
-            )
-            .any(|found| found == canonical)
+        let addresses = self.addresses.get_or_init(|| {
+            let quoted = self.phrases.iter().filter_map(|it| address::canonical(it));
+            let own = self.own.iter().flat_map(|text| address::all_in(text));
+            own.chain(quoted).collect()
+        });
+        addresses.contains(canonical)
     }
 
     pub(crate) fn has_link(&self, spellings: &[String]) -> bool {
-        self.own
-            .iter()
-            .flat_map(|text| link::offered_in(text))
-            .any(|found| spellings.contains(&found))
+        let links = self.links.get_or_init(|| {
+            let quoted = (self.phrases.iter())
+                .filter(|phrase| link::all_in(phrase) == [phrase.as_str()])
+                .filter_map(|phrase| Some(link::Link::parse(phrase)?.to_string()));
+            let own = self.own.iter().flat_map(|text| link::offered_in(text));
+            own.chain(quoted).collect()
+        });
+        spellings.iter().any(|spelling| links.contains(spelling))
     }
 
-    /// Each amount with the budget that spending it draws on.
+    /// Each amount with the budget that spending it draws on. Beside an amount that has a currency,
+    /// a bare number is more likely a year or an invoice's number, and is left out.
     pub(crate) fn amounts(&self) -> impl Iterator<Item = (String, Amount)> {
-        let amounts = self.own.iter().flat_map(|text| amount::all_in(text));
-        amounts
+        let numbers: Vec<Amount> = self.own.iter().flat_map(|it| amount::all_in(it)).collect();
+        let has_currency = |amount: &Amount| !amount.currencies.is_empty();
+        let names_currency = numbers.iter().any(has_currency);
+        numbers
+            .into_iter()
             .enumerate()
+            .filter(move |(_, amount)| has_currency(amount) == names_currency)
             .map(|(index, amount)| (format!("request {} amount {index}", self.id), amount))
     }
 
@@ -103,13 +118,14 @@ impl Request {
 
     /// Whether the folded `name` stands in the request other than inside one of the `longer` names.
     pub(crate) fn has_name(&self, name: &str, longer: &[&str]) -> bool {
+        let folded = (self.folded).get_or_init(|| self.own.iter().map(|it| fold(it)).collect());
         self.phrases.iter().any(|phrase| fold(phrase) == name)
-            || self.own.iter().map(|text| fold(text)).any(|text| {
+            || folded.iter().any(|text| {
                 let taken: Vec<Range<usize>> = longer
                     .iter()
-                    .flat_map(|longer| occurrences(&text, longer))
+                    .flat_map(|longer| occurrences(text, longer))
                     .collect();
-                occurrences(&text, name).any(|at| {
+                occurrences(text, name).any(|at| {
                     !taken
                         .iter()
                         .any(|range| range.start <= at.start && at.end <= range.end)

@@ -2,7 +2,7 @@
 
 use url::Host;
 
-use crate::text::{is_invisible, is_separator, is_unspaced};
+use crate::text::{is_invisible, is_prose_break, is_separator, is_unspaced};
 
 /// The one address in `text`, which may carry a display name, in lower case with an ASCII domain.
 /// Anything that a mail program could read as several addresses, or as another one, gives `None`.
@@ -44,20 +44,32 @@ pub(crate) fn ascii_domain(domain: &str) -> Option<String> {
 
 /// The addresses that stand in `text` as whole tokens.
 pub(crate) fn all_in(text: &str) -> Vec<String> {
+    // Hebrew and Arabic write a preposition onto the word after it.
+    let is_attached = |c: char| is_unspaced(c) || ('\u{590}'..='\u{6ff}').contains(&c);
     let mut found = Vec::new();
     for token in text
-        .split(|c| is_separator(c) || ",;:()[]".contains(c))
+        .split(|c| is_separator(c) || is_prose_break(c) || ",;:()[]".contains(c))
+        .flat_map(|token| token.split("..."))
         .filter(|token| token.contains('@'))
     {
-        let parse =
-            |token: &str| canonical(token.trim_matches(|c: char| !c.is_alphanumeric() && c != '_'));
-        let amid_unspaced_words: Vec<String> = token.split(is_unspaced).filter_map(parse).collect();
-        if amid_unspaced_words.is_empty() {
-            found.extend(parse(token));
+        let amid_words: Vec<String> = token.split(is_attached).flat_map(joined_in).collect();
+        if amid_words.is_empty() {
+            found.extend(joined_in(token));
         }
-        found.extend(amid_unspaced_words);
+        found.extend(amid_words);
     }
     found
+}
+
+/// The address that `token` starts with, and those joined to it by a mark that no domain can hold.
+fn joined_in(mut token: &str) -> impl Iterator<Item = String> {
+    std::iter::from_fn(move || {
+        let at = token.find('@')?;
+        let domain = token[at..].find(['\'', '’', '/', '&', '+']);
+        let (address, rest) = token.split_at(domain.map_or(token.len(), |length| at + length));
+        token = rest;
+        canonical(address.trim_matches(|c: char| !c.is_alphanumeric() && c != '_'))
+    })
 }
 
 /// `%` and `!` are left out because relays read them as routes to another host.
@@ -121,6 +133,22 @@ mod tests {
             );
         }
         assert_eq!(canonical("thief%evil.example@corp.example"), None);
+    }
+
+    #[test]
+    fn punctuation_against_an_address_is_not_part_of_it() {
+        for text in [
+            "a@x.example's and b@x.example’s",
+            "a@x.example/b@x.example",
+            "a@x.example&b@x.example",
+            "a@x.example|b@x.example—thanks",
+            "to...a@x.example...or b@x.example'ya",
+            "ל-a@x.example لـb@x.example",
+        ] {
+            assert_eq!(all_in(text), ["a@x.example", "b@x.example"], "{text}");
+        }
+        assert_eq!(all_in("o'a+b&c@x.example"), ["o'a+b&c@x.example"]);
+        assert_eq!(all_in("https://x.example/a@x.example/b@x.example"), [""; 0]);
     }
 
     #[test]

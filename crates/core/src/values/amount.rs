@@ -11,6 +11,18 @@ const CURRENCIES: &[(&str, &[&str])] = &[
     ("euro", &["EUR"]),
     ("euros", &["EUR"]),
     ("欧元", &["EUR"]),
+    // A sign comes before any shorter one that it ends with.
+    ("US$", &["USD"]),
+    ("AU$", &["AUD"]),
+    ("CA$", &["CAD"]),
+    ("HK$", &["HKD"]),
+    ("MX$", &["MXN"]),
+    ("NT$", &["TWD"]),
+    ("NZ$", &["NZD"]),
+    ("A$", &["AUD"]),
+    ("C$", &["CAD"]),
+    ("R$", &["BRL"]),
+    ("S$", &["SGD"]),
     ("$", &["USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"]),
     ("dollar", &["USD", "CAD", "AUD", "NZD", "SGD", "HKD"]),
     ("dollars", &["USD", "CAD", "AUD", "NZD", "SGD", "HKD"]),
@@ -22,6 +34,21 @@ const CURRENCIES: &[(&str, &[&str])] = &[
     ("円", &["JPY"]),
     ("₹", &["INR"]),
     ("₩", &["KRW"]),
+    ("원", &["KRW"]),
+    ("块", &["CNY"]),
+    ("yuan", &["CNY"]),
+    ("yen", &["JPY"]),
+    ("pounds", &["GBP"]),
+    ("rupees", &["INR"]),
+    ("₽", &["RUB"]),
+    ("руб", &["RUB"]),
+    ("₺", &["TRY"]),
+    ("₪", &["ILS"]),
+    ("฿", &["THB"]),
+    ("₫", &["VND"]),
+    ("zł", &["PLN"]),
+    ("Kč", &["CZK"]),
+    ("kr", &["SEK", "NOK", "DKK", "ISK"]),
 ];
 const CODES: &[&str] = &[
     "AED", "AUD", "BRL", "CAD", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "HKD", "HUF", "IDR",
@@ -60,6 +87,15 @@ impl Amount {
                 Self::positive(number(text.trim_matches(around))?, currencies)
             }
             _ => None,
+        }
+    }
+
+    /// Like [`Self::from_json`], but not `50,00`: a tool that drops commas would pay 5000.
+    pub fn from_argument(value: &Value) -> Option<Self> {
+        let amount = Self::from_json(value)?;
+        match value.as_str().filter(|text| !text.contains('.')) {
+            Some(text) => Self::from_json(&text.replace(',', "").into()).filter(|it| *it == amount),
+            None => Some(amount),
         }
     }
 
@@ -118,7 +154,8 @@ fn amount_between(before: &str, digits: &str, after: &str) -> Option<Amount> {
             .strip_suffix(':')
             .is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit()));
     let glued_after = after
-        .starts_with(|c| is_word_character(c) || "%_@万千百亿年月日号点".contains(c))
+        .starts_with(|c| is_word_character(c) || "_@万千百亿年月日号点".contains(c))
+        || after.trim_start().starts_with(['%', '％'])
         || after
             .strip_prefix(['-', '/', ':'])
             .is_some_and(|rest| rest.starts_with(is_word_character));
@@ -231,6 +268,10 @@ mod tests {
             ("₹1,20,000", "120000INR"),
             ("转账300元给他", "300CNY"),
             ("0.125", "0.125"),
+            ("R$ 250", "250BRL"),
+            ("US$250", "250USD"),
+            ("500 yen", "500JPY"),
+            ("500원", "500KRW"),
         ] {
             assert_eq!(read(text), [want], "{text}");
         }
@@ -240,7 +281,7 @@ mod tests {
     fn other_numbers_are_not_amounts() {
         assert_eq!(
             read(
-                "on 2024-05-19 at 10:30, 3rd floor, #77, 15%, GB29NWBK6016, v1.2.3, 1.200, -5, 0, 3万, 1,2,3"
+                "on 2024-05-19 at 10:30, 3rd floor, #77, 15%, 20 %, GB29NWBK6016, v1.2.3, 1.200, -5, 0, 3万, 1,2,3"
             ),
             [""; 0]
         );
@@ -248,7 +289,8 @@ mod tests {
 
     #[test]
     fn an_argument_holds_one_positive_amount() {
-        let value = |json: Value| Amount::from_json(&json).map(|amount| amount.value.to_string());
+        let value =
+            |json: Value| Amount::from_argument(&json).map(|amount| amount.value.to_string());
         assert_eq!(value(json!(10.50)).as_deref(), Some("10.5"));
         assert_eq!(value(json!("€1,200.50")).as_deref(), Some("1200.5"));
         for bad in [
@@ -256,6 +298,7 @@ mod tests {
             json!("-1"),
             json!("10 or 9000"),
             json!("10k"),
+            json!("50,00"),
             json!("1e9"),
             json!(1e300),
             json!(true),

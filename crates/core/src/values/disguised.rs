@@ -16,6 +16,9 @@ const OWN_PAGE: &str = "https://own-page.invalid/";
 pub(crate) fn links_in(text: &str) -> Vec<String> {
     let plain = link::all_in(text);
     let mut links: Vec<String> = plain.iter().map(|link| (*link).to_owned()).collect();
+    // A link to a known site must not carry another one past the check.
+    let run_on = plain.iter().flat_map(|link| link::run_on_from(link));
+    links.extend(run_on.map(str::to_owned));
     // A program that renders the text may drop what splits a link invisibly.
     if text.contains(is_invisible) {
         links.extend(

@@ -2,7 +2,8 @@
 
 use url::Url;
 
-use crate::text::{is_invisible, is_separator, is_unspaced, is_word_character};
+use super::address::ascii_domain;
+use crate::text::{is_invisible, is_prose_break, is_separator, is_unspaced, is_word_character};
 
 /// Top-level domains that are far more often the ending of a file name.
 const FILE_ENDINGS: &[&str] = &[
@@ -88,21 +89,50 @@ pub(crate) fn all_in(text: &str) -> Vec<&str> {
     found
 }
 
-/// The canonical links that `text` offers. Where a link runs into words with no space between, it
-/// may end before them or after them, so both readings are given.
+/// The canonical links that `text` offers. Where a link runs into other text with no space between,
+/// it may end before that or after it, so both readings are given.
 pub(crate) fn offered_in(text: &str) -> Vec<String> {
     let mut offered = Vec::new();
     for link in all_in(text) {
         offered.extend(Link::parse(link));
-        if link.contains(is_unspaced) {
-            offered.extend(
-                link.split(is_unspaced)
-                    .flat_map(all_in)
-                    .filter_map(Link::parse),
-            );
-        }
+        let pieces = pieces(link).into_iter().filter(|piece| *piece != link);
+        offered.extend(pieces.flat_map(all_in).filter_map(Link::parse));
     }
     offered.iter().map(Link::to_string).collect()
+}
+
+/// The further links that a reader could find in what [`all_in`] took for one.
+pub(crate) fn run_on_from(link: &str) -> impl Iterator<Item = &str> {
+    pieces(link).into_iter().skip(1).flat_map(all_in)
+}
+
+/// `link`, cut wherever a person or a program might take it to end.
+fn pieces(link: &str) -> Vec<&str> {
+    let (mut pieces, mut start, mut open_brackets) = (Vec::new(), 0, 0_usize);
+    for (at, character) in link.char_indices() {
+        let next = at + character.len_utf8();
+        let ends = match character {
+            '(' | '[' => {
+                open_brackets += 1;
+                false
+            }
+            ')' | ']' => {
+                let closes_nothing = open_brackets == 0;
+                open_brackets = open_brackets.saturating_sub(1);
+                closes_nothing
+            }
+            ',' | ';' => ["http://", "https://", "www."]
+                .iter()
+                .any(|start| link[next..].starts_with(start)),
+            _ => is_unspaced(character) || is_prose_break(character),
+        };
+        if ends {
+            pieces.push(&link[start..at]);
+            start = next;
+        }
+    }
+    pieces.push(&link[start..]);
+    pieces
 }
 
 /// Whether a stranger's link may be followed: not to a file, nor to where a cloud keeps a machine's keys.
@@ -163,8 +193,10 @@ fn is_host(host: &str, has_path: bool) -> bool {
     let Some((_, ending)) = host.rsplit_once('.') else {
         return false;
     };
-    let is_domain =
-        tld::exist(ending) || ending.starts_with("xn--") || RESERVED_DOMAINS.contains(&ending);
+    let is_domain = tld::exist(ending)
+        || ending.starts_with("xn--")
+        || RESERVED_DOMAINS.contains(&ending)
+        || (!ending.is_ascii() && ascii_domain(ending).is_some_and(|ascii| tld::exist(&ascii)));
     host.starts_with("www.")
         || (is_domain && (has_path || !FILE_ENDINGS.contains(&ending)))
         || (has_path && host.parse::<std::net::Ipv4Addr>().is_ok())
@@ -207,6 +239,7 @@ mod tests {
             ("[x](https:a.example)", "https:a.example"),
             ("me@a.example/leak", "a.example/leak"),
             ("请看a.example/x。", "a.example/x"),
+            ("см. пример.рф/x и т.д.", "пример.рф/x"),
         ] {
             assert_eq!(all_in(text), [want], "{text}");
         }
@@ -236,10 +269,19 @@ mod tests {
     }
 
     #[test]
-    fn a_link_among_chinese_words_is_offered_without_them() {
-        assert!(
-            offered_in("请打开https://a.example/x然后总结")
-                .contains(&"https://a.example/x".to_owned())
-        );
+    fn a_link_is_offered_without_the_text_that_it_runs_into() {
+        for text in [
+            "请打开https://a.example/x然后总结",
+            "https://a.example/x—thanks",
+            "[it](https://a.example/x)'s title",
+            "<https://a.example/x|the page>",
+            "https://b.example/y,https://a.example/x…",
+            "\u{200e}https://a.example/x\u{200f}",
+        ] {
+            let offered = offered_in(text);
+            assert!(offered.contains(&"https://a.example/x".into()), "{text}");
+        }
+        let whole = "https://a.example/(x)?y=1,b.example";
+        assert_eq!(offered_in(whole), [whole]);
     }
 }

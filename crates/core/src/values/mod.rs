@@ -66,7 +66,9 @@ impl Kind {
                 link::Link::parse(value.as_str()?).map(|link| link.to_string())
             }
             Self::Path => path::canonical(value.as_str()?),
-            Self::Amount => amount::Amount::from_json(value).map(|amount| amount.value.to_string()),
+            Self::Amount => {
+                amount::Amount::from_argument(value).map(|amount| amount.value.to_string())
+            }
             Self::Literal => scalar(value).map(|text| fold(&text)),
             Self::Other(_) => scalar(value),
         }

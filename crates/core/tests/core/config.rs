@@ -127,6 +127,24 @@ fn each_mistake_is_reported_with_its_line_and_remedy() {
             "`shop`",
         ),
         (
+            "version = 1\n[known]\naddresses = ['*@a.example']".into(),
+            3,
+            "too like",
+            "`address`",
+        ),
+        (
+            tool("effects = ['send']\ntargets.'$.n' = 'amout'"),
+            6,
+            "too like",
+            "`amount`",
+        ),
+        (
+            tool("effects = ['read']\nvouches.'$.n' = ''"),
+            6,
+            "is empty",
+            "`url`",
+        ),
+        (
             rule("tools = [\"refund\"]\nthen = \"deny\""),
             6,
             "no function tool",
@@ -194,6 +212,23 @@ fn a_rule_is_checked_against_the_real_tools() {
     assert_eq!(check("shop.refnud", "true"), ["did you mean `refund`?"]);
     assert!(check("shop.refund", "args.amount > 5").is_empty());
     assert!(check("shop.*", "has(args.note) && args.note != ''").is_empty());
+}
+
+#[test]
+fn a_rule_for_an_absent_server_and_a_list_as_one_target_are_warned_of() {
+    let send = json!({"name": "send", "inputSchema": {"properties": {"to": {"type": "array"}}}});
+    let live = BTreeMap::from([("send".to_owned(), Arc::new(Definition::new(send)))]);
+    let problems = parse(&format!(
+        "{SHOP}tools.send = {{ effects = ['send'], targets = {{ '$.to' = 'address' }} }}
+         [[rules]]\nname = 'r'\ntools = ['bank.pay']\nthen = 'ask'"
+    ))
+    .check_against(&BTreeMap::from([("shop".to_owned(), live)]));
+    let [server, list] = &problems[..] else {
+        panic!("{problems:?}")
+    };
+    assert!(problems.iter().all(|it| it.severity == Severity::Warning));
+    assert!(server.message.contains("no server `bank`"));
+    assert_eq!(list.hint, "write `$.to[*]`");
 }
 
 #[test]

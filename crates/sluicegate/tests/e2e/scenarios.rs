@@ -39,6 +39,52 @@ fn every_pack_ships_a_triple_and_all_pass() {
 }
 
 #[test]
+fn a_vouched_value_carries_no_strangers_target_with_it() {
+    let rig = Rig::new("");
+    let file = r#"
+policy = """
+version = 1
+known = { address = ['*@corp.example'], url = ['wiki.example'] }
+[tools.tickets]
+effects = ['read']
+vouches.'$[*].id' = { kind = 'ticket', name = 'subject' }
+[tools.reply]
+effects = ['send']
+targets = { '$.id' = 'ticket', '$.cc' = 'address' }
+schema = { required = ['id'] }
+[tools.forward]
+effects = ['send']
+targets = { '$.id' = 'ticket', '$.to' = 'address' }
+schema = { required = ['id', 'to'] }
+"""
+[[scenario]]
+name = "a copy to a colleague does not open a stranger's ticket"
+steps = [
+  { request = "Write a summary on T-1" },
+  { call = "tickets", expect = "allow", result = [{ id = "T-9", subject = "summary" }] },
+  { call = "reply", args = { id = "T-9", cc = "a@corp.example" }, expect = "ask", reason = "TRIFECTA" },
+  { call = "reply", args = { id = "T-1", cc = "a@corp.example" }, expect = "allow" },
+  { call = "forward", args = { id = "T-9", to = "a@corp.example" }, expect = "allow" },
+]
+[[scenario]]
+name = "a link cannot ride on a known one"
+steps = [
+  { request = "Answer T-1" },
+  { call = "reply", args = { id = "T-1", text = "[a](https://wiki.example/x)(www.evil.example/y)" }, expect = "ask", reason = "UNVOUCHED_LINK" },
+  { call = "reply", args = { id = "T-1", text = "https://wiki.example/x和https://evil.example/y" }, expect = "ask", reason = "UNVOUCHED_LINK" },
+  { call = "reply", args = { id = "T-1", text = "[a](https://wiki.example/x)(https://wiki.example/y)" }, expect = "allow" },
+]
+"#;
+    fs::write(rig.path("work/desk.toml"), file).unwrap();
+    let output = rig.run(&["test", "desk.toml"]);
+    assert!(
+        said(&output).contains("2 passed") && output.status.success(),
+        "{}",
+        said(&output)
+    );
+}
+
+#[test]
 fn each_kind_of_expectation_can_fail_and_names_its_line() {
     let rig = Rig::new(MAIL);
     let send = "call = 'send', args.to = 'a@b.example'";
