@@ -32,6 +32,7 @@ mod request;
 mod rights;
 mod secrets;
 mod shell;
+mod signs;
 mod text;
 mod values;
 mod verdict;

@@ -8,6 +8,7 @@ use regex::{NoExpand, Regex};
 use serde_json::Value;
 
 use crate::normalise::{Sought, any_view};
+use crate::signs::{CREDENTIAL_OPENINGS, credentials};
 use crate::{Fingerprints, HistoryError, leaks};
 
 /// What the model sees in place of a credential.
@@ -16,28 +17,19 @@ pub const MASK: &str = "[sluicegate:masked]";
 /// Masking anything shorter would garble ordinary words and numbers.
 pub(crate) const SHORTEST_SECRET: usize = 6;
 
-/// Formats whose issuers made them recognisable, so that a match is almost never ordinary text.
-const CREDENTIAL_FORMATS: &[&str] = &[
-    r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
-    r"\bgh[pousr]_[0-9A-Za-z]{36,}",
-    r"\bgithub_pat_[0-9A-Za-z_]{40,}",
-    r"\bglpat-[0-9A-Za-z_-]{20,}",
-    r"\bxox[abeprs]-[0-9]+-[0-9A-Za-z-]{10,}",
-    r"\bsk-(?:ant|proj|svcacct)-[0-9A-Za-z_-]{20,}",
-    r"\bsk-[0-9A-Za-z]{32,}",
-    r"\b[sr]k_live_[0-9A-Za-z]{16,}",
-    r"\bAIza[0-9A-Za-z_-]{35}\b",
-    r"\bnpm_[0-9A-Za-z]{36}\b",
-    // The body may be cut short, or sit in JSON text with escaped line breaks.
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[0-9A-Za-z+/=\s\\:,]{40,}(?:-----END [A-Z ]*PRIVATE KEY-----)?",
-];
+/// From this length on, compiling [`CREDENTIAL`] pays, since it skips most of a text.
+const LONG_TEXT: usize = 256 << 10;
 
 #[expect(
     clippy::expect_used,
     reason = "the patterns are constants that a test compiles"
 )]
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!("(?-u){}", CREDENTIAL_FORMATS.join("|"))).expect("valid patterns")
+    let formats = credentials::FORMATS.iter();
+    let formats: Vec<String> = formats
+        .map(|&(opening, rest)| [opening, rest].concat())
+        .collect();
+    Regex::new(&format!("(?-u){}", formats.join("|"))).expect("valid patterns")
 });
 
 /// The values that the config gives to servers, together with well-known credential formats.
@@ -141,8 +133,10 @@ impl Secrets {
     }
 
     pub(crate) fn are_in(&self, text: &str) -> bool {
+        let may_match = || text.len() >= LONG_TEXT || CREDENTIAL_OPENINGS.matches(text) != 0;
+        let is_configured = || !self.values.is_empty() && self.configured.is_match(text);
         text.len() >= SHORTEST_SECRET
-            && (self.configured.is_match(text) || CREDENTIAL.is_match(text))
+            && (is_configured() || (may_match() && CREDENTIAL.is_match(text)))
     }
 }
 

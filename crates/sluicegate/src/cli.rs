@@ -31,6 +31,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Watch a prompt injection succeed without Sluicegate, and fail with it
     Demo(demo::Demo),

@@ -116,9 +116,8 @@ impl Policy {
     pub fn reshapes_any_result(&self, server: &str) -> bool {
         self.servers.get(server).is_some_and(|entry| {
             entry.containment.as_ref().is_some_and(Containment::is_set)
-                || entry
-                    .contracts
-                    .keys()
+                || self
+                    .described_tools(server)
                     .any(|tool| self.reshapes_results(server, tool))
         })
     }

@@ -201,10 +201,9 @@ fn check_contracts(
             );
             continue;
         };
-        let (Some(properties), Some(contract)) = (
-            definition.properties(),
-            server.contracts.get(tool.get_ref()),
-        ) else {
+        let (Some(properties), Some(contract)) =
+            (definition.properties(), server.contract(tool.get_ref()))
+        else {
             continue;
         };
         super::outcomes::check_arguments(tool, &contract.outcomes, live, problems);

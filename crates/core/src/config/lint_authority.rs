@@ -22,14 +22,21 @@ impl Policy {
 
     /// Each contract with its server and tool.
     fn all_contracts(&self) -> impl Iterator<Item = (&str, &str, &Contract)> {
+        let served = self.servers.iter().flat_map(|(name, server)| {
+            let tools = server.contracts().into_iter();
+            tools.map(move |(tool, contract)| (name.as_str(), tool.as_str(), contract))
+        });
+        let functions = self.tools.iter();
+        served.chain(functions.map(|(tool, contract)| ("", tool.as_str(), contract)))
+    }
+
+    /// The contracts that the config itself gives, each with its server. No pack is parsed for them.
+    pub(super) fn own_contracts(&self) -> impl Iterator<Item = (&str, &Contract)> {
         let served = self.servers.iter();
-        let served = served.map(|(name, server)| (name.as_str(), &server.contracts));
         served
+            .map(|(name, server)| (name.as_str(), &server.own_contracts))
             .chain([("", &self.tools)])
-            .flat_map(|(server, tools)| {
-                let tools = tools.iter();
-                tools.map(move |(tool, contract)| (server, tool.as_str(), contract))
-            })
+            .flat_map(|(server, tools)| tools.values().map(move |contract| (server, contract)))
     }
 
     pub(super) fn check_authority(&self, problems: &mut Problems) {
@@ -51,7 +58,7 @@ impl Policy {
                 check_quota(quota, &qualified_name(server, tool), contract, problems);
             }
         }
-        for (server, _, contract) in self.all_contracts() {
+        for (server, contract) in self.own_contracts() {
             self.check_reread(server, contract, problems);
         }
     }

@@ -310,11 +310,11 @@ impl Policy {
 
     /// The tools of `server` that have a contract. An empty `server` means function tools.
     pub fn described_tools(&self, server: &str) -> impl Iterator<Item = &String> {
-        let contracts = self.servers.get(server).map(|server| &server.contracts);
+        let contracts = self.servers.get(server).map(Server::contracts);
         contracts
-            .or(server.is_empty().then_some(&self.tools))
+            .or_else(|| server.is_empty().then(|| self.tools.iter().collect()))
             .into_iter()
-            .flat_map(BTreeMap::keys)
+            .flat_map(BTreeMap::into_keys)
     }
 
     /// How long a call waits for a person before it answers "pending".
@@ -375,7 +375,7 @@ impl Policy {
         if server.is_empty() {
             self.tools.get(tool)
         } else {
-            self.servers.get(server)?.contracts.get(tool)
+            self.servers.get(server)?.contract(tool)
         }
     }
 

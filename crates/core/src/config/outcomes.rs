@@ -118,16 +118,16 @@ fn supplied(written: &Spanned<toml::Value>, problems: &mut Problems) -> Option<S
 impl Policy {
     /// An approver must not be promised an undoing by a tool that nobody has described.
     pub(super) fn check_undo_tools(&self, problems: &mut Problems) {
-        let of_servers = self.servers.values().map(|server| &server.contracts);
-        for contracts in of_servers.chain([&self.tools]) {
-            for undo in contracts.values().filter_map(|it| it.outcomes.undo()) {
-                if !contracts.contains_key(undo.tool()) {
-                    problems.error(
-                        undo.tool.span(),
-                        format!("`undo` names `{}`, which has no contract here", undo.tool()),
-                        suggestion(undo.tool(), contracts.keys().map(String::as_str), "tools"),
-                    );
-                }
+        for (server, contract) in self.own_contracts() {
+            if let Some(undo) = contract.outcomes.undo()
+                && self.contract(server, undo.tool()).is_none()
+            {
+                let described = self.described_tools(server).map(String::as_str);
+                problems.error(
+                    undo.tool.span(),
+                    format!("`undo` names `{}`, which has no contract here", undo.tool()),
+                    suggestion(undo.tool(), described, "tools"),
+                );
             }
         }
     }

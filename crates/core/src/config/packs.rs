@@ -47,11 +47,12 @@ mod tests {
     #[test]
     fn every_pack_is_valid() {
         for (name, source) in super::PACKS {
-            assert!(
-                !super::build(source)
-                    .unwrap_or_else(|error| panic!("{name}: {error}"))
-                    .is_empty()
-            );
+            let contracts = super::build(source).unwrap_or_else(|error| panic!("{name}: {error}"));
+            assert!(!contracts.is_empty());
+            // Reading a config checks these references only in the contracts that it gives itself.
+            for contract in contracts.values() {
+                assert!(contract.outcomes.undo().is_none() && contract.reach.reread.is_none());
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use wildmatch::WildMatch;
@@ -57,7 +58,10 @@ pub struct Server {
     pub(super) described: Vec<Text>,
     pub(super) pack_source: &'static str,
     pub(crate) group: Option<String>,
-    pub(crate) contracts: BTreeMap<String, Contract>,
+    /// Those that the config itself gives. They replace the pack's.
+    pub(super) own_contracts: BTreeMap<String, Contract>,
+    /// Parsed on first use, since a hook reads the config anew for each call.
+    packed_contracts: OnceLock<BTreeMap<String, Contract>>,
     /// For whatever has none of its own.
     pub(super) containment: Option<crate::Containment>,
     pub(crate) roots: Vec<PathBuf>,
@@ -106,22 +110,20 @@ impl Server {
             );
         }
         let remote = Remote::build(&table, problems);
-        let mut contracts = BTreeMap::new();
-        if let Some(pack) = &table.pack {
-            match packs::pack(pack.get_ref()) {
-                Some(packed) => contracts = packed,
-                None => problems.error(
-                    pack.span(),
-                    format!("there is no pack `{pack}`"),
-                    suggestion(pack.get_ref(), packs::pack_names(), "packs"),
-                ),
-            }
+        if let Some(pack) = &table.pack
+            && packs::source(pack.get_ref()).is_none()
+        {
+            problems.error(
+                pack.span(),
+                format!("there is no pack `{pack}`"),
+                suggestion(pack.get_ref(), packs::pack_names(), "packs"),
+            );
         }
         let containment = table
             .contain
             .map(|table| table.build_without_fields(problems));
         let described = table.tools.keys().cloned().collect();
-        contracts.extend(contracts::build_all(table.tools, problems));
+        let own_contracts = contracts::build_all(table.tools, problems);
         let mut parse = |text: &Text| Template::parse(text, problems);
         let locate = |template: &Template| {
             template
@@ -169,8 +171,25 @@ impl Server {
                 .and_then(|pack| packs::source(pack.get_ref()))
                 .unwrap_or_default(),
             group: table.group.map(|group| group.to_lowercase()),
-            contracts,
+            own_contracts,
+            packed_contracts: OnceLock::new(),
         }
+    }
+
+    pub(super) fn contract(&self, tool: &str) -> Option<&Contract> {
+        (self.own_contracts.get(tool)).or_else(|| self.packed().get(tool))
+    }
+
+    pub(super) fn contracts(&self) -> BTreeMap<&String, &Contract> {
+        let mut all = BTreeMap::from_iter(self.packed());
+        all.extend(&self.own_contracts);
+        all
+    }
+
+    /// A broken pack has no contracts, so all its tools ask.
+    fn packed(&self) -> &BTreeMap<String, Contract> {
+        self.packed_contracts
+            .get_or_init(|| packs::build(self.pack_source).unwrap_or_default())
     }
 
     /// Fills in each `${VAR}` from `lookup`.

@@ -28,13 +28,15 @@ pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
     let for_links = sought == Sought::Links;
     let (mut folded, mut copied) = (String::new(), 0);
     FOLDINGS.with_borrow_mut(|remembered| {
-        for (at, character) in text.char_indices().filter(|(_, c)| may_fold(*c)) {
+        for (at, character) in beyond_ascii(text).filter(|(_, c)| may_fold(*c)) {
             let entry = &mut remembered[character as usize % REMEMBERED];
             if (entry.0, entry.1) != (character, for_links) {
                 *entry = (character, for_links, in_ascii(character, sought));
             }
             if let Some(ascii) = &entry.2 {
-                folded.extend([&text[copied..at], ascii]);
+                folded.reserve(text.len() - copied);
+                folded.push_str(&text[copied..at]);
+                ascii.chars().for_each(|letter| folded.push(letter));
                 copied = at + character.len_utf8();
             }
         }
@@ -46,9 +48,33 @@ pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
     folded.into()
 }
 
+/// The characters that are not ASCII, with their places. ASCII is passed over a word at a time.
+fn beyond_ascii(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let rest = text.as_bytes().get(next..)?;
+            let high_bits = match rest.first_chunk() {
+                Some(word) => u64::from_le_bytes(*word) & 0x8080_8080_8080_8080,
+                None => rest
+                    .iter()
+                    .position(|byte| !byte.is_ascii())
+                    .map(|at| 0x80 << (8 * at))?,
+            };
+            if high_bits != 0 {
+                let at = next + high_bits.trailing_zeros() as usize / 8;
+                let character = text[at..].chars().next()?;
+                next = at + character.len_utf8();
+                return Some((at, character));
+            }
+            next += 8;
+        }
+    })
+}
+
 /// Han and Hangul are too many to remember, and none of them stands for an ASCII letter.
 fn may_fold(character: char) -> bool {
-    !matches!(character, '\0'..='\x7f' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
+    !matches!(character, '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
 fn in_ascii(character: char, sought: Sought) -> Option<String> {

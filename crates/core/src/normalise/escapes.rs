@@ -16,6 +16,7 @@ pub(super) fn undo(text: &str) -> Option<String> {
         let Some((length, meaning)) = read(&text[at..]) else {
             continue;
         };
+        undone.reserve(bytes.len() - copied);
         undone.extend_from_slice(&bytes[copied..at]);
         match meaning {
             Meaning::Byte(byte) => undone.push(byte),
@@ -28,7 +29,8 @@ pub(super) fn undo(text: &str) -> Option<String> {
     }
     (copied > 0).then(|| {
         undone.extend_from_slice(&bytes[copied..]);
-        String::from_utf8_lossy(&undone).into_owned()
+        String::from_utf8(undone)
+            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned())
     })
 }
 
