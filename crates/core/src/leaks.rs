@@ -12,6 +12,8 @@ use crate::text::digest;
 
 const LONGEST_NEEDLE: usize = 256;
 const HINT_BITS: u32 = 12;
+/// No byte of UTF-8.
+const DROPPED: u8 = 0xFF;
 
 /// How a credential and the text around it are reduced before they are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,18 +27,36 @@ enum Form {
 
 impl Form {
     fn of(self, view: &str) -> String {
-        let characters = view.chars();
-        match self {
-            Self::Unspaced => characters.filter(|c| !c.is_ascii_whitespace()).collect(),
-            Self::Bare => characters
-                .filter(char::is_ascii_alphanumeric)
-                .map(|c| match c.to_ascii_lowercase() {
-                    'i' | '1' => 'l',
-                    '0' => 'o',
-                    other => other,
-                })
-                .collect(),
+        let reduced = match self {
+            Self::Unspaced => &const { Self::Unspaced.table() },
+            Self::Bare => &const { Self::Bare.table() },
+        };
+        // Without a branch, which text would make unpredictable.
+        let (mut kept, mut length) = (vec![0; view.len()], 0);
+        for byte in view.bytes() {
+            kept[length] = reduced[usize::from(byte)];
+            length += usize::from(kept[length] != DROPPED);
         }
+        kept.truncate(length);
+        // Only whole characters were dropped, so nothing is replaced.
+        String::from_utf8(kept)
+            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned())
+    }
+
+    /// What each byte becomes.
+    const fn table(self) -> [u8; 256] {
+        let (mut table, mut byte) = ([DROPPED; 256], 0);
+        while byte < DROPPED {
+            table[byte as usize] = match (self, byte.to_ascii_lowercase()) {
+                (Self::Unspaced, _) if !byte.is_ascii_whitespace() => byte,
+                (Self::Bare, b'i' | b'1') => b'l',
+                (Self::Bare, b'0') => b'o',
+                (Self::Bare, lower) if lower.is_ascii_alphanumeric() => lower,
+                _ => DROPPED,
+            };
+            byte += 1;
+        }
+        table
     }
 }
 
@@ -123,11 +143,13 @@ fn hint(start: &[u8]) -> usize {
     (number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - HINT_BITS)) as usize
 }
 
-/// Whether `text` holds one of the `values`, or a value with one of the fingerprints.
+/// Whether `text` holds one of the `values` or a value with one of the fingerprints, or has a view
+/// that `is_telling`. They are sought together because making the views is most of the work.
 pub(crate) fn holds_any(
     text: &str,
     values: &[String],
     prints: &Fingerprints,
+    is_telling: impl Fn(&str) -> bool,
 ) -> Result<bool, BuildError> {
     let needles: Vec<(Form, String)> = values.iter().flat_map(|value| needles(value)).collect();
     let mut searches = Vec::new();
@@ -142,9 +164,6 @@ pub(crate) fn holds_any(
             searches.push((form, AhoCorasick::new(in_clear)?, has_prints));
         }
     }
-    if searches.is_empty() {
-        return Ok(false);
-    }
     let found = |view: &str| {
         searches.iter().any(|(form, in_clear, has_prints)| {
             let reduced = form.of(view);
@@ -153,5 +172,7 @@ pub(crate) fn holds_any(
     };
     // Spaces would cut an encoded run into pieces too short to be read.
     let unspaced = || text.replace(char::is_whitespace, "");
-    Ok(any_view(text, Sought::Secrets, found) || any_view(&unspaced(), Sought::Secrets, found))
+    Ok(any_view(text, Sought::Secrets, |view| {
+        is_telling(view) || found(view)
+    }) || (!searches.is_empty() && any_view(&unspaced(), Sought::Secrets, found)))
 }

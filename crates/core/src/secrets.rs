@@ -7,7 +7,6 @@ use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use regex::{NoExpand, Regex};
 use serde_json::Value;
 
-use crate::normalise::{Sought, any_view};
 use crate::signs::{CREDENTIAL_OPENINGS, credentials};
 use crate::{Fingerprints, HistoryError, leaks};
 
@@ -126,10 +125,11 @@ impl Secrets {
         text: &str,
         read: &Fingerprints,
     ) -> Result<bool, HistoryError> {
-        if self.are_in(text) || any_view(text, Sought::Secrets, |view| self.are_in(view)) {
+        if self.are_in(text) {
             return Ok(true);
         }
-        leaks::holds_any(text, &self.values, read).map_err(|error| HistoryError(error.to_string()))
+        leaks::holds_any(text, &self.values, read, |view| self.are_in(view))
+            .map_err(|error| HistoryError(error.to_string()))
     }
 
     pub(crate) fn are_in(&self, text: &str) -> bool {

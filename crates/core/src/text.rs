@@ -61,7 +61,9 @@ pub(crate) fn is_word_character(character: char) -> bool {
 /// Ends a token in any language: white space, brackets for markup, and full-width punctuation.
 pub(crate) fn is_separator(character: char) -> bool {
     character.is_whitespace()
-        || "<>\"`，。、；：！？（）【】《》「」『』“”‘«»،؛".contains(character)
+        || matches!(character, '<' | '>' | '"' | '`')
+        || (!character.is_ascii()
+            && "，。、；：！？（）【】《》「」『』“”‘«»،؛".contains(character))
 }
 
 /// Punctuation and direction marks that people put right against an address or a link.

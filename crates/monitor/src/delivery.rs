@@ -50,7 +50,7 @@ impl Monitor {
     ) -> Result<Delivery, Error> {
         let running = self
             .store
-            .read(|db| calls::running(db, session, decision_id))?;
+            .peek(|db| calls::running(db, session, decision_id))?;
         let dispatch = &running.dispatch;
         let containment = self.policy.containment_of(&dispatch.call);
         let from = Provenance::of(session, &running, output.has_failed());

@@ -181,7 +181,7 @@ impl Monitor {
         }
         let now = Timestamp::now();
         // Most gateways have no hook before them, and must not pay for a digest or a write.
-        if !self.store.read(|db| hooked::any_claim(db, now))? {
+        if !self.store.peek(|db| hooked::any_claim(db, now))? {
             return Ok(None);
         }
         let digest = self.digest_of(call);

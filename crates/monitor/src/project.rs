@@ -32,6 +32,7 @@ impl Monitor {
         arrival: Arrival<'_>,
         survey: impl FnOnce() -> Project,
     ) -> Result<(SessionId, Project), Error> {
+        self.store.expect_short_visits()?;
         let Principal { agent, tenant, .. } = arrival.principal.clone();
         let session = self.open_session(NewSession::ongoing(
             arrival.principal,

@@ -103,15 +103,17 @@ impl Encoding {
 
     fn pack(&self, digits: &[u8], bytes: &mut Vec<u8>) {
         bytes.clear();
-        let (mut pending, mut count) = (0_u32, 0);
-        for &digit in digits {
-            pending = pending << self.bits | u32::from(digit);
-            count += self.bits;
-            if count >= 8 {
-                count -= 8;
-                bytes.push((pending >> count) as u8);
-            }
+        let (groups, rest) = digits.as_chunks::<8>();
+        let mut last = [0; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        for group in groups.iter().chain([&last]) {
+            // Eight digits make as many bytes as one has bits.
+            let join = |number: u64, &digit: &u8| number << self.bits | u64::from(digit);
+            let (number, length) = (group.iter().fold(0, join), bytes.len());
+            bytes.extend((number << (64 - 8 * self.bits)).to_be_bytes());
+            bytes.truncate(length + self.bits);
         }
+        bytes.truncate(digits.len() * self.bits / 8);
     }
 }
 

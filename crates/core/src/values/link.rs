@@ -76,7 +76,7 @@ impl std::fmt::Display for Link {
 /// Everything in `text` that a mail or chat program might turn into a link, as it is written.
 pub(crate) fn all_in(text: &str) -> Vec<&str> {
     let mut found = Vec::new();
-    for token in text.split(is_separator).flat_map(|token| token.split("](")) {
+    for token in punctuated_tokens(text).flat_map(|token| token.split("](")) {
         if !token.contains(['.', ':']) {
             continue;
         }
@@ -87,6 +87,18 @@ pub(crate) fn all_in(text: &str) -> Vec<&str> {
         found.extend(start.map(|start| trim_end(&token[start..])));
     }
     found
+}
+
+/// The tokens with a `.` or `:` before their end, as every link has.
+fn punctuated_tokens(text: &str) -> impl Iterator<Item = &str> {
+    let mut end = 0;
+    memchr::memchr2_iter(b'.', b':', text.as_bytes()).filter_map(move |at| {
+        let before = text.get(end..at)?;
+        let after = text[at + 1..].split(is_separator).next()?;
+        end = at + 1 + after.len();
+        let start = || at - before.rsplit(is_separator).next().map_or(0, str::len);
+        (!after.is_empty()).then(|| &text[start()..end])
+    })
 }
 
 /// The canonical links that `text` offers. Where a link runs into other text with no space between,

@@ -1,7 +1,8 @@
 //! The audit log: append-only events, hash-chained for each tenant.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
@@ -42,6 +43,36 @@ impl About {
         }
     }
 
+    fn texts(&self) -> [(&'static str, Option<&str>); 11] {
+        let Self {
+            tenant,
+            user,
+            agent,
+            session_id,
+            intent_id,
+            call_id,
+            decision_id,
+            action,
+            resource,
+            policy_version,
+            input_digest,
+            undoes: _,
+        } = self;
+        [
+            ("tenant", Some(tenant)),
+            ("user", Some(user)),
+            ("agent", Some(agent)),
+            ("session_id", Some(session_id.as_str())),
+            ("intent_id", Some(intent_id)),
+            ("call_id", call_id.as_deref()),
+            ("decision_id", decision_id.as_deref()),
+            ("action", action.as_deref()),
+            ("resource", resource.as_deref()),
+            ("policy_version", policy_version.as_deref()),
+            ("input_digest", input_digest.as_deref()),
+        ]
+    }
+
     /// Its session and intent are empty.
     pub fn outside_sessions(principal: sluicegate_core::Principal) -> Self {
         Self {
@@ -78,14 +109,15 @@ pub(crate) fn append(
     details: Value,
     now: Timestamp,
 ) -> Result<(), Error> {
-    append_to(tx, &about.tenant, event, [json!(about), details], now)
+    append_to(tx, &about.tenant, event, Some(about), details, now)
 }
 
 pub(super) fn append_to(
     tx: &Connection,
     chain: &str,
     event: &str,
-    parts: [Value; 2],
+    about: Option<&About>,
+    details: Value,
     now: Timestamp,
 ) -> Result<(), Error> {
     if tx.tenant().is_some_and(|tenant| tenant != chain) {
@@ -93,13 +125,7 @@ pub(super) fn append_to(
             "this would change another tenant's state, so nothing was changed".into(),
         ));
     }
-    let fields: Map<String, Value> = [json!({ "event": event, "time": now })]
-        .into_iter()
-        .chain(parts)
-        .flat_map(into_fields)
-        .filter(|(_, value)| !value.is_null())
-        .collect();
-    let payload = Value::Object(fields).to_string();
+    let payload = payload(event, about, &details, now)?;
     let head = tx.one(
         "SELECT sequence, hash FROM chains WHERE id = ?",
         [chain],
@@ -125,6 +151,38 @@ pub(super) fn append_to(
         params![envelope.chain, envelope.sequence, hash],
     )
     .map(drop)
+}
+
+/// One JSON object without nulls, in which a detail replaces the field of `about` that has its name.
+fn payload(
+    event: &str,
+    about: Option<&About>,
+    details: &Value,
+    now: Timestamp,
+) -> serde_json::Result<String> {
+    let details = details.as_object().into_iter().flatten();
+    let details: Vec<_> = details.filter(|(_, value)| !value.is_null()).collect();
+    let is_free = |name: &str| details.iter().all(|(detail, _)| *detail != name);
+    let mut writer = serde_json::Serializer::new(Vec::with_capacity(1024));
+    let mut fields = writer.serialize_map(None)?;
+    fields.serialize_entry("event", event)?;
+    fields.serialize_entry("time", &now)?;
+    for (name, text) in about.into_iter().flat_map(About::texts) {
+        if let Some(text) = text.filter(|_| is_free(name)) {
+            fields.serialize_entry(name, text)?;
+        }
+    }
+    if let Some(undoes) = about
+        .and_then(|about| about.undoes.as_ref())
+        .filter(|_| is_free("undoes"))
+    {
+        fields.serialize_entry("undoes", undoes)?;
+    }
+    for (name, value) in details {
+        fields.serialize_entry(name, value)?;
+    }
+    fields.end()?;
+    String::from_utf8(writer.into_inner()).map_err(serde::ser::Error::custom)
 }
 
 /// The chain covers a payload's hash and not its text, so that payloads can be pruned.

@@ -58,6 +58,13 @@ impl Database {
         }
     }
 
+    pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.peek(work),
+            Self::Postgres(postgres) => postgres.read(work),
+        }
+    }
+
     pub fn write<T>(
         &self,
         scope: Option<Scope>,

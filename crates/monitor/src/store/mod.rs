@@ -142,6 +142,23 @@ impl Store {
         self.database.read(work)
     }
 
+    /// A cheaper [`read`](Self::read) of one query, which may see another thread's write that then
+    /// fails. Only for what a write goes on to check.
+    pub(crate) fn peek<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.database.peek(work)
+    }
+
+    /// For a process that is one of many in a row, each of which ends in a moment.
+    pub(crate) fn expect_short_visits(&self) -> Result<(), Error> {
+        match &self.database {
+            Database::Sqlite(sqlite) => sqlite.keep_short_journal(),
+            Database::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Runs `work` while nobody else writes, and keeps all of it or none. It holds up every tenant.
     pub(crate) fn write<T>(
         &self,

@@ -97,11 +97,13 @@ pub(crate) fn open(tx: &Connection, new: &NewSession, now: Timestamp) -> Result<
         [&key],
         |row| json::<SessionRow>(row, "state_json"),
     )? {
-        session.principal = principal.clone();
-        tx.run(
-            "UPDATE sessions SET state_json = ? WHERE id = ?",
-            params![Json(&session), session.id.as_str()],
-        )?;
+        if session.principal != *principal {
+            session.principal = principal.clone();
+            tx.run(
+                "UPDATE sessions SET state_json = ? WHERE id = ?",
+                params![Json(&session), session.id.as_str()],
+            )?;
+        }
         return Ok(session.id);
     }
     let session = SessionRow::start(tx, new_id("s")?.into(), new)?;

@@ -1,38 +1,86 @@
 //! The default store: one SQLite file, with one writer at a time.
+//!
+//! Threads that queue to write share one commit, each in a savepoint of its own, and none of them
+//! returns before that commit. So a busy server writes a page once for many calls.
 
-use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+#[cfg(test)]
+mod tests;
 
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::{Durability, LONGEST_LOCK_WAIT, missing_steps, random_hex, sql};
 use crate::Error;
 
-pub(super) struct Sqlite(Mutex<Database>);
+/// Bounds how long the first writer of a group, and other processes, wait for its commit.
+const LARGEST_GROUP: usize = 32;
+/// A process that finds the database closed reads the whole journal.
+const LONGEST_KEPT_JOURNAL: u64 = 512 << 10;
+
+pub(super) struct Sqlite {
+    database: Mutex<Database>,
+    /// The writers that wait for `database`. A group is left open only for one of them to end.
+    queued: AtomicUsize,
+    journal: PathBuf,
+}
 
 struct Database {
     connection: Connection,
     durability: Durability,
+    /// The writes in the open transaction.
+    group: Option<Group>,
 }
+
+struct Group {
+    size: usize,
+    ending: Arc<Ending>,
+}
+
+type Ending = OnceLock<Result<(), String>>;
 
 impl Sqlite {
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let path = folder.join("sluicegate.db");
         let connection =
             connect(&path).map_err(|error| Error::Store(format!("{}: {error}", path.display())))?;
-        Ok(Self(Mutex::new(Database {
-            connection,
-            durability: Durability::Relaxed,
-        })))
+        Ok(Self {
+            database: Mutex::new(Database {
+                connection,
+                durability: Durability::Relaxed,
+                group: None,
+            }),
+            queued: AtomicUsize::new(0),
+            journal: path.with_extension("db-wal"),
+        })
     }
 
     pub fn read<T>(
         &self,
         work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        let mut database = self.database();
+        database.commit();
         work(&sql::Connection::Sqlite(
-            &*self.database().connection.transaction()?,
+            &*database.connection.transaction()?,
         ))
+    }
+
+    /// Runs one query, which may see writes whose commit is yet to come.
+    pub fn peek<T>(
+        &self,
+        work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut database = self.database();
+        let answer = work(&sql::Connection::Sqlite(&database.connection));
+        // Some errors roll the transaction back, and the next writer must not go on without one.
+        if database.connection.is_autocommit() {
+            database.commit();
+        }
+        answer
     }
 
     pub fn write<T>(
@@ -40,36 +88,127 @@ impl Sqlite {
         durability: Durability,
         work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut database = self.database();
-        if database.durability != durability {
-            database.connection.pragma_update(
-                None,
-                "synchronous",
-                if durability == Durability::OnDisk {
-                    "FULL"
-                } else {
-                    "NORMAL"
-                },
-            )?;
-            database.durability = durability;
-        }
-        let transaction = database
-            .connection
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let answer = work(&sql::Connection::Sqlite(&transaction))?;
-        transaction.commit()?;
+        self.queued.fetch_add(1, SeqCst);
+        let mut turn = Turn {
+            database: self.database(),
+            queued: &self.queued,
+            is_unfinished: false,
+        };
+        self.queued.fetch_sub(1, SeqCst);
+        turn.begin(durability)?;
+        let answer = work(&sql::Connection::Sqlite(&turn.database.connection))?;
+        let ending = turn.finish()?;
+        ending.wait().clone().map_err(Error::Store)?;
         Ok(answer)
     }
 
     /// The journal still holds pages that were erased, until they are written over.
     pub fn scrub(&self) -> Result<(), Error> {
-        let connection = &self.database().connection;
+        let mut database = self.database();
+        database.commit();
+        let connection = &database.connection;
         Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
-    /// A panic rolls its transaction back, so the connection is still sound afterwards.
+    /// Leaves a short journal as it is on closing. Folding it in takes two syncs, and making the
+    /// next one two more.
+    pub fn keep_short_journal(&self) -> Result<(), Error> {
+        let length = self.journal.metadata().map_or(0, |file| file.len());
+        let (connection, is_short) = (&self.database().connection, length < LONGEST_KEPT_JOURNAL);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        Ok(())
+    }
+
+    /// A panic rolls its own work back, so the connection is still sound afterwards.
     fn database(&self) -> MutexGuard<'_, Database> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One writer's hold on the database. However it ends, its group is committed or left to the next.
+struct Turn<'a> {
+    database: MutexGuard<'a, Database>,
+    queued: &'a AtomicUsize,
+    is_unfinished: bool,
+}
+
+impl Turn<'_> {
+    fn begin(&mut self, durability: Durability) -> Result<(), Error> {
+        let database = &mut *self.database;
+        // How a transaction is synced cannot change while it is open.
+        if durability == Durability::OnDisk && database.durability != durability {
+            database.commit();
+        }
+        if database.group.is_some() {
+            database.run("SAVEPOINT turn")?;
+        } else {
+            if database.durability != durability {
+                let level = match durability {
+                    Durability::OnDisk => "PRAGMA synchronous = FULL",
+                    Durability::Relaxed => "PRAGMA synchronous = NORMAL",
+                };
+                database.connection.execute_batch(level)?;
+                database.durability = durability;
+            }
+            database.run("BEGIN IMMEDIATE")?;
+        }
+        self.is_unfinished = true;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Arc<Ending>, Error> {
+        if self.database.group.is_some() {
+            self.database.run("RELEASE turn")?;
+        }
+        self.is_unfinished = false;
+        let group = self.database.group.get_or_insert_with(|| Group {
+            size: 0,
+            ending: Arc::default(),
+        });
+        group.size += 1;
+        Ok(Arc::clone(&group.ending))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let database = &mut *self.database;
+        if self.is_unfinished {
+            let others_stay = database.group.is_some()
+                && database.run("ROLLBACK TO turn").is_ok()
+                && database.run("RELEASE turn").is_ok();
+            if !others_stay {
+                database.run("ROLLBACK").ok();
+            }
+        }
+        let is_full = |group: &Group| group.size >= LARGEST_GROUP;
+        if self.queued.load(SeqCst) == 0
+            || database.group.as_ref().is_some_and(is_full)
+            || database.connection.is_autocommit()
+        {
+            database.commit();
+        }
+    }
+}
+
+impl Database {
+    /// Ends the open group, if there is one, and tells its writers how.
+    fn commit(&mut self) {
+        let Some(group) = self.group.take() else {
+            return;
+        };
+        let ending = match self.connection.is_autocommit() {
+            true => Err("the state database undid this write along with one that failed; check its disk's free space".to_owned()),
+            false => self.run("COMMIT").map_err(|error| Error::from(error).to_string()),
+        };
+        if ending.is_err() {
+            self.run("ROLLBACK").ok();
+        }
+        group.ending.get_or_init(|| ending);
+    }
+
+    fn run(&self, sql: &str) -> rusqlite::Result<()> {
+        self.connection.prepare_cached(sql)?.raw_execute().map(drop)
     }
 }
 
@@ -96,7 +235,9 @@ fn connect(path: &Path) -> Result<Connection, Error> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(LONGEST_LOCK_WAIT)?;
     connection.set_prepared_statement_cache_capacity(128);
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;")?;
+    // Or a query would be planned again whenever a parameter that might change its plan is bound.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;")?;
     migrate(&mut connection)?;
     Ok(connection)
 }

@@ -149,14 +149,9 @@ pub(crate) fn prune_events(
             hash,
             iat: now.as_second(),
         }));
-        let details = json!({ "through": sequence, "by": by, "statement": statement });
-        audit::append_to(
-            tx,
-            &chain,
-            "pruning",
-            [json!({ "tenant": chain }), details],
-            now,
-        )?;
+        let details =
+            json!({ "tenant": chain, "through": sequence, "by": by, "statement": statement });
+        audit::append_to(tx, &chain, "pruning", None, details, now)?;
     }
     Ok(count)
 }
