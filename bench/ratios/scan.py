@@ -48,7 +48,7 @@ def mixed_text(size: int) -> str:
         (1, lambda: f"See https://docs.example/guide/{pick.randint(1, 50)}?q=a%20b for more."),
         (1, lambda: f"commit {pick.randbytes(20).hex()}"),
         (1, lambda: base64.b64encode(pick.randbytes(150)).decode()),
-        (1, lambda: base64.b64encode(sentence().encode()).decode()),
+        (1, lambda: f"Note: {base64.b64encode(sentence().encode()).decode()}"),
     ]
     makers = [make for weight, make in kinds for _ in range(weight)]
     lines, length = [], 0

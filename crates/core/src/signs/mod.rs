@@ -62,7 +62,7 @@ impl Automaton {
         let shared = lanes.iter().map(|lane| lane.len()).min().unwrap_or(0);
         let (heads, mut states) = (lanes.map(|lane| &lane[..shared]), [0; LANES]);
         for at in 0..shared {
-            for (state, head) in states.iter_mut().zip(heads) {
+            for (state, head) in states.iter_mut().zip(&heads) {
                 *state = self.step(*state, head[at].into());
                 seen |= *state;
             }

@@ -106,7 +106,9 @@ async fn read_messages(stdout: ChildStdout, server: Arc<Peer>, listener: Arc<dyn
             }
             continue;
         };
-        let text = String::from_utf8_lossy(&bytes);
+        // The lossy reading is several times slower, even of valid text.
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned());
         if !connection::receive(&server, &*listener, Message::read(text.as_bytes()), None) {
             let fits = text.len() <= MAX_LOG_LINE;
             listener.printed(if fits { text.trim_end() } else { LINE_LEFT_OUT });

@@ -119,6 +119,9 @@ fn on_a_full_disk_a_hook_blocks_and_a_checkpoint_leaves_no_half_line() {
         fill() { cat /dev/zero >"$SLUICEGATE_STATE/ballast"; }
         free() { rm "$SLUICEGATE_STATE/ballast"; }
         "$@" hook claude-code <event >/dev/null; echo "roomy $?"
+        # The journal that the last hook left lets this one get as far as its decision.
+        fill; "$@" hook claude-code <event | grep -q '"permissionDecision":"deny".*INTERNAL_ERROR' && echo denied
+        free; "$@" audit verify >/dev/null
         fill; "$@" hook claude-code <event >/dev/null; echo "full $?"
         free; "$@" hook claude-code <event >/dev/null; echo "roomy $?"
         "$@" audit checkpoint >/dev/null
@@ -130,7 +133,7 @@ fn on_a_full_disk_a_hook_blocks_and_a_checkpoint_leaves_no_half_line() {
     let output = on_small_disk(&rig, script).output().unwrap();
     assert_eq!(
         String::from_utf8_lossy(&output.stdout),
-        "roomy 0\nfull 2\nroomy 0\ncheckpoint 1\nverify 0\n",
+        "roomy 0\ndenied\nfull 2\nroomy 0\ncheckpoint 1\nverify 0\n",
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );

@@ -71,6 +71,8 @@ fn a_broken_config_or_store_blocks_calls_and_withholds_results() {
     ] {
         let rig = Rig::new("");
         Chat::claude(&rig).shell("ls").confined();
+        // This folds in the journal, which would otherwise hold a sound copy of every page.
+        rig.ok(&["audit", "verify"]);
         fs::write(rig.path(file), "neither TOML nor SQLite ".repeat(9)).unwrap();
         for host in HOSTS {
             let chat = Chat::new(&rig, host, "a");
