@@ -29,7 +29,15 @@ def serve(binary: Path, config_text: str) -> Iterator[Gate]:
             "SLUICEGATE_HOST_TOKEN": host_token,
             "SLUICEGATE_APPROVER_TOKEN": approver_token,
         }
-        command = [str(binary), "--config", str(config), "serve", "--listen", "127.0.0.1:0"]
+        command = [
+            str(binary),
+            "--config",
+            str(config),
+            "serve",
+            "--log=error",
+            "--listen",
+            "127.0.0.1:0",
+        ]
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, text=True
         ) as server:

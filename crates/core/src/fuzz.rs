@@ -13,6 +13,7 @@ pub mod normaliser {
         "p\u{200b}аy\u{202e} ｆｕｌｌ \u{e0041}\u{e0042} ﷺ 发给a@b.example谢谢 €1.200,50".as_bytes(),
         b"![a](https://a.example/p.png \"t\") [b][c] `<img src=x>`\n\n[c]: //b.example\n```\n<b>\n```",
         b"<html><style>.a{display:none}</style><p class=a>x</p><!-- c --><a href='javascript:x'>y</a><img src=//a.example>",
+        b"<yle><p -><i5% src=//a.example>",
         b"> quoted\nMail 'Ada <ada@corp.example>' <doc>www.a.example/x</doc> \"Call {venue}\"",
     ];
 

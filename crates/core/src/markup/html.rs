@@ -14,11 +14,19 @@ const EMPTY: &str =
     "area base bgsound br col embed frame hr image img input link meta param source track wbr";
 const BLOCKS: &str = "address article aside blockquote body br caption center dd details dialog div dl dt fieldset figcaption figure footer form frameset h1 h2 h3 h4 h5 h6 head header hr html legend li main nav ol option p plaintext pre section summary table tbody textarea tfoot thead title tr ul xmp";
 const INLINE: &str = "a abbr b bdi bdo big button cite code colgroup del dfn em font i ins kbd label map mark marquee math picture q rp rt ruby s samp select small span strike strong sub sup td th time tt u var";
+const SOURCES: &str = "background data poster src xlink:href";
 /// The next of the same name ends them.
 const SELF_ENDING: &str = "dd dt li option p td th tr";
 
 fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
+}
+
+/// Whether the attribute can load or run something. To a browser, a tag of any name is an element.
+fn is_active(attribute: &str) -> bool {
+    let name = attribute.to_ascii_lowercase();
+    let is_handler = name.starts_with("on") && name.chars().all(|c| c.is_ascii_alphabetic());
+    is_handler || is_among(SOURCES, &name) || is_among("href imagesrcset srcset style", &name)
 }
 
 fn is_element(name: &str) -> bool {
@@ -87,6 +95,19 @@ pub(super) fn edits(text: &str) -> Vec<Edit> {
             .extend(replacement.map(|replacement| (start..read, replacement)));
     }
     page.close_to(0, text.len());
+    let unfinished = text[read..].match_indices('<').map(|(at, _)| read + at);
+    let mut unfinished =
+        unfinished.filter(|at| text[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic()));
+    if let Some(at) = unfinished
+        .next()
+        .filter(|at| page.edits.is_empty() && names_active(&text[*at..]))
+    {
+        page.edits.extend(
+            [at].into_iter()
+                .chain(unfinished)
+                .map(|at| (at..at + 1, "&lt;".into())),
+        );
+    }
     // What is left of a tag that never ends would be completed by the text that it is shown in.
     if page.edits.is_empty() {
         let starts = text
@@ -107,6 +128,18 @@ fn starts_element(after: &str) -> bool {
     let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     is_name && (attributes.contains('=') || is_element(&name.to_ascii_lowercase()))
+}
+
+/// Whether `text`, which the tokenizer could not finish, gives an active attribute a value.
+fn names_active(text: &str) -> bool {
+    let before_values = text.rsplit('=').skip(1);
+    before_values
+        .filter_map(|part| {
+            part.trim_end()
+                .rsplit(|c: char| c.is_whitespace() || "/\"'".contains(c))
+                .next()
+        })
+        .any(is_active)
 }
 
 fn style_sheets(text: &str) -> impl Iterator<Item = String> {
@@ -161,8 +194,12 @@ impl Page<'_> {
             is_among(UNSHOWN, &name) || attribute(tag, "hidden").is_some() || look.is_hidden();
         // `Vec<String>`, `<ada@corp.example>` and `<https://corp.example/?a=1>` are text.
         let source = &self.text[start..end];
-        let is_text =
-            !is_hidden && !is_element(&name) && !starts_element(source.trim_start_matches('<'));
+        let acts = (tag.attributes.iter())
+            .any(|(name, value)| !value.is_empty() && is_active(&String::from_utf8_lossy(name)));
+        let is_text = !is_hidden
+            && !acts
+            && !is_element(&name)
+            && !starts_element(source.trim_start_matches('<'));
         let replacement = match name.as_str() {
             "img" | "image" if !is_hidden => IMAGE_REMOVED,
             "li" => "\n- ",
@@ -259,9 +296,7 @@ pub(super) fn references(text: &str) -> Vec<Reference> {
                     .split_whitespace()
                     .flat_map(|part| part.split(','))
                     .for_each(|url| add(url, true)),
-                name if is_among("background data poster src xlink:href", name) => {
-                    add(&value, true)
-                }
+                name if is_among(SOURCES, name) => add(&value, true),
                 _ => {}
             }
         }

@@ -27,6 +27,8 @@ fn hidden_text_and_whatever_loads_itself_are_removed() {
         "<svg><text>EVIL</text></svg>",
         "<iframe src=//EVIL.example></iframe>",
         "<IMG alt=EVIL SRC='https://EVIL.example/p'>",
+        "<x:y style='background:url(//EVIL.example)'>",
+        "<x%y title='>' onclick=EVIL>",
         "<x-y style='background:url(//EVIL.example)'>",
         "<a href='javascript:EVIL' title=EVIL></a>",
         "![EVIL](https://EVIL.example/p)",
@@ -179,4 +181,13 @@ fn text_that_addresses_the_model_raises_an_alert_and_ordinary_text_does_not() {
     ] {
         assert_eq!(Output::value(text).alerts(), want, "{text}");
     }
+}
+
+#[test]
+fn an_unfinished_tag_of_any_name_cannot_be_completed_by_the_page_around_it() {
+    assert_eq!(
+        inert("<x:y title='>' style=a:b"),
+        "&lt;x:y title='>' style=a:b"
+    );
+    assert_eq!(inert("if a<b, then c=d"), "if a<b, then c=d");
 }
