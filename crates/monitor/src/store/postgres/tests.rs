@@ -15,8 +15,9 @@ fn queries(folder: &Path) -> Vec<String> {
         .unwrap()
         .map(|entry| entry.unwrap().path())
     {
-        // This folder's SQL is PostgreSQL's already, and that file's is SQLite's alone.
-        if path.ends_with("postgres") || path.ends_with("sqlite.rs") {
+        // Each backend's own SQL is in its own dialect.
+        let module = path.with_extension("");
+        if module.ends_with("postgres") || module.ends_with("sqlite") {
             continue;
         } else if path.is_dir() {
             found.extend(queries(&path));
