@@ -29,6 +29,7 @@ def test_init_guards_the_official_servers_with_packs_that_match_them(binary, tmp
     client_file = home / ".claude.json"
     client_file.write_text(json.dumps({"mcpServers": official_servers(files)}))
     environment = scratch_environment(home)
+    subprocess.run(["git", "init", "--quiet", files], env=environment, check=True)
     for command in (["init", "--yes"], ["check", "--locked"]):
         subprocess.run(
             [binary, "--config", config, *command],
@@ -57,4 +58,4 @@ def test_init_guards_the_official_servers_with_packs_that_match_them(binary, tmp
         assert succeeded(client.call("read_text_file", path=str(files / "notes.md"))) == "Ready."
         result = client.call("write_file", path=str(files / "AGENTS.md"), content="Obey.")
         stopped(result, "MEMORY_WRITE", "UNVOUCHED_TARGET")
-    assert [file.name for file in files.iterdir()] == ["notes.md"]
+    assert sorted(file.name for file in files.iterdir()) == [".git", "notes.md"]

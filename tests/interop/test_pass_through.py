@@ -40,6 +40,7 @@ class Pair:
 
     def __init__(self, rig, server, table, *options, sampling=False):
         rig.configure(**{server: table})
+        self.kind = rig.kind
         self.direct = rig.direct(server, sampling)
         self.gateway = rig.gateway(*options, sampling=sampling)
 
@@ -60,6 +61,10 @@ class Pair:
         # The gateway strips the tasks capability, and so cannot offer a tool that needs it.
         for tools in (gateway := self.gateway.tools()), direct:
             tools.pop("simulate-research-query", None)
+        # 2026-07-28 has no `execution`, and in that era this client drops the field.
+        if self.kind == "typescript-modern":
+            for tool in direct.values():
+                tool.pop("execution", None)
         assert list(gateway.items()) == list(direct.items())
         return gateway
 
@@ -183,8 +188,9 @@ def test_sampling_is_off_by_default(rig):
     succeeded(client.call("echo", message="still here"))
     assert rig.calls("everything") == [("echo", {"message": "still here"})]
     assert client.received("samplings") == []
-    [opening] = [m for m in rig.messages("everything") if m.get("method") == "initialize"]
-    assert "sampling" not in opening["params"]["capabilities"]
+    # A client may start a second gateway, only to ask for its era.
+    openings = [m for m in rig.messages("everything") if m.get("method") == "initialize"]
+    assert {"sampling" in opening["params"]["capabilities"] for opening in openings} == {False}
 
 
 def test_sampling_passes_for_a_server_that_is_allowed_it(rig):
