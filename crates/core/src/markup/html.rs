@@ -143,8 +143,12 @@ fn names_active(text: &str) -> bool {
 }
 
 fn style_sheets(text: &str) -> impl Iterator<Item = String> {
+    // Most texts have none, and a tag's name has no other spelling.
+    let has_sheet = text.match_indices('<').any(|(at, _)| {
+        (text.get(at..at + "<style".len())).is_some_and(|tag| tag.eq_ignore_ascii_case("<style"))
+    });
     let mut is_sheet = false;
-    tokens(text, true).filter_map(move |token| {
+    tokens(if has_sheet { text } else { "" }, true).filter_map(move |token| {
         match token {
             Token::String(sheet) if is_sheet => {
                 return Some(String::from_utf8_lossy(&sheet).into_owned());

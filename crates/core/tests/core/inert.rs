@@ -22,6 +22,7 @@ fn hidden_text_and_whatever_loads_itself_are_removed() {
         "<font color=white>EVIL</font>",
         "<div style='background:#000'><b style='color:black'>EVIL</b></div>",
         "<i class='a b'>EVIL</i><style>.x, .b { visibility: hidden }</style>",
+        "<i class=a>EVIL</i><sTyLe media=all>.a { display: none }</STYLE>",
         "<span><div hidden></span>EVIL</div>",
         "<script>if (a<b) { '</p>EVIL' }</script>",
         "<svg><text>EVIL</text></svg>",

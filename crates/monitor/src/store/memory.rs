@@ -86,7 +86,7 @@ pub(crate) fn add_creations(
                 record.kind,
                 Key(&record.value),
                 text,
-                record.name,
+                record.name.as_ref().map(Key),
                 digest(&text)
             ],
         )?;
@@ -113,11 +113,17 @@ pub(super) fn namesakes(
     kind: &str,
     name: &str,
 ) -> Result<Vec<Record>, Error> {
-    db.all(
-        "SELECT record_json FROM records WHERE session = ? AND kind = ? AND instr(name, ?) > 0",
-        [session.as_str(), kind, name],
-        |row| json(row, "record_json"),
-    )
+    // The index alone is searched. It has only the start of a long name, so those are all read.
+    let sql = "SELECT record_json FROM records WHERE session = ?1 AND kind = ?2 AND (value, record_key) IN
+        (SELECT value, record_key FROM records WHERE session = ?1 AND kind = ?2 AND name IS NOT NULL
+            AND (instr(name, ?3) > 0 OR octet_length(name) > ?4))";
+    let kept = Key::<&str>::KEPT as i64;
+    let mut found: Vec<Record> =
+        db.all(sql, params![session.as_str(), kind, name, kept], |row| {
+            json(row, "record_json")
+        })?;
+    found.retain(|record| record.name.as_ref().is_some_and(|it| it.contains(name)));
+    Ok(found)
 }
 
 pub(super) fn all_records(db: &Connection, session: &SessionId) -> Result<Vec<Record>, Error> {

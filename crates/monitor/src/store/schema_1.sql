@@ -69,6 +69,7 @@ CREATE TABLE records (
     record_key TEXT NOT NULL,
     PRIMARY KEY (session, kind, value, record_key)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX records_by_name ON records (session, kind, name) WHERE name IS NOT NULL;
 
 -- Values that the model supplied, which no later result can vouch.
 CREATE TABLE supplied (

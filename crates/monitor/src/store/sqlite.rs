@@ -238,7 +238,9 @@ fn connect(path: &Path) -> Result<Connection, Error> {
     // Or a query would be planned again whenever a parameter that might change its plan is bound.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // A call changes a little of some twenty pages, each of which is summed and written whole.
-    connection.execute_batch("PRAGMA page_size = 2048; PRAGMA wal_autocheckpoint = 2000;")?;
+    connection.execute_batch("PRAGMA page_size = 2048")?;
+    // Every writer waits for a checkpoint's two syncs, so one comes only after 16 MB.
+    connection.execute_batch("PRAGMA wal_autocheckpoint = 8000")?;
     connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;")?;
     migrate(&mut connection)?;
     Ok(connection)

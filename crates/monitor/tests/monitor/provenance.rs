@@ -111,6 +111,18 @@ fn a_name_that_two_records_share_names_neither() {
 }
 
 #[test]
+fn a_name_at_the_end_of_a_long_one_is_not_named_by_it() {
+    let long = format!("{}budget", "annual ".repeat(1000));
+    let desk = office(&format!("Delete {long}"));
+    desk.read(
+        "files",
+        json!([{"id": 3, "title": long}, {"id": 4, "title": "Budget"}]),
+    );
+    assert_eq!(desk.call("delete", json!({"id": 4})), "ask IRREVERSIBLE");
+    assert_eq!(desk.call("delete", json!({"id": 3})), GO);
+}
+
+#[test]
 fn a_name_that_a_stranger_can_write_never_vouches_a_destination() {
     let desk = office("Comment on Roadmap and tell its owner");
     desk.read(

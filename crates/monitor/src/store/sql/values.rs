@@ -53,7 +53,7 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 pub(crate) struct Key<T>(pub T);
 
 impl<T: AsRef<str>> Key<T> {
-    const KEPT: usize = 512;
+    pub const KEPT: usize = 512;
 
     /// What the key of any text that starts with this one starts with.
     pub fn start(&self) -> &str {
