@@ -197,23 +197,27 @@ fn a_port_that_passes_to_the_host_is_out_of_reach(backend: &str) {
     let script = python(
         "
 import os, socket, time
-with socket.create_server(('127.0.0.1', 0)) as server:
-    address = server.getsockname()
-    socket.create_connection(address).close()
-    server.accept()[0].close()
-os.symlink(str(address[1]), 'port')
-while not os.path.exists('taken'):
+ports = []
+for _ in range(8):
+    with socket.create_server(('127.0.0.1', 0)) as server:
+        ports.append(str(server.getsockname()[1]))
+        socket.create_connection(server.getsockname()).close()
+        server.accept()[0].close()
+os.symlink(','.join(ports), 'ports')
+while not os.path.islink('taken'):
     time.sleep(0.05)
-assert socket.socket().connect_ex(address) != 0",
+assert socket.socket().connect_ex(('127.0.0.1', int(os.readlink('taken')))) != 0",
     );
     let mut run = cell.command(&script).spawn().unwrap();
-    let port = eventually("the port", || {
-        std::fs::read_link(cell.rig.path("work/port")).ok()
+    let ports = eventually("the ports", || {
+        std::fs::read_link(cell.rig.path("work/ports")).ok()
     });
-    let host = eventually("the port to be free", || {
-        TcpListener::bind(format!("127.0.0.1:{}", port.display())).ok()
+    // A port that was free in the sandbox's own network may be in use on the host.
+    let (port, host) = eventually("one of the ports to be free", || {
+        let mut ports = ports.to_str()?.split(',');
+        ports.find_map(|port| Some((port, TcpListener::bind(format!("127.0.0.1:{port}")).ok()?)))
     });
-    cell.plant("work/taken", "");
+    std::os::unix::fs::symlink(port, cell.rig.path("work/taken")).unwrap();
     assert!(run.wait().unwrap().success());
     host.set_nonblocking(true).unwrap();
     assert!(host.accept().is_err());
