@@ -2,6 +2,7 @@
 
 mod approvals;
 mod customers;
+mod delegation;
 mod kills;
 mod races;
 mod repeats;

@@ -8,7 +8,7 @@ mod outages;
 #[path = "../../../../tests/support/postgres.rs"]
 mod postgres;
 mod replicas;
-mod served;
+pub mod served;
 
 use std::fs;
 use std::process::Command;
