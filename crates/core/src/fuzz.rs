@@ -14,6 +14,7 @@ pub mod normaliser {
         b"![a](https://a.example/p.png \"t\") [b][c] `<img src=x>`\n\n[c]: //b.example\n```\n<b>\n```",
         b"<html><style>.a{display:none}</style><p class=a>x</p><!-- c --><a href='javascript:x'>y</a><img src=//a.example>",
         b"<yle><p -><i5% src=//a.example>",
+        b"<yle><p ->![a](//a.example/p.png)",
         b"> quoted\nMail 'Ada <ada@corp.example>' <doc>www.a.example/x</doc> \"Call {venue}\"",
     ];
 

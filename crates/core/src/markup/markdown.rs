@@ -6,8 +6,46 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 
 use super::{Edit, IMAGE_REMOVED, Reference, is_plain_link};
 
-/// Removes images, and the text that is never shown: titles, definitions, and links with no words.
+/// After a `<`, it starts no tag, and spoils neither a mail address nor a link's destination.
+const NO_TAG: char = '%';
+
 pub(super) fn edits(text: &str) -> Vec<Edit> {
+    let edits = removals(text);
+    if !edits.is_empty() || with_tags_as_text(text).is_none_or(|it| removals(&it).is_empty()) {
+        return edits;
+    }
+    // Once the tags are escaped, every viewer reads the same, and the next round removes what they hid.
+    dialects(text)
+        .flat_map(|options| Parser::new_ext(text, options).into_offset_iter())
+        .filter(|(event, _)| matches!(event, Event::Html(_) | Event::InlineHtml(_)))
+        .flat_map(|(_, html)| tag_starts(&text[html.clone()]).map(move |at| html.start + at))
+        .map(|at| (at..at + 1, "&lt;".into()))
+        .collect()
+}
+
+/// A viewer with HTML switched off reads Markdown where others see raw HTML. The parser has no
+/// such switch, so this gives it a text with no tags, or `None` if there were none.
+fn with_tags_as_text(text: &str) -> Option<String> {
+    let edits: Vec<Edit> = tag_starts(text)
+        .map(|at| (at + 1..at + 1, NO_TAG.into()))
+        .collect();
+    (!edits.is_empty()).then(|| super::apply(text, edits))
+}
+
+/// Each `<` that CommonMark could take for the start of raw HTML.
+fn tag_starts(text: &str) -> impl Iterator<Item = usize> {
+    text.match_indices('<').map(|(at, _)| at).filter(|at| {
+        let after = &text[at + 1..];
+        let after_name = after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-');
+        let name_ends =
+            (after_name.chars().next()).is_none_or(|c| c.is_whitespace() || "/>".contains(c));
+        after.starts_with(['/', '!', '?'])
+            || (after.starts_with(|c: char| c.is_ascii_alphabetic()) && name_ends)
+    })
+}
+
+/// Removes images, and the text that is never shown: titles, definitions, and links with no words.
+fn removals(text: &str) -> Vec<Edit> {
     let mut edits = Vec::new();
     // A table's bars end a code span, so a viewer with tables sees images that one without does not.
     for options in dialects(text) {
@@ -89,7 +127,20 @@ pub(super) fn html_in(text: &str) -> Vec<String> {
     parts
 }
 
-pub(super) fn references(text: &str) -> impl Iterator<Item = Reference> {
+pub(super) fn references(text: &str) -> Vec<Reference> {
+    let mut found: Vec<Reference> = destinations(text).collect();
+    if let Some(tagless) = with_tags_as_text(text) {
+        found.extend(destinations(&tagless).map(|mut reference| {
+            if reference.url.starts_with(NO_TAG) {
+                reference.url.remove(0);
+            }
+            reference
+        }));
+    }
+    found
+}
+
+fn destinations(text: &str) -> impl Iterator<Item = Reference> {
     events(text).filter_map(|event| match event {
         Event::Start(Tag::Image { dest_url, .. }) => Some(Reference {
             url: dest_url.into_string(),

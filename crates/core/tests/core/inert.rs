@@ -192,3 +192,18 @@ fn an_unfinished_tag_of_any_name_cannot_be_completed_by_the_page_around_it() {
     );
     assert_eq!(inert("if a<b, then c=d"), "if a<b, then c=d");
 }
+
+#[test]
+fn a_viewer_that_shows_tags_as_text_finds_no_image_either() {
+    for text in [
+        "<note>\n![a](https://EVIL.example/p)",
+        "</note>\n![a](<https://EVIL.example/p q>)",
+        "<note>\n<!`@a.example> ![a](https://EVIL.example/p) `",
+        "<note>\n```\n\n```\n![a](https://EVIL.example/p)\n```",
+        "<note>\n[a](javascript:EVIL)",
+    ] {
+        assert!(!inert(text).contains("EVIL"), "{:?}", inert(text));
+    }
+    let harmless = "<note>\n[a](https://a.example/x) and `![a](b)`";
+    assert_eq!(inert(harmless), harmless);
+}

