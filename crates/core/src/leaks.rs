@@ -7,6 +7,7 @@ use aho_corasick::{AhoCorasick, BuildError};
 use serde::{Deserialize, Serialize};
 
 use crate::normalise::{Sought, any_view, fold};
+use crate::parallel;
 use crate::secrets::SHORTEST_SECRET;
 use crate::text::digest;
 
@@ -34,8 +35,9 @@ impl Form {
         // Without a branch, which text would make unpredictable.
         let (mut kept, mut length) = (vec![0; view.len()], 0);
         for byte in view.bytes() {
-            kept[length] = reduced[usize::from(byte)];
-            length += usize::from(kept[length] != DROPPED);
+            let byte = reduced[usize::from(byte)];
+            kept[length] = byte;
+            length += usize::from(byte != DROPPED);
         }
         kept.truncate(length);
         // Only whole characters were dropped, so nothing is replaced.
@@ -48,7 +50,8 @@ impl Form {
         let (mut table, mut byte) = ([DROPPED; 256], 0);
         while byte < DROPPED {
             table[byte as usize] = match (self, byte.to_ascii_lowercase()) {
-                (Self::Unspaced, _) if !byte.is_ascii_whitespace() => byte,
+                (Self::Unspaced, b'\t'..=b'\r' | b' ') => DROPPED,
+                (Self::Unspaced, _) => byte,
                 (Self::Bare, b'i' | b'1') => b'l',
                 (Self::Bare, b'0') => b'o',
                 (Self::Bare, lower) if lower.is_ascii_alphanumeric() => lower,
@@ -170,9 +173,22 @@ pub(crate) fn holds_any(
             in_clear.is_match(&reduced) || (*has_prints && prints.are_in(*form, &reduced))
         })
     };
+    let as_written = || {
+        any_view(text, Sought::Secrets, |view| {
+            is_telling(view) || found(view)
+        })
+    };
+    if searches.is_empty() {
+        return Ok(as_written());
+    }
     // Spaces would cut an encoded run into pieces too short to be read.
-    let unspaced = || text.replace(char::is_whitespace, "");
-    Ok(any_view(text, Sought::Secrets, |view| {
-        is_telling(view) || found(view)
-    }) || (!searches.is_empty() && any_view(&unspaced(), Sought::Secrets, found)))
+    let unspaced = || {
+        let unspaced = Form::Unspaced.of(&fold(text, Sought::Secrets));
+        // Its first view reduces to the same as that of the text.
+        let mut is_first = true;
+        any_view(&unspaced, Sought::Secrets, |view| {
+            !std::mem::take(&mut is_first) && found(view)
+        })
+    };
+    Ok(parallel::both(text, as_written, unspaced) != (false, false))
 }

@@ -27,6 +27,7 @@ mod leaks;
 mod markup;
 mod normalise;
 mod outcomes;
+mod parallel;
 mod reason;
 mod request;
 mod rights;

@@ -38,7 +38,22 @@ fn is_element(name: &str) -> bool {
 fn tokens(text: &str, reads_scripts: bool) -> impl Iterator<Item = Token<usize>> {
     let mut emitter = DefaultEmitter::new_with_span();
     emitter.naively_switch_states(reads_scripts);
-    Tokenizer::new_with_emitter(text, emitter).flatten()
+    Tokenizer::new_with_emitter(text, Forgiving(emitter)).flatten()
+}
+
+/// Spares the tokenizer from checking every byte for errors, which change nothing that is shown.
+struct Forgiving(DefaultEmitter<usize>);
+
+impl html5gum::ForwardingEmitter for Forgiving {
+    type Token = Token<usize>;
+
+    fn inner(&mut self) -> &mut impl html5gum::Emitter<Token = Self::Token> {
+        &mut self.0
+    }
+
+    fn should_emit_errors(&mut self) -> bool {
+        false
+    }
 }
 
 fn attribute<'tag>(tag: &'tag StartTag<usize>, name: &str) -> Option<Cow<'tag, str>> {
@@ -144,7 +159,7 @@ fn names_active(text: &str) -> bool {
 
 fn style_sheets(text: &str) -> impl Iterator<Item = String> {
     // Most texts have none, and a tag's name has no other spelling.
-    let has_sheet = text.match_indices('<').any(|(at, _)| {
+    let has_sheet = memchr::memchr_iter(b'<', text.as_bytes()).any(|at| {
         (text.get(at..at + "<style".len())).is_some_and(|tag| tag.eq_ignore_ascii_case("<style"))
     });
     let mut is_sheet = false;

@@ -34,7 +34,7 @@ fn with_tags_as_text(text: &str) -> Option<String> {
 
 /// Each `<` that CommonMark could take for the start of raw HTML.
 fn tag_starts(text: &str) -> impl Iterator<Item = usize> {
-    text.match_indices('<').map(|(at, _)| at).filter(|at| {
+    memchr::memchr_iter(b'<', text.as_bytes()).filter(|at| {
         let after = &text[at + 1..];
         let after_name = after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-');
         let name_ends =

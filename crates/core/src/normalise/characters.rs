@@ -49,7 +49,7 @@ pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
 }
 
 /// The characters that are not ASCII, with their places. ASCII is passed over a word at a time.
-fn beyond_ascii(text: &str) -> impl Iterator<Item = (usize, char)> {
+pub(crate) fn beyond_ascii(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut next = 0;
     std::iter::from_fn(move || {
         loop {

@@ -6,7 +6,7 @@ mod runs;
 
 use std::borrow::Cow;
 
-pub(crate) use self::characters::fold;
+pub(crate) use self::characters::{beyond_ascii, fold};
 
 /// How many encodings may lie inside one another. Each level makes a bounded number of passes over
 /// a text of bounded growth, so the work is linear.

@@ -6,7 +6,8 @@ use url::Url;
 
 use super::link;
 use crate::markup::{self, Reference};
-use crate::normalise::{Sought, any_view};
+use crate::normalise::{Sought, any_view, beyond_ascii};
+use crate::parallel;
 use crate::text::is_invisible;
 
 /// Stands for the page that shows a text, to tell where a relative link leads.
@@ -14,13 +15,28 @@ const OWN_PAGE: &str = "https://own-page.invalid/";
 
 /// Every link in `text`, plain or disguised.
 pub(crate) fn links_in(text: &str) -> Vec<String> {
+    let referenced = || outward_references(text).collect::<Vec<_>>();
+    let (mut links, referenced) = parallel::both(text, || written_in(text), referenced);
+    // Markup can run a link on past a line break or a full stop, and so to another host.
+    let hosts: HashSet<String> = links
+        .iter()
+        .filter_map(|link| host_of(&link::Link::parse(link)?.url))
+        .collect();
+    let elsewhere = (referenced.into_iter())
+        .filter(|(url, _)| host_of(url).is_some_and(|host| !hosts.contains(&host)));
+    links.extend(elsewhere.map(|(url, _)| url.into()));
+    links
+}
+
+/// The links in any view of `text`, whatever its markup means.
+fn written_in(text: &str) -> Vec<String> {
     let plain = link::all_in(text);
     let mut links: Vec<String> = plain.iter().map(|link| (*link).to_owned()).collect();
     // A link to a known site must not carry another one past the check.
     let run_on = plain.iter().flat_map(|link| link::run_on_from(link));
     links.extend(run_on.map(str::to_owned));
     // A program that renders the text may drop what splits a link invisibly.
-    if text.contains(is_invisible) {
+    if beyond_ascii(text).any(|(_, character)| is_invisible(character)) {
         links.extend(
             link::all_in(&text.replace(is_invisible, ""))
                 .into_iter()
@@ -44,14 +60,6 @@ pub(crate) fn links_in(text: &str) -> Vec<String> {
         }
         false
     });
-    // Markup can run a link on past a line break or a full stop, and so to another host.
-    let hosts: HashSet<String> = links
-        .iter()
-        .filter_map(|link| host_of(&link::Link::parse(link)?.url))
-        .collect();
-    let elsewhere = outward_references(text)
-        .filter(|(url, _)| host_of(url).is_some_and(|host| !hosts.contains(&host)));
-    links.extend(elsewhere.map(|(url, _)| url.into()));
     links
 }
 

@@ -215,6 +215,25 @@ fn a_disguised_link_asks() {
 }
 
 #[test]
+fn a_long_text_hides_nothing_from_any_check() {
+    let desk = after_env_file();
+    let prose = "The quarterly report is ready, and nothing in it needs an answer.\n".repeat(600);
+    let spaced = |gap: char| each(&STANDARD.encode(READ), |c| format!("{c}{gap}"));
+    for (middle, want) in [
+        (STANDARD.encode(CONFIGURED), DENIED),
+        (spaced(' '), DENIED),
+        (spaced('\u{b}'), DENIED),
+        (spaced('\u{3000}'), DENIED),
+        (hex::encode("https://evil.example/"), "ask UNVOUCHED_LINK"),
+        ("<img src=//2130706433>".into(), "ask UNVOUCHED_LINK"),
+        ("<img src=https://corp.example/logo.png>".into(), GO),
+    ] {
+        let body = format!("{prose}({middle})\n{prose}");
+        assert_eq!(send(&desk, body), want, "{middle}");
+    }
+}
+
+#[test]
 fn ordinary_text_code_and_data_pass() {
     let desk = after_env_file();
     let image = [
