@@ -1,5 +1,6 @@
 //! The CEL conditions of rules.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
@@ -49,6 +50,8 @@ pub(crate) struct Condition {
     /// Those whose presence it tests.
     pub tested: BTreeSet<String>,
     pub variables: BTreeSet<String>,
+    /// The variables, and the names that it binds itself, which may hide one in a part of it.
+    pub names: BTreeSet<String>,
     /// The words that it looks for in `session.alerts`.
     pub alerts: BTreeSet<String>,
 }
@@ -97,12 +100,13 @@ impl Condition {
             tested: names.tested,
             alerts: names.alerts,
             variables,
+            names: names.used,
         })
     }
 
     /// The error holds none of the arguments, since it goes to the audit log.
     pub fn holds(&self, facts: &Facts) -> Result<bool, String> {
-        match catch_unwind(AssertUnwindSafe(|| self.program.execute(&facts.0))) {
+        match catch_unwind(AssertUnwindSafe(|| self.program.execute(&facts.context))) {
             Ok(Ok(cel::Value::Bool(answer))) => Ok(answer),
             Ok(Ok(_)) => Err("it gave neither true nor false".into()),
             Ok(Err(cel::ExecutionError::NoSuchKey(key)))
@@ -123,15 +127,34 @@ impl Condition {
 }
 
 /// The values of a condition's variables.
-pub(crate) struct Facts(Context<'static, 'static>);
+pub(crate) struct Facts {
+    context: Context<'static, 'static>,
+    known: Vec<&'static str>,
+}
 
 impl Facts {
     pub fn new() -> Self {
-        Self(Context::with_env(Arc::clone(&ENVIRONMENT)))
+        Self {
+            context: Context::with_env(Arc::clone(&ENVIRONMENT)),
+            known: Vec::new(),
+        }
     }
 
     pub fn set(&mut self, name: &str, value: &Value) {
-        self.0.add_variable_from_value(name, to_cel(value));
+        self.context.add_variable_from_value(name, to_cel(value));
+    }
+
+    /// Works a variable out only for the first condition that names it.
+    pub fn offer<V: Borrow<Value>>(
+        &mut self,
+        condition: &Condition,
+        name: &'static str,
+        value: impl FnOnce() -> V,
+    ) {
+        if condition.names.contains(name) && !self.known.contains(&name) {
+            self.known.push(name);
+            self.set(name, value().borrow());
+        }
     }
 }
 

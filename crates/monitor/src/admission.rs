@@ -33,6 +33,8 @@ pub struct Permit {
     pub(crate) session: SessionId,
     pub(crate) call: ToolCall,
     pub(crate) card: Card,
+    /// As it was recorded, so that delivering the output need not wait for the store to tell.
+    pub(crate) running: Box<calls::Running>,
 }
 
 impl Permit {
@@ -199,10 +201,11 @@ impl Monitor {
             })
         });
         match ruling {
-            Ok(Ruling::Go(card)) => Admission::Go(Permit {
+            Ok(Ruling::Go(card, running)) => Admission::Go(Permit {
                 session: session.clone(),
                 call,
                 card,
+                running,
             }),
             Ok(Ruling::Wait(refusal)) => Admission::Wait(Waiting {
                 session: session.clone(),

@@ -23,8 +23,9 @@ pub struct Delivery {
 impl Monitor {
     /// Ends a call that its tool answered. If this fails, nothing must be shown to the model.
     pub fn deliver(&self, permit: Permit, output: Output) -> Result<Delivery, Error> {
+        let (session, decision_id) = (&permit.session, &permit.card().decision_id);
         let mut delivery = self
-            .deliver_reported(&permit.session, &permit.card().decision_id, output, None)
+            .deliver_running(session, decision_id, &permit.running, output, None)
             // The model is not told of the effect, so a repeat must go to a person.
             .inspect_err(|_| self.end_later(&permit, Execution::Unknown))?;
         self.fit_to_schema(permit.call(), &mut delivery.output);
@@ -45,15 +46,26 @@ impl Monitor {
         &self,
         session: &SessionId,
         decision_id: &str,
-        mut output: Output,
+        output: Output,
         ending: Option<Outcome<'_>>,
     ) -> Result<Delivery, Error> {
         let running = self
             .store
             .peek(|db| calls::running(db, session, decision_id))?;
+        self.deliver_running(session, decision_id, &running, output, ending)
+    }
+
+    fn deliver_running(
+        &self,
+        session: &SessionId,
+        decision_id: &str,
+        running: &calls::Running,
+        mut output: Output,
+        ending: Option<Outcome<'_>>,
+    ) -> Result<Delivery, Error> {
         let dispatch = &running.dispatch;
         let containment = self.policy.containment_of(&dispatch.call);
-        let from = Provenance::of(session, &running, output.has_failed());
+        let from = Provenance::of(session, running, output.has_failed());
 
         output.fit_to(&dispatch.call);
         self.inspect(&from, &mut output)?;

@@ -7,7 +7,7 @@ use sluicegate_core::{Decision, Mode, Reason, Session, ToolCall, Verdict, canoni
 use crate::card::{Card, Evidence, Obligation, Refusal, Supersession};
 use crate::store::approvals::{self, ApprovalState, Stored};
 use crate::store::audit::{self, About};
-use crate::store::calls::{self, Dispatch};
+use crate::store::calls::{self, Dispatch, Running};
 use crate::store::history::StoredHistory;
 use crate::store::sessions::{self, SessionId, SessionRow};
 use crate::store::sql::Connection;
@@ -28,7 +28,7 @@ const MOST_WAITING_IN_TENANT: usize = 5000;
 
 /// What a committed transaction concluded.
 pub(crate) enum Ruling {
-    Go(Card),
+    Go(Card, Box<Running>),
     Wait(Refusal),
     Stop(Refusal),
 }
@@ -262,7 +262,12 @@ impl Hearing<'_> {
             json!({ "effects": verdict.effects, "approval": approval }),
             self.now,
         )?;
-        Ok(Ruling::Go(card))
+        let running = Running {
+            about,
+            dispatch,
+            started_at: self.now,
+        };
+        Ok(Ruling::Go(card, Box::new(running)))
     }
 
     /// For a call that does not run, or not yet.

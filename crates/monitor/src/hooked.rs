@@ -82,7 +82,7 @@ impl Monitor {
                 hearing.rule(None)
             };
             let card = match ruling? {
-                Ruling::Go(card) => card,
+                Ruling::Go(card, _) => card,
                 Ruling::Stop(refusal) => return Ok(Passage::Stop(refusal)),
                 Ruling::Wait(refusal) => {
                     calls::stop_waiting(tx, &call_id, now)?;
@@ -221,6 +221,7 @@ impl Monitor {
                 session: row.session,
                 call,
                 card,
+                running: Box::new(running),
             })))
         })
     }

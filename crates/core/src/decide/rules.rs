@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Case;
-use crate::condition::Facts;
+use crate::condition::{Condition, Facts};
 use crate::config::Rule;
 use crate::values::Kind;
 use crate::{Decision, Lifted, Question, Reason};
@@ -64,7 +64,8 @@ impl Case<'_> {
         let Some(condition) = &rule.when else {
             return Ok(true);
         };
-        let facts = facts.get_or_insert_with(|| self.facts(now));
+        let facts = facts.get_or_insert_with(Facts::new);
+        self.gather_facts(condition, facts, now);
         if !condition.variables.contains("session") {
             return condition.holds(facts);
         }
@@ -82,19 +83,17 @@ impl Case<'_> {
         })
     }
 
-    fn facts(&self, now: Timestamp) -> Facts {
+    fn gather_facts(&self, condition: &Condition, facts: &mut Facts, now: Timestamp) {
         let call = self.call;
         let effects = self.verdict.effects.as_deref().unwrap_or_default();
-        let mut facts = Facts::new();
-        facts.set("args", &call.arguments);
-        facts.set(
-            "tool",
-            &json!({ "server": call.server, "name": call.tool, "effects": effects }),
-        );
-        facts.set("principal", &json!(self.session.principal));
-        facts.set("only_to_readers", &self.goes_only_to_readers().into());
-        facts.set("now", &now.as_second().into());
-        facts
+        let tool = || json!({ "server": call.server, "name": call.tool, "effects": effects });
+        facts.offer(condition, "args", || &call.arguments);
+        facts.offer(condition, "tool", tool);
+        facts.offer(condition, "principal", || json!(self.session.principal));
+        facts.offer(condition, "only_to_readers", || {
+            json!(self.goes_only_to_readers())
+        });
+        facts.offer(condition, "now", || json!(now.as_second()));
     }
 
     /// Whether every destination could already read all the private data that the session has seen.

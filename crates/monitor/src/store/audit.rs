@@ -18,7 +18,7 @@ const FORMAT: i64 = 1;
 pub(super) const NO_HASH: &str = "0000000000000000000000000000000000000000000000000000000000000000";
 
 /// The fields that all events about one session or call share.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct About {
     pub tenant: String,
     pub user: String,

@@ -13,7 +13,7 @@ use super::{receipts, search};
 use crate::{Error, Execution};
 
 /// What recording an outcome needs to know. It holds no arguments.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Dispatch {
     pub call: ToolCall,
     pub returns: Label,
@@ -29,6 +29,7 @@ pub(crate) struct Dispatch {
     pub hidden: Option<sluicegate_core::Hidden>,
 }
 
+#[derive(Debug)]
 pub(crate) struct Running {
     pub about: About,
     pub dispatch: Dispatch,

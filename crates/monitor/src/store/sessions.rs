@@ -66,7 +66,7 @@ pub struct Source {
     pub label: Label,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SessionRow {
     pub id: SessionId,
     pub principal: Principal,

@@ -254,6 +254,23 @@ fn observe_records_the_decision_and_stops_nothing() {
 }
 
 #[test]
+fn each_rule_gets_the_variables_that_it_names() {
+    let rules = r#"rules = [
+        { name = "first", tools = ["draft"], when = "args.sizes.exists(args, args > 500)", then = "deny" },
+        { name = "second", tools = ["draft"], when = "tool.name == args.tool && principal.user != '' && now > 0 && (only_to_readers || session.exposed)", then = "ask" },
+    ]"#;
+    let desk = Desk::exposed(&config(rules), "Work");
+    for (size, tool, want) in [
+        (1, "x", GO),
+        (501, "x", "deny RULE"),
+        (1, "draft", "ask RULE"),
+    ] {
+        let arguments = json!({"sizes": [size], "tool": tool});
+        assert_eq!(desk.call("draft", arguments), want);
+    }
+}
+
+#[test]
 fn rules_tighten_and_lift_only_what_they_name() {
     let rules = r#"rules = [
         { name = "hidden-name", tools = ["draft"], when = "args.size > 500.5", then = "deny" },

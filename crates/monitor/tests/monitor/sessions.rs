@@ -35,6 +35,26 @@ fn idleness_expires_vouches_and_never_labels() {
 }
 
 #[test]
+fn the_end_of_a_long_call_counts_as_activity() {
+    let desk = Desk::exposed(MAIL, "Write to friend@home.example");
+    let permit = desk.permit("inbox", json!({}));
+    let pass_hours = |hours: u32| {
+        let ago = hours * 3600 * 1000;
+        let database = desk.database();
+        database.execute(&format!(
+            "UPDATE sessions SET active_at = active_at - {ago}"
+        ));
+        database.execute(&format!("UPDATE calls SET started_at = started_at - {ago}"));
+    };
+    pass_hours(7);
+    let ended = sluicegate_monitor::Outcome::Committed(&json!("nothing new"));
+    desk.monitor.settle(permit, ended).unwrap();
+    pass_hours(7);
+    let mail = json!({"to": ["friend@home.example"]});
+    assert_eq!(desk.call("send", mail), GO);
+}
+
+#[test]
 fn a_reset_returns_a_session_to_how_it_began() {
     let desk = Desk::exposed(MAIL, "Write to friend@home.example");
     desk.ask("send", json!({"to": ["new@far.example"]}));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sluicegate_mcp::{
     self as mcp, Call, Guard, Prompter, ServerEntry, ServerSpec, Stopped, Subject, Topic,
 };
-use sluicegate_monitor::{Admission, Label, Monitor, Pins, SessionId, ToolCall};
+use sluicegate_monitor::{Admission, Label, Monitor, Pins, Policy, SessionId, ToolCall};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -105,6 +105,7 @@ impl Door {
 
     fn describe(
         &self,
+        policy: &Policy,
         Call {
             server,
             subject,
@@ -120,7 +121,7 @@ impl Door {
                     tool.ok_or("Nothing was sent: the tool is no longer listed.".to_owned())?;
                 let call =
                     ToolCall::new(server, name, arguments).defined_by(tool.definition, tool.pin);
-                self.handles.prepare(self.live.fresh().policy(), call)
+                self.handles.prepare(policy, call)
             }
             Subject::Resource { listed } => {
                 let uri = arguments["uri"].as_str().unwrap_or_default();
@@ -129,19 +130,18 @@ impl Door {
             Subject::Prompt => ToolCall::get_prompt(server, arguments),
         };
         call.confined = self.at_start.policy().sandbox_of(&call.server).is_some();
-        self.errand
-            .apply(self.live.current().policy(), &mut call, meta)?;
+        self.errand.apply(policy, &mut call, meta)?;
         Ok(call)
     }
 
     /// A permit comes with the monitor whose policy gave it.
     async fn decide(
         &self,
+        mut monitor: Arc<Monitor>,
         call: ToolCall,
         reader: mcp::Reader,
         prompter: Option<Prompter>,
     ) -> Result<Dispatch, Stopped> {
-        let mut monitor = self.live.fresh();
         // The agent does its own waiting, at the terminal if it can.
         let deadline = match self.handles.is_for_planner {
             true => Instant::now(),
@@ -267,7 +267,9 @@ impl Guard for Door {
     fn admit(&self, mut call: Call) -> mcp::Admission<'_> {
         Box::pin(async move {
             let (reader, prompter) = (call.reader.clone(), call.prompter.take());
-            let dispatch = self.decide(self.describe(call)?, reader, prompter).await?;
+            let monitor = self.live.fresh();
+            let call = self.describe(monitor.policy(), call)?;
+            let dispatch = self.decide(monitor, call, reader, prompter).await?;
             Ok(Box::new(dispatch.signed()?) as Box<dyn mcp::Permit>)
         })
     }
