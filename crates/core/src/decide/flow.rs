@@ -1,5 +1,6 @@
 //! The flow rules: what a session that has seen certain data may do without a person.
 
+use std::cell::{LazyCell, OnceCell};
 use std::collections::HashSet;
 
 use super::targets::{MOST_TARGETS, site_of};
@@ -10,14 +11,19 @@ use crate::values::disguised::links_in;
 use crate::values::{Kind, link};
 use crate::{Decision, Effect, HistoryError, Mode, Reason, Secrecy, canonical_json};
 
+/// The arguments as text. They may be long, and most calls are allowed without it.
+type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
+
 impl Case<'_> {
     pub(super) fn apply_flow_rules(&mut self) -> Result<(), HistoryError> {
-        self.note_supplied_links();
+        let links = OnceCell::new();
+        self.note_supplied_links(&links);
         if !self.verdict.is_effectful() {
             return Ok(());
         }
         let label = self.session.label;
-        let exact_call = canonical_json(&self.call.arguments);
+        let arguments = &self.call.arguments;
+        let exact_call: ExactCall = LazyCell::new(Box::new(|| canonical_json(arguments)));
         if self.contract.is_none() {
             let advice = match self.call.server.is_empty() || self.call.is_agents_own {
                 true => "A contract under `[tools]` in the config would settle this for good."
@@ -34,10 +40,10 @@ impl Case<'_> {
             )
             .advise(advice);
         }
-        let all_targets = self.all_targets().unwrap_or_else(|| exact_call.clone());
+        let all_targets = self.all_targets().unwrap_or_else(|| exact_call.to_string());
         self.check_targets(&exact_call);
         if label.is_exposed() && (self.has(Effect::Send) || self.has(Effect::Fetch)) {
-            self.check_links()?;
+            self.check_links(&links)?;
         }
         if label.secrecy == Secrecy::Secret && self.verdict.may(leaves_or_lasts) {
             self.ask(
@@ -68,7 +74,7 @@ impl Case<'_> {
                     "this machine has no sandbox, so the command runs with all of the user's rights, as does any project file that it runs, which the agent can change; one approval covers it in this folder for the session",
                 ),
                 None => (
-                    &exact_call,
+                    &*exact_call,
                     "the code would run with all of the user's rights",
                 ),
             };
@@ -94,7 +100,7 @@ impl Case<'_> {
         self.contract.map(|_| format!("{values:?}"))
     }
 
-    fn check_targets(&mut self, exact_call: &str) {
+    fn check_targets(&mut self, exact_call: &ExactCall) {
         let label = self.session.label;
         let irreversible = self.has(Effect::Irreversible);
         let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
@@ -107,7 +113,7 @@ impl Case<'_> {
                 .is_some_and(|contract| !contract.targets.is_empty())
         {
             unvouched.push((
-                exact_call.to_owned(),
+                exact_call.to_string(),
                 goes_out,
                 "none of the contract's targets is in the arguments".to_owned(),
             ));
@@ -172,25 +178,24 @@ impl Case<'_> {
         self.targets = targets;
     }
 
-    fn check_links(&mut self) -> Result<(), HistoryError> {
+    fn check_links(&mut self, links: &OnceCell<Vec<String>>) -> Result<(), HistoryError> {
         // A request's headers and body are full of links that no person will follow.
         // Nor does anybody follow those in an agent's search or command.
         if self.call.route().is_some() || self.call.is_in_agents_pack() {
             return Ok(());
         }
-        let links = self.links_in_text();
+        let links = links.get_or_init(|| self.links_in_text());
         if links.len() > MOST_TARGETS {
             self.deny(Reason::InvalidArguments, "too many links")
                 .advise(format!("Send at most {MOST_TARGETS} links in one call."));
             return Ok(());
         }
         for link in links {
-            if !self.holding.endorses(&link) && !self.vouching.link(&link, Use::Quote)?.is_vouched()
-            {
+            if !self.holding.endorses(link) && !self.vouching.link(link, Use::Quote)?.is_vouched() {
                 self.ask(
                     Reason::UnvouchedLink,
-                    &link,
-                    crate::verdict::link_evidence(&site_of(&link)),
+                    link,
+                    crate::verdict::link_evidence(&site_of(link)),
                 );
             }
         }
@@ -221,13 +226,11 @@ impl Case<'_> {
     }
 
     /// A link that the model wrote must not count as seen when a tool repeats it.
-    fn note_supplied_links(&mut self) {
+    fn note_supplied_links(&mut self, links: &OnceCell<Vec<String>>) {
         if self.policy.follows_seen_links(self.call) {
-            let links = self
-                .links_in_text()
-                .into_iter()
+            let links = (links.get_or_init(|| self.links_in_text()).iter())
                 .take(MOST_TARGETS)
-                .flat_map(|link| link::offered_in(&link));
+                .flat_map(|link| link::offered_in(link));
             self.verdict
                 .supplied
                 .extend(links.map(|link| ("url".to_owned(), link)));

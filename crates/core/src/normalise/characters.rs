@@ -12,6 +12,7 @@ use crate::text::is_invisible;
 const TAGS: u32 = 0xE0000;
 /// Most texts use a few dozen characters, and looking one up in Unicode's tables is slow.
 const REMEMBERED: usize = 2048;
+const STRETCH: usize = 32;
 
 /// A character, whether it was folded for links, and what it became.
 type Folding = (char, bool, Option<String>);
@@ -51,25 +52,19 @@ pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
 /// The characters that are not ASCII, with their places. ASCII is passed over a word at a time.
 pub(crate) fn beyond_ascii(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut next = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let rest = text.as_bytes().get(next..)?;
-            let high_bits = match rest.first_chunk() {
-                Some(word) => u64::from_le_bytes(*word) & 0x8080_8080_8080_8080,
-                None => rest
-                    .iter()
-                    .position(|byte| !byte.is_ascii())
-                    .map(|at| 0x80 << (8 * at))?,
-            };
-            if high_bits != 0 {
-                let at = next + high_bits.trailing_zeros() as usize / 8;
-                let character = text[at..].chars().next()?;
-                next = at + character.len_utf8();
-                return Some((at, character));
-            }
-            next += 8;
-        }
-    })
+    let stretches = std::iter::from_fn(move || {
+        let (words, _) = text.as_bytes()[next..].as_chunks::<8>();
+        let is_ascii = |word: &&[u8; 8]| u64::from_ne_bytes(**word) & 0x8080_8080_8080_8080 == 0;
+        next += 8 * words.iter().take_while(is_ascii).count();
+        let start = next
+            + text.as_bytes()[next..]
+                .iter()
+                .position(|it| !it.is_ascii())?;
+        // Where one such character is, more are near.
+        next = text.ceil_char_boundary(start + STRETCH);
+        Some((text[start..next].char_indices()).map(move |(at, it)| (start + at, it)))
+    });
+    stretches.flatten().filter(|(_, it)| !it.is_ascii())
 }
 
 /// Han and Hangul are too many to remember, and none of them stands for an ASCII letter.

@@ -7,31 +7,30 @@ const LONGEST_NAME: usize = 32;
 
 /// `text` with one layer of escapes undone, or `None` if it has none.
 pub(super) fn undo(text: &str) -> Option<String> {
-    let bytes = text.as_bytes();
-    let (mut undone, mut copied) = (Vec::new(), 0);
-    for at in memchr::memchr3_iter(b'%', b'&', b'\\', bytes) {
+    // Escapes side by side may spell one character together, so they are read as text together.
+    let (mut undone, mut spelt, mut copied) = (String::new(), Vec::new(), 0);
+    for at in memchr::memchr3_iter(b'%', b'&', b'\\', text.as_bytes()) {
         if at < copied {
             continue;
         }
         let Some((length, meaning)) = read(&text[at..]) else {
             continue;
         };
-        undone.reserve(bytes.len() - copied);
-        undone.extend_from_slice(&bytes[copied..at]);
+        if at > copied {
+            undone.reserve(text.len() - copied);
+            undone.extend([&String::from_utf8_lossy(&spelt), &text[copied..at]]);
+            spelt.clear();
+        }
         match meaning {
-            Meaning::Byte(byte) => undone.push(byte),
+            Meaning::Byte(byte) => spelt.push(byte),
             Meaning::Character(character) => {
-                undone.extend(character.encode_utf8(&mut [0; 4]).bytes())
+                spelt.extend(character.encode_utf8(&mut [0; 4]).bytes())
             }
-            Meaning::Text(text) => undone.extend(text),
+            Meaning::Text(text) => spelt.extend(text),
         }
         copied = at + length;
     }
-    (copied > 0).then(|| {
-        undone.extend_from_slice(&bytes[copied..]);
-        String::from_utf8(undone)
-            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned())
-    })
+    (copied > 0).then(|| undone + &String::from_utf8_lossy(&spelt) + &text[copied..])
 }
 
 enum Meaning {

@@ -165,6 +165,9 @@ fn is_scheme_character(character: char) -> bool {
 }
 
 fn scheme_start(token: &str) -> Option<usize> {
+    if !token.contains(':') {
+        return None;
+    }
     let lower = token.to_ascii_lowercase();
     let opaque = OPAQUE_SCHEMES.iter().filter_map(|scheme| {
         lower
