@@ -54,7 +54,7 @@ impl Rules {
             rules.read_principal |= rule
                 .when
                 .iter()
-                .any(|when| when.variables.contains("principal"));
+                .any(|when| when.names.contains("principal"));
             rules.all.push(rule);
         }
         rules

@@ -66,7 +66,7 @@ impl Case<'_> {
         };
         let facts = facts.get_or_insert_with(Facts::new);
         self.gather_facts(condition, facts, now);
-        if !condition.variables.contains("session") {
+        if !condition.names.contains("session") {
             return condition.holds(facts);
         }
         let mut answers = Vec::new();

@@ -271,6 +271,16 @@ fn each_rule_gets_the_variables_that_it_names() {
 }
 
 #[test]
+fn a_rule_sees_the_session_although_it_also_binds_that_name() {
+    let rules = r#"rules = [
+        { name = "busy", tools = ["draft"], when = "session.exposed && args.ids.exists(session, session > 5)", then = "deny" },
+    ]"#;
+    let desk = Desk::exposed(&config(rules), "Work");
+    assert_eq!(desk.call("draft", json!({"ids": [9]})), "deny RULE");
+    assert_eq!(desk.call("draft", json!({"ids": [1]})), GO);
+}
+
+#[test]
 fn rules_tighten_and_lift_only_what_they_name() {
     let rules = r#"rules = [
         { name = "hidden-name", tools = ["draft"], when = "args.size > 500.5", then = "deny" },

@@ -65,15 +65,20 @@ fn a_role_counts_while_it_is_stated_or_assigned_and_has_not_ended() {
 
 #[test]
 fn a_rule_sees_the_current_roles() {
-    let mut desk = Desk::clean(
-        "tools.clock.effects = ['read']
-         [[rules]]\nname = 'r'\nwhen = \"!('admin' in principal.roles)\"\nthen = 'deny'",
-    );
-    desk.switch_to("user", "acme", &["admin"]);
-    assert_eq!(desk.call("clock", json!({})), GO);
-    let admin = Assignment::new("acme", "user", "admin");
-    desk.monitor.store().remove_role(&admin, "admin").unwrap();
-    assert_eq!(desk.call("clock", json!({})), "deny RULE");
+    for when in [
+        "!('admin' in principal.roles)",
+        "!principal.roles.exists(principal, principal == 'admin')",
+    ] {
+        let mut desk = Desk::clean(&format!(
+            "tools.clock.effects = ['read']
+             [[rules]]\nname = 'r'\nwhen = \"{when}\"\nthen = 'deny'"
+        ));
+        desk.switch_to("user", "acme", &["admin"]);
+        assert_eq!(desk.call("clock", json!({})), GO);
+        let admin = Assignment::new("acme", "user", "admin");
+        desk.monitor.store().remove_role(&admin, "admin").unwrap();
+        assert_eq!(desk.call("clock", json!({})), "deny RULE", "{when}");
+    }
 }
 
 #[test]
