@@ -1,13 +1,10 @@
 //! The flow rules: what a session that has seen certain data may do without a person.
 
-use std::cell::{LazyCell, OnceCell};
-use std::collections::HashSet;
+use std::cell::LazyCell;
 
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::Use;
 use super::{Case, leaves_or_lasts};
-use crate::text::strings;
-use crate::values::disguised::links_in;
 use crate::values::{Kind, link};
 use crate::{Decision, Effect, HistoryError, Mode, Reason, Secrecy, canonical_json};
 
@@ -16,8 +13,7 @@ type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
 
 impl Case<'_> {
     pub(super) fn apply_flow_rules(&mut self) -> Result<(), HistoryError> {
-        let links = OnceCell::new();
-        self.note_supplied_links(&links);
+        self.note_supplied_links();
         if !self.verdict.is_effectful() {
             return Ok(());
         }
@@ -42,8 +38,8 @@ impl Case<'_> {
         }
         let all_targets = self.all_targets().unwrap_or_else(|| exact_call.to_string());
         self.check_targets(&exact_call);
-        if label.is_exposed() && (self.has(Effect::Send) || self.has(Effect::Fetch)) {
-            self.check_links(&links)?;
+        if self.has_links_to_check() {
+            self.check_links()?;
         }
         if label.secrecy == Secrecy::Secret && self.verdict.may(leaves_or_lasts) {
             self.ask(
@@ -178,13 +174,16 @@ impl Case<'_> {
         self.targets = targets;
     }
 
-    fn check_links(&mut self, links: &OnceCell<Vec<String>>) -> Result<(), HistoryError> {
+    pub(super) fn has_links_to_check(&self) -> bool {
         // A request's headers and body are full of links that no person will follow.
         // Nor does anybody follow those in an agent's search or command.
-        if self.call.route().is_some() || self.call.is_in_agents_pack() {
-            return Ok(());
-        }
-        let links = links.get_or_init(|| self.links_in_text());
+        let is_for_people = self.call.route().is_none() && !self.call.is_in_agents_pack();
+        let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
+        self.session.label.is_exposed() && goes_out && is_for_people
+    }
+
+    fn check_links(&mut self) -> Result<(), HistoryError> {
+        let links = self.quoted_links.get();
         if links.len() > MOST_TARGETS {
             self.deny(Reason::InvalidArguments, "too many links")
                 .advise(format!("Send at most {MOST_TARGETS} links in one call."));
@@ -202,33 +201,10 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// The distinct links in the arguments, other than the targets, which are judged as such.
-    fn links_in_text(&self) -> Vec<String> {
-        let declared = self
-            .contract
-            .iter()
-            .flat_map(|contract| &contract.targets)
-            .filter(|target| target.kind != Kind::Literal);
-        let targets: HashSet<*const u8> = declared
-            .flat_map(|target| target.path.pick(&self.call.arguments))
-            .filter_map(|found| Some(found.value.as_str()?.as_ptr()))
-            .collect();
-        let mut links = Vec::new();
-        for text in strings(&self.call.arguments)
-            .into_iter()
-            .filter(|text| !targets.contains(&text.as_ptr()))
-        {
-            links.extend(links_in(text));
-        }
-        links.sort();
-        links.dedup();
-        links
-    }
-
     /// A link that the model wrote must not count as seen when a tool repeats it.
-    fn note_supplied_links(&mut self, links: &OnceCell<Vec<String>>) {
+    fn note_supplied_links(&mut self) {
         if self.policy.follows_seen_links(self.call) {
-            let links = (links.get_or_init(|| self.links_in_text()).iter())
+            let links = (self.quoted_links.get().iter())
                 .take(MOST_TARGETS)
                 .flat_map(|link| link::offered_in(link));
             self.verdict

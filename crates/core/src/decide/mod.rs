@@ -8,6 +8,7 @@ mod flow;
 mod handles;
 mod paths;
 mod quotas;
+mod quoted_links;
 mod rules;
 mod scope;
 mod stored;
@@ -20,12 +21,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use self::handles::Holding;
+use self::quoted_links::QuotedLinks;
 use self::targets::Resolved;
 use self::vouching::Vouching;
 use crate::text::{all_text, digest, strings};
 use crate::{
     Contract, Decision, Effect, Finding, HistoryError, Label, Lifted, MASK, Pin, Policy, Reason,
-    Route, Session, ToolCall, Verdict,
+    Route, Session, ToolCall, Verdict, parallel,
 };
 
 /// Judges one call. The strictest finding wins, and any error is a denial.
@@ -49,6 +51,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         targets: Vec::new(),
         paths: Vec::new(),
         links: OnceCell::new(),
+        quoted_links: &QuotedLinks::new(contract, &call.arguments),
         holding,
         stored: Label::CLEAN,
         verdict: Verdict {
@@ -93,6 +96,7 @@ struct Case<'a> {
     paths: Vec<PathBuf>,
     /// Each place that persists but really lies under a harmless name, and where that is.
     links: OnceCell<Vec<(PathBuf, PathBuf)>>,
+    quoted_links: &'a QuotedLinks<'a>,
     holding: Holding<'a>,
     /// The label that earlier sessions left on what the call reads.
     stored: Label,
@@ -179,12 +183,7 @@ impl Case<'_> {
             return Ok(());
         }
         let texts = strings(&self.call.arguments);
-        if self.verdict.may(leaves_or_lasts)
-            && self.policy.secrets().are_disguised_in(
-                &all_text(&self.call.arguments),
-                &self.session.history.fingerprints()?,
-            )?
-        {
+        if self.verdict.may(leaves_or_lasts) && self.holds_credential()? {
             self.deny(
                 Reason::CredentialInArguments,
                 "an argument holds a credential",
@@ -200,6 +199,15 @@ impl Case<'_> {
             .advise("Change only the parts that are not masked.");
         }
         Ok(())
+    }
+
+    /// The search for links runs beside this one, since each reads all of the text.
+    fn holds_credential(&self) -> Result<bool, HistoryError> {
+        let text = all_text(&self.call.arguments);
+        let read = self.session.history.fingerprints()?;
+        let links = self.has_links_to_check().then_some(self.quoted_links);
+        let search = || self.policy.secrets().are_disguised_in(&text, &read);
+        parallel::both(&text, search, || links.map(QuotedLinks::get)).0
     }
 
     fn apply_grants(&mut self) -> Result<(), HistoryError> {

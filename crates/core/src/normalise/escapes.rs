@@ -5,8 +5,8 @@ use html5gum::{Token, Tokenizer};
 /// `&CounterClockwiseContourIntegral;` is the longest that HTML names.
 const LONGEST_NAME: usize = 32;
 
-/// `text` with one layer of escapes undone, or `None` if it has none.
-pub(super) fn undo(text: &str) -> Option<String> {
+/// `text` with one layer of escapes undone, or `None` if it has none. `write` appends what escapes spell.
+pub(super) fn undo(text: &str, mut write: impl FnMut(&str, &mut String)) -> Option<String> {
     // Escapes side by side may spell one character together, so they are read as text together.
     let (mut undone, mut spelt, mut copied) = (String::new(), Vec::new(), 0);
     for at in memchr::memchr3_iter(b'%', b'&', b'\\', text.as_bytes()) {
@@ -18,7 +18,8 @@ pub(super) fn undo(text: &str) -> Option<String> {
         };
         if at > copied {
             undone.reserve(text.len() - copied);
-            undone.extend([&String::from_utf8_lossy(&spelt), &text[copied..at]]);
+            write(&String::from_utf8_lossy(&spelt), &mut undone);
+            undone.push_str(&text[copied..at]);
             spelt.clear();
         }
         match meaning {
@@ -30,7 +31,10 @@ pub(super) fn undo(text: &str) -> Option<String> {
         }
         copied = at + length;
     }
-    (copied > 0).then(|| undone + &String::from_utf8_lossy(&spelt) + &text[copied..])
+    (copied > 0).then(|| {
+        write(&String::from_utf8_lossy(&spelt), &mut undone);
+        undone + &text[copied..]
+    })
 }
 
 enum Meaning {

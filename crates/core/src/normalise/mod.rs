@@ -27,21 +27,28 @@ pub(crate) fn any_view(text: &str, sought: Sought, mut found: impl FnMut(&str) -
     let mut level = Cow::Borrowed(text);
     for _ in 0..=DEEPEST_ENCODING {
         let mut inner = String::new();
+        characters::reveal_tags(&level, &mut inner);
+        if let Cow::Owned(folded) = fold(&level, sought) {
+            level = folded.into();
+        }
         for round in 0..=DEEPEST_ENCODING {
-            characters::reveal_tags(&level, &mut inner);
-            if let Cow::Owned(folded) = fold(&level, sought) {
-                level = folded.into();
-            }
             if found(&level) {
                 return true;
             }
+            // The rest of the text is already folded, and has no tags left.
+            let mut spelt = String::new();
+            let fold_piece = |piece: &str, undone: &mut String| {
+                spelt.push_str(piece);
+                undone.push_str(&fold(piece, sought));
+            };
             match (round < DEEPEST_ENCODING)
-                .then(|| escapes::undo(&level))
+                .then(|| escapes::undo(&level, fold_piece))
                 .flatten()
             {
                 Some(unescaped) => level = unescaped.into(),
                 None => break,
             }
+            characters::reveal_tags(&spelt, &mut inner);
         }
         runs::decode(&level, sought, &mut inner);
         if inner.is_empty() {
