@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::contract::{Returns, Sibling, Vouch};
 use crate::rights::resource_key;
-use crate::text::{digest, fold, scalar, strings};
+use crate::text::{digest, fold, is_unspaced, is_word_character, scalar, strings};
 use crate::values::amount::Amount;
 use crate::values::{Kind, address, link, party};
 use crate::{Effect, Policy, ToolCall, Trust};
@@ -29,6 +29,17 @@ pub struct Record {
     pub bound: Option<(String, String)>,
     /// The tool that returned it.
     pub source: String,
+}
+
+impl Record {
+    /// The display name from each place on at which a request could hold another name inside it.
+    pub fn name_tails(&self) -> impl Iterator<Item = &str> {
+        let name = self.name.as_deref().unwrap_or_default();
+        let before = std::iter::once(' ').chain(name.chars());
+        (name.char_indices().zip(before))
+            .filter(|&((_, first), before)| is_unspaced(first) || !is_word_character(before))
+            .map(|((at, _), _)| &name[at..])
+    }
 }
 
 keywords! {

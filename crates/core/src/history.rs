@@ -28,7 +28,7 @@ pub trait History {
     /// The operator's requests that have not expired.
     fn requests(&self) -> Result<Vec<Request>, HistoryError>;
     fn records(&self, kind: &str, value: &str) -> Result<Vec<Record>, HistoryError>;
-    /// The records of this kind whose display name contains `name`.
+    /// The records of this kind that have `name` at the start of one of their [`Record::name_tails`].
     fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError>;
     /// The sum dispatched against a [`Spend::budget`](crate::Spend::budget).
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;

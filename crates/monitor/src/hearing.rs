@@ -1,7 +1,7 @@
 //! The transaction in which a call is decided, its approval is spent, and both are recorded.
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use sluicegate_core::{Decision, Mode, Reason, Session, ToolCall, Verdict, canonical_json, decide};
 
 use crate::card::{Card, Evidence, Obligation, Refusal, Supersession};
@@ -210,8 +210,12 @@ impl Hearing<'_> {
 
     fn dispatch(mut self, card: Card, approver: Option<String>) -> Result<Ruling, Error> {
         self.record_step(&card, true)?;
-        let about = self.audit_decision(&card)?;
-        let verdict = &self.verdict;
+        let (about, verdict) = (self.about(&card), &self.verdict);
+        let approval =
+            approver.map(|approver| json!({ "id": card.decision_id, "approver": approver }));
+        let sending = json!({ "effects": verdict.effects, "approval": approval });
+        let events = [("decision", self.details(&card)), ("dispatch", sending)];
+        audit::append_all(self.tx, &about, events, self.now)?;
         let names_readers = self
             .monitor
             .policy
@@ -222,7 +226,7 @@ impl Hearing<'_> {
         self.session
             .will_see(self.tx, &card.action, verdict.returns, names_readers)?;
         self.session.has_changed_things |= verdict.is_unsafe_to_repeat();
-        self.session.save(self.tx, self.now)?;
+        self.session.touch(self.tx, self.now)?;
         memory::note_dispatch(self.tx, &self.session.id, verdict)?;
         usage::add(self.tx, &card.tenant, verdict, self.now)?;
         versions::note_dispatch(self.tx, &card.tenant, verdict, self.now)?;
@@ -253,15 +257,6 @@ impl Hearing<'_> {
             self.monitor.owner.id(),
             self.now,
         )?;
-        let approval =
-            approver.map(|approver| json!({ "id": card.decision_id, "approver": approver }));
-        audit::append(
-            self.tx,
-            "dispatch",
-            &about,
-            json!({ "effects": verdict.effects, "approval": approval }),
-            self.now,
-        )?;
         let running = Running {
             about,
             dispatch,
@@ -273,12 +268,13 @@ impl Hearing<'_> {
     /// For a call that does not run, or not yet.
     fn record_decision(&self, card: &Card) -> Result<About, Error> {
         self.record_step(card, false)?;
-        self.audit_decision(card)
+        let about = self.about(card);
+        audit::append(self.tx, "decision", &about, self.details(card), self.now)?;
+        Ok(about)
     }
 
-    fn audit_decision(&self, card: &Card) -> Result<About, Error> {
-        let about = self.about(card);
-        let details = json!({
+    fn details(&self, card: &Card) -> Value {
+        json!({
             "decision": card.decision,
             "reason_code": card.reason_code,
             "reasons": card.reasons,
@@ -288,9 +284,7 @@ impl Hearing<'_> {
             "supersedes": card.supersedes,
             "mode": self.monitor.policy.mode(),
             "evidence": audit::redacted(&card.evidence),
-        });
-        audit::append(self.tx, "decision", &about, details, self.now)?;
-        Ok(about)
+        })
     }
 
     fn about(&self, card: &Card) -> About {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_core::{Harvest, Label, harvest};
@@ -12,9 +12,6 @@ use crate::store::recording::{self, Step};
 use crate::store::sessions::{self, SessionId};
 use crate::store::{Durability, calls, memory, versions};
 use crate::{Card, Error, Monitor, Permit, ToolCall};
-
-/// A call that ends this soon leaves its start as the session's latest activity, which spares a write.
-const MOMENT: SignedDuration = SignedDuration::from_millis(100);
 
 /// What the caller knows about a call that it was permitted to run.
 #[derive(Clone, Copy, Debug)]
@@ -106,7 +103,6 @@ impl Monitor {
                 }
                 let dispatch = &running.dispatch;
                 let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
-                let before = session.clone();
                 let source = running.about.action.as_deref().unwrap_or_default();
                 recording::keep(tx, &self.policy, &session, now, || {
                     let label = dispatch
@@ -170,9 +166,7 @@ impl Monitor {
                         dispatch.names_readers,
                     );
                 }
-                if session != before || now.duration_since(running.started_at) > MOMENT {
-                    session.save(tx, now)?;
-                }
+                session.touch(tx, now)?;
                 calls::finish(tx, &running, execution, now)?;
                 Ok(execution)
             })

@@ -109,7 +109,17 @@ pub(crate) fn append(
     details: Value,
     now: Timestamp,
 ) -> Result<(), Error> {
-    append_to(tx, &about.tenant, event, Some(about), details, now)
+    append_all(tx, about, [(event, details)], now)
+}
+
+pub(crate) fn append_all<const N: usize>(
+    tx: &Connection,
+    about: &About,
+    events: [(&str, Value); N],
+    now: Timestamp,
+) -> Result<(), Error> {
+    let payloads = events.map(|(event, details)| payload(event, Some(about), &details, now));
+    extend(tx, &about.tenant, payloads)
 }
 
 pub(super) fn append_to(
@@ -120,35 +130,46 @@ pub(super) fn append_to(
     details: Value,
     now: Timestamp,
 ) -> Result<(), Error> {
+    extend(tx, chain, [payload(event, about, &details, now)])
+}
+
+fn extend(
+    tx: &Connection,
+    chain: &str,
+    payloads: impl IntoIterator<Item = serde_json::Result<String>>,
+) -> Result<(), Error> {
     if tx.tenant().is_some_and(|tenant| tenant != chain) {
         return Err(Error::Store(
             "this would change another tenant's state, so nothing was changed".into(),
         ));
     }
-    let payload = payload(event, about, &details, now)?;
     let head = tx.one(
         "SELECT sequence, hash FROM chains WHERE id = ?",
         [chain],
         |row| row.pair(),
     )?;
-    let (last, previous): (i64, String) = head.unwrap_or((0, NO_HASH.into()));
-    let envelope = Envelope::new(chain, last.saturating_add(1), previous, sha256(&payload));
-    let hash = envelope.hash();
-    tx.run(
-        "INSERT INTO events (format, chain, sequence, previous, payload_hash, hash, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        params![
-            envelope.format,
-            envelope.chain,
-            envelope.sequence,
-            envelope.previous,
-            envelope.payload_hash,
-            hash,
-            payload
-        ],
-    )?;
+    let (mut sequence, mut hash): (i64, String) = head.unwrap_or((0, NO_HASH.into()));
+    for payload in payloads {
+        let payload = payload?;
+        sequence = sequence.saturating_add(1);
+        let envelope = Envelope::new(chain, sequence, hash, sha256(&payload));
+        hash = envelope.hash();
+        tx.run(
+            "INSERT INTO events (format, chain, sequence, previous, payload_hash, hash, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![
+                envelope.format,
+                envelope.chain,
+                envelope.sequence,
+                envelope.previous,
+                envelope.payload_hash,
+                hash,
+                payload
+            ],
+        )?;
+    }
     tx.run(
         "INSERT INTO chains VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET sequence = excluded.sequence, hash = excluded.hash",
-        params![envelope.chain, envelope.sequence, hash],
+        params![chain, sequence, hash],
     )
     .map(drop)
 }

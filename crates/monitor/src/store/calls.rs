@@ -192,8 +192,8 @@ pub(crate) fn finish(
 ) -> Result<(), Error> {
     let state = json!(execution);
     tx.run(
-        "UPDATE calls SET state = ?, dispatch_json = NULL WHERE id = ?",
-        params![state.as_str(), running.about.call_id],
+        "UPDATE calls SET state = ?, dispatch_json = NULL WHERE decision_id = ?",
+        params![state.as_str(), running.about.decision_id],
     )?;
     let duration_ms = now
         .duration_since(running.started_at)
@@ -239,8 +239,8 @@ pub(crate) fn note_cancellation(
     if std::mem::replace(&mut running.dispatch.is_cancelled, true) {
         return Ok(());
     }
-    let sql = "UPDATE calls SET dispatch_json = ? WHERE id = ?";
-    tx.run(sql, params![Json(&running.dispatch), running.about.call_id])?;
+    let decision_id = running.about.decision_id.as_deref().unwrap_or_default();
+    amend(tx, decision_id, &running.dispatch)?;
     audit::append(tx, "cancellation", &running.about, json!({}), now)
 }
 
@@ -266,16 +266,18 @@ pub(super) fn end_open(
     execution: Execution,
     now: Timestamp,
 ) -> Result<(), Error> {
+    // Only a failed write names a running call by its own id, so that id has no index.
     let sql = "SELECT state, about_json, dispatch_json, started_at FROM calls
-        WHERE (id = ?1 OR decision_id = ?1) AND tenant = coalesce(?2, tenant)";
+        WHERE decision_id = ?1 AND state = 'running' AND tenant = coalesce(?2, tenant)
+        UNION ALL SELECT state, about_json, dispatch_json, started_at FROM calls
+        WHERE id = ?1 AND state IN ('waiting', 'running') AND tenant = coalesce(?2, tenant)";
     let ended = tx.one(sql, params![id, tx.tenant()], |row| {
         Ok(match row.get::<_, String>("state")?.as_str() {
-            "running" => Some(Ok(read_running(row)?)),
-            "waiting" => Some(Err(json(row, "about_json")?)),
-            _ => None,
+            "running" => Ok(read_running(row)?),
+            _ => Err(json(row, "about_json")?),
         })
     })?;
-    match ended.flatten() {
+    match ended {
         Some(Ok(running)) => finish(tx, &running, execution, now),
         Some(Err(waiting)) => block(tx, &waiting, now),
         None => Ok(()),

@@ -183,6 +183,7 @@ pub(crate) fn inherit(
     for sql in [
         "INSERT INTO requests (session, intent, text, made_at) SELECT ?, intent, text, made_at FROM requests WHERE session = ? ORDER BY number",
         "INSERT INTO records SELECT ?, kind, value, record_json, name, record_key FROM records WHERE session = ?",
+        "INSERT INTO name_tails SELECT ?, kind, tail, value, record_key FROM name_tails WHERE session = ?",
     ] {
         tx.run(sql, [child.id.as_str(), parent.id.as_str()])?;
     }

@@ -10,6 +10,11 @@ use crate::Error;
 
 /// Older requests stop vouching, so that a decision's cost does not grow with the conversation.
 const MOST_REQUESTS: u32 = 100;
+/// A name with more words is filed under [`ANY_TAIL`], so that its rows stay few.
+const MOST_TAILS: usize = 24;
+/// Every look-up of a name reads these.
+const ANY_TAIL: &str = "";
+const LONGEST_TAIL: usize = 48;
 
 pub(crate) fn add_request(
     tx: &Connection,
@@ -79,19 +84,37 @@ pub(crate) fn add_creations(
 ) -> Result<(), Error> {
     for record in records {
         let text = serde_json::to_string(record)?;
-        tx.run(
+        let (value, key) = (Key(&record.value), digest(&text));
+        let added = tx.run(
             "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             params![
                 session.as_str(),
                 record.kind,
-                Key(&record.value),
+                value,
                 text,
                 record.name.as_ref().map(Key),
-                digest(&text)
+                key
             ],
         )?;
+        if added == 0 {
+            continue;
+        }
+        let mut tails: Vec<&str> = record.name_tails().take(MOST_TAILS + 1).collect();
+        if tails.len() > MOST_TAILS {
+            tails = vec![ANY_TAIL];
+        }
+        for tail in tails {
+            tx.run(
+                "INSERT INTO name_tails VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                params![session.as_str(), record.kind, start_of(tail), value, key],
+            )?;
+        }
     }
     Ok(())
+}
+
+fn start_of(tail: &str) -> &str {
+    &tail[..tail.floor_char_boundary(LONGEST_TAIL)]
 }
 
 pub(super) fn records(
@@ -113,15 +136,16 @@ pub(super) fn namesakes(
     kind: &str,
     name: &str,
 ) -> Result<Vec<Record>, Error> {
-    // The index alone is searched. It has only the start of a long name, so those are all read.
-    let sql = "SELECT record_json FROM records WHERE session = ?1 AND kind = ?2 AND (value, record_key) IN
-        (SELECT value, record_key FROM records WHERE session = ?1 AND kind = ?2 AND name IS NOT NULL
-            AND (instr(name, ?3) > 0 OR octet_length(name) > ?4))";
-    let kept = Key::<&str>::KEPT as i64;
-    let mut found: Vec<Record> =
-        db.all(sql, params![session.as_str(), kind, name, kept], |row| {
-            json(row, "record_json")
-        })?;
+    // The column has only the start of a long name, so those are all read.
+    let sql = "SELECT record_json FROM name_tails JOIN records USING (session, kind, value, record_key)
+        WHERE session = ? AND kind = ? AND tail BETWEEN ? AND ? AND (instr(name, ?) > 0 OR octet_length(name) > ?)";
+    let (kept, start) = (Key::<&str>::KEPT as i64, start_of(name));
+    let end = start.to_owned() + &char::MAX.to_string().repeat(LONGEST_TAIL / 4);
+    let mut found: Vec<Record> = Vec::new();
+    for (first, last) in [(start, end.as_str()), (ANY_TAIL, ANY_TAIL)] {
+        let wanted = params![session.as_str(), kind, first, last, name, kept];
+        found.extend(db.all(sql, wanted, |row| json::<Record>(row, "record_json"))?);
+    }
     found.retain(|record| record.name.as_ref().is_some_and(|it| it.contains(name)));
     Ok(found)
 }
@@ -150,9 +174,14 @@ pub(crate) fn note_dispatch(
 
 /// What the model supplied and spent is kept: forgetting it could only loosen.
 pub(super) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(), Error> {
-    tx.run("DELETE FROM requests WHERE session = ?", [session.as_str()])?;
-    tx.run("DELETE FROM records WHERE session = ?", [session.as_str()])
-        .map(drop)
+    for sql in [
+        "DELETE FROM requests WHERE session = ?",
+        "DELETE FROM records WHERE session = ?",
+        "DELETE FROM name_tails WHERE session = ?",
+    ] {
+        tx.run(sql, [session.as_str()])?;
+    }
+    Ok(())
 }
 
 /// A supplied value may be a password, and is only ever compared.

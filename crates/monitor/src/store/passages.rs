@@ -12,7 +12,9 @@ use crate::Error;
 use crate::trace::{Reading, Readings};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
-const MOST_IN_SESSION: u32 = 100;
+const KEPT_IN_SESSION: u32 = 100;
+/// The older ones go together, since each removal rewrites several pages.
+const MOST_IN_SESSION: u32 = 120;
 const MOST_BYTES: usize = 128 << 10;
 
 /// One thing that the model is about to see, with credentials masked.
@@ -42,10 +44,16 @@ pub(crate) fn keep(
         "INSERT INTO passages (session, seen_at, source, decision_id, is_untrusted, fields_json) VALUES (?, ?, ?, ?, ?, ?)",
         params![session.as_str(), now.as_millisecond(), shown.source, shown.decision_id, shown.label.is_exposed(), Json(fields)],
     )?;
-    tx.run(
-        "DELETE FROM passages WHERE session = ?1 AND number <= (SELECT number FROM passages WHERE session = ?1 ORDER BY number DESC LIMIT 1 OFFSET ?2)",
-        params![session.as_str(), MOST_IN_SESSION],
-    ).map(drop)
+    let back = |count: u32| -> Result<Option<i64>, Error> {
+        let sql =
+            "SELECT number FROM passages WHERE session = ? ORDER BY number DESC LIMIT 1 OFFSET ?";
+        tx.one(sql, params![session.as_str(), count], |row| row.get(0))
+    };
+    if back(MOST_IN_SESSION)?.is_some() {
+        let sql = "DELETE FROM passages WHERE session = ? AND number <= ?";
+        tx.run(sql, params![session.as_str(), back(KEPT_IN_SESSION)?])?;
+    }
+    Ok(())
 }
 
 fn cutoff(now: Timestamp) -> i64 {
@@ -218,7 +226,7 @@ mod tests {
             now,
         );
         assert!((130_000..132_000).contains(&sizes("large")[0]));
-        (0..120).for_each(|number| add("busy", json!(number), Label::FOREIGN, now));
+        (0..121).for_each(|number| add("busy", json!(number), Label::FOREIGN, now));
         assert_eq!((sizes("busy").len(), sizes("large").len()), (100, 1));
 
         let secret = Label {

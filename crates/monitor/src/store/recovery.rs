@@ -102,14 +102,14 @@ impl Store {
     /// The tenants and ids of open calls whose process has died, or whose host has missed its deadline.
     fn abandoned(&self, db: &Connection, now: Timestamp) -> Result<Vec<(String, String)>, Error> {
         let mut found = db.all(
-            "SELECT tenant, id FROM calls WHERE state IN ('waiting', 'running') AND tenant = coalesce(?, tenant) AND owner IS NULL AND deadline <= ?",
+            "SELECT tenant, coalesce(decision_id, id) FROM calls WHERE state IN ('waiting', 'running') AND tenant = coalesce(?, tenant) AND owner IS NULL AND deadline <= ?",
             params![db.tenant(), now.as_millisecond()],
             |row| row.pair(),
         )?;
         let owners = "SELECT DISTINCT owner FROM calls WHERE state IN ('waiting', 'running') AND tenant = coalesce(?, tenant) AND owner IS NOT NULL";
         for owner in db.all(owners, [db.tenant()], |row| row.get::<_, String>(0))? {
             if !self.is_alive(db, &owner)? {
-                let sql = "SELECT tenant, id FROM calls WHERE state IN ('waiting', 'running') AND tenant = coalesce(?, tenant) AND owner = ?";
+                let sql = "SELECT tenant, coalesce(decision_id, id) FROM calls WHERE state IN ('waiting', 'running') AND tenant = coalesce(?, tenant) AND owner = ?";
                 found.extend(db.all(sql, params![db.tenant(), owner], |row| row.pair())?);
             }
         }

@@ -69,7 +69,16 @@ CREATE TABLE records (
     record_key TEXT NOT NULL,
     PRIMARY KEY (session, kind, value, record_key)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX records_by_name ON records (session, kind, name) WHERE name IS NOT NULL;
+
+-- Each record's name from each of its words on, so that a name is looked up even inside longer ones.
+CREATE TABLE name_tails (
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    tail TEXT NOT NULL,
+    value TEXT NOT NULL,
+    record_key TEXT NOT NULL,
+    PRIMARY KEY (session, kind, tail, value, record_key)
+) STRICT, WITHOUT ROWID;
 
 -- Values that the model supplied, which no later result can vouch.
 CREATE TABLE supplied (
@@ -139,7 +148,7 @@ CREATE TABLE grants (
 CREATE INDEX grants_by_subject ON grants (tenant, user, subject);
 
 CREATE TABLE calls (
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
     -- Set at dispatch. Being unique, it lets no decision run twice.
     decision_id TEXT UNIQUE,
     session TEXT NOT NULL,
@@ -154,6 +163,7 @@ CREATE TABLE calls (
     about_json TEXT NOT NULL,
     dispatch_json TEXT
 ) STRICT;
+CREATE UNIQUE INDEX calls_waiting ON calls (id) WHERE state = 'waiting';
 CREATE INDEX calls_open ON calls (owner, deadline) WHERE state IN ('waiting', 'running');
 CREATE INDEX calls_unknown ON calls (tenant, input_digest) WHERE state = 'unknown' AND needs_resolving = 1;
 

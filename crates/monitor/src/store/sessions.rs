@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sluicegate_core::{Label, Principal, Record, Rights};
@@ -12,6 +12,9 @@ use super::audit::{self, About};
 use super::sql::{Connection, Json, Key, Row, json, params, time};
 use super::{Durability, Store, approvals, grants, memory, new_id};
 use crate::{Error, NewSession};
+
+/// How far the time of a session's latest activity may lag, which spares a busy one most writes.
+const MOMENT: SignedDuration = SignedDuration::from_millis(100);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -66,7 +69,7 @@ pub struct Source {
     pub label: Label,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SessionRow {
     pub id: SessionId,
     pub principal: Principal,
@@ -83,6 +86,9 @@ pub(crate) struct SessionRow {
     readers: Option<BTreeSet<String>>,
     /// Private results that are on their way, and whose readers are not known yet.
     reads_in_flight: u32,
+    /// The text that it was loaded from, and when that was saved.
+    #[serde(skip)]
+    loaded: Option<(String, Timestamp)>,
 }
 
 pub(crate) fn open(tx: &Connection, new: &NewSession, now: Timestamp) -> Result<SessionId, Error> {
@@ -153,7 +159,10 @@ pub(crate) fn resume(
 }
 
 fn read(row: &Row) -> Result<(SessionRow, Timestamp), Error> {
-    Ok((json(row, "state_json")?, time(row, "active_at")?))
+    let (text, active_at): (String, _) = (row.get("state_json")?, time(row, "active_at")?);
+    let mut session: SessionRow = json(row, "state_json")?;
+    session.loaded = Some((text, active_at));
+    Ok((session, active_at))
 }
 
 pub(super) fn sources(db: &Connection, id: &SessionId) -> Result<Vec<Source>, Error> {
@@ -185,6 +194,7 @@ impl SessionRow {
             alerts: Vec::new(),
             readers: None,
             reads_in_flight: 0,
+            loaded: None,
         };
         session.sees(tx, "whatever the client showed the model", new.label)?;
         Ok(session)
@@ -196,6 +206,19 @@ impl SessionRow {
             params![Json(self), now.as_millisecond(), self.id.as_str()],
         )
         .map(drop)
+    }
+
+    /// [`save`](Self::save), unless it is unchanged and was saved a moment ago.
+    pub fn touch(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
+        match &self.loaded {
+            Some((text, saved_at))
+                if now.duration_since(*saved_at) <= MOMENT
+                    && *text == serde_json::to_string(self)? =>
+            {
+                Ok(())
+            }
+            _ => self.save(tx, now),
+        }
     }
 
     pub fn sees(&mut self, tx: &Connection, source: &str, label: Label) -> Result<(), Error> {

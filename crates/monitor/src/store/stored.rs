@@ -44,7 +44,7 @@ pub(crate) fn keep(
 pub(crate) fn label(db: &Connection, tenant: &str, place: &str) -> Result<Label, Error> {
     let below = format!("{}{MAIN_SEPARATOR}", place.trim_end_matches(MAIN_SEPARATOR));
     let sql = "SELECT label_json FROM stored WHERE tenant = ?1 AND place_key = ?2
-        UNION SELECT label_json FROM stored WHERE tenant = ?1 AND place_key BETWEEN ?3 AND ?4 AND instr(place, ?5) = 1";
+        UNION ALL SELECT label_json FROM stored WHERE tenant = ?1 AND place_key BETWEEN ?3 AND ?4 AND instr(place, ?5) = 1";
     let below = Key(below);
     let last = format!("{}{}", below.start(), char::MAX);
     let labels = db.all(

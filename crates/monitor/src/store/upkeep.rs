@@ -31,6 +31,7 @@ const ERASURES: &[&str] = &[
     "DELETE FROM steps WHERE made_at < ?",
     "DELETE FROM announced WHERE id IN (SELECT id FROM approvals WHERE created_at < ?)",
     "DELETE FROM records WHERE session IN (SELECT id FROM sessions WHERE active_at < ?)",
+    "DELETE FROM name_tails WHERE session IN (SELECT id FROM sessions WHERE active_at < ?)",
     "UPDATE approvals SET state = 'expired', call_json = NULL WHERE state IN ('pending', 'approved') AND created_at < ?",
     "DELETE FROM approvals WHERE created_at < ? AND id NOT IN (SELECT id FROM grants) AND id NOT IN (SELECT decision_id FROM calls WHERE state = 'running')",
     "DELETE FROM calls WHERE started_at < ? AND state NOT IN ('waiting', 'running') AND NOT (state = 'unknown' AND needs_resolving <> 0)",

@@ -1,7 +1,7 @@
 //! What results and requests vouch for.
 
 use serde_json::json;
-use sluicegate_monitor::Outcome;
+use sluicegate_monitor::{Delegation, Outcome};
 
 use crate::desk::{Desk, GO, MAIL};
 
@@ -94,7 +94,7 @@ fn an_id_is_vouched_through_its_name_and_never_by_a_number() {
 
 #[test]
 fn a_name_that_two_records_share_names_neither() {
-    let desk = office("Delete Old Budget");
+    let mut desk = office("Delete Old Budget");
     desk.read("files", json!([{"id": 3, "title": "Old Budget"}]));
     desk.read(
         "files",
@@ -108,6 +108,34 @@ fn a_name_that_two_records_share_names_neither() {
     desk.read("files", json!([{"id": 4, "title": "old  budget"}]));
     assert_eq!(desk.call("delete", json!({"id": 3})), "ask IRREVERSIBLE");
     assert_eq!(desk.call("delete", json!({"id": 4})), "ask IRREVERSIBLE");
+    let child = (desk.monitor).delegate(&desk.session, &Delegation::new(["delete"]));
+    desk.session = child.unwrap().session;
+    assert_eq!(desk.call("delete", json!({"id": 3})), "ask IRREVERSIBLE");
+}
+
+#[test]
+fn a_name_anywhere_inside_another_is_not_named_by_it() {
+    let wordy = "plan for the second half of the year, as the board last saw it";
+    for (whole, part) in [
+        ("Old Budget Draft", "Old"),
+        ("Old Budget Draft", "Budget"),
+        ("Old (Budget) Draft", "Budget"),
+        ("来年度予算案", "予算"),
+        ("Q3予算", "予算"),
+        (&format!("Old {wordy}"), wordy),
+    ] {
+        let desk = office(&format!("Delete {whole}"));
+        desk.read("files", json!([{"id": 4, "title": part}]));
+        assert_eq!(desk.call("delete", json!({"id": 4})), GO, "{whole}");
+        let desk = office(&format!("Delete {whole}"));
+        desk.read(
+            "files",
+            json!([{"id": 3, "title": whole}, {"id": 4, "title": part}]),
+        );
+        let stop = desk.call("delete", json!({"id": 4}));
+        assert_eq!(stop, "ask IRREVERSIBLE", "{part} in {whole}");
+        assert_eq!(desk.call("delete", json!({"id": 3})), GO, "{whole}");
+    }
 }
 
 #[test]
