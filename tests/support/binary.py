@@ -14,8 +14,10 @@ PATIENCE = 60
 @pytest.fixture(scope="session")
 def binary():
     """The path of `sluicegate`, built from the sources as they are now."""
+    # Naming a test gives the libraries the features of `cargo test`, so that its build is shared.
+    command = ["cargo", "build", "--workspace", "--test=e2e"]
     build = subprocess.run(
-        ["cargo", "build", "--workspace", "--message-format=json-render-diagnostics"],
+        [*command, "--message-format=json-render-diagnostics"],
         cwd=ROOT,
         stdout=subprocess.PIPE,
         text=True,
