@@ -177,11 +177,10 @@ fn an_encrypted_connection_needs_the_right_authority_name_and_password() {
     for (name, made) in [("own", &own), ("other", &certify())] {
         std::fs::write(folder.path().join(name), made.cert.pem()).unwrap();
     }
-    let port = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
+    // Below the ports that the system hands out, so that no other test is given it meanwhile.
+    let first = 20_000 + (std::process::id() % 10_000) as u16;
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let port = (first..32_000).find(is_free).unwrap();
     let _server = Postgres::start_with(
         port,
         &["ssl=on", "listen_addresses=127.0.0.1"],

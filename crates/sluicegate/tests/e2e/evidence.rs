@@ -1,6 +1,8 @@
 //! `explain`, bundles, checkpoints and retention.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -257,4 +259,29 @@ fn a_gateway_signs_and_prunes_by_itself() {
         .execute_batch("DELETE FROM events; DELETE FROM chains")
         .unwrap();
     refused(&rig, &["audit", "verify"], "cut short");
+}
+
+#[test]
+fn tail_shows_the_latest_events_and_follows_new_ones() {
+    let (desk, id, _) = incident();
+    let (rig, events) = (&desk.rig, desk.rig.audit());
+    let latest = rig.ok(&["audit", "tail", "-n", "2", "--json"]);
+    let latest: Vec<Value> = (latest.lines())
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(latest, events[events.len() - 2..]);
+    let all = rig.ok(&["audit", "tail", "-n", "1000"]);
+    assert_eq!(all.lines().count(), events.len());
+
+    let mut follow = rig.command(&["audit", "tail", "-n", "1", "--follow"]);
+    let following = follow.stdout(Stdio::piped()).spawn().unwrap();
+    let mut following = scopeguard::guard(following, |mut process| {
+        process.kill().and_then(|()| process.wait()).unwrap();
+    });
+    let mut lines = BufReader::new(following.stdout.take().unwrap()).lines();
+    let last = lines.next().unwrap().unwrap();
+    assert!(last.contains(&id) && last.contains("committed"), "{last}");
+    rig.ok(&["roles", "add", "staff", "payroll", "--tenant=acme"]);
+    let new = lines.next().unwrap().unwrap();
+    assert!(new.contains("payroll"), "{new}");
 }
