@@ -36,10 +36,20 @@ impl Pool {
         work: impl FnOnce(&Link) -> T,
     ) -> Result<T, Error> {
         let _seat = self.connections.take()?;
+        let link = self.begun(&begin)?;
+        let answer = work(&link);
+        if link.is_sound() {
+            lock(&self.idle).push(link);
+        }
+        Ok(answer)
+    }
+
+    /// Not generic, or the binary would hold a copy for every query.
+    fn begun(&self, begin: &dyn Fn(&Link) -> Result<(), Error>) -> Result<Link, Error> {
         let idle = std::iter::from_fn(|| lock(&self.idle).pop()).find(Link::is_sound);
-        let link = match idle.map(|link| (begin(&link), link)) {
-            Some((Ok(()), link)) => link,
-            Some((Err(error), link)) if link.was_lock_refused() => return Err(error),
+        match idle.map(|link| (begin(&link), link)) {
+            Some((Ok(()), link)) => Ok(link),
+            Some((Err(error), link)) if link.was_lock_refused() => Err(error),
             failed => {
                 // The server has gone since, so the other idle connections are as dead.
                 if failed.is_some() {
@@ -47,15 +57,9 @@ impl Pool {
                 }
                 drop(failed);
                 let link = Link::open(&self.address)?;
-                begin(&link)?;
-                link
+                begin(&link).map(|()| link)
             }
-        };
-        let answer = work(&link);
-        if link.is_sound() {
-            lock(&self.idle).push(link);
         }
-        Ok(answer)
     }
 
     /// A tenant's writers queue here, and only the first takes a connection to wait on the server.
