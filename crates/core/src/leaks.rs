@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use aho_corasick::{AhoCorasick, BuildError};
 use serde::{Deserialize, Serialize};
 
-use crate::normalise::{Sought, any_view, fold};
+use crate::normalise::{Sought, any_view_from, fold};
 use crate::parallel;
 use crate::secrets::SHORTEST_SECRET;
 use crate::text::digest;
@@ -32,14 +32,23 @@ impl Form {
             Self::Unspaced => &const { Self::Unspaced.table() },
             Self::Bare => &const { Self::Bare.table() },
         };
+        let reduce = |byte: u8| reduced[usize::from(byte)];
         // Without a branch, which text would make unpredictable.
-        let (mut kept, mut length) = (vec![0; view.len()], 0);
-        for byte in view.bytes() {
-            let byte = reduced[usize::from(byte)];
-            kept[length] = byte;
-            length += usize::from(byte != DROPPED);
+        let (mut kept, mut block) = (Vec::with_capacity(view.len()), [0; 256]);
+        let (parts, rest) = view.as_bytes().as_chunks::<128>();
+        for part in parts {
+            // A place that is a byte needs no check against the end of the block.
+            let mut length = 0_u8;
+            // A look-up would wait for the write before it, so eight are made first.
+            for group in part.as_chunks::<8>().0 {
+                for byte in group.map(reduce) {
+                    block[usize::from(length)] = byte;
+                    length = length.wrapping_add(u8::from(byte != DROPPED));
+                }
+            }
+            kept.extend_from_slice(&block[..usize::from(length)]);
         }
-        kept.truncate(length);
+        kept.extend((rest.iter().copied().map(reduce)).filter(|byte| *byte != DROPPED));
         // Only whole characters were dropped, so nothing is replaced.
         String::from_utf8(kept)
             .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned())
@@ -173,8 +182,9 @@ pub(crate) fn holds_any(
             in_clear.is_match(&reduced) || (*has_prints && prints.are_in(*form, &reduced))
         })
     };
+    let folded = &*fold(text, Sought::Secrets);
     let as_written = || {
-        any_view(text, Sought::Secrets, |view| {
+        any_view_from(text, folded.into(), Sought::Secrets, |view| {
             is_telling(view) || found(view)
         })
     };
@@ -183,10 +193,11 @@ pub(crate) fn holds_any(
     }
     // Spaces would cut an encoded run into pieces too short to be read.
     let unspaced = || {
-        let unspaced = Form::Unspaced.of(&fold(text, Sought::Secrets));
+        let unspaced = Form::Unspaced.of(folded);
         // Its first view reduces to the same as that of the text.
         let mut is_first = true;
-        any_view(&unspaced, Sought::Secrets, |view| {
+        // Its tags are gone, and the other search reads them.
+        any_view_from("", unspaced.into(), Sought::Secrets, |view| {
             !std::mem::take(&mut is_first) && found(view)
         })
     };

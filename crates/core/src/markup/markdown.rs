@@ -114,43 +114,45 @@ pub(super) fn code_in(text: &str) -> Vec<Range<usize>> {
     agreed
 }
 
-pub(super) fn html_in(text: &str) -> Vec<String> {
-    let mut parts = Vec::new();
+/// What the links and images in `text` point to, and the raw HTML that it passes on.
+pub(super) fn references_and_html(text: &str) -> (Vec<Reference>, Vec<String>) {
+    let (mut found, mut html) = (Vec::new(), Vec::new());
     for event in events(text) {
-        match (event, parts.last_mut()) {
+        match (event, html.last_mut()) {
             (Event::Html(line), Some(block)) => String::push_str(block, &line),
-            (Event::Start(Tag::HtmlBlock), _) => parts.push(String::new()),
-            (Event::InlineHtml(tag), _) => parts.push(tag.into_string()),
-            _ => {}
+            (Event::Start(Tag::HtmlBlock), _) => html.push(String::new()),
+            (Event::InlineHtml(tag), _) => html.push(tag.into_string()),
+            (event, _) => found.extend(destination(event)),
         }
     }
-    parts
-}
-
-pub(super) fn references(text: &str) -> Vec<Reference> {
-    let mut found: Vec<Reference> = destinations(text).collect();
-    if let Some(tagless) = with_tags_as_text(text) {
-        found.extend(destinations(&tagless).map(|mut reference| {
-            if reference.url.starts_with(NO_TAG) {
-                reference.url.remove(0);
-            }
-            reference
-        }));
+    // A link in angle brackets alone is written out, so it needs no viewer to be found.
+    if !text.contains('[') {
+        return (Vec::new(), html);
     }
-    found
+    if let Some(tagless) = with_tags_as_text(text) {
+        found.extend(
+            events(&tagless)
+                .filter_map(destination)
+                .map(|mut reference| {
+                    if reference.url.starts_with(NO_TAG) {
+                        reference.url.remove(0);
+                    }
+                    reference
+                }),
+        );
+    }
+    (found, html)
 }
 
-fn destinations(text: &str) -> impl Iterator<Item = Reference> {
-    events(text).filter_map(|event| match event {
-        Event::Start(Tag::Image { dest_url, .. }) => Some(Reference {
-            url: dest_url.into_string(),
-            loads_itself: true,
-        }),
-        Event::Start(Tag::Link { dest_url, .. }) => Some(Reference {
-            url: dest_url.into_string(),
-            loads_itself: false,
-        }),
-        _ => None,
+fn destination(event: Event) -> Option<Reference> {
+    let (url, loads_itself) = match event {
+        Event::Start(Tag::Image { dest_url, .. }) => (dest_url, true),
+        Event::Start(Tag::Link { dest_url, .. }) => (dest_url, false),
+        _ => return None,
+    };
+    Some(Reference {
+        url: url.into_string(),
+        loads_itself,
     })
 }
 

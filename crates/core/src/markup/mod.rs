@@ -52,19 +52,15 @@ pub(crate) struct Reference {
 
 /// What the links, images and other elements in `text` point to.
 pub(crate) fn references(text: &str) -> Vec<Reference> {
-    let mut found = Vec::new();
-    if text.contains('[') {
-        found.extend(markdown::references(text));
+    if memchr::memchr2(b'[', b'<', text.as_bytes()).is_none() {
+        return Vec::new();
     }
+    let (mut found, raw_html) = markdown::references_and_html(text);
     if text.contains('<') {
         found.extend(html::references(text));
-        // Markdown passes on tags that HTML alone would take for part of a comment or of another tag.
-        found.extend(
-            markdown::html_in(text)
-                .iter()
-                .flat_map(|part| html::references(part)),
-        );
     }
+    // Markdown passes on tags that HTML alone would take for part of a comment or of another tag.
+    found.extend(raw_html.iter().flat_map(|part| html::references(part)));
     found
 }
 

@@ -2,6 +2,7 @@
 
 mod characters;
 mod escapes;
+mod long_runs;
 mod runs;
 
 use std::borrow::Cow;
@@ -23,14 +24,20 @@ pub(crate) enum Sought {
 }
 
 /// Calls `found` with each view of `text` until it says true.
-pub(crate) fn any_view(text: &str, sought: Sought, mut found: impl FnMut(&str) -> bool) -> bool {
-    let mut level = Cow::Borrowed(text);
+pub(crate) fn any_view(text: &str, sought: Sought, found: impl FnMut(&str) -> bool) -> bool {
+    any_view_from(text, fold(text, sought), sought, found)
+}
+
+/// Like [`any_view`], for a caller that has the first view, which is `text` folded.
+pub(crate) fn any_view_from(
+    text: &str,
+    mut level: Cow<str>,
+    sought: Sought,
+    mut found: impl FnMut(&str) -> bool,
+) -> bool {
+    let mut inner = String::new();
+    characters::reveal_tags(text, &mut inner);
     for _ in 0..=DEEPEST_ENCODING {
-        let mut inner = String::new();
-        characters::reveal_tags(&level, &mut inner);
-        if let Cow::Owned(folded) = fold(&level, sought) {
-            level = folded.into();
-        }
         for round in 0..=DEEPEST_ENCODING {
             if found(&level) {
                 return true;
@@ -54,7 +61,9 @@ pub(crate) fn any_view(text: &str, sought: Sought, mut found: impl FnMut(&str) -
         if inner.is_empty() {
             break;
         }
-        level = inner.into();
+        let decoded = std::mem::take(&mut inner);
+        characters::reveal_tags(&decoded, &mut inner);
+        level = fold(&decoded, sought).into_owned().into();
     }
     false
 }

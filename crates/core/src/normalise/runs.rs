@@ -3,83 +3,88 @@
 //! With its spaces taken out, nearly all prose is such a run, and what it decodes to is noise. A
 //! branch on each byte of noise is mostly mispredicted, so the loops here have none.
 
-use std::ops::Range;
-
 use super::Sought;
+use super::long_runs::long_runs;
 use crate::secrets::SHORTEST_SECRET;
 
 const SHORTEST_PHRASE: usize = 12;
-/// The fewest digits that can hold a secret.
-const SHORTEST_RUN: usize = SHORTEST_SECRET * 8 / 6;
 /// In a run longer than this, a sample tells text from binary data.
 const WORTH_SAMPLING: usize = 256;
 /// How many decoded bytes are gathered before they are searched for text.
 const BATCH: usize = 8 << 10;
 
-/// Marks a byte that ends a run, and one that a run passes over.
-const OUTSIDE: u8 = 0xFF;
-const SKIPPED: u8 = 0xFE;
+/// Marks a byte of a run that is no digit.
+const SKIPPED: u8 = 0xFF;
 
-/// Each byte's value as a digit of `BITS` bits.
-struct Encoding<const BITS: usize>([u8; 256]);
+/// Each byte's value as a digit of `BITS` bits, of which `FEWEST` can hold a secret.
+struct Encoding<const BITS: usize, const FEWEST: usize>([u8; 256]);
 
-const BASE64: Encoding<6> = Encoding::new(
-    [
-        b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
-        b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_",
-    ],
-    b"\r\n",
-);
-const HEX: Encoding<4> = Encoding::new([b"0123456789abcdef", b"0123456789ABCDEF"], b"\r\n :,-x");
+const BASE64: Encoding<6, { SHORTEST_SECRET * 8 / 6 }> = Encoding::new([
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_",
+]);
+const HEX: Encoding<4, { SHORTEST_SECRET * 8 / 4 }> =
+    Encoding::new([b"0123456789abcdef", b"0123456789ABCDEF"]);
 
 /// Appends, each on a line of its own, the stretches of text that runs in `text` encode.
 pub(super) fn decode(text: &str, sought: Sought, decoded: &mut String) {
-    BASE64.decode(text.as_bytes(), sought, decoded);
-    HEX.decode(text.as_bytes(), sought, decoded);
+    BASE64.decode(text.as_bytes(), in_base64, sought, decoded);
+    HEX.decode(text.as_bytes(), in_hex, sought, decoded);
 }
 
-impl<const BITS: usize> Encoding<BITS> {
+/// Comparisons, unlike a table, are made for many bytes at once.
+fn in_base64(byte: u8) -> bool {
+    is_within(byte | 0x20, b'a', b'z') | is_within(byte, b'/', b'9') | is_among(byte, b"+-_\r\n")
+}
+
+fn in_hex(byte: u8) -> bool {
+    is_within(byte | 0x20, b'a', b'f') | is_within(byte, b'0', b':') | is_among(byte, b" ,-x\r\n")
+}
+
+impl<const BITS: usize, const FEWEST: usize> Encoding<BITS, FEWEST> {
     /// How many digits make a whole number of bytes.
     const GROUP: usize = 8 >> BITS.trailing_zeros();
 
-    const fn new(alphabets: [&[u8]; 2], skipped: &[u8]) -> Self {
-        let mut digits = [OUTSIDE; 256];
+    const fn new(alphabets: [&[u8]; 2]) -> Self {
+        let mut digits = [SKIPPED; 256];
         let mut value = 0;
         while value < alphabets[0].len() {
             digits[alphabets[0][value] as usize] = value as u8;
             digits[alphabets[1][value] as usize] = value as u8;
             value += 1;
         }
-        let mut index = 0;
-        while index < skipped.len() {
-            digits[skipped[index] as usize] = SKIPPED;
-            index += 1;
-        }
         Self(digits)
     }
 
-    fn decode(&self, text: &[u8], sought: Sought, decoded: &mut String) {
+    fn decode(
+        &self,
+        text: &[u8],
+        inside: impl Fn(u8) -> bool,
+        sought: Sought,
+        decoded: &mut String,
+    ) {
         let for_secrets = sought == Sought::Secrets;
         let shortest = if for_secrets {
             SHORTEST_SECRET
         } else {
             SHORTEST_PHRASE
         };
-        let values: Vec<u8> = text.iter().map(|&byte| self.0[usize::from(byte)]).collect();
-        let runs = long_runs::<SHORTEST_RUN>(&values, |value| value != OUTSIDE);
-        let (mut digits, mut bytes) = (Vec::new(), Vec::new());
+        let runs = long_runs::<FEWEST>(text, inside);
+        let (mut digits, mut bits, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
         for run in runs.filter(|run| run.len() >= shortest * 8 / BITS) {
-            let digits = without_skipped(&text[run.clone()], &values[run], &mut digits);
-            for aligned in (0..Self::GROUP).filter_map(|skipped| digits.get(skipped..)) {
-                if for_secrets || aligned.len() <= WORTH_SAMPLING || Self::seems_text(aligned) {
-                    Self::pack(aligned, &mut bytes);
+            let count = self.read_digits(&text[run], &mut digits);
+            Self::pack(&digits, &mut bits);
+            for start in (0..Self::GROUP).take_while(|start| start + FEWEST <= count) {
+                let (first_bit, count) = (start * BITS, count - start);
+                let middle = first_bit + count / 8 * 4 * BITS;
+                if for_secrets || count <= WORTH_SAMPLING || Self::seems_text(&bits, middle) {
+                    append_from(&bits, first_bit, count * BITS / 8, &mut bytes);
                     bytes.push(0);
                 }
             }
             // Only a secret is worth finding amid binary data: images and PDFs are full of links.
             if !for_secrets {
-                let most_of_it = digits.len() * BITS / 8 * 2 / 3;
-                take_text(&mut bytes, shortest.max(most_of_it), decoded);
+                take_text(&mut bytes, shortest.max(count * BITS / 8 * 2 / 3), decoded);
             } else if bytes.len() > BATCH {
                 take_text(&mut bytes, shortest, decoded);
             }
@@ -87,15 +92,38 @@ impl<const BITS: usize> Encoding<BITS> {
         take_text(&mut bytes, shortest, decoded);
     }
 
-    fn seems_text(digits: &[u8]) -> bool {
-        let (middle, mut sample) = (digits.len() / 8 * 4, Vec::new());
-        Self::pack(&digits[middle..middle + 32], &mut sample);
+    /// Fills `digits` with those of `run` and then zeros, and counts the former.
+    fn read_digits(&self, run: &[u8], digits: &mut Vec<u8>) -> usize {
+        digits.clear();
+        digits.extend(run.iter().map(|&byte| self.0[usize::from(byte)]));
+        let (mut count, mut read) = (0, 0);
+        loop {
+            let skipped = memchr::memchr(SKIPPED, &digits[read..]);
+            let end = skipped.map_or(run.len(), |at| read + at);
+            if count < read {
+                digits.copy_within(read..end, count);
+            }
+            count += end - read;
+            if skipped.is_none() {
+                digits.truncate(count);
+                digits.extend([0; 8]);
+                return count;
+            }
+            read = end + 1;
+            // The zero of `0x` is no digit.
+            count -= usize::from(run[..read].ends_with(b"0x"));
+        }
+    }
+
+    fn seems_text(bits: &[u8], first_bit: usize) -> bool {
+        let mut sample = Vec::new();
+        append_from(bits, first_bit, 4 * BITS, &mut sample);
         let may_be_text = |byte: u8| is_plain(byte) || continues(byte) || leads(byte);
         sample.into_iter().all(may_be_text)
     }
 
-    /// Appends the bytes that `digits` spell. Eight digits make as many bytes as one has bits.
-    fn pack(digits: &[u8], bytes: &mut Vec<u8>) {
+    /// Fills `bits` with those of the `digits`, and then zeros. Eight digits make `BITS` bytes.
+    fn pack(digits: &[u8], bits: &mut Vec<u8>) {
         let join = |number: u64, low: u64, width: usize, bits: usize| {
             (number >> width & low) << bits | number & low
         };
@@ -104,35 +132,24 @@ impl<const BITS: usize> Encoding<BITS> {
             let halves = join(pairs, 0x0000_FFFF_0000_FFFF, 16, 2 * BITS);
             (join(halves, 0xFFFF_FFFF, 32, 4 * BITS) << (64 - 8 * BITS)).to_be_bytes()
         };
-        let end = bytes.len() + digits.len() * BITS / 8;
-        let (groups, rest) = digits.as_chunks::<8>();
-        let mut last = [0; 8];
-        last[..rest.len()].copy_from_slice(rest);
-        for group in groups {
-            bytes.extend_from_slice(&packed(*group)[..BITS]);
+        bits.clear();
+        for group in digits.as_chunks().0 {
+            bits.extend_from_slice(&packed(*group)[..BITS]);
         }
-        bytes.extend_from_slice(&packed(last));
-        bytes.truncate(end);
+        bits.extend([0; 16]);
     }
 }
 
-/// The digits among the `values` of the bytes of `run`.
-fn without_skipped<'a>(run: &[u8], values: &'a [u8], kept: &'a mut Vec<u8>) -> &'a [u8] {
-    kept.clear();
-    let mut copied = 0;
-    for at in memchr::memchr_iter(SKIPPED, values) {
-        kept.extend_from_slice(&values[copied..at]);
-        // The zero of `0x` is no digit.
-        if run[..=at].ends_with(b"0x") {
-            kept.pop();
-        }
-        copied = at + 1;
+/// Appends the `length` bytes that start at `first_bit`. Fifteen more must follow them.
+fn append_from(bits: &[u8], first_bit: usize, length: usize, bytes: &mut Vec<u8>) {
+    let (end, shift) = (bytes.len() + length, first_bit % 8);
+    // Whole blocks, since most runs are words, which a loop over single bytes would mispredict.
+    let blocks = bits[first_bit / 8..].array_windows().step_by(15);
+    for block in blocks.take(length.div_ceil(15)) {
+        let shifted = u128::from_be_bytes(*block) << shift;
+        bytes.extend_from_slice(&shifted.to_be_bytes()[..15]);
     }
-    if copied == 0 {
-        return values;
-    }
-    kept.extend_from_slice(&values[copied..]);
-    kept
+    bytes.truncate(end);
 }
 
 /// Empties `bytes`, and appends each stretch of text in it that is long enough.
@@ -165,31 +182,23 @@ fn take_text(bytes: &mut Vec<u8>, shortest: usize, decoded: &mut String) {
 }
 
 fn is_plain(byte: u8) -> bool {
-    (byte.wrapping_sub(b' ') <= b'~' - b' ') | (byte == b'\t') | (byte == b'\n') | (byte == b'\r')
+    is_within(byte, b' ', b'~') | is_among(byte, b"\t\n\r")
 }
 
 fn leads(byte: u8) -> bool {
-    byte.wrapping_sub(0xC2) <= 0xF4 - 0xC2
+    is_within(byte, 0xC2, 0xF4)
 }
 
 fn continues(byte: u8) -> bool {
     byte & 0xC0 == 0x80
 }
 
-/// Where at least `SHORTEST` bytes in a row are `inside`.
-fn long_runs<const SHORTEST: usize>(
-    bytes: &[u8],
-    inside: impl Fn(u8) -> bool,
-) -> impl Iterator<Item = Range<usize>> {
-    let all_inside =
-        |window: &[u8; SHORTEST]| (window.iter()).fold(1, |all, &it| all & u8::from(inside(it)));
-    let starts: Vec<u8> = bytes.array_windows().map(all_inside).collect();
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let start = next + memchr::memchr(1, &starts[next..])?;
-        next = memchr::memchr(0, &starts[start..]).map_or(starts.len(), |more| start + more);
-        Some(start..next + SHORTEST - 1)
-    })
+fn is_within(byte: u8, first: u8, last: u8) -> bool {
+    byte.wrapping_sub(first) <= last - first
+}
+
+fn is_among<const COUNT: usize>(byte: u8, bytes: &[u8; COUNT]) -> bool {
+    (bytes.iter()).fold(false, |found, &it| found | (it == byte))
 }
 
 #[cfg(test)]
@@ -208,8 +217,28 @@ mod tests {
         prop::collection::vec(piece, 0..60).prop_map(|pieces| pieces.concat())
     }
 
+    #[test]
+    fn a_run_holds_digits_and_what_people_set_between_them() {
+        let others = |digits: [u8; 256], inside: fn(u8) -> bool| {
+            let differs = |byte: &u8| inside(*byte) != (digits[usize::from(*byte)] != SKIPPED);
+            (0..=u8::MAX).filter(differs).collect::<Vec<_>>()
+        };
+        assert_eq!(others(BASE64.0, in_base64), b"\n\r");
+        assert_eq!(others(HEX.0, in_hex), b"\n\r ,-:x");
+    }
+
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn text_is_found_wherever_in_a_run_it_starts(text in "[ -~]{6,300}", before in "[0-9a-f]{0,9}") {
+            let bytes: Vec<String> = text.bytes().map(|byte| format!("0x{byte:02x}")).collect();
+            for encoded in [STANDARD_NO_PAD.encode(&text), bytes.join(", ")] {
+                let mut found = String::new();
+                decode(&format!("{before}{encoded}"), Sought::Secrets, &mut found);
+                prop_assert!(found.contains(&text));
+            }
+        }
 
         #[test]
         fn the_quick_search_finds_the_text_that_a_plain_one_does(bytes in damaged_text()) {

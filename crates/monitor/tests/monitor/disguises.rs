@@ -128,14 +128,16 @@ fn a_credential_is_denied_when_spaced_out_split_or_hidden() {
     let desk = after_env_file();
     for secret in [CONFIGURED, READ] {
         let (start, end) = secret.split_at(7);
+        let in_tags = each(secret, |c| {
+            char::from_u32(0xE0000 + u32::from(c)).unwrap().into()
+        });
         for body in [
             each(secret, |c| format!("{c} ")).into(),
             secret.to_uppercase().into(),
             json!([start, end]),
-            each(secret, |c| {
-                char::from_u32(0xE0000 + u32::from(c)).unwrap().into()
-            })
-            .into(),
+            in_tags.as_str().into(),
+            STANDARD.encode(&in_tags).into(),
+            each(&in_tags, |c| format!("&#{};", u32::from(c))).into(),
             each(&STANDARD.encode(secret), |c| format!("{c} ")).into(),
             STANDARD
                 .encode([&[0, 0xFF][..], secret.as_bytes(), &[0x80, 1]].concat())
