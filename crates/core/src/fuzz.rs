@@ -15,6 +15,8 @@ pub mod normaliser {
         b"<html><style>.a{display:none}</style><p class=a>x</p><!-- c --><a href='javascript:x'>y</a><img src=//a.example>",
         b"<yle><p -><i5% src=//a.example>",
         b"<yle><p ->![a](//a.example/p.png)",
+        b"![a](https:/`<varimg src>x\n<b>)",
+        b"<yle>\n![a](//a.example/`b\n![a](/c`)",
         b"> quoted\nMail 'Ada <ada@corp.example>' <doc>www.a.example/x</doc> \"Call {venue}\"",
     ];
 
@@ -35,9 +37,10 @@ pub mod normaliser {
         assert!(any_view(&carrier, Sought::Secrets, |view| view.contains(CANARY)));
 
         let tamed = inert(&text);
-        let loads = Parser::new(&tamed).any(|event| match event {
-            Event::Html(html) | Event::InlineHtml(html) => {
-                references(&html).iter().any(|it| it.loads_itself)
+        // A block is read whole, since a code span can cross its lines.
+        let loads = (Parser::new(&tamed).into_offset_iter()).any(|(event, span)| match event {
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                references(&tamed[span]).iter().any(|it| it.loads_itself)
             }
             event => matches!(event, Event::Start(Tag::Image { .. })),
         });

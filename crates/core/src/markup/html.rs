@@ -305,7 +305,8 @@ pub(super) fn references(text: &str) -> Vec<Reference> {
             continue;
         };
         let is_link = is_among("a area", &String::from_utf8_lossy(&tag.name));
-        for (name, value) in &tag.attributes {
+        // An attribute with no value fetches nothing, so `inert` leaves `Vec<T src>` as it is.
+        for (name, value) in tag.attributes.iter().filter(|(_, value)| !value.is_empty()) {
             let value = String::from_utf8_lossy(value);
             match &*String::from_utf8_lossy(name) {
                 "href" => add(&value, !is_link),
