@@ -19,8 +19,8 @@ const MAX_STREAM_BACKLOG_BYTES: usize = 8 * 1024 * 1024;
 const MAX_EVENTS: usize = 4096;
 
 pub(crate) struct Peer {
-    /// `None` tells the transport to close.
-    queue: mpsc::UnboundedSender<Option<Sent>>,
+    /// Absent without a transport. Sending `None` tells the transport to close.
+    queue: Option<mpsc::UnboundedSender<Option<Sent>>>,
     backlog: Arc<AtomicUsize>,
     max_backlog: usize,
     ledger: Arc<Ledger>,
@@ -33,6 +33,22 @@ struct Ledger {
     retired: AtomicBool,
     /// `None` once the peer can no longer reply.
     waiting: Mutex<Option<BTreeMap<u64, mpsc::Sender<Event>>>>,
+}
+
+impl Ledger {
+    fn unlike_others() -> Arc<Self> {
+        // Some peers keep an id in 32 bits.
+        Self::counting_from(u64::from(getrandom::u32().unwrap_or_default() >> 2) + 1)
+    }
+
+    fn counting_from(first_id: u64) -> Arc<Self> {
+        Arc::new(Self {
+            next_id: AtomicU64::new(first_id),
+            heard: AtomicU64::new(0),
+            retired: AtomicBool::new(false),
+            waiting: Mutex::new(Some(BTreeMap::new())),
+        })
+    }
 }
 
 /// One message, as JSON text.
@@ -85,23 +101,23 @@ struct Wire<'a> {
 impl Peer {
     /// A peer, and the messages that a transport must carry to it.
     pub fn new() -> (Arc<Self>, Outgoing) {
-        Self::counting_from(1)
+        Self::with(Ledger::counting_from(1), MAX_BACKLOG_BYTES)
     }
 
     /// A peer whose request ids are not those of another conversation.
     pub fn unlike_others() -> (Arc<Self>, Outgoing) {
-        // Some peers keep an id in 32 bits.
-        Self::counting_from(u64::from(getrandom::u32().unwrap_or_default() >> 2) + 1)
+        Self::with(Ledger::unlike_others(), MAX_BACKLOG_BYTES)
     }
 
-    fn counting_from(first_id: u64) -> (Arc<Self>, Outgoing) {
-        let ledger = Ledger {
-            next_id: AtomicU64::new(first_id),
-            heard: AtomicU64::new(0),
-            retired: AtomicBool::new(false),
-            waiting: Mutex::new(Some(BTreeMap::new())),
-        };
-        Self::with(Arc::new(ledger), MAX_BACKLOG_BYTES)
+    /// The same, for one that only [`Self::beside`] can reach. Thousands of these rest in memory,
+    /// where an unused queue would be much of their size.
+    pub fn without_stream() -> Arc<Self> {
+        Arc::new(Self {
+            queue: None,
+            backlog: Arc::default(),
+            max_backlog: MAX_BACKLOG_BYTES,
+            ledger: Ledger::unlike_others(),
+        })
     }
 
     /// The same peer, reached by another stream.
@@ -113,7 +129,7 @@ impl Peer {
         let (sender, queue) = mpsc::unbounded_channel();
         let backlog = Arc::new(AtomicUsize::new(0));
         let peer = Self {
-            queue: sender,
+            queue: Some(sender),
             backlog: Arc::clone(&backlog),
             max_backlog,
             ledger,
@@ -206,7 +222,9 @@ impl Peer {
 
     /// Closes the transport after what is already queued.
     pub fn hang_up(&self) {
-        self.queue.send(None).ok();
+        if let Some(queue) = &self.queue {
+            queue.send(None).ok();
+        }
     }
 
     pub fn is_congested(&self) -> bool {
@@ -214,6 +232,9 @@ impl Peer {
     }
 
     fn send(&self, mut wire: Wire) -> bool {
+        let Some(queue) = &self.queue else {
+            return false;
+        };
         wire.jsonrpc = "2.0";
         serde_json::to_vec(&wire).is_ok_and(|text| {
             self.backlog.fetch_add(text.len(), Relaxed);
@@ -222,7 +243,7 @@ impl Peer {
                 is_response: wire.method.is_none(),
                 error_code: wire.error.and_then(|error| error["code"].as_i64()),
             };
-            self.queue.send(Some(sent)).is_ok()
+            queue.send(Some(sent)).is_ok()
         })
     }
 

@@ -124,7 +124,7 @@ impl Sessions {
             self.close(&oldest.ok_or_else(full)?);
         }
         // An answer that strays to another replica must not fit a question that was asked there.
-        let client = gateway.join(Client::new(Peer::unlike_others().0));
+        let client = gateway.join(Client::new(Peer::without_stream()));
         client.set_legacy_capabilities(Arc::new(features.capabilities()));
         client.mark_welcomed();
         let session = Session { gateway, client };
