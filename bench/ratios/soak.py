@@ -17,6 +17,7 @@ from .stage import Stage, policy, staged
 
 ROUNDS_A_SECOND = 25
 STRETCHES = 5
+MOST_GROWTH_MB = 1.5
 FUNCTION = '\n[tools.note]\neffects = ["write"]\nfixed_target = true\n'
 
 
@@ -98,9 +99,10 @@ def _post(
 
 
 def _usage(process: int) -> tuple[float, int]:
-    """Resident memory in MB, and open descriptors."""
+    """Allocated memory in MB, and open descriptors. The binary's own pages are left out, since the
+    system drops them at will, which would hide growth."""
     folder = Path(f"/proc/{process}")
-    resident = int((folder / "status").read_text().split("VmRSS:")[1].split()[0])
+    resident = int((folder / "status").read_text().split("RssAnon:")[1].split()[0])
     return resident * 1024 / 1e6, len(list((folder / "fd").iterdir()))
 
 
@@ -112,7 +114,7 @@ def _report(name: str, samples: list[tuple[float, int]]) -> bool:
     descriptors = [median(sample[1] for sample in stretch) for stretch in stretches]
     print(f"| `{name}`, MB | " + " | ".join(f"{each:.1f}" for each in memory) + " |")
     print(f"| `{name}`, descriptors | " + " | ".join(f"{each:.0f}" for each in descriptors) + " |")
-    return memory[-1] <= memory[1] * 1.05 and descriptors[-1] <= descriptors[1] + 2
+    return memory[-1] <= memory[1] + MOST_GROWTH_MB and descriptors[-1] <= descriptors[1] + 2
 
 
 def main() -> int:
@@ -142,7 +144,8 @@ def main() -> int:
     print("|---" * (STRETCHES + 1) + "|")
     flat = [_report(name, [row[at] for row in samples]) for at, name in enumerate(["mcp", "serve"])]
     if not all(flat):
-        print("error: memory grew by over 5%, or descriptors by over 2", file=sys.stderr)
+        complaint = f"memory grew by over {MOST_GROWTH_MB} MB, or descriptors by over 2"
+        print(f"error: {complaint}", file=sys.stderr)
     return 0 if all(flat) else 1
 
 
