@@ -120,6 +120,11 @@ impl Peer {
         })
     }
 
+    /// A peer that lasts as long as one HTTP stream.
+    pub fn on_one_stream() -> (Arc<Self>, Outgoing) {
+        Self::with(Ledger::counting_from(1), MAX_STREAM_BACKLOG_BYTES)
+    }
+
     /// The same peer, reached by another stream.
     pub fn beside(&self) -> (Arc<Self>, Outgoing) {
         Self::with(Arc::clone(&self.ledger), MAX_STREAM_BACKLOG_BYTES)

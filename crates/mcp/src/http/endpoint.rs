@@ -155,7 +155,7 @@ impl Endpoint {
         }
         let lapse = lapse.filter(|_| method == "subscriptions/listen");
         let gateway = self.gateway(None)?;
-        let (peer, outgoing) = Peer::new().0.beside();
+        let (peer, outgoing) = Peer::on_one_stream();
         let client = gateway.join(Client::new(Arc::clone(&peer)));
         let origin = Origin {
             client: Arc::clone(&client),
