@@ -17,7 +17,8 @@ from .stage import Stage, policy, staged
 
 ROUNDS_A_SECOND = 25
 STRETCHES = 5
-MOST_GROWTH_MB = 1.5
+# 5% of each one's resident size.
+MOST_GROWTH_MB = {"mcp": 1.1, "serve": 1.5}
 FUNCTION = '\n[tools.note]\neffects = ["write"]\nfixed_target = true\n'
 
 
@@ -114,7 +115,8 @@ def _report(name: str, samples: list[tuple[float, int]]) -> bool:
     descriptors = [median(sample[1] for sample in stretch) for stretch in stretches]
     print(f"| `{name}`, MB | " + " | ".join(f"{each:.1f}" for each in memory) + " |")
     print(f"| `{name}`, descriptors | " + " | ".join(f"{each:.0f}" for each in descriptors) + " |")
-    return memory[-1] <= memory[1] + MOST_GROWTH_MB and descriptors[-1] <= descriptors[1] + 2
+    is_memory_flat = memory[-1] <= memory[1] + MOST_GROWTH_MB[name]
+    return is_memory_flat and descriptors[-1] <= descriptors[1] + 2
 
 
 def main() -> int:
@@ -144,8 +146,8 @@ def main() -> int:
     print("|---" * (STRETCHES + 1) + "|")
     flat = [_report(name, [row[at] for row in samples]) for at, name in enumerate(["mcp", "serve"])]
     if not all(flat):
-        complaint = f"memory grew by over {MOST_GROWTH_MB} MB, or descriptors by over 2"
-        print(f"error: {complaint}", file=sys.stderr)
+        bounds = ", ".join(f"{most} MB for `{name}`" for name, most in MOST_GROWTH_MB.items())
+        print(f"error: memory grew by over {bounds}, or descriptors by over 2", file=sys.stderr)
     return 0 if all(flat) else 1
 
 
