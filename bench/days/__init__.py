@@ -1,0 +1,1 @@
+"""Ordinary working days, played through the real Claude Code. See docs/coding-day.md."""
