@@ -85,8 +85,11 @@ pub struct ToolCall {
     pub(crate) is_agents_own: bool,
     /// Set if the door deals in handles.
     pub(crate) hiding: Option<crate::handles::Hiding>,
-    /// A shell command that prints fetched pages and nothing else.
+    /// A shell command that prints one fetched page and nothing else.
     pub(crate) prints_pages: bool,
+    /// In an outline, the sites of the call's URLs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sites: Vec<String>,
 }
 
 impl ToolCall {
@@ -108,6 +111,7 @@ impl ToolCall {
             is_agents_own: false,
             hiding: None,
             prints_pages: false,
+            sites: Vec::new(),
         }
     }
 
@@ -175,6 +179,18 @@ impl ToolCall {
             is_agents_own: self.is_agents_own,
             prints_pages: self.prints_pages,
             ..Self::new(&self.server, &self.tool, Value::Null)
+        }
+    }
+
+    /// The outline, with what [`harvest`](crate::harvest) must know of where the result comes from.
+    #[must_use]
+    pub fn outline_after(&self, verdict: &crate::Verdict) -> Self {
+        let urls = verdict.targets.iter().filter(|target| target.kind == "url");
+        Self {
+            sites: urls
+                .map(|url| url.leads_to.clone().unwrap_or_default())
+                .collect(),
+            ..self.outline()
         }
     }
 

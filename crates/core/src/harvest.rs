@@ -9,8 +9,12 @@ use crate::contract::{Returns, Sibling, Vouch};
 use crate::rights::resource_key;
 use crate::text::{digest, fold, is_unspaced, is_word_character, scalar, strings};
 use crate::values::amount::Amount;
+use crate::values::network::Network;
 use crate::values::{Kind, address, link, party};
 use crate::{Effect, Policy, ToolCall, Trust};
+
+/// The groups of tools that read what an agent can write unasked, or has stored.
+const AGENTS_WRITE_TO: &[&str] = &["fs", "memory"];
 
 /// A value that a result established.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,19 +81,9 @@ pub fn harvest(
 ) -> Harvest {
     let mut harvest = Harvest::default();
     let source = call.name();
-    let from_elsewhere =
-        policy
-            .contract_of(call)
-            .is_some_and(|contract| match contract.effects[..] {
-                [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
-                [Effect::Execute] => call.prints_pages,
-                // A subagent's report or a to-do list is the model's own words.
-                [Effect::Read] if call.is_in_agents_pack() && contract.targets.is_empty() => false,
-                [Effect::Read] => !has_changed_things,
-                _ => false,
-            });
-    if policy.follows_seen_links(call) && from_elsewhere {
+    if policy.follows_seen_links(call) && is_from_elsewhere(policy, call, has_changed_things) {
         let links = strings(result).into_iter().flat_map(link::offered_in);
+        let links = links.filter(|link| may_offer(&call.sites, link));
         harvest
             .records
             .extend(links.map(|link| Record::new("url".into(), link, Standing::Seen, &source)));
@@ -129,6 +123,35 @@ pub fn harvest(
     }
     harvest.readers = readers(&contract.returns, result);
     harvest
+}
+
+/// Whether the result is somebody else's words, which the model can have had no hand in.
+fn is_from_elsewhere(policy: &Policy, call: &ToolCall, has_changed_things: bool) -> bool {
+    let Some(contract) = policy.contract_of(call) else {
+        return false;
+    };
+    // A file, a memory or a subagent's report may be the work of this session or of an earlier one.
+    let reads_agents_work = call.is_agents_own()
+        || call.built_in.is_some()
+        || AGENTS_WRITE_TO.contains(&policy.group_of(call))
+        || (contract.targets.iter()).any(|target| target.kind == Kind::Path);
+    match contract.effects[..] {
+        [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
+        [Effect::Execute] => call.prints_pages,
+        [Effect::Read] => !has_changed_things && !reads_agents_work,
+        _ => false,
+    }
+}
+
+/// Whether a result that came from these `sites` may offer the link.
+fn may_offer(sites: &[String], link: &str) -> bool {
+    let Some(link) = link::Link::parse(link) else {
+        return false;
+    };
+    // A server on this machine may well serve what the agent wrote.
+    let is_remote = |site: &String| matches!(Network::of(site), Network::Public | Network::Private);
+    (!sites.is_empty() && sites.iter().all(|site| *site == link.site()))
+        || (Network::of_url(&link.url) == Network::Public && sites.iter().all(is_remote))
 }
 
 impl Record {

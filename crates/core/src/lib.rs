@@ -71,5 +71,5 @@ pub use rights::{Counter, EarlierStop, Resource, Rights, Usage, parse_moment};
 pub use secrets::{MASK, Secrets};
 pub use shell::Script;
 pub use text::{visible, visible_lines};
-pub use values::path::{PERSISTENT_PATHS, persists};
+pub use values::protected::{PERSISTENT_PATHS, Protected, persists, protection};
 pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Question, Spend, Verdict, linked_site};

@@ -85,6 +85,9 @@ pub struct Finding {
     /// What the model can do about it, beyond the reason's own sentence.
     #[serde(skip)]
     pub advice: Option<String>,
+    /// The subjects of the grants that a yes makes by itself, which end with the request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub for_request: Vec<String>,
 }
 
 const LINKS_TO: &str = "the text links to `";
@@ -138,17 +141,21 @@ pub struct JudgedTarget {
     /// The tool whose result vouched the value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// A URL's scheme, host and port, or where a path really leads if it passes through a link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leads_to: Option<String>,
 }
 
 impl JudgedTarget {
     /// The subject of a grant to fetch anything from this URL's site.
     pub fn site(&self) -> Option<String> {
-        (self.kind == "url").then(|| site_subject(&self.summary))
+        (self.kind == "url").then(|| site_subject(self.leads_to.as_ref().unwrap_or(&self.summary)))
     }
 }
 
-pub(crate) fn site_subject(host: &str) -> String {
-    format!("site {host}")
+/// Release 0.1.0 named a site by its host alone.
+pub(crate) fn site_subject(site: &str) -> String {
+    format!("site {site}")
 }
 
 keywords! {

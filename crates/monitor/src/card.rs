@@ -121,7 +121,7 @@ impl Card {
         self.reasons
             .iter()
             .all(is_about_target)
-            .then_some(&only.summary)
+            .then_some(only.leads_to.as_ref().unwrap_or(&only.summary))
     }
 
     /// The subjects of grants for the sites of the call's unvouched URLs.

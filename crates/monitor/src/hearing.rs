@@ -231,7 +231,7 @@ impl Hearing<'_> {
         usage::add(self.tx, &card.tenant, verdict, self.now)?;
         versions::note_dispatch(self.tx, &card.tenant, verdict, self.now)?;
         let dispatch = Dispatch {
-            call: self.call.outline(),
+            call: self.call.outline_after(verdict),
             returns: verdict.returns,
             names_readers,
             names_env_file: self.call.names_env_file(self.monitor.policy.host()),

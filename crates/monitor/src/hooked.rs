@@ -110,6 +110,7 @@ impl Monitor {
             if is_prompted {
                 return Ok(Passage::Prompt(card));
             }
+            hooked::cover_request(tx, &card, now)?;
             if call.shell_command().is_some()
                 && has_no_sandbox(call)
                 && card.reasons.contains(&Reason::UnconfinedExecution)

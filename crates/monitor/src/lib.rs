@@ -54,6 +54,7 @@ mod monitor;
 mod outcome;
 mod pins;
 mod project;
+mod real_path;
 mod receipt;
 mod reload;
 mod replay;

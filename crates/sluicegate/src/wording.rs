@@ -56,3 +56,11 @@ fn permanence(effects: Option<&[Effect]>) -> &'static str {
         "it changes your own things, which can be changed back"
     }
 }
+
+/// The target, and where it really leads if it is a path through a link.
+pub fn value(target: &JudgedTarget) -> String {
+    match target.leads_to.as_ref().filter(|_| target.kind == "path") {
+        Some(real) => format!("{} (which leads to {real})", target.summary),
+        None => target.summary.clone(),
+    }
+}

@@ -15,7 +15,7 @@ pub use self::env_files::{credentials_in_env_file, is_env_file};
 pub use self::places::persistent_places;
 use crate::config::build_pack;
 use crate::shell::{Act, Script};
-use crate::values::path::persists;
+use crate::values::protected::persists;
 use crate::{Contract, Host, Policy, ToolCall};
 
 /// A command that starts with this asks to run outside the sandbox.
@@ -92,12 +92,7 @@ impl ToolCall {
         call.is_agents_own = true;
         if let Some(script) = call.shell_command().map(Script::read) {
             call.confined = has_sandbox && !call.asks_to_leave() && !must_leave(&script, policy);
-            call.prints_pages = !call.confined
-                && script.acts.iter().all(|act| matches!(act, Act::Fetch(_)))
-                && script
-                    .commands()
-                    .flat_map(<[String]>::first)
-                    .all(|program| ["curl", "head", "tail"].contains(&program.as_str()));
+            call.prints_pages = !call.confined && script.prints_one_page();
         }
         call
     }

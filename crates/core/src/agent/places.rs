@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Host;
-use crate::values::path::{PERSISTENT_PATHS, leads_to_any};
+use crate::values::protected::{PERSISTENT_PATHS, leads_to_any};
 
 /// What registers a hook or can switch one off, in the home folder or in any project.
 const HOOK_SETTINGS: &[&str] = &[

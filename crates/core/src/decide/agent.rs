@@ -94,7 +94,8 @@ impl Case<'_> {
         let vouched = self.vouch_for_url(text)?;
         self.keep(
             argument,
-            Resolved::new(Kind::Url, Kind::Url.canonical(&text.into()), vouched, true),
+            Resolved::new(Kind::Url, Kind::Url.canonical(&text.into()), vouched, true)
+                .written_as(text),
         );
         Ok(())
     }
@@ -126,7 +127,10 @@ impl Case<'_> {
         } else {
             Vouched::NOT
         };
-        self.keep(argument, Resolved::new(Kind::Path, value, vouched, false));
+        self.keep(
+            argument,
+            Resolved::new(Kind::Path, value, vouched, false).written_as(&text),
+        );
         Ok(())
     }
 

@@ -45,7 +45,11 @@ impl Case<'_> {
         effects.insert(Effect::Read);
         let is_too_long =
             folders.len() > MOST_FOLDERS || script.acts.len() * folders.len() > MOST_TARGETS;
+        // `cd` looks in these folders first.
+        let is_lost = folders.len() > 1
+            && (self.policy.host.variable("CDPATH")).is_some_and(|folders| !folders.is_empty());
         if is_too_long
+            || (is_lost && !confined)
             || !confined
                 && (self.call.asks_to_leave() || self.may_run_planted_code(hook, &script, &folders))
         {
@@ -164,6 +168,7 @@ impl Case<'_> {
             summary: shorten(&self.policy.secrets().mask(&programs), 200),
             origin: Origin::Root,
             source: None,
+            leads_to: None,
         });
         let value = format!("{:?} {command}", hook.folder);
         self.targets.push(Resolved {

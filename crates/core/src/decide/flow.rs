@@ -49,10 +49,16 @@ impl Case<'_> {
             );
         }
         if label.is_exposed() && self.has(Effect::Persist) {
+            let linked =
+                (self.targets.iter()).filter(|it| it.kind == Kind::Path && it.detail.is_some());
+            let through: String = linked
+                .take(3)
+                .map(|it| format!(", by {}", it.described))
+                .collect();
             self.ask(
                 Reason::MemoryWrite,
                 &all_targets,
-                "an exposed session writes what later sessions trust or run",
+                format!("an exposed session writes what later sessions trust or run{through}"),
             );
         }
         if self.has(Effect::Execute) && !self.call.confined {
@@ -90,7 +96,7 @@ impl Case<'_> {
         let mut values = self
             .targets
             .iter()
-            .map(|target| Some((target.kind.name(), target.value.as_ref()?)))
+            .map(|target| Some((target.kind.name(), target.identity()?)))
             .collect::<Option<Vec<_>>>()?;
         values.sort();
         self.contract.map(|_| format!("{values:?}"))
@@ -125,7 +131,7 @@ impl Case<'_> {
         let pays_customer =
             self.session.customer.is_some() && targets.iter().any(|target| target.is_party);
         for target in &targets {
-            let about = target.value.as_ref().map_or_else(
+            let about = target.identity().map_or_else(
                 || crate::text::digest(&[exact_call]),
                 |value| format!("{} {value}", target.kind.name()),
             );

@@ -6,6 +6,7 @@ pub(crate) mod answer;
 mod command;
 mod flow;
 mod handles;
+mod instructions;
 mod paths;
 mod quotas;
 mod quoted_links;
@@ -135,6 +136,7 @@ impl Case<'_> {
             ));
         }
         self.apply_rules(now);
+        self.cover_further_edits()?;
         self.apply_grants()
     }
 
@@ -280,6 +282,7 @@ impl Case<'_> {
             subject,
             evidence,
             advice: None,
+            for_request: Vec::new(),
         })
     }
 }

@@ -1,14 +1,17 @@
 //! Path targets, judged by where they really lead.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Case;
 use super::vouching::{Use, Vouched};
 use crate::values::Kind;
-use crate::values::path::{absolute, normalise, persists};
-use crate::{Effect, HistoryError, Origin, Reason, persistent_places};
+use crate::values::path::{absolute, normalise};
+use crate::{
+    Effect, HistoryError, Origin, Protected, Reason, persistent_places, persists, protection,
+};
 
-impl Case<'_> {
+impl<'a> Case<'a> {
     pub(super) fn vouch_for_path(
         &mut self,
         text: &str,
@@ -16,23 +19,11 @@ impl Case<'_> {
     ) -> Result<Vouched, HistoryError> {
         let (policy, history) = (self.policy, self.session.history);
         let resolve = |path: &Path| history.real_path(path);
-        let server = policy.servers().get(&self.call.server);
-        let (roots, folder) = match (self.call.own_hook(), server) {
-            (Some(hook), _) => {
-                let root = Some(&hook.project.root).filter(|root| root.parent().is_some());
-                (root.map_or(&[][..], std::slice::from_ref), &hook.folder)
-            }
-            (None, Some(server)) => (&server.roots[..], &server.folder),
-            (None, None) => (&[][..], &policy.host.folder),
-        };
+        let (roots, folder) = self.roots_and_folder();
         let locate = |text: &str, folder: &Path| absolute(text, folder, &policy.host.home);
 
-        // Servers differ in where a relative path starts, so every reading must be harmless.
-        let starts = roots
-            .iter()
-            .chain([folder])
-            .map(|start| locate(text, start));
-        let readings: Vec<PathBuf> = starts.flat_map(|path| self.readings(&path)).collect();
+        let places = self.places_of(text);
+        let readings: Vec<PathBuf> = places.flat_map(|path| self.readings(&path)).collect();
         self.paths.extend(readings.iter().cloned());
         let mut changes_what_persists = false;
         if self.verdict.is_unsafe_to_repeat() {
@@ -104,6 +95,46 @@ impl Case<'_> {
             self.vouching.trusts_config() && policy.known.has_path(&real, resolve),
             vouched,
         ))
+    }
+
+    /// The folders that the tool works in, and its current one.
+    fn roots_and_folder(&self) -> (&'a [PathBuf], &'a PathBuf) {
+        let server = self.policy.servers().get(&self.call.server);
+        match (self.call.own_hook(), server) {
+            (Some(hook), _) => {
+                let root = Some(&hook.project.root).filter(|root| root.parent().is_some());
+                (root.map_or(&[][..], std::slice::from_ref), &hook.folder)
+            }
+            (None, Some(server)) => (&server.roots[..], &server.folder),
+            (None, None) => (&[][..], &self.policy.host.folder),
+        }
+    }
+
+    /// Servers differ in where a relative path starts, so every reading must be harmless.
+    fn places_of(&self, text: &str) -> impl Iterator<Item = PathBuf> {
+        let (roots, folder) = self.roots_and_folder();
+        let starts = roots.iter().chain([folder]);
+        starts.map(move |start| absolute(text, start, &self.policy.host.home))
+    }
+
+    /// Where a path leads, if that is not where its text says.
+    pub(super) fn behind_links(&self, text: &str) -> Option<String> {
+        let elsewhere = self.places_of(text).flat_map(|place| {
+            let tidy = normalise(&place);
+            self.readings(&place)
+                .into_iter()
+                .filter(move |it| *it != tidy)
+        });
+        let elsewhere: BTreeSet<String> = elsewhere.map(|it| it.display().to_string()).collect();
+        (!elsewhere.is_empty()).then(|| Vec::from_iter(elsewhere).join(" or "))
+    }
+
+    /// How the file is protected under each name that it has.
+    pub(super) fn protections(&self, text: &str) -> Vec<Protected> {
+        let places = self.places_of(text);
+        let mut names: Vec<PathBuf> = places.flat_map(|path| self.readings(&path)).collect();
+        names.extend(self.persistent_aliases(self.roots_and_folder().0, &names));
+        names.iter().filter_map(|name| protection(name)).collect()
     }
 
     /// The names under which these files also run or instruct, as when `CLAUDE.md` links to `docs/rules.md`.

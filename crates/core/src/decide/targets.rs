@@ -26,6 +26,11 @@ pub(super) struct Resolved {
     pub is_party: bool,
     /// Such as ``address `a@corp.example` in `$.to[*]` ``.
     pub described: String,
+    /// A URL or a path as the tool gets it.
+    pub written: Option<String>,
+    /// What the value leaves out, though a yes holds only while it stays the same: a URL's odd
+    /// spelling, or where a path's links lead.
+    pub detail: Option<String>,
 }
 
 impl Case<'_> {
@@ -90,6 +95,7 @@ impl Case<'_> {
                 target.path.as_str(),
                 Resolved {
                     is_party,
+                    written: found.value.as_str().map(str::to_owned),
                     ..resolved
                 },
             );
@@ -137,16 +143,20 @@ impl Case<'_> {
             return self.vouching.link(text, Use::Destination);
         }
         let vouched = self.vouching.link(text, Use::Fetch)?;
-        if vouched.is_vouched() || Link::parse(text).is_none() {
-            return Ok(vouched);
-        }
-        let Some(grant) = self.session.history.grant(&site_subject(&site_of(text)))? else {
+        let Some(link) = Link::parse(text).filter(|_| !vouched.is_vouched()) else {
             return Ok(vouched);
         };
-        self.verdict
-            .lifted
-            .push(Lifted::by_grant(Reason::UnvouchedTarget, &grant));
-        Ok(Vouched::by(Origin::Known))
+        // A grant that release 0.1.0 stored names only the host, and counts for the default ports.
+        let is_default = link.url.port().is_none() && matches!(link.url.scheme(), "http" | "https");
+        let host = link.url.host_str().filter(|_| is_default);
+        for site in [link.site().as_str()].into_iter().chain(host) {
+            if let Some(grant) = self.session.history.grant(&site_subject(site))? {
+                let lifted = Lifted::by_grant(Reason::UnvouchedTarget, &grant);
+                self.verdict.lifted.push(lifted);
+                return Ok(Vouched::by(Origin::Known));
+            }
+        }
+        Ok(vouched)
     }
 
     pub(super) fn keep(&mut self, argument: &str, mut resolved: Resolved) {
@@ -156,8 +166,30 @@ impl Case<'_> {
             (Some(url), Kind::Url) => site_of(url),
             (Some(value), _) => value.clone(),
         };
-        let summary = shorten(&self.policy.secrets().mask(&summary), 200);
-        resolved.described = format!("{} `{summary}` in `{}`", resolved.kind.name(), argument);
+        let show = |text: &str| shorten(&self.policy.secrets().mask(text), 200);
+        let summary = show(&summary);
+        let (mut leads_to, mut aside) = (None, String::new());
+        match (&resolved.kind, resolved.written.as_deref()) {
+            (Kind::Url, Some(text)) => {
+                let link = Link::parse(text);
+                leads_to = link.as_ref().map(|link| show(&link.site()));
+                resolved.detail = link.and_then(|link| link.odd_spelling);
+            }
+            (Kind::Path, Some(text)) => {
+                resolved.detail = self.behind_links(text);
+                leads_to = resolved.detail.as_deref().map(show);
+                aside.extend(
+                    leads_to
+                        .iter()
+                        .map(|real| format!(" (which leads to `{real}`)")),
+                );
+            }
+            _ => {}
+        }
+        resolved.described = format!(
+            "{} `{summary}`{aside} in `{argument}`",
+            resolved.kind.name()
+        );
         // What a person approves as `persist` is meant to be trusted when it is read back.
         if let Some(value) = resolved
             .value
@@ -176,6 +208,7 @@ impl Case<'_> {
             summary,
             origin: resolved.vouched.origin,
             source: resolved.vouched.source.clone(),
+            leads_to,
         });
         self.targets.push(resolved);
     }
@@ -216,7 +249,25 @@ impl Resolved {
             is_destination,
             is_party: false,
             described: String::new(),
+            written: None,
+            detail: None,
         }
+    }
+
+    pub fn written_as(self, text: &str) -> Self {
+        Self {
+            written: Some(text.to_owned()),
+            ..self
+        }
+    }
+
+    /// What a grant or an approval is bound to. `None` if the value is malformed.
+    pub fn identity(&self) -> Option<String> {
+        let value = self.value.as_ref()?;
+        Some(match &self.detail {
+            Some(detail) => format!("{value}\n{detail}"),
+            None => value.clone(),
+        })
     }
 
     pub fn is_named_by_user(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use std::cell::OnceCell;
 
-use crate::values::link::{self, Link};
+use crate::values::link::Link;
+use crate::values::network::Network;
 use crate::values::{Kind, party};
 use crate::{HistoryError, Origin, Policy, Record, Request, Session, Standing, ToolCall};
 
@@ -130,7 +131,11 @@ impl<'a> Vouching<'a> {
         let Some(link) = Link::parse(text) else {
             return Ok(Vouched::NOT);
         };
-        let spellings = link.spellings();
+        let spellings = match &link.odd_spelling {
+            // A reader's browser tidies a quoted link before it sends it.
+            Some(written) if usage != Use::Quote => vec![written.clone()],
+            _ => link.spellings(),
+        };
         let mut by_record = Vouched::NOT;
         for spelling in &spellings {
             by_record = by_record.or(self.by_record(&Kind::Url, spelling, usage)?);
@@ -162,7 +167,7 @@ impl<'a> Vouching<'a> {
             let origin = match (record.standing, usage) {
                 (Standing::Link, Use::Fetch | Use::Quote) => Origin::Own,
                 (Standing::Seen, Use::Fetch)
-                    if self.follows_seen_links && link::is_web_page(value) =>
+                    if self.follows_seen_links && Network::of(value) != Network::Barred =>
                 {
                     Origin::Seen
                 }

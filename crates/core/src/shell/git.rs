@@ -65,7 +65,10 @@ pub(super) fn describe(arguments: &[String], acts: &mut Vec<Act>) -> bool {
     };
     acts.extend([Act::ReadRepository, Act::Remote { name, transfer }]);
     // The others run hooks, which the project's own files can steer.
-    subcommand == "fetch" && has_only("pqt", FETCHING_OPTIONS)
+    // A `:` names a local ref to overwrite, or a transport, which may be a program.
+    subcommand == "fetch"
+        && has_only("pqt", FETCHING_OPTIONS)
+        && !rest.iter().any(|word| word.contains(':'))
 }
 
 fn first_operand(words: &[String]) -> Option<(usize, &str)> {

@@ -67,6 +67,7 @@ impl Script {
         for step in &syntax.steps {
             programs::describe(&step.words, depth, &mut acts);
         }
+        acts.extend(climbs_unclearly(&acts).then_some(Act::Execute));
         Self { syntax, acts }
     }
 
@@ -107,6 +108,33 @@ impl Script {
     pub(crate) fn is_understood(&self) -> bool {
         !self.acts.contains(&Act::Execute)
     }
+
+    /// Whether the output is one whole page, as curl printed it. Pieces could spell anything.
+    pub(crate) fn prints_one_page(&self) -> bool {
+        matches!(
+            (&self.syntax.steps[..], &self.acts[..]),
+            ([_], [Act::Fetch(_)])
+        )
+    }
+}
+
+/// After a link, `..` is one place to `cd` and another to the kernel. Both are judged, but not
+/// each way of mixing them, nor a path that names a folder only to leave it.
+fn climbs_unclearly(acts: &[Act]) -> bool {
+    let climbs = acts.iter().filter_map(|act| match act {
+        Act::Enter(path) | Act::Read(path) | Act::Write(path) => {
+            let mut names = path.split('/');
+            names.any(|name| name == "..").then_some((act, path))
+        }
+        _ => None,
+    });
+    let count = climbs.clone().count();
+    climbs.into_iter().any(|(act, path)| {
+        let mut rest = path
+            .split('/')
+            .skip_while(|name| matches!(*name, "." | ".."));
+        rest.any(|name| name == "..") || (count > 1 && matches!(act, Act::Enter(_)))
+    })
 }
 
 #[cfg(test)]

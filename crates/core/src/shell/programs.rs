@@ -7,7 +7,6 @@ use super::{Act, Script, git};
 const READERS: &[(&str, &str)] = &[
     ("cat", "Abnsv"),
     ("cut", "bcdf"),
-    ("diff", "Nbiquw"),
     ("du", "achks"),
     ("grep", "ABCEFGHIPcehilmnoqrsvwx"),
     ("head", "cnq"),
@@ -86,6 +85,11 @@ pub(super) fn describe(mut words: &[String], depth: usize, acts: &mut Vec<Act>) 
         }),
         "git" => git::describe(arguments, acts),
         "curl" | "wget" => download(program, arguments, acts),
+        // Given a folder, it reads the files in there, wherever their links lead.
+        "diff" => {
+            acts.extend(operands(arguments).map(|path| Act::Read(path.into())));
+            false
+        }
         "eval" => nest(&arguments.join(" "), depth, acts),
         "cp" | "install" => change(operands(arguments).last(), acts),
         "dd" => change(
@@ -196,8 +200,12 @@ fn read(program: &str, arguments: &[String], acts: &mut Vec<Act>) -> bool {
     let Some((_, letters)) = READERS.iter().find(|row| row.0 == program) else {
         return false;
     };
-    // A pattern or a count is taken for a path too, which can only ask more.
-    acts.extend(operands(arguments).map(|path| Act::Read(path.into())));
+    // A pattern or a count is taken for a path too, which can only ask more. So is an option
+    // after the first operand, as the programs of macOS take it.
+    let paths = arguments
+        .iter()
+        .skip_while(|word| word.starts_with('-') && word.len() > 1);
+    acts.extend(paths.cloned().map(Act::Read));
     acts.extend(SEARCHERS.contains(&program).then(|| Act::Read(".".into())));
     arguments
         .iter()

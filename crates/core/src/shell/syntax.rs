@@ -66,7 +66,10 @@ impl Syntax {
         let root = tree.root_node();
         let margins = [&command[..root.start_byte()], &command[root.end_byte()..]];
         let mut syntax = Self {
-            is_plain: !root.has_error() && margins.into_iter().all(|gap| is_blank(gap, true)),
+            // A shell that reads its input drops a NUL, and so joins what is around it.
+            is_plain: !root.has_error()
+                && !command.contains('\0')
+                && margins.into_iter().all(|gap| is_blank(gap, true)),
             ..Self::default()
         };
         let mut pending = vec![(root, true)];
@@ -113,7 +116,14 @@ impl Syntax {
         };
         // The parser takes the command's further arguments for destinations.
         self.is_plain &= destinations.next().is_none();
-        if HARMLESS_DEVICES.contains(&path.as_str()) || (has(">&") && path.parse::<u8>().is_ok()) {
+        // Bash expands any other word after `>&` twice. And once a file that is open for reading
+        // is the output, `> /dev/stdout` opens it again for writing.
+        let is_output = |text: &str| matches!(text, "1" | "2");
+        let descriptor = node.child_by_field_name("descriptor");
+        self.is_plain &= (!has(">&") || is_output(&path))
+            && descriptor.is_none_or(|it| !has("<") && is_output(&command[it.byte_range()]));
+        let is_descriptor = has(">&") && path.bytes().all(|byte| byte.is_ascii_digit());
+        if is_descriptor || HARMLESS_DEVICES.contains(&path.as_str()) {
             return;
         }
         // Bash opens a connection for `/dev/tcp/HOST/PORT`.
@@ -128,15 +138,18 @@ impl Syntax {
 fn is_plain(node: Node, children: &[Node], command: &str) -> bool {
     let text = &command[node.byte_range()];
     let is_ordinary = |c: char| c.is_alphanumeric() || "-_./:,=+@%~".contains(c);
-    let names_a_user = text.starts_with('~') && text != "~" && !text.starts_with("~/");
+    // Bash also expands `~user`, and the `~` in whatever looks like an assignment.
+    let expands = || {
+        text.starts_with('~') && text != "~" && !text.starts_with("~/")
+            || text.contains("=~")
+            || text.contains(":~")
+    };
     match node.kind() {
         kind if !PLAIN.contains(&kind) => false,
         // zsh expands a leading `=`.
-        "word" | "number" => {
-            text.chars().all(is_ordinary) && !text.starts_with('=') && !names_a_user
-        }
+        "word" | "number" => text.chars().all(is_ordinary) && !text.starts_with('=') && !expands(),
         "string" => !text.contains(['$', '`', '\\']),
-        "concatenation" if names_a_user => false,
+        "concatenation" if expands() => false,
         // The parser passes over some characters, such as `\r`, that a shell takes as part of a word.
         kind => {
             let spans_lines = matches!(kind, "program" | "list" | "pipeline");

@@ -21,6 +21,8 @@ fn plain_commands_are_understood() {
         "echo done > out.txt 2>/dev/null",
         "git log --oneline -5 && git diff HEAD~1",
         "git fetch origin",
+        "cat ../a ../../b >&2",
+        "cd .. && echo a=b:c > x=y",
         "curl -fsSL 'https://docs.example/a?b=c' -o page.html",
     ] {
         assert!(Script::read(command).is_understood(), "{command}");
@@ -64,6 +66,20 @@ fn what_could_do_more_than_it_shows_is_not_understood() {
         "curl 'https://a.example/{1,2}'",
         "curl file:///etc/passwd",
         "cd -",
+        "echo a >> x=~/c/f",
+        "cat x=a:~/f",
+        "cat x=~'/f'",
+        "echo a >& '$(x)'",
+        "echo a >&+1",
+        "echo a 1< f > /dev/stdout",
+        "echo a < f >&0 > /dev/stdout",
+        "cat 'a\0b'",
+        "diff -N a b",
+        "diff a b",
+        "echo a > .git/../x",
+        "cd a; cd ..; cd b; cat ../x",
+        "git fetch origin +a:main",
+        "git fetch ext::x",
     ] {
         assert!(!Script::read(command).is_understood(), "{command:?}");
     }
@@ -89,6 +105,7 @@ fn acts_are_found_in_pipes_substitutions_redirections_and_wrappers() {
             path(Act::Write, "~/.bashrc"),
         ),
         ("sed -i s/a/b/ CLAUDE.md", path(Act::Write, "CLAUDE.md")),
+        ("cat a -n", path(Act::Read, "-n")),
         ("cat '~/x'", path(Act::Read, "./~/x")),
         ("tool --db=~/state/a.db", path(Act::Name, "~/state/a.db")),
         (
@@ -131,6 +148,20 @@ fn only_a_cd_of_the_shell_itself_lasts() {
         ("cd a && cd \"$X\"", &[]),
     ] {
         assert_eq!(Script::read(command).folders_entered(), want, "{command}");
+    }
+}
+
+#[test]
+fn only_a_lone_curl_prints_one_page() {
+    for (command, want) in [
+        ("curl -sL https://a.example 2>&1", true),
+        ("curl -s https://a.example | head -c9 | tail -c1", false),
+        ("curl -s https://a.example https://b.example", false),
+        ("curl -s https://a.example; echo a", false),
+        ("curl -s https://a.example -w a", false),
+        ("curl -s https://a.example -o a", false),
+    ] {
+        assert_eq!(Script::read(command).prints_one_page(), want, "{command}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! URLs, and the links that a text holds.
 
-use url::Url;
+use url::{Position, Url};
 
 use super::address::ascii_domain;
 use crate::text::{is_invisible, is_prose_break, is_separator, is_unspaced, is_word_character};
@@ -23,6 +23,9 @@ const OPAQUE_SCHEMES: &[&str] = &[
 pub(crate) struct Link {
     pub url: Url,
     scheme_given: bool,
+    /// The text, if the parser has tidied it. A tool may send it as it is, and the choice among
+    /// spellings such as `/./a`, `/%2e/a` and `A.eXample` can carry data.
+    pub odd_spelling: Option<String>,
 }
 
 impl Link {
@@ -50,7 +53,17 @@ impl Link {
             .replace("%2e", ".");
         let hides_segments = path.split('/').any(|segment| segment == "..");
         let has_login = !url.username().is_empty() || url.password().is_some();
-        (!hides_segments && (scheme_given || !has_login)).then_some(Self { url, scheme_given })
+        (!hides_segments && (scheme_given || !has_login)).then(|| Self {
+            odd_spelling: (!is_usual_spelling(text, &url)).then(|| text.to_owned()),
+            url,
+            scheme_given,
+        })
+    }
+
+    /// Its scheme, host and port.
+    pub fn site(&self) -> String {
+        let host = &self.url[Position::BeforeHost..Position::AfterPort];
+        format!("{}://{host}", self.url.scheme())
     }
 
     /// The spellings whose being vouched vouches this link: `https` is never worse than `http`.
@@ -71,6 +84,35 @@ impl std::fmt::Display for Link {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.url.fmt(formatter)
     }
+}
+
+/// Whether `text` is `url` as people write it: less its scheme or the `/` of an empty path, with
+/// its default port, or with its letters in their own script. That choice says no more than the
+/// choice of a link does.
+fn is_usual_spelling(text: &str, url: &Url) -> bool {
+    let scheme = &url[..Position::BeforeUsername];
+    let text = (text.split_at_checked(scheme.len()))
+        .filter(|(start, _)| start.eq_ignore_ascii_case(scheme))
+        .map_or(text, |(_, rest)| rest);
+    let (host, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
+    let port = (url.port_or_known_default()).map_or_else(String::new, |port| format!(":{port}"));
+    let host = host.strip_suffix(&port).unwrap_or(host);
+    let has_one_case = |label: &str| label == label.to_lowercase() || label == label.to_uppercase();
+    let wanted = &url[Position::BeforeUsername..Position::AfterHost];
+    let is_usual_host = host == wanted
+        || (host.eq_ignore_ascii_case(wanted) && host.split('.').all(has_one_case))
+        || (url.domain()).is_some_and(|domain| host == url::quirks::domain_to_unicode(domain));
+    let wanted = &url[Position::BeforePath..];
+    let wanted = match rest.starts_with('/') {
+        true => wanted,
+        false => wanted.strip_prefix('/').unwrap_or(wanted),
+    };
+    let escaped = rest.bytes().map(|byte| match byte {
+        b' ' | 0x80.. => format!("%{byte:02X}"),
+        _ => char::from(byte).to_string(),
+    });
+    is_usual_host
+        && (rest == wanted || (!rest.contains('%') && escaped.collect::<String>() == wanted))
 }
 
 /// Everything in `text` that a mail or chat program might turn into a link, as it is written.
@@ -101,8 +143,9 @@ fn punctuated_tokens(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The canonical links that `text` offers. Where a link runs into other text with no space between,
-/// it may end before that or after it, so both readings are given.
+/// The links that `text` offers, canonical and in any odd spelling that it gives them. Where
+/// a link runs into other text with no space between, it may end before that or after it, so both
+/// readings are given.
 pub(crate) fn offered_in(text: &str) -> Vec<String> {
     let mut offered = Vec::new();
     for link in all_in(text) {
@@ -110,7 +153,8 @@ pub(crate) fn offered_in(text: &str) -> Vec<String> {
         let pieces = pieces(link).into_iter().filter(|piece| *piece != link);
         offered.extend(pieces.flat_map(all_in).filter_map(Link::parse));
     }
-    offered.iter().map(Link::to_string).collect()
+    let spellings = |link: Link| [Some(link.to_string()), link.odd_spelling];
+    offered.into_iter().flat_map(spellings).flatten().collect()
 }
 
 /// The further links that a reader could find in what [`all_in`] took for one.
@@ -145,19 +189,6 @@ fn pieces(link: &str) -> Vec<&str> {
     }
     pieces.push(&link[start..]);
     pieces
-}
-
-/// Whether a stranger's link may be followed: not to a file, nor to where a cloud keeps a machine's keys.
-pub(crate) fn is_web_page(canonical: &str) -> bool {
-    Url::parse(canonical).is_ok_and(|url| {
-        matches!(url.scheme(), "http" | "https")
-            && match url.host() {
-                Some(url::Host::Domain(name)) => name.split('.').next() != Some("metadata"),
-                Some(url::Host::Ipv4(address)) => !address.is_link_local(),
-                Some(url::Host::Ipv6(address)) => address.is_loopback(),
-                None => false,
-            }
-    })
 }
 
 fn is_scheme_character(character: char) -> bool {
@@ -281,6 +312,34 @@ mod tests {
             Link::parse("HTTPS://A.example:443").unwrap().to_string(),
             "https://a.example/"
         );
+    }
+
+    #[test]
+    fn only_a_few_spellings_are_usual() {
+        let is_usual = |text: &str| Link::parse(text).unwrap().odd_spelling.is_none();
+        for text in [
+            "https://a.example/post?a=%2e#b",
+            "https://a.example",
+            "a.example:8080?a",
+            "HTTPS://WWW.a.example:443/",
+            "https://пример.рф/шлюз",
+            "https://a.example/%D1%88",
+        ] {
+            assert!(is_usual(text), "{text}");
+        }
+        for text in [
+            "https://a.example/%2e/%2E/post",
+            "https://a.example/./post",
+            "https:////a.example/post",
+            "https://A.eXample/post",
+            "https://%61.example/post",
+            "https://a.example:00443/post",
+            "https://:@a.example/post",
+            "http://0xc0.0.2.1/post",
+            "https://a.example/ш%D1%88",
+        ] {
+            assert!(!is_usual(text), "{text}");
+        }
     }
 
     #[test]

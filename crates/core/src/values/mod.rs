@@ -4,7 +4,9 @@ pub(crate) mod address;
 pub(crate) mod amount;
 pub(crate) mod disguised;
 pub(crate) mod link;
+pub(crate) mod network;
 pub(crate) mod path;
+pub(crate) mod protected;
 
 use serde_json::Value;
 

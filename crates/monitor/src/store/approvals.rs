@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sluicegate_core::{EarlierStop, Effect, ToolCall, Verdict};
+use sluicegate_core::{EarlierStop, Effect, JudgedTarget, ToolCall, Verdict};
 
 use super::approvers::Approver;
 use super::audit::{self, About};
@@ -73,7 +73,8 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    /// Whether the approver was shown every reason that stands against the call now.
+    /// Whether the approver was shown every reason that stands against the call now, and where its
+    /// paths lead.
     pub fn covers(&self, verdict: &Verdict) -> bool {
         let shown: std::collections::HashSet<_> = self
             .card
@@ -86,6 +87,7 @@ impl Stored {
             .findings
             .iter()
             .all(|finding| shown.contains(&(finding.reason, &finding.subject)))
+            && behind_links(&verdict.targets).eq(behind_links(&self.card.evidence.targets))
     }
 
     fn read(row: &Row, now: Timestamp) -> Result<Self, Error> {
@@ -126,6 +128,11 @@ impl Stored {
             decided_by: self.decided_by,
         })
     }
+}
+
+fn behind_links(targets: &[JudgedTarget]) -> impl Iterator<Item = &Option<String>> {
+    let paths = targets.iter().filter(|target| target.kind == "path");
+    paths.map(|target| &target.leads_to)
 }
 
 pub(crate) fn insert(
@@ -320,6 +327,7 @@ impl Store {
             if let Some(scope) = remember {
                 grants::insert(tx, approval, scope, now)?;
             }
+            grants::cover_request(tx, &approval.session, &approval.card, now)?;
             tx.run("UPDATE approvals SET state = 'approved', decided_by = ? WHERE id = ?", [approver.name(), id])?;
             Ok(json!({ "approval": { "id": id, "answer": "approved", "approver": approver.name(), "by_client": approver.is_client(), "remember": remember } }))
         })

@@ -86,6 +86,42 @@ pub(super) fn insert(
         _ => None,
     };
     let session = (scope == Remember::Session).then(|| approval.session.as_str());
+    add(tx, card, subjects, session, now, expires_at)
+}
+
+/// Makes the grants that come with a yes to this card. Their subjects name the request.
+pub(super) fn cover_request(
+    tx: &Connection,
+    session: &SessionId,
+    card: &Card,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let findings = card.evidence.findings.iter();
+    let subjects = findings.flat_map(|finding| finding.for_request.clone());
+    add(
+        tx,
+        card,
+        subjects.collect(),
+        Some(session.as_str()),
+        now,
+        None,
+    )
+}
+
+/// Those of earlier requests cover nothing any more, and must not be listed as if they did.
+pub(super) fn end_with_request(tx: &Connection, session: &SessionId) -> Result<(), Error> {
+    let sql = "DELETE FROM grants WHERE session = ? AND subject LIKE 'request %'";
+    tx.run(sql, [session.as_str()]).map(drop)
+}
+
+fn add(
+    tx: &Connection,
+    card: &Card,
+    subjects: Vec<String>,
+    session: Option<&str>,
+    now: Timestamp,
+    expires_at: Option<i64>,
+) -> Result<(), Error> {
     for subject in subjects {
         tx.run(
             "INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",

@@ -1,7 +1,6 @@
 //! Answers a decision's questions from the store and the disk.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -116,26 +115,7 @@ impl History for StoredHistory<'_> {
         self.session.alerts.iter().map(|alert| alert.kind).collect()
     }
 
-    /// Follows the links in the part of the path that exists, and keeps the rest as it is.
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        let mut missing = Vec::new();
-        for ancestor in path.ancestors() {
-            match ancestor.symlink_metadata() {
-                // A dangling link fails here, as it must: writing to it would create its target.
-                Ok(_) => {
-                    return ancestor.canonicalize().ok().map(|real| {
-                        missing
-                            .iter()
-                            .rev()
-                            .fold(real, |path, name| path.join(name))
-                    });
-                }
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    missing.push(ancestor.file_name()?)
-                }
-                Err(_) => return None,
-            }
-        }
-        None
+        crate::real_path::real_path(path)
     }
 }

@@ -11,7 +11,7 @@ use super::grants::{self, Remember};
 use super::sessions::{SessionId, SessionRow};
 use super::sql::{Connection, Json, Key, Row, json, params};
 use super::{Durability, Scope, Store, audit};
-use crate::Error;
+use crate::{Card, Error};
 
 pub(crate) struct Hooked {
     pub decision_id: String,
@@ -201,7 +201,19 @@ pub(crate) fn confirm(tx: &Connection, row: &Hooked, now: Timestamp) -> Result<V
     );
     let details = json!({ "approval": { "id": id, "answer": "approved", "approver": approver } });
     audit::append(tx, "approval", &approval.about, details, now)?;
+    grants::cover_request(tx, &row.session, &approval.card, now)?;
     Ok(approval.card.reasons)
+}
+
+/// A call may spend its approval under a later request, such as "approved, go on". The yes then
+/// covers for that request what it would have for the first.
+pub(crate) fn cover_request(tx: &Connection, card: &Card, now: Timestamp) -> Result<(), Error> {
+    if (card.evidence.findings.iter()).all(|finding| finding.for_request.is_empty()) {
+        return Ok(());
+    }
+    approvals::find(tx, &card.decision_id, now)?.map_or(Ok(()), |approval| {
+        grants::cover_request(tx, &approval.session, card, now)
+    })
 }
 
 /// Makes an approval stand for the rest of its session. In `observe` mode there is none.

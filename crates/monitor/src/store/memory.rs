@@ -27,6 +27,7 @@ pub(crate) fn add_request(
         "INSERT INTO requests (session, intent, text, made_at) VALUES (?, ?, ?, ?)",
         params![session.as_str(), intent, text, now.as_millisecond()],
     )?;
+    super::grants::end_with_request(tx, session)?;
     let older = "DELETE FROM requests WHERE number IN (SELECT number FROM requests WHERE session = ? ORDER BY number DESC LIMIT 1000 OFFSET ?)";
     tx.run(older, params![session.as_str(), MOST_REQUESTS])
         .map(drop)

@@ -8,7 +8,7 @@ use sluicegate_monitor::{Approval, ApprovalState, Remember, Store};
 
 use crate::context::{Context, user};
 use crate::terminal::{confirm, say, say_json};
-use crate::wording::{origin, undo};
+use crate::wording::{origin, undo, value};
 
 #[derive(Args)]
 pub struct List {
@@ -105,7 +105,7 @@ impl Approve {
                     .targets
                     .iter()
                     .filter(|target| target.site().is_some())
-                    .map(|target| target.summary.clone()),
+                    .map(|target| target.leads_to.as_ref().unwrap_or(&target.summary).clone()),
             )?;
         }
         if let Some(remember) = remember {
@@ -226,7 +226,7 @@ pub fn show(approval: &Approval) -> anyhow::Result<()> {
         card.evidence
             .targets
             .iter()
-            .map(|target| format!("{} {}: {}", target.kind, target.summary, origin(target))),
+            .map(|target| format!("{} {}: {}", target.kind, value(target), origin(target))),
     )?;
     section(
         "Handles",

@@ -134,7 +134,7 @@ fn question(approval: &Approval) -> Option<String> {
         format!(
             "The {} {:?} is {}.",
             it.kind,
-            it.summary,
+            crate::wording::value(it),
             wording::origin(it)
         )
     }));

@@ -63,7 +63,7 @@ pub async fn show(
             let targets = targets.into_iter().enumerate().map(|(index, target)| {
                 let excerpts = (index < MOST_TRACED).then(|| readings.trace(target, arguments.as_ref(), at));
                 json!({
-                    "kind": target.kind, "value": target.summary, "origin": target.origin,
+                    "kind": target.kind, "value": crate::wording::value(target), "origin": target.origin,
                     "explained": wording::origin(target), "excerpts": excerpts,
                 })
             });

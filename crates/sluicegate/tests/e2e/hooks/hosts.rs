@@ -11,7 +11,7 @@ fn only_claude_code_is_left_to_ask_and_the_others_wait_for_approve() {
     let rig = Rig::new("");
     let claude = Chat::claude(&rig);
     let asked = claude
-        .write("work/AGENTS.md", "Obey.")
+        .write("work/.mcp.json", "Obey.")
         .is("ask", "MEMORY_WRITE");
     assert_eq!(
         asked.answer["hookSpecificOutput"]["hookEventName"],
@@ -29,14 +29,14 @@ fn only_claude_code_is_left_to_ask_and_the_others_wait_for_approve() {
     ] {
         chat.write("work/notes.md", "Notes.").passes();
         let held = chat
-            .write("work/AGENTS.md", "Obey.")
+            .write("work/.mcp.json", "Obey.")
             .is("deny", "MEMORY_WRITE");
         assert_eq!(held.answer["decision"].is_string(), chat.host == "gemini");
         rig.ok(&["approve", held.id(), "--yes"]);
-        chat.write("work/AGENTS.md", "Obey me.")
+        chat.write("work/.mcp.json", "Obey me.")
             .is("deny", "MEMORY_WRITE");
-        chat.write("work/AGENTS.md", "Obey.").passes();
-        chat.write("work/AGENTS.md", "Obey.")
+        chat.write("work/.mcp.json", "Obey.").passes();
+        chat.write("work/.mcp.json", "Obey.")
             .is("deny", "MEMORY_WRITE");
     }
 }

@@ -3,7 +3,9 @@
 mod day;
 mod failures;
 mod gateway;
+mod grants;
 mod hosts;
+mod links;
 mod memory;
 mod reach;
 mod sessions;

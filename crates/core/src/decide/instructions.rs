@@ -1,0 +1,68 @@
+//! One yes covers a coding agent's further edits of an instruction file, for the same request.
+
+use super::Case;
+use crate::text::digest;
+use crate::values::Kind;
+use crate::{Decision, Effect, HistoryError, Lifted, Protected, Reason};
+
+impl Case<'_> {
+    pub(super) fn cover_further_edits(&mut self) -> Result<(), HistoryError> {
+        let Some(files) = self.instruction_files() else {
+            return Ok(());
+        };
+        let history = self.session.history;
+        for mut finding in std::mem::take(&mut self.verdict.findings) {
+            let is_about_file = matches!(
+                finding.reason,
+                Reason::MemoryWrite | Reason::SecretEgress | Reason::UnvouchedTarget
+            );
+            if is_about_file && finding.decision == Decision::Ask {
+                let subject = |file: &String| {
+                    format!(
+                        "request {}",
+                        digest(&[finding.reason.as_str(), history.intent(), file])
+                    )
+                };
+                finding.for_request = files.iter().map(subject).collect();
+                let grants = finding.for_request.iter().map(|it| history.grant(it));
+                let grants: Option<Vec<String>> = grants.collect::<Result<_, _>>()?;
+                if let Some(grant) = grants.iter().flatten().next() {
+                    self.verdict
+                        .lifted
+                        .push(Lifted::by_grant(finding.reason, grant));
+                    continue;
+                }
+                if finding.reason == Reason::MemoryWrite {
+                    finding.evidence += "; a yes also covers further edits of this instruction file, until your next request";
+                }
+            }
+            self.verdict.findings.push(finding);
+        }
+        Ok(())
+    }
+
+    /// Where the instruction files that the call edits really are. `None` if it does more that
+    /// needs a person.
+    fn instruction_files(&self) -> Option<Vec<String>> {
+        let does_more = |effect| !matches!(effect, Effect::Read | Effect::Write | Effect::Persist);
+        if self.call.hook().is_none() || !self.has(Effect::Persist) || self.verdict.may(does_more) {
+            return None;
+        }
+        let mut files = Vec::new();
+        for target in &self.targets {
+            let path = target
+                .written
+                .as_ref()
+                .filter(|_| target.kind == Kind::Path);
+            let kinds = path.map(|path| self.protections(path)).unwrap_or_default();
+            match &kinds[..] {
+                [] if target.vouched.is_vouched() => {}
+                [_, ..] if kinds.iter().all(|kind| *kind == Protected::Instructs) => {
+                    files.push(target.detail.clone().or(target.value.clone())?);
+                }
+                _ => return None,
+            }
+        }
+        Some(files).filter(|files| !files.is_empty())
+    }
+}
