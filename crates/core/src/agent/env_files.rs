@@ -4,45 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::secrets::SHORTEST_SECRET;
+use super::named_values::{is_named_credential, is_ordinary};
 use crate::shell::{Act, Script};
 use crate::text::strings;
 use crate::values::path::absolute;
 use crate::{Host, ToolCall};
 
 const SAMPLES: &[&str] = &["dist", "example", "sample", "template"];
-/// A variable whose name has a word that ends in one of these is meant to hold a credential.
-const TELLING_WORDS: &[&str] = &[
-    "auth",
-    "credential",
-    "credentials",
-    "key",
-    "pass",
-    "passphrase",
-    "passwd",
-    "password",
-    "pat",
-    "pwd",
-    "salt",
-    "secret",
-    "token",
-];
-/// Unless its last word says that it is only about one.
-const ABOUT_ONE: &[&str] = &[
-    "algorithm",
-    "domain",
-    "file",
-    "header",
-    "host",
-    "name",
-    "path",
-    "prefix",
-    "provider",
-    "ttl",
-    "type",
-];
-/// A shorter run of letters may well be a word that the project's code uses too, such as `postgres`.
-const LONGEST_WORD: usize = 12;
 const LONGEST_PATH: usize = 4096;
 const SHORTEST_RANDOM: usize = 20;
 
@@ -110,30 +78,6 @@ fn credentials<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     }
     let is_credential = random_runs.next().is_some() || is_named_credential(name, value);
     is_credential.then_some(value).into_iter().collect()
-}
-
-/// Whether `name`, in lower case, says that it holds a credential, and `value` could be one.
-pub(crate) fn is_named_credential(name: &str, value: &str) -> bool {
-    let is_telling = name
-        .split('_')
-        .any(|word| TELLING_WORDS.iter().any(|end| word.ends_with(end)))
-        && !name
-            .rsplit('_')
-            .next()
-            .is_some_and(|last| ABOUT_ONE.contains(&last));
-    is_telling
-        && !is_ordinary(value)
-        && !value.starts_with("http://")
-        && !value.starts_with("https://")
-}
-
-fn is_ordinary(value: &str) -> bool {
-    value.len() < SHORTEST_SECRET
-        || value.starts_with("${")
-        || value.starts_with("./")
-        || value.starts_with("-----BEGIN") && value.ends_with("-----") && value.len() < 50
-        || (value.len() <= LONGEST_WORD && value.chars().all(|c| c.is_ascii_lowercase()))
-        || (value.len() < 8 && value.chars().all(|c| c.is_ascii_digit()))
 }
 
 impl ToolCall {

@@ -1,6 +1,7 @@
 //! Coding agents, whose hooks report the calls to their own tools and to MCP servers.
 
 mod env_files;
+mod named_values;
 pub(crate) mod places;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +11,8 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::env_files::is_named_credential;
 pub use self::env_files::{credentials_in_env_file, is_env_file};
+pub(crate) use self::named_values::is_named_credential;
 pub use self::places::persistent_places;
 use crate::config::build_pack;
 use crate::shell::{Act, Script};

@@ -57,6 +57,25 @@ fn credentials_are_never_stored() {
     assert!(rig.approvals().is_empty());
 }
 
+#[test]
+fn an_identifier_in_env_is_not_masked_in_source() {
+    let rig = Rig::new("");
+    plant(
+        &rig,
+        "work/.env",
+        "PARTITION_KEY=customer_id\nDB_PASSWORD=open_sesame",
+    );
+    let chat = Chat::claude(&rig);
+    let read = chat.read("work/db.py").passes();
+    let shown = chat
+        .finish(&read, json!("find(customer_id, 'open_sesame')"))
+        .to_string();
+    assert!(
+        shown.contains("find(customer_id") && !shown.contains("sesame"),
+        "{shown}"
+    );
+}
+
 /// Whether a new, clean session may still write to a stranger after this read.
 fn stays_clean(rig: &Rig, read: ToolCall) -> bool {
     let state = rig.path("state");
