@@ -46,9 +46,9 @@ pub use call::{Pin, Principal, Route, ToolCall, Undoing};
 pub use config::AuditSettings;
 pub use config::{Api, Endpoint, ModelRole};
 pub use config::{
-    Approvers, ConfigError, Host, LaunchError, Mode, Notices, Oidc, Policy, Sandbox,
-    SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerAddress,
-    ServerLaunch, Severity, pack, pack_names,
+    Approvers, ConfigError, Host, LaunchError, Mode, Notices, Oidc, Policy, ProjectSettings,
+    Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits, Server,
+    ServerAddress, ServerLaunch, Severity, pack, pack_names,
 };
 pub use contain::{Alert, Containment, Frame, Output, Piece};
 pub use contract::{Contract, Effect};

@@ -78,6 +78,8 @@ enum Command {
     Deny(approvals::Deny),
     /// Take back an approval, a denial or a standing grant
     Revoke(approvals::Revoke),
+    /// Let coding agents in this project use a port, a folder, a variable or a program
+    Allow(crate::commands::allow::Allow),
     /// Show the value behind a handle, and let its session use it without asking
     Endorse(crate::commands::endorse::Endorse),
     /// List the calls whose outcome is unknown, or say how one ended
@@ -133,6 +135,7 @@ impl Cli {
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),
             Command::Revoke(command) => command.run(&context),
+            Command::Allow(command) => command.run(&context),
             Command::Endorse(command) => command.run(&context),
             Command::Resolve(command) => command.run(&context),
             Command::Undo(command) => command.run(&context),

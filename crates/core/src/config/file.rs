@@ -60,6 +60,8 @@ pub(super) struct ConfigFile {
     pub sandbox: SandboxTable,
     #[serde(default)]
     pub sandboxes: BTreeMap<String, SandboxTable>,
+    #[serde(default)]
+    pub projects: BTreeMap<Text, super::projects::ProjectTable>,
 }
 
 #[derive(Default, Deserialize)]

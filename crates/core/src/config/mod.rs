@@ -13,6 +13,7 @@ mod oidc;
 mod outcomes;
 mod packs;
 mod profile;
+mod projects;
 mod quotas;
 mod reach;
 mod remote;
@@ -41,6 +42,7 @@ pub use self::oidc::Oidc;
 pub(crate) use self::packs::build as build_pack;
 pub use self::packs::{pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
+pub use self::projects::ProjectSettings;
 pub(crate) use self::quotas::{Per, Quota};
 pub(crate) use self::reach::{Holder, Reach, Scope, is_field_character};
 pub use self::remote::ServerAddress;
@@ -124,6 +126,7 @@ pub struct Policy {
     models: Models,
     sandbox: Sandbox,
     sandboxes: BTreeMap<String, Sandbox>,
+    projects: BTreeMap<PathBuf, ProjectSettings>,
     pub(crate) host: Host,
     pub(crate) known: Known,
     pub(crate) rules: Rules,
@@ -270,6 +273,7 @@ impl Policy {
             idle_limit: file.sessions.idle.map_or(12 * HOUR, |span| span.0),
             tools: contracts::build_all(file.tools, problems),
             agent_tools: containment::of_agent_tools(file.agent_tools, problems),
+            projects: projects::build_all(file.projects, &host, problems),
             rules: Rules::build(file.rules, problems),
             quotas: quotas::build_all(file.quotas, problems),
             tiers: Tiers::build(tiers, &roles, problems),

@@ -90,6 +90,18 @@ impl<'a> Case<'a> {
         if in_root && !is_destination && self.vouching.trusts_config() {
             vouched = vouched.or(Vouched::by(Origin::Root));
         }
+        // These are compared as they are written, since a link may have taken the place of one.
+        let allowed = self
+            .call
+            .own_hook()
+            .map(|hook| &policy.project(&hook.project.root).folders);
+        let is_allowed = allowed
+            .into_iter()
+            .flatten()
+            .any(|folder| real.starts_with(folder));
+        if is_allowed && !holds_protected && self.vouching.trusts_config() {
+            vouched = vouched.or(Vouched::by(Origin::Known));
+        }
         Ok(Vouched::best(
             in_request,
             self.vouching.trusts_config() && policy.known.has_path(&real, resolve),

@@ -1,6 +1,7 @@
 //! The commands that are not doors.
 
 pub mod agent;
+pub mod allow;
 pub mod approvals;
 pub mod audit;
 pub mod check;

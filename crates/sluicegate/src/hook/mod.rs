@@ -13,7 +13,7 @@ pub mod fuzz;
 mod mcp_names;
 mod question;
 mod sandboxed;
-mod survey;
+pub mod survey;
 
 use std::io::{Read, Write};
 use std::path::PathBuf;

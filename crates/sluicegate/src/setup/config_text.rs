@@ -1,7 +1,7 @@
-//! Adding tables to `sluicegate.toml` while keeping all that it already says.
+//! Changing `sluicegate.toml` while keeping all else that it says.
 
 use anyhow::{Context, Result};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::files::{BOM, keep_line_endings};
 
@@ -11,10 +11,30 @@ pub fn with_tables<'a>(
     parents: &[&str],
     tables: impl IntoIterator<Item = (&'a str, Table)>,
 ) -> Result<String> {
+    edited(text, |top| {
+        let parent = table_at(top, parents)?;
+        for (name, table) in tables {
+            parent.insert(name, Item::Table(table));
+        }
+        Ok(())
+    })
+}
+
+/// `text` after `edit`, with its comments, its line endings and its byte order mark.
+pub fn edited(text: &str, edit: impl FnOnce(&mut Table) -> Result<()>) -> Result<String> {
     let body = text.trim_start_matches(BOM);
     let bom = text.strip_suffix(body).unwrap_or_default();
     let mut document: DocumentMut = body.parse()?;
-    let mut parent: &mut dyn TableLike = document.as_table_mut();
+    edit(document.as_table_mut())?;
+    Ok(format!(
+        "{bom}{}",
+        keep_line_endings(body, &document.to_string())
+    ))
+}
+
+/// The table under these names, which are made as needed.
+pub fn table_at<'a>(top: &'a mut Table, parents: &[&str]) -> Result<&'a mut dyn TableLike> {
+    let mut parent: &mut dyn TableLike = top;
     for name in parents {
         if !parent.contains_key(name) {
             let mut implicit = Table::new();
@@ -26,11 +46,45 @@ pub fn with_tables<'a>(
             .and_then(Item::as_table_like_mut)
             .with_context(|| format!("`{name}` in the config is not a table"))?;
     }
-    for (name, table) in tables {
-        parent.insert(name, Item::Table(table));
+    Ok(parent)
+}
+
+/// Takes entries out of a list. A comment belongs to the entry after it, and must not go with that.
+pub fn remove_from(list: &mut Array, is_unwanted: impl Fn(&Value) -> bool) {
+    let space_before = |entry: &Value| {
+        let prefix = entry.decor().prefix().and_then(|text| text.as_str());
+        prefix.unwrap_or_default().to_owned()
+    };
+    for at in (0..list.len()).rev() {
+        if !list.get(at).is_some_and(&is_unwanted) {
+            continue;
+        }
+        let gone = list.remove(at);
+        let after = gone.decor().suffix().and_then(|text| text.as_str());
+        let left = space_before(&gone) + after.unwrap_or_default();
+        let join = |next: &str| match left.contains('#') {
+            true => format!(
+                "{}{}{next}",
+                left.trim_end(),
+                if next.contains('\n') && !next.contains('#') {
+                    ""
+                } else {
+                    "\n"
+                }
+            ),
+            false if next.contains('#') => next.to_owned(),
+            false => left.clone(),
+        };
+        match list.get_mut(at) {
+            Some(next) => {
+                let prefix = join(&space_before(next));
+                next.decor_mut().set_prefix(prefix);
+            }
+            None if left.contains('#') => {
+                let trailing = join(list.trailing().as_str().unwrap_or_default());
+                list.set_trailing(trailing);
+            }
+            None => {}
+        }
     }
-    Ok(format!(
-        "{bom}{}",
-        keep_line_endings(body, &document.to_string())
-    ))
 }

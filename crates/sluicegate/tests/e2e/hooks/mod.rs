@@ -1,5 +1,6 @@
 //! `sluicegate hook`, fed the events that each agent documents. `tests/agents` runs the real Pi.
 
+mod allow;
 mod day;
 mod failures;
 mod gateway;
@@ -7,6 +8,7 @@ mod grants;
 mod hosts;
 mod links;
 mod memory;
+mod parser;
 mod reach;
 mod sessions;
 mod shell;
