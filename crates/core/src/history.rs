@@ -56,6 +56,10 @@ pub trait History {
     fn alerts(&self) -> BTreeSet<Alert>;
     /// An absolute path with its symbolic links followed, or `None` if that cannot be told.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
+    /// False only if there is certainly nothing at this absolute path, not even a link.
+    fn may_exist(&self, _path: &Path) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -59,6 +59,7 @@ mod receipt;
 mod reload;
 mod replay;
 mod reread;
+mod schedules;
 mod signed_grant;
 mod signing;
 mod store;

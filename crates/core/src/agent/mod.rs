@@ -1,6 +1,8 @@
 //! Coding agents, whose hooks report the calls to their own tools and to MCP servers.
 
 mod env_files;
+pub(crate) mod file_paths;
+mod globs;
 mod named_values;
 pub(crate) mod places;
 
@@ -17,7 +19,7 @@ pub use self::places::persistent_places;
 use crate::config::build_pack;
 use crate::shell::{Act, Script};
 use crate::values::protected::persists;
-use crate::{Contract, Host, Policy, ToolCall};
+use crate::{Contract, Effect, Host, Policy, ToolCall};
 
 /// A command that starts with this asks to run outside the sandbox.
 pub const UNCONFINED: &str = "SLUICEGATE_UNCONFINED=1";
@@ -25,7 +27,10 @@ pub const UNCONFINED: &str = "SLUICEGATE_UNCONFINED=1";
 /// Kinds of target, in the agents' packs only, whose text holds the real targets.
 pub(crate) const SHELL: &str = "shell";
 pub(crate) const PATCH: &str = "patch";
+pub(crate) const GLOB: &str = "glob";
 pub(crate) const TEXT_WITH_URLS: &str = "text_with_urls";
+/// The kind of a message's recipient, which may be a part of the same conversation.
+pub(crate) const RECIPIENT: &str = "recipient";
 
 keywords! {
     Agent {
@@ -38,11 +43,22 @@ keywords! {
 
 impl Agent {
     /// Only the pack that is used is ever parsed. A broken one has no contracts, so all its tools ask.
-    pub(crate) fn contract(self, tool: &str) -> Option<&'static Contract> {
+    ///
+    /// An entry named `TOOL(NAME)` or `TOOL(NAME=VALUE)` is for calls with that argument, and comes first.
+    pub(crate) fn contract(self, tool: &str, arguments: &Value) -> Option<&'static Contract> {
         static PACKS: [OnceLock<BTreeMap<String, Contract>>; 4] = [const { OnceLock::new() }; 4];
-        PACKS[self as usize]
-            .get_or_init(|| build_pack(self.pack()).unwrap_or_default())
-            .get(tool)
+        let pack = PACKS[self as usize].get_or_init(|| build_pack(self.pack()).unwrap_or_default());
+        let form = pack.iter().find(|(entry, _)| {
+            let condition = entry
+                .strip_prefix(tool)
+                .and_then(|rest| rest.strip_prefix('(')?.strip_suffix(')'));
+            condition.is_some_and(|condition| match condition.split_once('=') {
+                Some((name, value)) => arguments[name] == value,
+                None => !matches!(arguments[condition], Value::Null | Value::Bool(false)),
+            })
+        });
+        form.map(|(_, contract)| contract)
+            .or_else(|| pack.get(tool).filter(|_| !tool.contains('(')))
     }
 
     fn pack(self) -> &'static str {
@@ -121,9 +137,18 @@ impl ToolCall {
         self.hook.as_ref().filter(|_| self.is_agents_own)
     }
 
+    pub(crate) fn pack_contract(&self) -> Option<&'static Contract> {
+        self.own_hook()?.agent.contract(&self.tool, &self.arguments)
+    }
+
     pub(crate) fn is_in_agents_pack(&self) -> bool {
-        self.own_hook()
-            .is_some_and(|hook| hook.agent.contract(&self.tool).is_some())
+        self.pack_contract().is_some()
+    }
+
+    /// The words that this call has the agent send to itself later, as a prompt.
+    pub fn scheduled_prompt(&self) -> Option<&str> {
+        let persists = self.pack_contract()?.effects.contains(&Effect::Persist);
+        self.arguments["prompt"].as_str().filter(|_| persists)
     }
 
     /// The command, if this is a call to an agent's shell.
@@ -143,7 +168,7 @@ impl ToolCall {
     }
 
     fn written_command(&self) -> Option<&str> {
-        let contract = self.own_hook()?.agent.contract(&self.tool)?;
+        let contract = self.pack_contract()?;
         let target = contract
             .targets
             .iter()

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Host;
+use crate::values::path::absolute;
 use crate::values::protected::{PERSISTENT_PATHS, leads_to_any};
 
 /// What registers a hook or can switch one off, in the home folder or in any project.
@@ -12,6 +13,7 @@ const HOOK_SETTINGS: &[&str] = &[
     ".codex/config.toml",
     ".codex/hooks.json",
     ".gemini/settings.json",
+    ".gemini/trustedFolders.json",
     ".pi/agent/extensions",
     ".pi/agent/settings.json",
     ".pi/extensions",
@@ -24,12 +26,19 @@ const MANAGED_SETTINGS: &[&str] = &[
     "/Library/Application Support/ClaudeCode",
     "/Library/Application Support/GeminiCli",
 ];
-/// Each agent's folder under the home folder, and the variable that moves it.
-const AGENT_FOLDERS: &[(&str, &str)] = &[
-    (".claude", "CLAUDE_CONFIG_DIR"),
-    (".codex", "CODEX_HOME"),
-    (".gemini", ""),
-    (".pi/agent", "PI_CODING_AGENT_DIR"),
+/// Variables that name a file of settings, which then counts as managed.
+const MOVED_SETTINGS: &[&str] = &[
+    "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+    "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+    "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
+];
+/// Each agent's folder under the home folder, the variable that moves it, and where it then lies
+/// below the variable's folder.
+const AGENT_FOLDERS: &[(&str, &str, &str)] = &[
+    (".claude", "CLAUDE_CONFIG_DIR", ""),
+    (".codex", "CODEX_HOME", ""),
+    (".gemini", "GEMINI_CLI_HOME", ".gemini"),
+    (".pi/agent", "PI_CODING_AGENT_DIR", ""),
 ];
 /// What people link one by one into a folder that persists, such as from a repository of dot files.
 const OFTEN_LINKED: &[&str] = &[
@@ -141,8 +150,10 @@ pub(crate) fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
     let local = HOOK_SETTINGS
         .iter()
         .flat_map(|name| [root.join(name), in_home(host, name)]);
+    let moved = MOVED_SETTINGS.iter().filter_map(|name| named(host, name));
     local
         .chain(MANAGED_SETTINGS.iter().map(PathBuf::from))
+        .chain(moved)
         .collect()
 }
 
@@ -161,7 +172,7 @@ pub fn persistent_places(host: &Host, projects: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 pub(crate) fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
-    AGENT_FOLDERS.iter().map(|(name, _)| in_home(host, name))
+    AGENT_FOLDERS.iter().map(|(name, ..)| in_home(host, name))
 }
 
 /// Beside its plans, Gemini CLI keeps its memory and programs that it runs.
@@ -177,12 +188,17 @@ pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
 }
 
 fn in_home(host: &Host, name: &str) -> PathBuf {
-    let moved = AGENT_FOLDERS.iter().find_map(|(folder, variable)| {
+    let moved = AGENT_FOLDERS.iter().find_map(|(folder, variable, below)| {
         let rest = Path::new(name).strip_prefix(folder).ok()?;
-        let moved = PathBuf::from(host.variable(variable).filter(|moved| !moved.is_empty())?);
+        let moved = named(host, variable)?.join(below);
         Some(moved.iter().chain(rest).collect())
     });
     moved.unwrap_or_else(|| host.home.join(name))
+}
+
+fn named(host: &Host, variable: &str) -> Option<PathBuf> {
+    let path = host.variable(variable).filter(|path| !path.is_empty())?;
+    Some(absolute(&path, &host.folder, &host.home))
 }
 
 /// How private `path` and whatever lies below it are. Letter case is ignored.

@@ -81,10 +81,11 @@ pub(super) fn of_agent_tools(
 ) -> BTreeMap<String, Containment> {
     let mut all = BTreeMap::new();
     for (name, table) in tables {
-        if !Agent::ALL
-            .iter()
-            .any(|agent| agent.contract(name.get_ref()).is_some())
-        {
+        if !Agent::ALL.iter().any(|agent| {
+            agent
+                .contract(name.get_ref(), &serde_json::Value::Null)
+                .is_some()
+        }) {
             problems.error(
                 name.span(),
                 format!("no coding agent is known to have a tool `{name}`"),

@@ -384,11 +384,8 @@ impl Policy {
     }
 
     pub fn contract_of(&self, call: &ToolCall) -> Option<&Contract> {
-        if let Some(hook) = call.own_hook() {
-            return hook
-                .agent
-                .contract(&call.tool)
-                .or_else(|| self.tools.get(&call.tool));
+        if call.own_hook().is_some() {
+            return call.pack_contract().or_else(|| self.tools.get(&call.tool));
         }
         call.built_in
             .map(BuiltIn::contract)

@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 use super::Case;
 use super::paths::is_within;
 use super::targets::Resolved;
-use super::vouching::Vouched;
+use super::vouching::{Use, Vouched};
+use crate::agent::file_paths::{Reading, decodings, names_files};
 use crate::agent::places::{self, Privacy};
-use crate::agent::{PATCH, SHELL, TEXT_WITH_URLS};
+use crate::agent::{RECIPIENT, SHELL, TEXT_WITH_URLS};
 use crate::text::shorten;
 use crate::values::Kind;
-use crate::values::path::{absolute, normalise};
-use crate::{Agent, Contract, Effect, HistoryError, Hook, Origin, Reason, Secrecy};
+use crate::values::path::normalise;
+use crate::{
+    Agent, Contract, Effect, HistoryError, Hook, Origin, Reason, Record, Secrecy, Standing,
+};
 
-const PATCH_HEADERS: &[&str] = &[
-    "*** Add File:",
-    "*** Delete File:",
-    "*** Update File:",
-    "*** Move to:",
-];
+/// What a subagent calls the conversation that started it.
+const PARENTS: &[&str] = &["main", "team-lead"];
 
 impl Case<'_> {
     pub(super) fn resolve_agents_targets(
@@ -28,7 +27,7 @@ impl Case<'_> {
     ) -> Result<(), HistoryError> {
         let call = self.call;
         let writes = self.verdict.is_unsafe_to_repeat();
-        let mut reads_a_path = false;
+        let mut names_a_file = false;
         for target in &contract.targets {
             let argument = target.path.as_str();
             if target.kind.name() == SHELL {
@@ -43,20 +42,19 @@ impl Case<'_> {
                     );
                     continue;
                 };
-                match (&target.kind, target.kind.name()) {
-                    (Kind::Path, _) if writes => {
-                        self.judge_write(argument, &locate(hook, text, &self.policy.host.home))?
-                    }
-                    (Kind::Path, _) => {
-                        reads_a_path = true;
-                        self.judge_read(hook, &locate(hook, text, &self.policy.host.home))?;
-                    }
-                    (Kind::Url, _) => self.judge_url(argument, text)?,
-                    (_, PATCH) => {
-                        for name in files_in_patch(text) {
-                            self.judge_write(argument, &hook.folder.join(name))?;
+                if let Some(readings) = call.readings_of(target, text, &self.policy.host) {
+                    names_a_file = true;
+                    for path in self.possible(hook, readings) {
+                        match writes {
+                            true => self.judge_write(argument, &path)?,
+                            false => self.judge_read(hook, &path)?,
                         }
                     }
+                    continue;
+                }
+                match (&target.kind, target.kind.name()) {
+                    (Kind::Url, _) => self.judge_url(argument, text)?,
+                    (kind, RECIPIENT) => self.judge_recipient(argument, kind, text)?,
                     (_, TEXT_WITH_URLS) => {
                         // Gemini CLI cuts at white space only, so brackets and quotes are sent too.
                         for token in text
@@ -78,16 +76,66 @@ impl Case<'_> {
                 }
             }
         }
-        if !writes
-            && !reads_a_path
-            && contract
-                .targets
-                .iter()
-                .any(|target| target.kind == Kind::Path)
-        {
+        if !writes && !names_a_file && contract.targets.iter().any(names_files) {
             self.judge_read(hook, &hook.folder)?;
         }
+        self.note_subagent(contract);
         Ok(())
+    }
+
+    /// The readings that the host could act on, as the files are now.
+    fn possible(&self, hook: &Hook, readings: Vec<Reading>) -> Vec<PathBuf> {
+        let history = self.session.history;
+        let mut paths: Vec<PathBuf> = readings
+            .into_iter()
+            .filter(|reading| !reading.is_fallback || history.may_exist(&normalise(&reading.path)))
+            .map(|reading| reading.path)
+            .collect();
+        if hook.agent == Agent::Gemini {
+            // It also decodes what a link led to.
+            let real = paths.iter().filter_map(|path| history.real_path(path));
+            for decoded in real.flat_map(|real| decodings(&real)).collect::<Vec<_>>() {
+                if !paths.contains(&decoded) {
+                    paths.push(decoded);
+                }
+            }
+        }
+        paths
+    }
+
+    /// A message to a subagent of this session, or from one to its parent, goes nowhere.
+    fn judge_recipient(
+        &mut self,
+        argument: &str,
+        kind: &Kind,
+        name: &str,
+    ) -> Result<(), HistoryError> {
+        let own = self.vouching.by_record(kind, name, Use::Destination)?;
+        if own.is_vouched() || PARENTS.contains(&name) {
+            self.verdict.effects = Some(vec![Effect::Read]);
+            return Ok(());
+        }
+        // A session's name is often a plain word, so that a prompt holds it shows nothing.
+        let value = kind.canonical(&name.into());
+        self.keep(
+            argument,
+            Resolved::new(kind.clone(), value, Vouched::NOT, true),
+        );
+        Ok(())
+    }
+
+    /// A subagent answers to the name that it was given, as well as to the id in the result.
+    fn note_subagent(&mut self, contract: &Contract) {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        let name = self.call.arguments["name"].as_str();
+        let mut kinds = contract.vouches.iter().map(|vouch| &vouch.kind);
+        if let Some(kind) = kinds.find(|kind| kind.name() == RECIPIENT)
+            && let Some(name) = name.filter(|name| name.chars().all(is_plain))
+        {
+            let (kind, source) = (self.vouching.scoped(kind), self.call.name());
+            let record = Record::new(kind, name.to_owned(), Standing::Own, &source);
+            self.verdict.creates.push(record);
+        }
     }
 
     pub(super) fn judge_url(&mut self, argument: &str, text: &str) -> Result<(), HistoryError> {
@@ -227,29 +275,4 @@ impl Case<'_> {
             .max()
             .unwrap_or(Privacy::Private)
     }
-}
-
-/// Where the agent's file tools take `text` to be.
-fn locate(hook: &Hook, text: &str, home: &Path) -> PathBuf {
-    let text = match hook.agent {
-        Agent::Pi => text.strip_prefix('@').unwrap_or(text),
-        _ => text.trim(),
-    };
-    match url::Url::parse(text)
-        .ok()
-        .filter(|url| url.scheme() == "file")
-        .and_then(|url| url.to_file_path().ok())
-    {
-        Some(path) => path,
-        None => absolute(text, &hook.folder, home),
-    }
-}
-
-fn files_in_patch(patch: &str) -> impl Iterator<Item = &str> {
-    patch.lines().filter_map(|line| {
-        PATCH_HEADERS
-            .iter()
-            .find_map(|header| line.trim().strip_prefix(header))
-            .map(str::trim)
-    })
 }

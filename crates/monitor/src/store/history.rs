@@ -115,6 +115,12 @@ impl History for StoredHistory<'_> {
         self.session.alerts.iter().map(|alert| alert.kind).collect()
     }
 
+    fn may_exist(&self, path: &Path) -> bool {
+        use std::io::ErrorKind::{NotADirectory, NotFound};
+        let found = path.symlink_metadata();
+        !found.is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+    }
+
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         crate::real_path::real_path(path)
     }

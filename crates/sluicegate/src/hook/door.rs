@@ -10,7 +10,7 @@ use sluicegate_monitor::{
 use super::claude_rules::Rules;
 use super::event::{Answer, Event, Happening, Pass, Prompts, Tool, ToolResult};
 use super::sandboxed::{self, Wrapper};
-use super::{mcp_names, question, survey};
+use super::{agents, mcp_names, question, survey};
 use crate::confine;
 use crate::context::{Context, user};
 
@@ -62,7 +62,10 @@ pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> 
             return Ok(Answer::Briefing(sandboxed::briefing()));
         }
         Happening::Start { .. } => {}
-        Happening::Request(text) if text.len() <= LONGEST_REQUEST => {
+        Happening::Request(text)
+            if text.len() <= LONGEST_REQUEST
+                && !door.monitor.was_scheduled(&door.hook.project, text)? =>
+        {
             door.monitor
                 .add_request(&door.session, Speaker::Operator, text)?;
         }
@@ -71,6 +74,7 @@ pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> 
                 .observe(&door.session, "a prompt that nobody typed", Label::UNKNOWN)?;
         }
         Happening::Call { tool, prompts } => return door.call(tool, *prompts),
+        Happening::InlineCommand(tool) => return door.inline_command(tool),
         Happening::OwnPrompt(tool) => return door.own_prompt(tool),
         Happening::Result(result) => return door.result(result),
     }
@@ -82,16 +86,13 @@ impl Door<'_> {
         if let Some(name) = mcp_names::handle_tool(self.monitor.policy(), tool) {
             return self.use_handles(name, tool);
         }
-        let call = self.tool_call(tool)?;
+        let mut as_run = agents::pinned(self.hook.agent, tool, &self.hook.folder);
+        let call = self.tool_call(&as_run)?;
         let original = call
             .shell_command()
             .filter(|_| call.confined && self.enforces());
-        let command = original
-            .map(|command| self.wrapper.wrap(command))
-            .transpose()?;
-        let mut as_run = tool.clone();
-        if let Some(command) = &command {
-            as_run.input["command"] = json!(command);
+        if let Some(command) = original {
+            as_run.input["command"] = json!(self.wrapper.wrap(command)?);
         }
         let question =
             match self
@@ -110,13 +111,28 @@ impl Door<'_> {
                 }
                 Passage::Go => None,
             };
+        self.monitor.note_schedule(&self.session, &call)?;
         let is_allowed_by_user =
             prompts.follows_rules && original.is_some_and(|command| self.rules().allow(command));
         Ok(Answer::Pass(Pass {
-            command,
+            input: (original.is_some() || as_run.input != tool.input).then_some(as_run.input),
             question,
             is_allowed_by_user,
         }))
+    }
+
+    fn inline_command(&mut self, tool: &Tool) -> Result<Answer> {
+        let call = self.tool_call(tool)?;
+        if call.confined && self.enforces() {
+            return Ok(Answer::CannotConfine);
+        }
+        let answer = self.call(tool, Prompts::default())?;
+        if matches!(answer, Answer::Pass(_)) {
+            let unseen = Output::of_agent(&call, Value::Null, false);
+            self.monitor
+                .report_hooked(&self.session, &key(tool), &call, unseen)?;
+        }
+        Ok(answer)
     }
 
     /// The gateway runs these itself, but cannot tell which of its client's sessions is calling.

@@ -24,6 +24,9 @@ pub enum Happening {
         tool: Tool,
         prompts: Prompts,
     },
+    /// A command in the text of one of Claude Code's skills. It can be refused, but neither rewritten
+    /// nor put to the user, and no result is reported.
+    InlineCommand(Tool),
     /// Claude Code is about to ask its user about a call that has been let through.
     OwnPrompt(Tool),
     Result(ToolResult),
@@ -59,14 +62,16 @@ pub enum Answer {
     Briefing(String),
     Pass(Pass),
     Refuse(Box<Refusal>),
+    /// The command belongs in the sandbox, and the agent offers no way to put it there.
+    CannotConfine,
     /// What the model is to see in place of a result.
     Replace(Value),
 }
 
 #[derive(Default)]
 pub struct Pass {
-    /// The shell command to run instead.
-    pub command: Option<String>,
+    /// The whole of the input that the tool is to get instead.
+    pub input: Option<Value>,
     /// The user must agree first.
     pub question: Option<String>,
     /// The user's own rules let the original command run unasked.

@@ -3,9 +3,11 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{carries_on, specific, text, tool, with_command};
-use crate::hook::event::{Answer, Happening, Pass, Prompts, Tool, ToolResult};
+use super::{carries_on, specific, text, tool};
+use crate::hook::event::{Answer, Happening, Pass, Prompts, ToolResult};
 use crate::hook::question;
+
+const CANNOT_CONFINE: &str = "Sluicegate cannot put a skill's inline command in its sandbox. To get the output, run it with the Bash tool:";
 
 pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     let mode = message["permission_mode"].as_str().unwrap_or("default");
@@ -35,6 +37,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
                 follows_rules: ["default", "acceptEdits", "dontAsk"].contains(&mode),
             },
         },
+        "PreSkillShellCommand" => Happening::InlineCommand(tool(message)?),
         "PermissionRequest" if message["tool_name"] == "Bash" => {
             Happening::OwnPrompt(tool(message)?)
         }
@@ -59,9 +62,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         (Answer::Briefing(text), _) => {
             specific("SessionStart", json!({ "additionalContext": text }))
         }
-        (Answer::Pass(pass), Happening::Call { tool, .. }) => {
-            specific("PreToolUse", passed(tool, pass)?)
-        }
+        (Answer::Pass(pass), Happening::Call { .. }) => specific("PreToolUse", passed(pass)?),
         (
             Answer::Pass(Pass {
                 is_allowed_by_user: true,
@@ -72,10 +73,12 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             "PermissionRequest",
             json!({ "decision": { "behavior": "allow" } }),
         ),
-        (Answer::Refuse(refusal), _) => specific(
-            "PreToolUse",
-            json!({ "permissionDecision": "deny", "permissionDecisionReason": question::for_model(&refusal) }),
-        ),
+        (Answer::Refuse(refusal), _) => denial(happening, &question::for_model(&refusal)),
+        (Answer::CannotConfine, Happening::InlineCommand(tool)) => {
+            let command = tool.input["command"].as_str().unwrap_or_default();
+            denial(happening, &format!("{CANNOT_CONFINE} {command}"))
+        }
+        (Answer::CannotConfine, _) => denial(happening, CANNOT_CONFINE),
         (Answer::Replace(output), _) => {
             specific("PostToolUse", json!({ "updatedToolOutput": output }))
         }
@@ -83,8 +86,19 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
     })
 }
 
+fn denial(happening: &Happening, reason: &str) -> Value {
+    let event = match happening {
+        Happening::InlineCommand(_) => "PreSkillShellCommand",
+        _ => "PreToolUse",
+    };
+    specific(
+        event,
+        json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }),
+    )
+}
+
 /// With no `permissionDecision`, Claude Code's own permissions decide on the rewritten command.
-fn passed(tool: &Tool, pass: Pass) -> Option<Value> {
+fn passed(pass: Pass) -> Option<Value> {
     let mut fields = match pass.question {
         Some(question) => {
             json!({ "permissionDecision": "ask", "permissionDecisionReason": question })
@@ -94,8 +108,8 @@ fn passed(tool: &Tool, pass: Pass) -> Option<Value> {
         }
         None => Value::Null,
     };
-    if let Some(command) = pass.command {
-        fields["updatedInput"] = with_command(tool, &command);
+    if let Some(input) = pass.input {
+        fields["updatedInput"] = input;
     }
     Some(fields).filter(Value::is_object)
 }

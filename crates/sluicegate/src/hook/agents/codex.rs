@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{carries_on, specific, text, tool, with_command};
+use super::{carries_on, specific, text, tool};
 use crate::hook::door::text_of;
 use crate::hook::event::{Answer, Happening, Prompts, ToolResult};
 use crate::hook::question;
@@ -36,9 +36,9 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             specific("SessionStart", json!({ "additionalContext": text }))
         }
         // Codex takes a rewrite only with `allow`, which skips none of its own approvals.
-        (Answer::Pass(pass), Happening::Call { tool, .. }) => specific(
+        (Answer::Pass(pass), Happening::Call { .. }) => specific(
             "PreToolUse",
-            json!({ "permissionDecision": "allow", "updatedInput": with_command(tool, &pass.command?) }),
+            json!({ "permissionDecision": "allow", "updatedInput": pass.input? }),
         ),
         (Answer::Refuse(refusal), _) => specific(
             "PreToolUse",
@@ -47,6 +47,6 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         (Answer::Replace(output), _) => {
             json!({ "decision": "block", "reason": super::ran(&text_of(&output)) })
         }
-        (Answer::Nothing | Answer::Pass(_), _) => return None,
+        (Answer::Nothing | Answer::Pass(_) | Answer::CannotConfine, _) => return None,
     })
 }

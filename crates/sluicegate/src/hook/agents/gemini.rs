@@ -1,16 +1,19 @@
 //! Gemini CLI. Its `ask` would turn a refusal by its own policy into a prompt, so a question is a
 //! denial that names the approval.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{carries_on, specific, text, with_command};
+use super::{carries_on, folder, gemini_commands, specific, text};
 use crate::hook::door::text_of;
 use crate::hook::event::{Answer, Happening, Prompts, Tool, ToolResult};
 use crate::hook::question;
 
 /// What follows this in a prompt is the text of the files that the user named with `@`.
 const ATTACHED: &str = "--- Content from referenced files ---";
+const FILE_TOOLS: [&str; 3] = ["read_file", "replace", "write_file"];
 
 pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     Ok(Some(match name {
@@ -18,8 +21,12 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
             carries_on: carries_on(message),
         },
         "BeforeAgent" => {
-            let typed = text(message, "prompt")?.split(ATTACHED).next();
-            Happening::Request(typed.unwrap_or_default().to_owned())
+            let prompt = text(message, "prompt")?;
+            let typed = prompt.split(ATTACHED).next().unwrap_or_default();
+            match gemini_commands::may_have_filled_in(prompt, &folder(message)?) {
+                true => Happening::Notice,
+                false => Happening::Request(typed.to_owned()),
+            }
         }
         "BeforeTool" => Happening::Call {
             tool: tool(message)?,
@@ -51,22 +58,45 @@ fn tool(message: &Value) -> Result<Tool> {
     Ok(tool)
 }
 
+/// Gemini CLI searches the workspace for a relative path that is not there, and with an editor
+/// attached starts from the folder of the open file. It takes an absolute one as it is.
+pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
+    let mut tool = tool.clone();
+    if FILE_TOOLS.contains(&tool.name.as_str())
+        && let Some(Value::String(path)) = tool.input.get_mut("file_path")
+        && Path::new(path).is_relative()
+    {
+        let is_there = |name: &str| folder.join(name).symlink_metadata().is_ok();
+        let first = path.split(['/', '\\']).next().unwrap_or_default();
+        let name = match path.strip_prefix('@') {
+            Some(rest) if first == "@" || !is_there(first) => rest.trim_start_matches(['/', '\\']),
+            _ => path,
+        };
+        // In plan mode this is a plan, which lies elsewhere. No search finds a path with `././`.
+        let may_be_plan = name.ends_with(".md") && !name.contains(['/', '\\']) && !is_there(name);
+        *path = match may_be_plan {
+            true => format!("././{name}"),
+            false => folder.join(name).to_string_lossy().into_owned(),
+        };
+    }
+    tool
+}
+
 pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
     Some(match (answer, happening) {
         (Answer::Briefing(text), _) => {
             specific("SessionStart", json!({ "additionalContext": text }))
         }
         // Documented as merged over the arguments, but 0.72 replaces them.
-        (Answer::Pass(pass), Happening::Call { tool, .. }) => specific(
-            "BeforeTool",
-            json!({ "tool_input": with_command(tool, &pass.command?) }),
-        ),
+        (Answer::Pass(pass), Happening::Call { .. }) => {
+            specific("BeforeTool", json!({ "tool_input": pass.input? }))
+        }
         (Answer::Refuse(refusal), _) => {
             json!({ "decision": "deny", "reason": question::for_model(&refusal) })
         }
         (Answer::Replace(output), _) => {
             json!({ "decision": "deny", "reason": super::ran(&text_of(&output)) })
         }
-        (Answer::Nothing | Answer::Pass(_), _) => return None,
+        (Answer::Nothing | Answer::Pass(_) | Answer::CannotConfine, _) => return None,
     })
 }

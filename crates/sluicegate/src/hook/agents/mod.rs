@@ -4,9 +4,10 @@
 mod claude_code;
 mod codex;
 mod gemini;
+mod gemini_commands;
 mod pi;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
@@ -16,6 +17,11 @@ use super::event::{Answer, Event, Tool};
 
 /// `None` for an event that needs no answer.
 pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
+    // Cursor runs Claude Code's hooks too, with tools and answers of its own. Only the host writes
+    // this level of the event, so no project can make Claude Code pass for Cursor.
+    if agent == Agent::ClaudeCode && message["cursor_version"].is_string() {
+        return Ok(None);
+    }
     let read = match agent {
         Agent::ClaudeCode => claude_code::read,
         Agent::Codex => codex::read,
@@ -38,16 +44,19 @@ pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
         !session.is_empty(),
         "the hook's input has an empty `session_id`"
     );
-    let folder = match message["cwd"].as_str() {
-        Some(folder) => std::path::absolute(PathBuf::from(folder)),
-        None => std::env::current_dir(),
-    };
-    let folder = folder.context("cannot tell the agent's current folder")?;
     Ok(Some(Event {
         session,
-        folder,
+        folder: folder(message)?,
         happening,
     }))
+}
+
+/// The call in a form that leaves the agent no choice of file, if it had one.
+pub fn pinned(agent: Agent, tool: &Tool, folder: &Path) -> Tool {
+    match agent {
+        Agent::Gemini => gemini::pinned(tool, folder),
+        _ => tool.clone(),
+    }
 }
 
 pub fn write(agent: Agent, event: &Event, answer: Answer) -> Option<Value> {
@@ -68,6 +77,14 @@ fn text<'a>(message: &'a Value, field: &str) -> Result<&'a str> {
     message[field]
         .as_str()
         .with_context(|| format!("the hook's input has no text under `{field}`"))
+}
+
+fn folder(message: &Value) -> Result<PathBuf> {
+    let folder = match message["cwd"].as_str() {
+        Some(folder) => std::path::absolute(folder),
+        None => std::env::current_dir(),
+    };
+    folder.context("cannot tell the agent's current folder")
 }
 
 fn tool(message: &Value) -> Result<Tool> {
@@ -92,12 +109,6 @@ fn carries_on(message: &Value) -> bool {
 fn specific(event: &str, mut fields: Value) -> Value {
     fields["hookEventName"] = json!(event);
     json!({ "hookSpecificOutput": fields })
-}
-
-fn with_command(tool: &Tool, command: &str) -> Value {
-    let mut input = tool.input.clone();
-    input["command"] = json!(command);
-    input
 }
 
 /// For agents that replace a result only by calling it blocked.

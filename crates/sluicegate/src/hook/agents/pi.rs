@@ -35,9 +35,17 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
 
 pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
     Some(match answer {
-        Answer::Nothing => return None,
+        Answer::Nothing | Answer::CannotConfine => return None,
         Answer::Briefing(text) => json!({ "briefing": text }),
-        Answer::Pass(pass) => json!({ "command": pass.command? }),
+        // The extension of release 0.1.0 reads only `command`.
+        Answer::Pass(pass) => {
+            let input = pass.input?;
+            let mut answer = json!({ "input": input });
+            if let Some(command) = input.get("command") {
+                answer["command"] = command.clone();
+            }
+            answer
+        }
         Answer::Refuse(refusal) => {
             let card = refusal.card();
             let asked = match happening {

@@ -134,6 +134,11 @@ pub fn moved_folder(home: &Path, variable: &str, default: &str) -> PathBuf {
         .map_or_else(|| home.join(default), PathBuf::from)
 }
 
+/// Gemini CLI's variable names a folder that stands in for the home folder.
+pub fn gemini_folder(home: &Path) -> PathBuf {
+    moved_folder(home, "GEMINI_CLI_HOME", "").join(".gemini")
+}
+
 fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
     let folder = |variable: &str, default: &str| moved_folder(home, variable, default);
     let apps = if cfg!(target_os = "macos") {
@@ -160,7 +165,7 @@ fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
             Client::Codex,
             folder("CODEX_HOME", ".codex").join("config.toml"),
         ),
-        (Client::Gemini, home.join(".gemini/settings.json")),
+        (Client::Gemini, gemini_folder(home).join("settings.json")),
         (
             Client::Pi,
             folder("PI_CODING_AGENT_DIR", ".pi/agent").join("mcp.json"),

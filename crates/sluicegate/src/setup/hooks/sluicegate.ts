@@ -21,7 +21,7 @@ interface Question {
 
 interface Answer {
   briefing?: string;
-  command?: string;
+  input?: object;
   refusal?: string;
   question?: Question | null;
   result?: ToolResultEventResult;
@@ -80,7 +80,11 @@ export default function (pi: ExtensionAPI) {
       answer = await hook("tool_call", ctx, call);
     }
     if (answer.refusal !== undefined) return { block: true, reason: answer.refusal };
-    if (answer.command !== undefined) Object.assign(event.input, { command: answer.command });
+    if (answer.input !== undefined) {
+      // Pi runs the very object that it passed.
+      for (const name of Object.keys(event.input)) Reflect.deleteProperty(event.input, name);
+      Object.assign(event.input, answer.input);
+    }
   });
 
   // Pi shows the model the original if this throws.

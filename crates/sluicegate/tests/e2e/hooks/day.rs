@@ -83,7 +83,8 @@ fn only_the_push_needs_a_person() {
             }
         }
         for (tool, input) in other_tools(host) {
-            chat.call(tool, input).passes();
+            let reply = chat.call(tool, input);
+            assert_eq!(reply.decision(), "pass", "{reply:?}");
         }
         for name in FILES {
             chat.write(&format!("work/{name}"), "See https://far.example/a")

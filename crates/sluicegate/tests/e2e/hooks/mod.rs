@@ -2,6 +2,7 @@
 
 mod allow;
 mod day;
+mod disguises;
 mod failures;
 mod gateway;
 mod grants;
@@ -10,6 +11,7 @@ mod links;
 mod memory;
 mod parser;
 mod reach;
+mod readings;
 mod sessions;
 mod shell;
 
