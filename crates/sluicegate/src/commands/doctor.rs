@@ -288,6 +288,14 @@ impl Agent {
         if self.hooks && self.client == Client::Codex {
             say!("    - they run only once you have trusted them, with /hooks in Codex")?;
         }
+        if self.hooks && self.client == Client::Gemini {
+            say!("    - they run only in folders that you have told Gemini CLI to trust")?;
+        }
+        if self.client == Client::Cursor {
+            say!(
+                "    - its own shell and file tools are not guarded, even by Claude Code's hooks"
+            )?;
+        }
         if !unguarded.is_empty() {
             say!(
                 "    - not guarded: {} (run `sluicegate init`)",

@@ -1,6 +1,7 @@
 //! What makes a coding agent call `sluicegate hook`: entries in its settings, or Pi's extension.
 
 mod settings;
+mod switches;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -12,37 +13,21 @@ use serde_json::json;
 pub use self::settings::without_hooks;
 use super::clients::document::Document;
 use super::clients::journal::{Change, Journal};
-use super::clients::{Client, moved_folder};
+use super::clients::{Client, gemini_folder, moved_folder};
 use crate::context::Context;
 
 const EXTENSION: &str = include_str!("sluicegate.ts");
 const PATHS_IN_EXTENSION: &str = r#"{ program: "", config: "", state: "" }"#;
 const MARK_IN_EXTENSION: &str = "`sluicegate hook pi`";
 
-/// Each agent's folder under the home folder, the variable that moves it, and the file to write there.
-const FILES: [(Client, &str, &str, &str); 4] = [
-    (
-        Client::ClaudeCode,
-        ".claude",
-        "CLAUDE_CONFIG_DIR",
-        "settings.json",
-    ),
-    (Client::Codex, ".codex", "CODEX_HOME", "hooks.json"),
-    (Client::Gemini, ".gemini", "", "settings.json"),
-    (
-        Client::Pi,
-        ".pi/agent",
-        "PI_CODING_AGENT_DIR",
-        "extensions/sluicegate.ts",
-    ),
-];
 /// Where else an agent at work in a project finds hooks, or is told to run none.
-const PROJECT_FILES: [(Client, &str); 5] = [
+const PROJECT_FILES: [(Client, &str); 6] = [
     (Client::ClaudeCode, ".claude/settings.json"),
     (Client::ClaudeCode, ".claude/settings.local.json"),
     (Client::Codex, ".codex/hooks.json"),
     (Client::Codex, ".codex/config.toml"),
     (Client::Gemini, ".gemini/settings.json"),
+    (Client::Pi, ".pi/settings.json"),
 ];
 
 /// A coding agent that this user has run, and the file that `init` puts its hooks in.
@@ -58,17 +43,23 @@ pub enum Plan {
 }
 
 pub fn find(home: &Path) -> Vec<Hookable> {
-    let found = FILES
-        .into_iter()
-        .filter_map(|(client, folder, variable, file)| {
-            let folder = moved_folder(home, variable, folder);
-            let has_run = folder.is_dir()
-                || client == Client::ClaudeCode && home.join(".claude.json").is_file();
-            has_run.then(|| Hookable {
-                client,
-                file: folder.join(file),
-            })
-        });
+    let moved = |variable, folder| moved_folder(home, variable, folder);
+    let claude = moved("CLAUDE_CONFIG_DIR", ".claude");
+    let pi = moved("PI_CODING_AGENT_DIR", ".pi/agent");
+    let files = [
+        (Client::ClaudeCode, claude, "settings.json"),
+        (Client::Codex, moved("CODEX_HOME", ".codex"), "hooks.json"),
+        (Client::Gemini, gemini_folder(home), "settings.json"),
+        (Client::Pi, pi, "extensions/sluicegate.ts"),
+    ];
+    let found = files.into_iter().filter_map(|(client, folder, file)| {
+        let has_run =
+            folder.is_dir() || client == Client::ClaudeCode && home.join(".claude.json").is_file();
+        has_run.then(|| Hookable {
+            client,
+            file: folder.join(file),
+        })
+    });
     found.collect()
 }
 
@@ -118,30 +109,14 @@ impl Hookable {
         }
     }
 
-    /// The file that keeps the agent from running the hooks in `folder`, and how it does.
-    pub fn hindrance(&self, folder: &Path) -> Option<(PathBuf, &'static str)> {
-        let takes_only_plain_json = matches!(self.client, Client::ClaudeCode | Client::Codex);
-        if takes_only_plain_json
-            && Document::read(&self.file).is_ok_and(|document| !document.is_plain_json())
-        {
-            let how = "is not plain JSON, so the agent skips all of it; take out any comment or trailing comma";
-            return Some((self.file.clone(), how));
-        }
-        let switches = self.layers(folder).filter_map(|(file, document)| {
-            Some((file, settings::runs_hooks(self.client, &document)?))
-        });
-        switches
-            .last()
-            .filter(|(_, is_on)| !is_on)
-            .map(|(file, _)| (file, "switches hooks off"))
-    }
-
     /// The settings that can be read. Later ones override earlier ones.
     fn layers(&self, folder: &Path) -> impl Iterator<Item = (PathBuf, Document)> {
         let mut files = vec![self.file.clone()];
-        files.extend(
-            (self.client == Client::Codex).then(|| self.file.with_file_name("config.toml")),
-        );
+        files.extend(match self.client {
+            Client::Codex => Some(self.file.with_file_name("config.toml")),
+            Client::Pi => (self.file.parent()).map(|it| it.with_file_name("settings.json")),
+            _ => None,
+        });
         let local = PROJECT_FILES
             .iter()
             .filter(|(client, _)| *client == self.client);

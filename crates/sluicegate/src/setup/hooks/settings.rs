@@ -20,6 +20,7 @@ fn events(client: Client) -> &'static [&'static str] {
             "PermissionRequest",
             "PostToolUse",
             "PostToolUseFailure",
+            "PreSkillShellCommand",
             "SessionStart",
             "UserPromptSubmit",
         ],
@@ -55,7 +56,12 @@ pub fn with_hooks(client: Client, document: &Document, command: &str) -> Result<
     } else {
         TIMEOUT_SECONDS
     };
-    let group = json!({ HOOKS: [{ "type": "command", "command": command, "timeout": timeout }] });
+    let mut handler = json!({ "type": "command", "command": command, "timeout": timeout });
+    // Otherwise the tool runs if the hook's shell is killed or runs out of time.
+    if client != Client::Gemini {
+        handler["onFailure"] = json!("block");
+    }
+    let group = json!({ HOOKS: [handler] });
     let at = vec![HOOKS.to_owned()];
     let mut edits = Vec::new();
     if document.get(&at).is_none() {
@@ -116,20 +122,6 @@ pub fn has_hooks(client: Client, document: &Document) -> bool {
     has_ours(client, document.get(&path_of(events(client)[0])))
 }
 
-/// `None` if the file does not say.
-pub fn runs_hooks(client: Client, document: &Document) -> Option<bool> {
-    let flag = |path: &str| {
-        document
-            .get(&path.split('.').map(str::to_owned).collect::<Vec<_>>())?
-            .as_bool()
-    };
-    match client {
-        Client::ClaudeCode => flag("disableAllHooks").map(|is_off| !is_off),
-        Client::Codex => flag("features.hooks"),
-        _ => flag("hooksConfig.enabled"),
-    }
-}
-
 fn path_of(event: &str) -> Vec<String> {
     vec![HOOKS.to_owned(), event.to_owned()]
 }
@@ -149,10 +141,11 @@ fn has_ours(client: Client, list: Option<&Value>) -> bool {
 }
 
 fn is_ours(client: Client, handler: &Value) -> bool {
-    let command = handler["command"]
-        .as_str()
-        .unwrap_or_default()
-        .to_lowercase();
+    runs_our_hook(client, handler["command"].as_str().unwrap_or_default())
+}
+
+pub fn runs_our_hook(client: Client, command: &str) -> bool {
+    let command = command.to_lowercase();
     command.contains("sluicegate") && command.contains(&format!(" hook {}", client.id()))
 }
 

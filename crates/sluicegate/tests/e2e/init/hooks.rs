@@ -165,3 +165,121 @@ fn hooks_in_a_file_that_its_agent_would_skip_do_not_count() {
     }
     assert_eq!(hooked(&home), 4);
 }
+
+#[test]
+fn the_entries_of_the_first_release_are_upgraded_and_undone() {
+    for upgrades in [false, true] {
+        let home = with_all_agents();
+        home.rig.ok(&["init", "--yes"]);
+        let current = FILES.map(|file| home.read(file));
+        for file in &FILES[..2] {
+            let mut settings = home.parsed(file);
+            let events = settings["hooks"].as_object_mut().unwrap();
+            events.remove("PreSkillShellCommand");
+            for groups in events.values_mut() {
+                let handler = groups[0]["hooks"][0].as_object_mut().unwrap();
+                assert_eq!(handler.remove("onFailure"), Some(json!("block")));
+            }
+            home.write(file, &settings.to_string());
+        }
+        assert_eq!(hooked(&home), 4);
+        assert!(home.rig.ok(&["doctor"]).contains("run `sluicegate init`"));
+        if upgrades {
+            home.rig.ok(&["init", "--yes"]);
+            let wanted: Value = serde_json::from_str(&current[0]).unwrap();
+            assert_eq!(home.parsed(CLAUDE), wanted);
+        }
+        home.rig.ok(&["init", "--undo"]);
+        for file in FILES {
+            let left = fs::read_to_string(home.rig.path(file)).unwrap_or_default();
+            assert!(!left.contains("sluicegate"), "{left}");
+        }
+    }
+}
+
+#[test]
+fn doctor_finds_each_way_to_switch_the_hooks_off() {
+    let home = with_all_agents();
+    home.rig.ok(&["init", "--yes"]);
+    let here = home.rig.command(&[]).get_current_dir().unwrap().to_owned();
+    let ours = home.parsed(FILES[2])["hooks"]["BeforeTool"][0]["hooks"][0]["command"].take();
+    let gemini = |disabled: &Value| {
+        let mut settings = home.parsed(FILES[2]);
+        settings["hooksConfig"] = json!({ "disabled": [disabled] });
+        settings.to_string()
+    };
+    let codex = |group: u8| {
+        let file = home.rig.path(FILES[1]);
+        let key = format!("{}:pre_tool_use:{group}:0", file.display());
+        format!("[hooks.state.'{key}']\nenabled = false")
+    };
+    let pi = |entry: &str| json!({ "extensions": [entry] }).to_string();
+    let trust = |level: &str| json!({ here.to_str().unwrap(): level }).to_string();
+    for (file, off, on) in [
+        (FILES[2], gemini(&ours), gemini(&json!("format"))),
+        (".codex/config.toml", codex(0), codex(1)),
+        (
+            ".pi/agent/settings.json",
+            pi("-extensions/sluicegate.ts"),
+            pi("!other*"),
+        ),
+        (
+            ".gemini/trustedFolders.json",
+            trust("DO_NOT_TRUST"),
+            trust("TRUST_FOLDER"),
+        ),
+    ] {
+        home.write(file, &off);
+        assert_eq!(hooked(&home), 3, "{off}");
+        assert!(home.rig.ok(&["doctor"]).contains(file));
+        home.write(file, &on);
+        assert_eq!(hooked(&home), 4, "{on}");
+    }
+    home.write("system.json", r#"{"hooksConfig": {"enabled": false}}"#);
+    for (name, value) in [
+        (
+            "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+            home.rig.path("system.json"),
+        ),
+        ("CLAUDE_CODE_SIMPLE", "1".into()),
+    ] {
+        let output = home.rig.command(&["doctor"]).env(name, value).output();
+        let report = said(&output.unwrap());
+        assert_eq!(report.matches("hooks installed").count(), 3, "{report}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn init_doctor_and_the_guard_follow_geminis_home() {
+    let home = with_all_agents();
+    home.rig.ok(&["init", "--yes"]);
+    home.write("moved/.gemini/settings.json", "{}");
+    let moved = |args: &[&str]| {
+        let mut command = home.rig.command(args);
+        command.env("GEMINI_CLI_HOME", home.rig.path("moved"));
+        command
+    };
+    let report = || said(&moved(&["doctor"]).output().unwrap());
+    assert!(report().contains("Gemini CLI: no hooks"));
+    assert!(moved(&["init", "--yes"]).output().unwrap().status.success());
+    assert!(report().contains("Gemini CLI: hooks installed"));
+
+    // Only the variable tells that this file, with its harmless name, is the settings.
+    let (settings, real) = (
+        home.rig.path("moved/.gemini/settings.json"),
+        home.rig.path("work/a.json"),
+    );
+    fs::create_dir_all(home.rig.path("work")).unwrap();
+    fs::rename(&settings, &real).unwrap();
+    std::os::unix::fs::symlink(&real, &settings).unwrap();
+    let write = |file| {
+        let call = json!({"hook_event_name": "BeforeTool", "session_id": "a", "cwd": home.rig.path("work"), "tool_name": "write_file", "tool_input": {"file_path": home.rig.path(file)}});
+        said(&crate::hooks::feed(
+            &mut moved(&["hook", "gemini"]),
+            call.to_string().as_bytes(),
+        ))
+    };
+    assert!(write("work/a.json").contains("PROTECTED_PATH"));
+    assert_eq!(write("work/b.json"), "");
+}
