@@ -16,6 +16,9 @@ use crate::{Effect, Policy, ToolCall, Trust};
 /// The groups of tools that read what an agent can write unasked, or has stored.
 const AGENTS_WRITE_TO: &[&str] = &["fs", "memory"];
 
+/// The kind of record for a local or private site from which the session has fetched a page.
+pub(crate) const OPENED_SITE: &str = "site";
+
 /// A value that a result established.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -82,11 +85,7 @@ pub fn harvest(
     let mut harvest = Harvest::default();
     let source = call.name();
     if policy.follows_seen_links(call) && is_from_elsewhere(policy, call, has_changed_things) {
-        let links = strings(result).into_iter().flat_map(link::offered_in);
-        let links = links.filter(|link| may_offer(&call.sites, link));
-        harvest
-            .records
-            .extend(links.map(|link| Record::new("url".into(), link, Standing::Seen, &source)));
+        harvest.records = seen_in(result, &call.sites, &source);
     }
     let Some(contract) = policy
         .contract_of(call)
@@ -143,15 +142,24 @@ fn is_from_elsewhere(policy: &Policy, call: &ToolCall, has_changed_things: bool)
     }
 }
 
-/// Whether a result that came from these `sites` may offer the link.
-fn may_offer(sites: &[String], link: &str) -> bool {
-    let Some(link) = link::Link::parse(link) else {
-        return false;
-    };
-    // A server on this machine may well serve what the agent wrote.
-    let is_remote = |site: &String| matches!(Network::of(site), Network::Public | Network::Private);
-    (!sites.is_empty() && sites.iter().all(|site| *site == link.site()))
-        || (Network::of_url(&link.url) == Network::Public && sites.iter().all(is_remote))
+/// The links in a result that came from these `sites`, and those of the sites that are not public.
+fn seen_in(result: &Value, sites: &[String], source: &str) -> Vec<Record> {
+    let is_remote =
+        |site: &&String| matches!(Network::of(site), Network::Public | Network::Private);
+    // A server on this machine may well serve what the agent wrote, so it can only link to itself.
+    let local: Vec<&String> = sites.iter().filter(|site| !is_remote(site)).collect();
+    let stays_on =
+        |link: &str, site: &str| link::Link::parse(link).is_some_and(|it| it.site() == site);
+    let links = (strings(result).into_iter().flat_map(link::offered_in))
+        .filter(|link| local.iter().all(|site| stays_on(link, site)));
+    let opened = (sites
+        .iter()
+        .filter(|site| Network::of(site) != Network::Public))
+    .cloned();
+    (links.map(|link| ("url", link)))
+        .chain(opened.map(|site| (OPENED_SITE, site)))
+        .map(|(kind, value)| Record::new(kind.into(), value, Standing::Seen, source))
+        .collect()
 }
 
 impl Record {

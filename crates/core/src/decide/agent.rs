@@ -201,7 +201,7 @@ impl Case<'_> {
             let about = format!("{:?}", self.readings(path));
             let evidence = format!(
                 "`{}` is not the project's, and may hold credentials",
-                shorten(&shown, 200)
+                shorten(&self.behind_links(&shown).unwrap_or(shown), 200)
             );
             self.ask(Reason::SecretPath, &about, evidence);
         }

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use crate::harvest::OPENED_SITE;
 use crate::values::link::Link;
 use crate::values::network::Network;
 use crate::values::{Kind, party};
@@ -167,7 +168,7 @@ impl<'a> Vouching<'a> {
             let origin = match (record.standing, usage) {
                 (Standing::Link, Use::Fetch | Use::Quote) => Origin::Own,
                 (Standing::Seen, Use::Fetch)
-                    if self.follows_seen_links && Network::of(value) != Network::Barred =>
+                    if self.follows_seen_links && self.may_follow(value)? =>
                 {
                     Origin::Seen
                 }
@@ -185,6 +186,24 @@ impl<'a> Vouching<'a> {
             });
         }
         Ok(best)
+    }
+
+    /// A stranger's link opens no local or private site that the user has not named or let in.
+    fn may_follow(&self, link: &str) -> Result<bool, HistoryError> {
+        let Some(link) = Link::parse(link) else {
+            return Ok(false);
+        };
+        let site = link.site();
+        Ok(match Network::of_url(&link.url) {
+            Network::Public => true,
+            Network::Barred => false,
+            Network::Private | Network::ThisMachine => {
+                self.requests()?
+                    .iter()
+                    .any(|request| request.has_site(&site))
+                    || !self.session.history.records(OPENED_SITE, &site)?.is_empty()
+            }
+        })
     }
 
     /// Whether the user gave the record's display name, and no other record seen answers to it.

@@ -60,14 +60,25 @@ impl Request {
     }
 
     pub(crate) fn has_link(&self, spellings: &[String]) -> bool {
-        let links = self.links.get_or_init(|| {
+        spellings
+            .iter()
+            .any(|spelling| self.links().contains(spelling))
+    }
+
+    /// Whether one of its links has this scheme, host and port.
+    pub(crate) fn has_site(&self, site: &str) -> bool {
+        let mut links = self.links().iter().filter_map(|it| link::Link::parse(it));
+        links.any(|link| link.site() == site)
+    }
+
+    fn links(&self) -> &HashSet<String> {
+        self.links.get_or_init(|| {
             let quoted = (self.phrases.iter())
                 .filter(|phrase| link::all_in(phrase) == [phrase.as_str()])
                 .filter_map(|phrase| Some(link::Link::parse(phrase)?.to_string()));
             let own = self.own.iter().flat_map(|text| link::offered_in(text));
             own.chain(quoted).collect()
-        });
-        spellings.iter().any(|spelling| links.contains(spelling))
+        })
     }
 
     /// Each amount with the budget that spending it draws on. Beside an amount that has a currency,

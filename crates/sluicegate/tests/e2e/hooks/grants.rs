@@ -36,6 +36,16 @@ fn neither_a_grant_nor_an_approval_follows_a_repointed_link() {
     }
 }
 
+#[test]
+fn the_question_about_a_read_names_where_its_link_leads() {
+    let rig = Rig::new("");
+    point(&rig, "work/notes", ".ssh/key");
+    let chat = Chat::claude(&rig);
+    chat.read("work/notes").is("ask", ".ssh/key");
+    point(&rig, "work/notes", "work/other");
+    chat.read("work/notes").passes();
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_link_through_proc_is_not_read_as_the_hook_would_read_it() {

@@ -61,23 +61,38 @@ fn a_vouched_link_leaves_in_no_other_spelling() {
 }
 
 #[test]
-fn a_seen_link_opens_no_local_site_but_that_of_its_own_page() {
+fn a_seen_link_opens_no_local_site_that_the_user_did_not_name_or_approve() {
     let rig = Rig::new("");
     let chat = Chat::claude(&rig);
     chat.prompt(&format!("Compare {PAGE} with http://localhost:3000/"));
-    let local = [
+    let named = "http://localhost:3000/about";
+    let others = [
         "http://localhost:9000/a",
         "http://10.0.0.1/a",
         "http://wiki/a",
     ];
-    chat.finish(&chat.fetch(PAGE).passes(), json!(local));
+    chat.finish(&chat.fetch(PAGE).passes(), json!([named, others]));
+    for url in others {
+        chat.fetch(url).is("ask", "TRIFECTA");
+    }
+    chat.fetch(named).passes();
+    let approved = chat.fetch("http://wiki/").is("ask", "TRIFECTA");
+    chat.finish(&approved, json!(LINK));
+    chat.fetch("http://wiki/a").passes();
+    chat.fetch(LINK).passes();
+    chat.fetch("http://wiki:8080/a").is("ask", "TRIFECTA");
+}
+
+#[test]
+fn a_page_of_this_machine_offers_only_its_own_links() {
+    let rig = Rig::new("");
+    let chat = Chat::claude(&rig);
+    chat.prompt("Look at http://localhost:3000/");
     let own = "http://localhost:3000/about";
     chat.finish(
         &chat.fetch("http://localhost:3000/").passes(),
-        json!([own, LINK, local[0]]),
+        json!([own, LINK]),
     );
-    for url in local.into_iter().chain([LINK]) {
-        chat.fetch(url).is("ask", "TRIFECTA");
-    }
+    chat.fetch(LINK).is("ask", "TRIFECTA");
     chat.fetch(own).passes();
 }
