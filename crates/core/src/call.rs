@@ -47,6 +47,8 @@ pub enum Route {
     /// They allow any host, so its URL must be vouched like any other.
     Open,
     Barred,
+    /// It was judged with its command, so only what it carries is still to be checked.
+    Approved,
 }
 
 /// Which call is to be compensated for, and who asked for that.
@@ -90,6 +92,8 @@ pub struct ToolCall {
     /// In an outline, the sites of the call's URLs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) sites: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) needs: Vec<crate::Need>,
 }
 
 impl ToolCall {
@@ -112,6 +116,7 @@ impl ToolCall {
             hiding: None,
             prints_pages: false,
             sites: Vec::new(),
+            needs: Vec::new(),
         }
     }
 

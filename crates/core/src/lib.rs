@@ -39,7 +39,9 @@ mod values;
 mod verdict;
 
 pub use agent::{
-    Agent, Hook, Project, UNCONFINED, credentials_in_env_file, is_env_file, persistent_places,
+    Agent, Form, Hook, NEEDS, Need, OUTSIDE_PROGRAMS, Project, Push, UNCONFINED, Variable,
+    agent_folders, credentials_in_env_file, hook_settings, is_env_file, is_private,
+    persistent_places,
 };
 pub use argument_digest::argument_digest;
 pub use call::{Pin, Principal, Route, ToolCall, Undoing};
@@ -69,7 +71,7 @@ pub use reason::{Decision, Reason, Risk};
 pub use request::Request;
 pub use rights::{Counter, EarlierStop, Resource, Rights, Usage, parse_moment};
 pub use secrets::{MASK, Secrets};
-pub use shell::Script;
+pub use shell::{Part, Script, parts, path_words};
 pub use text::{visible, visible_lines};
 pub use values::protected::{PERSISTENT_PATHS, Protected, persists, protection};
 pub use verdict::{Finding, JudgedTarget, Lifted, Origin, Question, Spend, Verdict, linked_site};

@@ -48,6 +48,7 @@ keywords! {
         Irreversible = "IRREVERSIBLE",
         UnconfinedExecution = "UNCONFINED_EXECUTION",
         MemoryWrite = "MEMORY_WRITE",
+        SandboxAccess = "SANDBOX_ACCESS",
         UnvouchedTarget = "UNVOUCHED_TARGET",
         UnvouchedLink = "UNVOUCHED_LINK",
         HiddenValue = "HIDDEN_VALUE",
@@ -100,6 +101,7 @@ impl Reason {
                 "This is hard to take back, and the user did not name its target or amount."
             }
             Self::UnconfinedExecution => "This would run code outside the sandbox.",
+            Self::SandboxAccess => "The command needs something that lies outside its sandbox.",
             Self::MemoryWrite => {
                 "After untrusted content was read, this call stores something that later work would trust."
             }
@@ -152,6 +154,7 @@ impl Reason {
                 | Self::Trifecta
                 | Self::UnconfinedExecution
                 | Self::MemoryWrite
+                | Self::SandboxAccess
                 | Self::UnvouchedTarget
                 | Self::UnvouchedLink
         )

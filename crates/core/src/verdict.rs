@@ -37,6 +37,8 @@ pub struct Verdict {
     pub creates: Vec<Record>,
     /// The places that keep the session's label from now on. See [`History::stored`](crate::History::stored).
     pub stores: Vec<String>,
+    /// What a confined command is given beyond its sandbox, if it runs.
+    pub widening: Vec<crate::Need>,
 }
 
 impl Verdict {
@@ -85,7 +87,13 @@ pub struct Finding {
     /// What the model can do about it, beyond the reason's own sentence.
     #[serde(skip)]
     pub advice: Option<String>,
-    /// The subjects of the grants that a yes makes by itself, which end with the request.
+    /// For a coding agent's user: the words that follow "may the agent".
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub plain: String,
+    /// The command that would settle it for good.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub remedy: String,
+    /// The subjects of the grants that a yes makes by itself, which end with the request or the session.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub for_request: Vec<String>,
 }

@@ -2,16 +2,17 @@
 //! another process reports its result. If it goes to an MCP server, the gateway takes it over.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sluicegate_core::{Effect, Reason, ToolCall, canonical_json};
+use sluicegate_core::{Effect, Need, Reason, ToolCall, canonical_json};
 
 use crate::hearing::Ruling;
 use crate::monitor::check_name;
 use crate::store::hooked::{self, Hooked};
 use crate::store::sessions::{self, SessionId};
-use crate::store::{Durability, calls, new_id};
+use crate::store::{Durability, calls, memory, new_id};
 use crate::{Admission, Card, Error, Execution, Monitor, Output, Permit, Refusal};
 
 /// Long enough for a person to answer the agent's prompt, which comes between hook and gateway.
@@ -39,8 +40,31 @@ impl Monitor {
         key: &str,
         can_prompt: bool,
     ) -> Passage {
-        self.pass(session, call, key, can_prompt)
-            .unwrap_or_else(|error| Passage::Stop(self.failure(call, &error)))
+        self.admit_widened(session, call, key, can_prompt).0
+    }
+
+    /// The same, with what a confined command is to be given if it runs.
+    #[doc(hidden)]
+    pub fn admit_widened(
+        &self,
+        session: &SessionId,
+        call: &ToolCall,
+        key: &str,
+        can_prompt: bool,
+    ) -> (Passage, Vec<Need>) {
+        let widening = RefCell::default();
+        let passage = self.pass(session, call, key, can_prompt, &widening);
+        (
+            passage.unwrap_or_else(|error| Passage::Stop(self.failure(call, &error))),
+            widening.into_inner(),
+        )
+    }
+
+    /// Whether a request of the session holds `text`. That vouches nothing.
+    #[doc(hidden)]
+    pub fn was_mentioned(&self, session: &SessionId, text: &str) -> Result<bool, Error> {
+        let requests = self.store.read(|db| memory::requests(db, session))?;
+        Ok(requests.iter().any(|(_, request)| request.contains(text)))
     }
 
     fn pass(
@@ -49,6 +73,7 @@ impl Monitor {
         call: &ToolCall,
         key: &str,
         can_prompt: bool,
+        widening: &RefCell<Vec<Need>>,
     ) -> Result<Passage, Error> {
         check_name("tool", &call.tool)?;
         // The gateway will know the call by the handles in it, and an approver by their values.
@@ -75,6 +100,7 @@ impl Monitor {
             let hearing = self
                 .hear(tx, session, &call_id, call, now)?
                 .with(opinions)?;
+            widening.replace(hearing.verdict().widening.clone());
             let is_prompted = can_prompt && hearing.needs_answer()?;
             let ruling = if is_prompted {
                 hearing.delegate()

@@ -4,8 +4,12 @@
 //! caller's own executable started again, confines itself, starts the command and enforces the limits. The command
 //! runs under a seccomp filter that hands each call that changes a file or opens a connection to the supervisor.
 //!
+//! In a [`Session`], a fourth process keeps what its commands share, and each run lasts as long as its processes.
+//!
 //! A program that uses [`run`] must call [`supervise_if_asked`] first in `main`.
 
+mod gate;
+mod holds;
 mod network;
 mod profile;
 
@@ -23,16 +27,18 @@ mod platform;
 mod platform;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use network::{
-    AddressClass, Credential, Delivery, Gate, HostPattern, Network, Receipt, Request, Source,
-    classify,
-};
+pub use gate::{Admitted, Delivery, Gate, GitChange, Helper, HelperProcess, Refused};
+pub use holds::Holds;
+pub use network::{AddressClass, Credential, HostPattern, Network, Request, Source, classify};
 #[cfg(fuzzing)]
 pub use platform::proxy::fuzz;
-pub use profile::{Backend, Limit, Limits, Profile};
+pub use platform::{
+    Caller, View, always_passes, detach, end_session, is_sessions_port, listeners, make_scratch,
+    mirrors,
+};
+pub use profile::{Backend, Lent, Limit, Limits, Profile, Session};
 
 /// Runs `command` confined, on this process's standard streams, and waits until all of its processes are gone.
 /// If this process dies first, they are ended.
@@ -83,20 +89,26 @@ fn on_best_backend<T>(
     }
 }
 
-/// Becomes the supervisor, and never returns, if this process was started as one.
+/// Becomes a supervisor, a session's keeper or a helper, and never returns, if this process was started as one.
 pub fn supervise_if_asked() {
     platform::supervise_if_asked();
 }
 
 /// How a confined command ended.
-#[derive(Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Finished {
     /// The command's exit code, or 128 plus the signal that ended it.
     pub code: u8,
     /// The limit for which it was ended.
     pub exceeded: Option<Limit>,
-    /// The first few protected paths that it tried to change.
-    pub kept: Vec<PathBuf>,
+}
+
+/// A TCP port on which a process of this machine listens.
+#[derive(Clone, Copy, Debug)]
+pub struct Listener {
+    pub port: u16,
+    /// Whether that process is another copy of this program.
+    pub is_own: bool,
 }
 
 /// Why a command was not run.

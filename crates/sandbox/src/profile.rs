@@ -12,19 +12,23 @@ use crate::Network;
 /// The grants of one sandbox. All paths are absolute.
 ///
 /// System folders and the user's toolchains are always visible, read-only. The home and temporary folders are
-/// private, and vanish with the command.
+/// private, and vanish with the command unless there is a `scratch` folder.
 #[derive(Clone, Default)]
 pub struct Profile {
     /// `None` takes bubblewrap, or Landlock where that cannot start.
     pub backend: Option<Backend>,
     /// The user's real home folder.
     pub home: Option<PathBuf>,
-    /// A project: writable, as is its repository if it is a linked git worktree.
+    /// A project: writable, as is its repository if it is a linked git worktree or a submodule.
     pub workspace: Option<PathBuf>,
     /// Where the command starts; the private home folder if `None`.
     pub cwd: Option<PathBuf>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Read-only like the toolchains: left out if missing, secret, or behind a link that a command could have made.
+    pub tools: Vec<PathBuf>,
+    /// Writable for this run, and removable if empty. They need not exist yet.
+    pub lent: Vec<Lent>,
     /// Neither readable nor writable, even inside a grant. A grant inside one of these is refused.
     pub hide: Vec<PathBuf>,
     /// Relative patterns (`AGENTS.md`, `.github/workflows`, `*.rc`) that cannot be made, changed or removed at any
@@ -32,6 +36,17 @@ pub struct Profile {
     pub protect: Vec<String>,
     /// Paths that stay read-only if they lie in a writable folder.
     pub pin: Vec<PathBuf>,
+    /// Protected paths that this run may change all the same, with whatever lies below them.
+    pub open: Vec<PathBuf>,
+    /// Paths that `open` never covers.
+    pub seal: Vec<PathBuf>,
+    /// The real folder behind the home and temporary folders, if they are to outlast the command.
+    pub scratch: Option<PathBuf>,
+    pub session: Option<Session>,
+    /// The names and texts of the files of git's global settings. The first is the main one.
+    pub git_settings: Vec<(String, String)>,
+    /// Names of programs that are answered by [`Gate::serve`](crate::Gate::serve).
+    pub helpers: Vec<String>,
     /// A folder that package managers keep between runs. It may lie inside a hidden one.
     pub cache: Option<PathBuf>,
     /// Variables to set, on top of the locale, the terminal and the toolchains' own.
@@ -40,6 +55,26 @@ pub struct Profile {
     pub executables: Option<Vec<String>>,
     pub limits: Limits,
     pub network: Network,
+}
+
+/// Commands of one session share their loopback and their processes, which outlive the command that started them.
+#[derive(Clone)]
+pub struct Session {
+    /// Where its commands find each other. It must be hidden.
+    pub folder: PathBuf,
+    /// The file of [`Holds`](crate::Holds).
+    pub holds: PathBuf,
+    /// With no new command for this long, it ends.
+    pub idle_limit: Duration,
+    /// Whether this run has files or variables that the session's other processes must not read through it.
+    pub is_private: bool,
+}
+
+#[derive(Clone)]
+pub struct Lent {
+    pub path: PathBuf,
+    /// What to make there, if nothing is.
+    pub is_folder: bool,
 }
 
 /// Bounds on the whole process tree. Passing one ends it.
@@ -92,6 +127,7 @@ impl Backend {
                 "files that are not granted cannot be opened, but their existence, size and times show",
                 "other processes cannot be touched, but their command lines show",
                 "a loopback server started inside can be reached from the rest of this machine",
+                "temporary files must go to $TMPDIR, and not to /tmp",
             ],
         }
     }

@@ -60,6 +60,8 @@ enum Command {
     Probe(crate::commands::probe::Probe),
     /// Run a command in the sandbox, with the current folder writable
     Run(run::Run),
+    #[command(hide = true)]
+    Shell(crate::commands::shell::Shell),
     /// Say what this machine can enforce, and which agents are wired up
     Doctor(doctor::Doctor),
     /// Serve the MCP gateway, the decision API and the console, by HTTP
@@ -126,6 +128,7 @@ impl Cli {
             Command::Agent(command) => command.run(&context),
             Command::Probe(command) => command.run(&context),
             Command::Run(command) => command.run(&context),
+            Command::Shell(command) => command.run(&context),
             Command::Doctor(command) => command.run(&context),
             Command::Serve(command) => command.run(&context),
             Command::Token(command) => command.run(&context),

@@ -39,12 +39,30 @@ pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
 
 /// Asks a yes-or-no question. With no terminal to ask on, it is an error that names `--yes`.
 pub fn confirm(question: &str) -> anyhow::Result<bool> {
+    ask(question, false)
+}
+
+/// The same, where an empty answer is a yes.
+pub fn confirm_by_default(question: &str) -> anyhow::Result<bool> {
+    ask(question, true)
+}
+
+fn ask(question: &str, default: bool) -> anyhow::Result<bool> {
     anyhow::ensure!(
         std::io::stdin().is_terminal(),
         "there is no terminal to ask on, so nothing was done; pass --yes to go ahead"
     );
-    write!(std::io::stderr(), "{} [y/N] ", visible(question))?;
+    write!(
+        std::io::stderr(),
+        "{} [{}] ",
+        visible(question),
+        if default { "Y/n" } else { "y/N" }
+    )?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(match answer.trim().to_lowercase().as_str() {
+        // The end of the input is no answer.
+        "" => default && !answer.is_empty(),
+        answer => answer == "y" || answer == "yes",
+    })
 }

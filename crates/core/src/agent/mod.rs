@@ -4,10 +4,13 @@ mod env_files;
 pub(crate) mod file_paths;
 mod globs;
 mod named_values;
+mod needs;
+mod outside_programs;
 pub(crate) mod places;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -15,11 +18,13 @@ use serde_json::Value;
 
 pub use self::env_files::{credentials_in_env_file, is_env_file};
 pub(crate) use self::named_values::is_named_credential;
-pub use self::places::persistent_places;
+pub use self::needs::{NEEDS, Need, Push};
+pub use self::outside_programs::{Form, OUTSIDE_PROGRAMS};
+pub use self::places::{agent_folders, hook_settings, is_private, persistent_places};
+pub use self::variables::Variable;
 use crate::config::build_pack;
-use crate::shell::{Act, Script};
-use crate::values::protected::persists;
-use crate::{Contract, Effect, Host, Policy, ToolCall};
+use crate::shell::Script;
+use crate::{Contract, Effect, Host, ToolCall};
 
 /// A command that starts with this asks to run outside the sandbox.
 pub const UNCONFINED: &str = "SLUICEGATE_UNCONFINED=1";
@@ -98,17 +103,20 @@ pub struct Hook {
     pub project: Project,
     /// The agent's current folder.
     pub folder: PathBuf,
+    /// The further folders that are the agent's to write: its temporary one, and those that its host was given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<PathBuf>,
 }
 
 impl ToolCall {
     /// A call to a tool that runs in the agent itself. It is named `AGENT.TOOL`, and described by the
     /// agent's pack or under `[tools]`. If it is a shell command, `confined` says where it is to run.
-    pub fn of_agent(policy: &Policy, hook: Hook, tool: &str, arguments: Value) -> Self {
+    pub fn of_agent(hook: Hook, tool: &str, arguments: Value) -> Self {
         let has_sandbox = hook.project.has_sandbox;
         let mut call = Self::new(hook.agent.as_str(), tool, arguments).through(hook);
         call.is_agents_own = true;
         if let Some(script) = call.shell_command().map(Script::read) {
-            call.confined = has_sandbox && !call.asks_to_leave() && !must_leave(&script, policy);
+            call.confined = has_sandbox && !call.asks_to_leave();
             call.prints_pages = !call.confined && script.prints_one_page();
         }
         call
@@ -167,7 +175,8 @@ impl ToolCall {
             || self.written_command().map(str::trim_start) != self.shell_command()
     }
 
-    fn written_command(&self) -> Option<&str> {
+    /// With the word by which it may ask to leave the sandbox.
+    pub fn written_command(&self) -> Option<&str> {
         let contract = self.pack_contract()?;
         let target = contract
             .targets
@@ -175,18 +184,6 @@ impl ToolCall {
             .find(|target| target.kind.name() == SHELL)?;
         self.arguments.get(target.path.argument()?)?.as_str()
     }
-}
-
-/// Whether the sandbox would only make the command fail, so that it is better judged for what it
-/// does. Git needs the user's own keys to reach a remote.
-fn must_leave(script: &Script, policy: &Policy) -> bool {
-    let is_understood = script.is_understood();
-    script.acts.iter().any(|act| match act {
-        Act::Remote { .. } => true,
-        Act::Fetch(url) => is_understood && !policy.sandbox().reaches(url),
-        Act::Write(path) => is_understood && persists(Path::new(path)),
-        _ => false,
-    })
 }
 
 #[cfg(test)]

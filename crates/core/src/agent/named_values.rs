@@ -79,12 +79,18 @@ const FILE_ENDINGS: &[&str] = &[
     "toml", "txt", "yaml", "yml",
 ];
 
+/// Whether `name`, in lower case, has a word that tells of a credential.
+pub(super) fn has_telling_name(name: &str) -> bool {
+    name.split('_')
+        .any(|part| TELLING_WORDS.iter().any(|end| part.ends_with(end)))
+}
+
 /// Whether `name`, in lower case, says that it holds a credential, and `value` could be one.
 pub(crate) fn is_named_credential(name: &str, value: &str) -> bool {
     let parts: Vec<&str> = name.split('_').collect();
     let ends_in = |part: &str, ends: &[&str]| ends.iter().any(|end| part.ends_with(end));
     let last = parts.last().unwrap_or(&"");
-    if !parts.iter().any(|part| ends_in(part, TELLING_WORDS))
+    if !has_telling_name(name)
         || ABOUT_ONE.contains(last)
         || is_ordinary(value)
         || is_path(value)

@@ -10,6 +10,7 @@ use crate::values::protected::{PERSISTENT_PATHS, leads_to_any};
 const HOOK_SETTINGS: &[&str] = &[
     ".claude/settings.json",
     ".claude/settings.local.json",
+    ".claude/sluicegate-shell",
     ".codex/config.toml",
     ".codex/hooks.json",
     ".gemini/settings.json",
@@ -146,7 +147,7 @@ pub(crate) fn is_named_like_hook_settings(path: &Path) -> bool {
 }
 
 /// The settings that apply to an agent at work in `root`.
-pub(crate) fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
+pub fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
     let local = HOOK_SETTINGS
         .iter()
         .flat_map(|name| [root.join(name), in_home(host, name)]);
@@ -171,7 +172,8 @@ pub fn persistent_places(host: &Host, projects: &[PathBuf]) -> Vec<PathBuf> {
         .collect()
 }
 
-pub(crate) fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
+/// Claude Code's comes first.
+pub fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
     AGENT_FOLDERS.iter().map(|(name, ..)| in_home(host, name))
 }
 
@@ -199,6 +201,11 @@ fn in_home(host: &Host, name: &str) -> PathBuf {
 fn named(host: &Host, variable: &str) -> Option<PathBuf> {
     let path = host.variable(variable).filter(|path| !path.is_empty())?;
     Some(absolute(&path, &host.folder, &host.home))
+}
+
+/// Whether `path` may hold keys, or lies above what does.
+pub fn is_private(path: &Path, home: &Path) -> bool {
+    privacy(path, home) != Privacy::Open
 }
 
 /// How private `path` and whatever lies below it are. Letter case is ignored.

@@ -9,6 +9,7 @@ use toml::Spanned;
 use super::error::Problems;
 use super::file::Text;
 use super::{Host, Policy};
+use crate::Form;
 use crate::values::path::{absolute, normalise};
 
 #[derive(Default, Deserialize)]
@@ -60,6 +61,16 @@ impl ProjectSettings {
     pub fn write_program(path: &Path, subcommand: &[String]) -> Option<String> {
         let words = subcommand.iter().map(String::as_str);
         shlex::try_join([path.to_str()?].into_iter().chain(words)).ok()
+    }
+
+    /// Whether the program at `path` may run outside with these arguments, unasked.
+    pub fn remembers(&self, path: &Path, arguments: &[String]) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_listed = |(program, start): &(PathBuf, Vec<String>)| {
+            program == path && arguments.starts_with(start)
+        };
+        self.programs.iter().any(is_listed)
+            && !matches!(Form::of(&name, arguments), Form::Exactly(_))
     }
 
     /// Sluicegate's own variables hold the tokens that approve calls.

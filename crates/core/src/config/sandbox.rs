@@ -86,7 +86,7 @@ pub struct Sandbox {
     pub private_addresses: bool,
     pub credentials: Vec<SandboxCredential>,
     pub limits: SandboxLimits,
-    downloads: Vec<String>,
+    pub downloads: Vec<String>,
     registries: Option<bool>,
     read: Vec<Template>,
     write: Vec<Template>,
@@ -174,39 +174,20 @@ impl Sandbox {
         }
     }
 
-    /// The download-only hosts. `needs_registries` stands in for the `registries` key if that is not set.
-    pub fn downloads(&self, needs_registries: bool) -> Vec<&str> {
-        let registries = if self.registries.unwrap_or(needs_registries) {
-            REGISTRIES
-        } else {
-            &[]
-        };
-        self.downloads
-            .iter()
-            .map(String::as_str)
-            .chain(registries.iter().copied())
-            .collect()
+    /// The public registries, if they are on. `needs_registries` stands in for the `registries` key if that is not set.
+    pub fn registries(&self, needs_registries: bool) -> Option<&'static [&'static str]> {
+        self.registries
+            .unwrap_or(needs_registries)
+            .then_some(REGISTRIES)
     }
 
-    /// Whether the table names the host of `url`, as that of a coding agent's commands.
-    pub(crate) fn reaches(&self, url: &str) -> bool {
-        let Ok(url) = url::Url::parse(url) else {
-            return false;
-        };
-        let host = url.host_str().unwrap_or_default();
-        let place = url
-            .port()
-            .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
-        let mut patterns = self
-            .hosts
-            .iter()
-            .map(String::as_str)
-            .chain(self.downloads(true));
-        patterns.any(|pattern| wildmatch::WildMatch::new(pattern).matches(&place))
+    /// Whether the table gives this variable a value or a placeholder of its own.
+    pub fn sets(&self, name: &str) -> bool {
+        self.env.contains_key(name)
             || self
                 .credentials
                 .iter()
-                .any(|credential| url.as_str().starts_with(&credential.url))
+                .any(|credential| credential.variable == name)
     }
 
     /// Fills in each `${VAR}`. Relative paths start at `folder`.
@@ -346,7 +327,7 @@ mod tests {
             ))
             .unwrap();
             assert_eq!(
-                policy.sandbox().downloads(needed) != ["mirror.example"],
+                policy.sandbox().registries(needed).is_some(),
                 added,
                 "{setting} {needed}"
             );

@@ -170,6 +170,11 @@ impl Case<'_> {
         {
             vouched = Vouched::NOT;
         }
+        if let Some(hook) = self.call.hook().filter(|_| !vouched.is_vouched())
+            && self.is_in_opened_folder(hook, path)?
+        {
+            vouched = Vouched::by(Origin::Known);
+        }
         let vouched = if value.is_some() {
             vouched
         } else {
@@ -199,11 +204,16 @@ impl Case<'_> {
         self.verdict.effects = effects;
         if !matches!(vouched?.origin, Origin::User | Origin::Known) || normalise(path) != path {
             let about = format!("{:?}", self.readings(path));
-            let evidence = format!(
-                "`{}` is not the project's, and may hold credentials",
-                shorten(&self.behind_links(&shown).unwrap_or(shown), 200)
+            let shown = shorten(
+                &self
+                    .policy
+                    .secrets()
+                    .mask(&self.behind_links(&shown).unwrap_or(shown)),
+                200,
             );
-            self.ask(Reason::SecretPath, &about, evidence);
+            let evidence = format!("`{shown}` is not the project's, and may hold credentials");
+            let plain = format!("read `{shown}`, which may hold credentials");
+            self.ask(Reason::SecretPath, &about, evidence).plain = plain;
         }
         Ok(())
     }
@@ -253,7 +263,7 @@ impl Case<'_> {
         }
     }
 
-    fn privacy(&self, hook: &Hook, path: &Path) -> Privacy {
+    pub(super) fn privacy(&self, hook: &Hook, path: &Path) -> Privacy {
         let (root, host) = (&hook.project.root, &self.policy.host);
         let homes = self.readings(&host.home);
         // A project may lie in a dot folder, as some agents' worktrees do.

@@ -55,7 +55,7 @@ impl Case<'_> {
         {
             effects.insert(Effect::Execute);
         }
-        // In the sandbox the proxy judges each request, and what persists cannot be changed.
+        // In the sandbox a command has only the further effects that its needs give it.
         self.verdict.effects = Some(match confined && effects.len() > 1 {
             true => vec![Effect::Execute],
             false => effects.into_iter().collect(),
@@ -82,10 +82,13 @@ impl Case<'_> {
                     }
                 }
                 Act::Fetch(url) | Act::Send(url) if !confined => self.judge_url(argument, url)?,
-                Act::Remote { name, .. } => self.judge_remote(hook, argument, name.as_deref())?,
+                Act::Remote { name, .. } if !confined => {
+                    self.judge_remote(hook, argument, name.as_deref())?
+                }
                 _ => {}
             }
         }
+        self.judge_needs(hook, argument)?;
         let reads_env_file = script.acts.iter().any(
             |act| matches!(act, Act::Read(path) | Act::Name(path) if is_env_file(Path::new(path))),
         );
@@ -118,7 +121,7 @@ impl Case<'_> {
             || (script.acts.contains(&Act::ReadRepository) && !is_users_repository)
     }
 
-    fn judge_remote(
+    pub(super) fn judge_remote(
         &mut self,
         hook: &Hook,
         argument: &str,

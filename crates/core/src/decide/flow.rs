@@ -6,7 +6,7 @@ use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::Use;
 use super::{Case, leaves_or_lasts};
 use crate::values::{Kind, link};
-use crate::{Decision, Effect, HistoryError, Mode, Reason, Secrecy, canonical_json};
+use crate::{Decision, Effect, HistoryError, Mode, Reason, Route, Secrecy, canonical_json};
 
 /// The arguments as text. They may be long, and most calls are allowed without it.
 type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
@@ -14,7 +14,7 @@ type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
 impl Case<'_> {
     pub(super) fn apply_flow_rules(&mut self) -> Result<(), HistoryError> {
         self.note_supplied_links();
-        if !self.verdict.is_effectful() {
+        if !self.verdict.is_effectful() || self.call.route() == Some(Route::Approved) {
             return Ok(());
         }
         let label = self.session.label;
@@ -84,6 +84,9 @@ impl Case<'_> {
         }
         if self.policy.mode() == Mode::Strict {
             self.apply_strict_mode();
+        }
+        if self.call.hook().is_some() {
+            self.word_plainly();
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::Case;
 use crate::text::digest;
 use crate::values::Kind;
-use crate::{Decision, Effect, HistoryError, Lifted, Protected, Reason};
+use crate::{Decision, Effect, HistoryError, Lifted, Need, Protected, Reason};
 
 impl Case<'_> {
     pub(super) fn cover_further_edits(&mut self) -> Result<(), HistoryError> {
@@ -11,12 +11,16 @@ impl Case<'_> {
             return Ok(());
         };
         let history = self.session.history;
+        let is_setting = |need: &Need| matches!(need, Need::GitSetting { .. });
         for mut finding in std::mem::take(&mut self.verdict.findings) {
             let is_about_file = matches!(
                 finding.reason,
                 Reason::MemoryWrite | Reason::SecretEgress | Reason::UnvouchedTarget
             );
-            if is_about_file && finding.decision == Decision::Ask {
+            if is_about_file
+                && !self.call.needs.iter().any(is_setting)
+                && finding.decision == Decision::Ask
+            {
                 let subject = |file: &String| {
                     format!(
                         "request {}",
@@ -34,6 +38,7 @@ impl Case<'_> {
                 }
                 if finding.reason == Reason::MemoryWrite {
                     finding.evidence += "; a yes also covers further edits of this instruction file, until your next request";
+                    finding.plain += ", and edit it further until your next request";
                 }
             }
             self.verdict.findings.push(finding);
@@ -44,7 +49,10 @@ impl Case<'_> {
     /// Where the instruction files that the call edits really are. `None` if it does more that
     /// needs a person.
     fn instruction_files(&self) -> Option<Vec<String>> {
-        let does_more = |effect| !matches!(effect, Effect::Read | Effect::Write | Effect::Persist);
+        let does_more = |effect| match effect {
+            Effect::Execute => !self.call.confined,
+            effect => !matches!(effect, Effect::Read | Effect::Write | Effect::Persist),
+        };
         if self.call.hook().is_none() || !self.has(Effect::Persist) || self.verdict.may(does_more) {
             return None;
         }

@@ -7,7 +7,9 @@ mod command;
 mod flow;
 mod handles;
 mod instructions;
+mod needs;
 mod paths;
+mod plain_words;
 mod quotas;
 mod quoted_links;
 mod rules;
@@ -72,6 +74,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
             supplied: Vec::new(),
             creates: Vec::new(),
             stores: Vec::new(),
+            widening: Vec::new(),
         },
     };
     if let Err(error) = case.judge(now) {
@@ -79,6 +82,13 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
     }
     case.plan_hiding();
     let mut verdict = case.verdict;
+    // Nobody sees a question in the middle of an agent's command. It is told how to ask beforehand.
+    if call.route() == Some(Route::Open) && call.hook().is_some() {
+        verdict
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.decision = Decision::Deny);
+    }
     verdict
         .findings
         .sort_by_key(|finding| (std::cmp::Reverse(finding.decision), finding.reason));
@@ -112,6 +122,13 @@ impl Case<'_> {
             return Ok(());
         }
         self.resolve_targets()?;
+        if let Some(hook) = self
+            .call
+            .hook()
+            .filter(|_| self.call.shell_command().is_none())
+        {
+            self.judge_needs(hook, "")?;
+        }
         self.check_scope(now);
         // `observe` mode lets the call run all the same, and must know all that it does.
         if self.verdict.decision() == Decision::Deny && self.policy.mode() != crate::Mode::Observe {
@@ -283,6 +300,8 @@ impl Case<'_> {
             evidence,
             advice: None,
             for_request: Vec::new(),
+            plain: String::new(),
+            remedy: String::new(),
         })
     }
 }

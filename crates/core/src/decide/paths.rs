@@ -91,10 +91,13 @@ impl<'a> Case<'a> {
             vouched = vouched.or(Vouched::by(Origin::Root));
         }
         // These are compared as they are written, since a link may have taken the place of one.
-        let allowed = self
-            .call
-            .own_hook()
-            .map(|hook| &policy.project(&hook.project.root).folders);
+        let allowed = self.call.own_hook().map(|hook| {
+            policy
+                .project(&hook.project.root)
+                .folders
+                .iter()
+                .chain(&hook.folders)
+        });
         let is_allowed = allowed
             .into_iter()
             .flatten()

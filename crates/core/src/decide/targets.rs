@@ -115,7 +115,7 @@ impl Case<'_> {
         match &target.kind {
             Kind::Amount => self.vouch_for_amount(target, found),
             Kind::Path => self.vouch_for_path(text, is_destination),
-            Kind::Url if self.call.route() == Some(Route::Listed) => {
+            Kind::Url if matches!(self.call.route(), Some(Route::Listed | Route::Approved)) => {
                 Ok(Vouched::best(false, true, Vouched::NOT))
             }
             Kind::Url | Kind::Link => self.vouch_for_url(text),

@@ -67,8 +67,13 @@ impl Request {
 
     /// Whether one of its links has this scheme, host and port.
     pub(crate) fn has_site(&self, site: &str) -> bool {
-        let mut links = self.links().iter().filter_map(|it| link::Link::parse(it));
-        links.any(|link| link.site() == site)
+        self.sites().any(|own| own == site)
+    }
+
+    pub(crate) fn sites(&self) -> impl Iterator<Item = String> {
+        self.links()
+            .iter()
+            .filter_map(|it| Some(link::Link::parse(it)?.site()))
     }
 
     fn links(&self) -> &HashSet<String> {

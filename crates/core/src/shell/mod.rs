@@ -4,12 +4,14 @@
 //! is understood; anything else is [`Act::Execute`].
 
 mod git;
+mod parts;
 mod programs;
 mod syntax;
 
 use std::path::{Path, PathBuf};
 
-use self::syntax::{Step, Syntax};
+pub use self::parts::{Part, parts, path_words};
+use self::syntax::Syntax;
 use crate::values::path::{absolute, normalise};
 
 /// How many `sh -c` and `eval` inside each other are followed.
@@ -82,11 +84,14 @@ impl Script {
         self.syntax.is_plain && self.syntax.redirections.is_empty()
     }
 
-    /// The folders that the shell itself changes to, in order, as far as that is certain.
-    pub fn folders_entered(&self) -> Vec<&str> {
-        let changes = self.syntax.steps.iter().filter(|step| step.moves_shell);
-        let folders = changes.map(|Step { words, .. }| programs::folder_of_cd(words));
-        folders.collect::<Option<_>>().unwrap_or_default()
+    /// False only if the shell is certain to end in the folder in which it began.
+    pub fn may_change_folder(&self) -> bool {
+        const BUILT_INS: &[&str] = &[
+            ".", "builtin", "cd", "command", "eval", "popd", "pushd", "source", "time",
+        ];
+        let mut programs = self.commands().filter_map(<[String]>::first);
+        programs
+            .any(|program| BUILT_INS.contains(&program.as_str()) || program.contains(['$', '`']))
     }
 
     /// Whether these words are a command that does nothing but read below `root`. A `cd` moves `folder`.
@@ -105,6 +110,7 @@ impl Script {
         })
     }
 
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn is_understood(&self) -> bool {
         !self.acts.contains(&Act::Execute)
     }

@@ -90,7 +90,7 @@ pub(super) fn describe(mut words: &[String], depth: usize, acts: &mut Vec<Act>) 
             acts.extend(operands(arguments).map(|path| Act::Read(path.into())));
             false
         }
-        "eval" => nest(&arguments.join(" "), depth, acts),
+        _ if let Some(script) = inner_script(words) => nest(&script, depth, acts),
         "cp" | "install" => change(operands(arguments).last(), acts),
         "dd" => change(
             arguments.iter().filter_map(|word| word.strip_prefix("of=")),
@@ -100,11 +100,6 @@ pub(super) fn describe(mut words: &[String], depth: usize, acts: &mut Vec<Act>) 
             change(operands(arguments).skip(1), acts)
         }
         _ if WRITERS.contains(&program) => change(operands(arguments), acts),
-        _ if SHELLS.contains(&program) => {
-            let mut rest = arguments.iter().skip_while(|word| !has_option(word, 'c'));
-            rest.find(|word| !word.starts_with('-'))
-                .is_some_and(|script| nest(script, depth, acts))
-        }
         _ => INERT.contains(&program) || read(program, arguments, acts),
     };
     // A program given by its path may be anything, whatever it is called.
@@ -116,6 +111,19 @@ pub(super) fn describe(mut words: &[String], depth: usize, acts: &mut Vec<Act>) 
                 .filter(|word| word.contains(['/', '.']))
                 .map(|word| Act::Name(word.into())),
         );
+    }
+}
+
+/// The text that `eval` or `sh -c` is given to run.
+pub(super) fn inner_script(words: &[String]) -> Option<String> {
+    let (path, arguments) = words.split_first()?;
+    let mut after_option = arguments.iter().skip_while(|word| !has_option(word, 'c'));
+    match name_of(path) {
+        "eval" => Some(arguments.join(" ")),
+        shell if SHELLS.contains(&shell) => {
+            after_option.find(|word| !word.starts_with('-')).cloned()
+        }
+        _ => None,
     }
 }
 
@@ -153,12 +161,12 @@ pub(super) fn is_among(word: &str, letters: &str) -> bool {
     })
 }
 
-fn name_of(path: &str) -> &str {
+pub(super) fn name_of(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     name.strip_suffix(".exe").unwrap_or(name)
 }
 
-fn unwrap(words: &[String]) -> Option<&[String]> {
+pub(super) fn unwrap(words: &[String]) -> Option<&[String]> {
     let (path, mut rest) = words.split_first()?;
     if name_of(path) == "find" {
         return words.get(words.iter().position(|word| word.starts_with("-exec"))? + 1..);

@@ -1,6 +1,6 @@
 //! From a command's text to its simple commands and redirections.
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use super::Act;
 
@@ -49,18 +49,11 @@ pub(super) struct Syntax {
 pub(super) struct Step {
     /// Unquoted. Expansions are left as they are written, but for `$HOME`, which becomes `~`.
     pub words: Vec<String>,
-    /// A `cd` of the shell itself, and not of a subshell, a pipe or a branch.
-    pub moves_shell: bool,
 }
 
 impl Syntax {
     pub fn parse(command: &str) -> Self {
-        let mut parser = Parser::new();
-        let is_ready = command.len() <= LONGEST_COMMAND
-            && parser
-                .set_language(&tree_sitter_bash::LANGUAGE.into())
-                .is_ok();
-        let Some(tree) = is_ready.then(|| parser.parse(command, None)).flatten() else {
+        let Some(tree) = tree(command) else {
             return Self::default();
         };
         let root = tree.root_node();
@@ -72,28 +65,21 @@ impl Syntax {
                 && margins.into_iter().all(|gap| is_blank(gap, true)),
             ..Self::default()
         };
-        let mut pending = vec![(root, true)];
-        while let Some((node, in_shell)) = pending.pop() {
+        let mut pending = vec![root];
+        while let Some(node) = pending.pop() {
             let children: Vec<Node> = node.children(&mut node.walk()).collect();
             syntax.is_plain &= is_plain(node, &children, command);
             match node.kind() {
-                "command" => syntax.add_step(node, in_shell, command),
+                "command" => syntax.add_step(node, command),
                 "file_redirect" => syntax.add_redirection(node, &children, command),
                 _ => {}
             }
-            let keeps_shell = matches!(node.kind(), "program" | "list" | "redirected_statement");
-            for (at, child) in children.iter().enumerate().rev() {
-                let is_beside = |at: usize, operator: &str| {
-                    children.get(at).is_some_and(|next| next.kind() == operator)
-                };
-                let is_apart = is_beside(at.wrapping_sub(1), "||") || is_beside(at + 1, "&");
-                pending.push((*child, in_shell && keeps_shell && !is_apart));
-            }
+            pending.extend(children.into_iter().rev());
         }
         syntax
     }
 
-    fn add_step(&mut self, node: Node, in_shell: bool, command: &str) {
+    fn add_step(&mut self, node: Node, command: &str) {
         let mut cursor = node.walk();
         let arguments = node.children_by_field_name("argument", &mut cursor);
         let parts = node
@@ -101,10 +87,7 @@ impl Syntax {
             .into_iter()
             .chain(arguments);
         let words: Vec<String> = parts.map(|part| word(part, command)).collect();
-        self.steps.push(Step {
-            moves_shell: in_shell && words.first().is_some_and(|program| program == "cd"),
-            words,
-        });
+        self.steps.push(Step { words });
     }
 
     fn add_redirection(&mut self, node: Node, children: &[Node], command: &str) {
@@ -133,6 +116,14 @@ impl Syntax {
             false => Act::Write(path),
         });
     }
+}
+
+pub(super) fn tree(command: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .ok()?;
+    (command.len() <= LONGEST_COMMAND).then(|| parser.parse(command, None))?
 }
 
 fn is_plain(node: Node, children: &[Node], command: &str) -> bool {
@@ -174,7 +165,7 @@ fn is_blank(gap: &str, spans_lines: bool) -> bool {
         .all(|c| c == ' ' || c == '\t' || (spans_lines && c == '\n'))
 }
 
-fn word(node: Node, command: &str) -> String {
+pub(super) fn word(node: Node, command: &str) -> String {
     let text = &command[node.byte_range()];
     if text.len() > LONGEST_EXPANDED_WORD && node.descendant_count() > 64 {
         return "$(…)".into();

@@ -45,7 +45,6 @@ pub const TOOLCHAINS: &[&str] = &[
     ".local/share/fnm",
     ".local/share/pnpm",
     ".tool-versions",
-    ".config/git/ignore",
     "go/bin",
 ];
 
@@ -125,21 +124,6 @@ pub const ROOT_SECRETS: &[&str] = &[
     "/etc/wireguard",
     "/etc/NetworkManager",
     "/etc/kubernetes",
-];
-
-/// The files through which a repository makes git, run later outside the sandbox, run code.
-pub const GIT_CONTROL: &[&str] = &[
-    ".git/hooks",
-    ".git/config",
-    ".git/config.worktree",
-    ".git/commondir",
-    ".git/modules/**/hooks",
-    ".git/modules/**/config",
-    ".git/modules/**/commondir",
-    ".git/modules/**/config.worktree",
-    ".git/worktrees/*/config.worktree",
-    ".git/worktrees/*/commondir",
-    ".git/worktrees/*/gitdir",
 ];
 
 /// Installed packages often ship instruction files and CI workflows, so names are not protected in these folders.

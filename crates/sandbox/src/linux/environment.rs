@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{Access, Layout};
 use super::proxy::Proxy;
-use super::{broker, defaults, settings};
+use super::{broker, defaults, helper, settings};
 use crate::Profile;
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
@@ -35,15 +35,17 @@ pub struct Environment {
     links: BTreeMap<PathBuf, PathBuf>,
 }
 
+/// Whether every command gets this variable.
+pub fn always_passes(name: &str) -> bool {
+    name.starts_with("LC_")
+        || defaults::VARIABLES.contains(&name)
+        || defaults::TOOLCHAIN_VARIABLES.contains(&name)
+}
+
 impl Environment {
-    pub fn new(profile: &Profile, layout: &Layout, proxy: Option<&Proxy>) -> Self {
-        let passed = |name: &str| {
-            name.starts_with("LC_")
-                || defaults::VARIABLES.contains(&name)
-                || defaults::TOOLCHAIN_VARIABLES.contains(&name)
-        };
+    pub fn new(profile: &Profile, layout: &Layout, proxy: Option<&Proxy>) -> io::Result<Self> {
         let variables = env::vars_os()
-            .filter(|(name, _)| name.to_str().is_some_and(passed))
+            .filter(|(name, _)| name.to_str().is_some_and(always_passes))
             .collect();
         let mut environment = Self {
             variables,
@@ -53,17 +55,25 @@ impl Environment {
         environment.set("TMPDIR", &layout.tmp);
         environment.set("PWD", &layout.cwd);
         environment.add_home(layout);
+        if let Some((main, _)) = profile.git_settings.first() {
+            environment.set("GIT_CONFIG_GLOBAL", layout.own.join(main));
+        }
+        let settings = profile.git_settings.iter();
+        environment
+            .files
+            .extend(settings.map(|(name, text)| (layout.own.join(name), text.clone())));
         if let Some(proxy) = proxy {
             environment.add_proxy(layout, proxy);
         }
         for (name, value) in &profile.env {
             environment.set(name, value);
         }
+        environment.add_helpers(layout, &profile.helpers)?;
         // Last, so that a real secret passed under the same name does not get in.
         for (name, placeholder) in proxy.iter().flat_map(|proxy| proxy.placeholders()) {
             environment.set(name, placeholder);
         }
-        environment
+        Ok(environment)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
@@ -73,17 +83,55 @@ impl Environment {
     }
 
     /// Writes the files and links. Called inside the sandbox, because the cache may hold links of any kind.
-    pub fn furnish(&self) -> io::Result<()> {
-        for (path, text) in &self.files {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    pub fn furnish(&self, layout: &Layout) -> io::Result<()> {
+        // A link that an earlier command left would lead this write into the workspace, past the guard.
+        let make_way = |path: &Path| {
+            let folder = path.parent().unwrap_or(path);
+            let mut steps = folder
+                .ancestors()
+                .take_while(|step| !layout.rules.contains_key(*step));
+            (!steps.any(Path::is_symlink))
+                .then(|| fs::create_dir_all(folder).ok())
+                .flatten()
+                .is_some()
+        };
+        for (path, text) in self.files.iter().filter(|(path, _)| make_way(path)) {
             let draft = path.with_extension(super::random_hex()?);
             fs::write(&draft, text)?;
+            if text.starts_with("#!") {
+                fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
+            }
             fs::rename(draft, path)?;
         }
-        for (link, target) in self.links.iter().filter(|(link, _)| !link.exists()) {
-            link.parent().map_or(Ok(()), fs::create_dir_all)?;
-            symlink(target, link)?;
+        for (link, target) in &self.links {
+            if link.symlink_metadata().is_err() && make_way(link) {
+                symlink(target, link)?;
+            }
         }
+        Ok(())
+    }
+
+    fn add_helpers(&mut self, layout: &Layout, names: &[String]) -> io::Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let (folder, own) = (layout.own.join(helper::FOLDER), env::current_exe()?);
+        for name in names {
+            let start = shlex::try_join([&own.to_string_lossy(), helper::FLAG, name])
+                .map_err(io::Error::other)?;
+            self.files.insert(
+                folder.join(name),
+                format!("#!/bin/sh\nexec {start} \"$@\"\n"),
+            );
+        }
+        let rest = self.variables().find(|(name, _)| *name == "PATH");
+        let rest = rest.map_or("/usr/local/bin:/usr/bin:/bin".into(), |(_, path)| {
+            path.to_owned()
+        });
+        let path = env::join_paths([folder.clone()].into_iter().chain(env::split_paths(&rest)));
+        self.set("PATH", path.map_err(io::Error::other)?);
+        // For a shell whose start-up file sets `PATH` anew.
+        self.set("SLUICEGATE_HELPERS", folder);
         Ok(())
     }
 
@@ -108,7 +156,7 @@ impl Environment {
         let Some(real_home) = &layout.real_home else {
             return;
         };
-        for (name, text) in settings::without_secrets(layout, real_home) {
+        for (name, text) in settings::without_secrets(real_home) {
             let inside = name
                 .strip_prefix(".cargo")
                 .map_or(layout.home.join(&name), |name| cargo_home.join(name));
@@ -152,12 +200,12 @@ impl Environment {
     }
 
     fn add_proxy(&mut self, layout: &Layout, proxy: &Proxy) {
-        let authority = layout.home.join(".sluicegate-proxy.pem");
+        let authority = layout.own.join("proxy.pem");
         for name in PROXY_VARIABLES {
             self.set(name, format!("http://{}", broker::PROXY));
         }
         for name in ["no_proxy", "NO_PROXY"] {
-            self.set(name, "localhost,127.0.0.1,::1");
+            self.set(name, "localhost,127.0.0.1,::1,0.0.0.0");
         }
         for name in AUTHORITY_VARIABLES {
             self.set(name, &authority);

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use wildmatch::WildMatch;
 
 use super::defaults::PACKAGE_FOLDERS;
+use super::git_files::{self, GitFile};
 use super::layout::{Access, Layout};
 
 pub struct Guard<'a> {
@@ -19,7 +20,7 @@ pub struct Guard<'a> {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
-    NotGranted,
+    NotGranted(PathBuf),
     Protected(PathBuf),
 }
 
@@ -33,7 +34,6 @@ pub enum Kind {
 
 struct Pattern {
     parts: Vec<Part>,
-    applies_in_packages: bool,
 }
 
 enum Part {
@@ -56,21 +56,88 @@ impl<'a> Guard<'a> {
 
     /// Whether `path` may be made, written or removed.
     pub fn check(&self, path: &Path, kind: Kind) -> Result<(), Refusal> {
-        let protected = match self.layout.rule(path) {
-            Some((root, Access::Write)) => self.has_protected_name(root, path, kind),
-            Some((_, access)) if access.is_writable() => false,
-            _ if path
-                .ancestors()
-                .any(|above| self.layout.rules.get(above) == Some(&Access::Write)) =>
-            {
-                true
-            }
-            _ => return Err(Refusal::NotGranted),
-        };
-        if protected || kind == Kind::Other && self.holds_a_rule(path) {
-            return Err(Refusal::Protected(path.to_owned()));
+        match self.check_closed(path, kind) {
+            Err(Refusal::Protected(_)) if self.is_open(path, kind) => Ok(()),
+            verdict => verdict,
         }
-        Ok(())
+    }
+
+    /// The same, in a run for which nothing is opened.
+    pub fn check_closed(&self, path: &Path, kind: Kind) -> Result<(), Refusal> {
+        let layout = self.layout;
+        let not_granted = || Err(Refusal::NotGranted(path.to_owned()));
+        let protected = match layout.rule(path) {
+            Some((root, Access::Write)) => {
+                self.has_protected_name(root, path, kind) || self.git_file(path, kind).is_some()
+            }
+            // It would look as if the real home folder had changed. Programs keep their caches in dot folders.
+            Some((root, Access::Scratch)) if root == layout.home && !layout.lasting.is_empty() => {
+                let top = path.iter().nth(root.iter().count());
+                let is_cache = top
+                    .is_none_or(|name| name.as_encoded_bytes().starts_with(b".") || name == "go");
+                if !is_cache || self.has_protected_name(root, path, Kind::Folder) {
+                    return not_granted();
+                }
+                false
+            }
+            Some((_, access)) if access.is_writable() => false,
+            Some((_, Access::Read)) if self.is_in_writable_folder(path) => true,
+            _ => return not_granted(),
+        };
+        match kind {
+            _ if protected => Err(Refusal::Protected(path.to_owned())),
+            Kind::Other if self.rules_below(path).any(|access| access != Access::Read) => {
+                not_granted()
+            }
+            Kind::Other if self.rules_below(path).next().is_some() => {
+                match self.is_in_writable_folder(path) {
+                    true => Err(Refusal::Protected(path.to_owned())),
+                    false => not_granted(),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What git would take `path` for.
+    pub fn git_file(&self, path: &Path, kind: Kind) -> Option<(PathBuf, GitFile)> {
+        git_files::find(path, kind, git_files::is_git_folder)
+    }
+
+    pub fn is_in_writable_folder(&self, path: &Path) -> bool {
+        let mut rules = path
+            .ancestors()
+            .filter_map(|above| self.layout.rules.get(above));
+        rules.find(|access| **access != Access::Read) == Some(&Access::Write)
+    }
+
+    pub fn is_sealed(&self, path: &Path) -> bool {
+        let path = lower(path);
+        self.layout
+            .seal
+            .iter()
+            .any(|sealed| path.starts_with(lower(sealed)))
+    }
+
+    fn is_open(&self, path: &Path, kind: Kind) -> bool {
+        // `sed -i` writes a draft beside its file.
+        let is_draft = path
+            .file_name()
+            .is_some_and(|name| name.len() == 9 && name.as_encoded_bytes().starts_with(b"sed"));
+        let opens = |open: &PathBuf| {
+            path.starts_with(open)
+                || kind == Kind::Folder && open.starts_with(path)
+                || is_draft && open.parent() == path.parent()
+        };
+        let holds_sealed = || {
+            self.layout
+                .seal
+                .iter()
+                .any(|sealed| lower(sealed).starts_with(lower(path)))
+        };
+        self.layout.open.iter().any(opens)
+            && !self.is_sealed(path)
+            && (kind == Kind::Folder || !holds_sealed())
     }
 
     /// Whether `from` may become `to`. A folder may neither carry a protected file away nor bring one in.
@@ -79,7 +146,7 @@ impl<'a> Guard<'a> {
         self.check(to, Kind::Other)?;
         let guarded = [from, to]
             .iter()
-            .any(|path| self.layout.access(path) == Access::Write);
+            .any(|path| self.is_in_writable_folder(path));
         let is_folder = from.symlink_metadata().is_ok_and(|found| found.is_dir());
         let mut folders = if guarded && is_folder {
             vec![(from.to_owned(), to.to_owned())]
@@ -87,8 +154,9 @@ impl<'a> Guard<'a> {
             vec![]
         };
         while let Some((from, to)) = folders.pop() {
-            for entry in fs::read_dir(&from).map_err(|_| Refusal::NotGranted)? {
-                let entry = entry.map_err(|_| Refusal::NotGranted)?;
+            let unreadable = |_| Refusal::NotGranted(from.clone());
+            for entry in fs::read_dir(&from).map_err(unreadable)? {
+                let entry = entry.map_err(unreadable)?;
                 let kind = if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     Kind::Folder
                 } else {
@@ -97,6 +165,13 @@ impl<'a> Guard<'a> {
                 let moved = to.join(entry.file_name());
                 self.check(&entry.path(), kind)?;
                 self.check(&moved, kind)?;
+                // A repository is known by what it holds, which is not yet at the new place.
+                if self.is_in_writable_folder(&moved)
+                    && self.git_file(&entry.path(), kind).is_some()
+                    && !self.is_open(&moved, kind)
+                {
+                    return Err(Refusal::Protected(moved));
+                }
                 if kind == Kind::Folder {
                     folders.push((entry.path(), moved));
                 }
@@ -105,17 +180,14 @@ impl<'a> Guard<'a> {
         Ok(())
     }
 
-    fn holds_a_rule(&self, path: &Path) -> bool {
-        let mut later = self
-            .layout
-            .rules
-            .range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
-        later.next().is_some_and(|(rule, _)| rule.starts_with(path))
+    fn rules_below(&self, path: &Path) -> impl Iterator<Item = Access> {
+        let later = (self.layout.rules).range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        later.map_while(move |(rule, access)| rule.starts_with(path).then_some(*access))
     }
 
     fn has_protected_name(&self, root: &Path, path: &Path, kind: Kind) -> bool {
-        // Names above the granted folder do not count, unless it is a repository's own.
-        let above = root.iter().count() - usize::from(root.ends_with(".git"));
+        // Names above the granted folder do not count.
+        let above = root.iter().count();
         let names: Vec<_> = path
             .iter()
             .skip(above)
@@ -125,14 +197,12 @@ impl<'a> Guard<'a> {
             .iter()
             .position(|name| PACKAGE_FOLDERS.contains(&name.as_str()))
             .unwrap_or(names.len());
-        self.patterns.iter().any(|pattern| {
-            let starts = if pattern.applies_in_packages {
-                names.len()
-            } else {
-                packages
-            };
-            (0..starts).any(|start| matches(&pattern.parts, &names[start..], kind))
-        })
+        let matches_at = |start| {
+            self.patterns
+                .iter()
+                .any(|it| matches(&it.parts, &names[start..], kind))
+        };
+        (0..packages).any(matches_at)
     }
 }
 
@@ -149,12 +219,12 @@ impl Pattern {
             .filter(|name| !matches!(*name, "" | "."))
             .map(part)
             .collect();
-        // Git enters any repository that the index lists, wherever it lies.
-        Self {
-            parts,
-            applies_in_packages: text.starts_with(".git/"),
-        }
+        Self { parts }
     }
+}
+
+fn lower(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
 }
 
 /// Whether `names` is at or below `parts`, or is something other than a folder on the way there.
@@ -189,14 +259,7 @@ mod tests {
             ("/w", Access::Write),
             ("/w/var/state", Access::Hidden),
         ];
-        let protect = [
-            "AGENTS.md",
-            ".claude",
-            ".github/workflows",
-            "*.rc",
-            ".git/config",
-            ".git/modules/**/config",
-        ];
+        let protect = ["AGENTS.md", ".claude", ".github/workflows", "*.rc"];
         let layout = Layout {
             rules: rules.map(|(path, access)| (path.into(), access)).into(),
             protect: protect.map(String::from).into(),
@@ -225,6 +288,12 @@ mod tests {
             ("/w/var/log", Other, true),
             ("/p/.claude/tree/file", Other, true),
             ("/p/.git/config", Other, false),
+            ("/w/.git/hooks/pre-push", Other, false),
+            ("/w/.git/hooks/pre-push.sample", Other, true),
+            ("/w/.git/refs/heads/config", Other, true),
+            ("/w/.git/worktrees/a/commondir", Other, false),
+            ("/w/.git/objects/info/alternates", Other, false),
+            ("/w/src/config", Other, true),
             ("/tmp/AGENTS.md", Other, true),
             ("/usr/bin/x", Other, false),
             ("/work", Other, false),

@@ -1,36 +1,61 @@
-//! The outside half of a run: starts the supervisor, and serves the proxy until it reports the end.
+//! The outside half of a run: joins the session, starts the supervisor, and serves it until it reports the end.
 
 mod broker;
 mod bwrap;
 mod channel;
 mod defaults;
 mod environment;
+mod git_files;
 mod guard;
+mod helper;
+mod keeper;
 mod landlock;
+mod launch;
 mod layout;
+mod lent;
+mod machine;
+mod messages;
+mod namespaces;
 pub(crate) mod proxy;
 mod seccomp;
+mod server;
+mod session;
 mod settings;
 mod supervisor;
 mod tree;
+mod view;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::AsRawFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::{env, io, process};
 
-use rustix::io::{FdFlags, fcntl_setfd};
-
-use self::channel::{Channel, Event, Plan};
+use self::channel::Channel;
 use self::environment::Environment;
 use self::layout::Layout;
+use self::lent::Placeholders;
+use self::messages::{Order, Plan};
 use self::proxy::Proxy;
-use crate::{Backend, Error, Finished, Gate, Profile};
+use self::server::Server;
+use crate::{Backend, Error, Finished, Gate, Holds, Profile};
 
-pub use supervisor::supervise_if_asked;
+pub use environment::always_passes;
+pub use launch::{Caller, detach};
+pub use machine::{is_sessions_port, listeners};
+pub use session::{end_session, make_scratch};
+pub use settings::mirrors;
+pub use view::View;
+
+pub fn supervise_if_asked() {
+    let mut args = env::args_os().skip(1);
+    let ending = match args.next().unwrap_or_default().to_str() {
+        Some(supervisor::FLAG) => supervisor::main(args).map(|()| 0),
+        Some(keeper::FLAG) => keeper::Keeper::main(args).map(|()| 0),
+        Some(helper::FLAG) => helper::main(args),
+        _ => return,
+    };
+    process::exit(ending.unwrap_or(1).into());
+}
 
 /// With an empty `command`, sets everything up and runs nothing.
 pub fn run(
@@ -39,103 +64,89 @@ pub fn run(
     command: &[OsString],
     gate: Option<&Arc<dyn Gate>>,
 ) -> Result<Finished, Error> {
-    let layout = Layout::new(profile, backend, command.first())?;
-    let (channel, theirs) = Channel::pair()?;
-    let mut supervisor = start_supervisor(backend, profile, &layout, theirs)?;
+    // Until the supervisor is ready, no other command may move what is being mounted or furnished.
+    let session = profile.session.as_ref();
+    let open_lock = || {
+        session
+            .map(|session| Holds::open(&session.holds))
+            .transpose()
+    };
+    let lock = open_lock()?;
+    lock.iter().try_for_each(|lock| lock.0.lock())?;
+
+    let placeholders = Placeholders::make(&profile.lent)?;
+    let mut layout = Layout::new(profile, backend, command.first())?;
+    let folders = profile.lent.iter().filter(|lent| lent.path.is_dir());
+    layout.lent = folders
+        .map(|lent| (lent.path.clone(), placeholders.has(&lent.path)))
+        .collect();
+    let mut joined = session
+        .map(|session| session::join(session, profile, &layout, backend))
+        .transpose()?;
+    let (mut bwrap, mut _mount_points) = (None, None);
+    if backend == Backend::Bubblewrap {
+        let namespaces = joined.as_mut().and_then(|joined| joined.namespaces.take());
+        let (command, points) = bwrap::command(
+            &bwrap::program(&layout)?,
+            &layout,
+            profile.limits.memory,
+            namespaces,
+        )?;
+        _mount_points = session
+            .map(|session| session::note_mount_points(session, &points))
+            .transpose()?;
+        bwrap = Some(command);
+    }
+    let name = session.and_then(|session| session.folder.file_name()?.to_str());
+    let (channel, mut supervisor) = launch::supervisor(backend, bwrap, name)?;
 
     // The rest is worked out while the supervisor starts.
     let ending = (|| {
-        let gate = gate.filter(|_| !profile.network.is_closed());
-        let proxy = gate
+        let proxy = (gate.filter(|_| !profile.network.is_closed()))
             .map(|gate| Proxy::new(&profile.network, &layout, Arc::clone(gate)))
             .transpose()?;
         let plan = Plan {
             backend,
             command: command.to_vec(),
-            environment: Environment::new(profile, &layout, proxy.as_deref()),
+            environment: Environment::new(profile, &layout, proxy.as_deref())?,
             executables: profile.executables.clone(),
             limits: profile.limits,
             proxied_ports: proxy.as_deref().map(Proxy::loopback_ports),
-            layout,
+            open_ports: profile.network.open_ports.clone(),
+            is_in_session: session.is_some(),
+            is_private: session.is_some_and(|session| session.is_private),
+            layout: layout.clone(),
         };
-        Ok::<_, Error>(
-            channel
-                .send_plan(&plan)?
-                .then(|| serve(&channel, proxy.as_ref()))
-                .flatten(),
-        )
+        let (questions, theirs) = Channel::pair()?;
+        let (stdin, stdout, stderr, holds) =
+            (io::stdin(), io::stdout(), io::stderr(), open_lock()?);
+        let mut fds = vec![
+            stdin.as_fd(),
+            stdout.as_fd(),
+            stderr.as_fd(),
+            theirs.0.as_fd(),
+        ];
+        fds.extend(holds.as_ref().map(|holds| holds.0.as_fd()));
+        fds.extend(joined.as_ref().map(|joined| joined.facts.as_fd()));
+        if channel.send(&Order::Run(Box::new(plan)), &fds).is_err() {
+            return Ok(None);
+        }
+        drop((theirs, holds));
+        let server = Server {
+            layout: Arc::new(layout),
+            gate,
+            proxy,
+            open_ports: &profile.network.open_ports,
+            session: name.zip(joined.as_ref().map(|joined| &joined.keeper)),
+        };
+        Ok::<_, Error>(server.serve(&channel, &questions, lock))
     })();
     drop(channel);
-    supervisor.wait()?;
-    ending?.unwrap_or_else(|| Err(never_started(backend, supervisor)))
-}
-
-/// Returns `None` if the supervisor went away before it took the plan.
-fn serve(channel: &Channel, proxy: Option<&Arc<Proxy>>) -> Option<Result<Finished, Error>> {
-    let mut started = false;
-    loop {
-        match (channel.receive(), proxy) {
-            (Ok((Event::Started, _)), _) => started = true,
-            (Ok((Event::Connection, Some(socket))), Some(proxy)) => proxy.accept(socket.into()),
-            (Ok((Event::Connection, _)), _) => {}
-            (Ok((Event::Ended(ending), _)), _) => {
-                if let Some(proxy) = proxy {
-                    proxy.drain();
-                }
-                return Some(ending);
-            }
-            (Err(_), _) => {
-                return started.then(|| Err(Error::Failed("its supervisor was killed".into())));
-            }
-        }
+    match ending {
+        Ok(None) => Err(launch::never_started(backend, supervisor)),
+        Ok(Some(ending)) => supervisor.wait().map_err(Error::from).and(ending),
+        Err(error) => supervisor.wait().map_err(Error::from).and(Err(error)),
     }
-}
-
-#[allow(unsafe_code)]
-fn start_supervisor(
-    backend: Backend,
-    profile: &Profile,
-    layout: &Layout,
-    channel: Channel,
-) -> Result<Child, Error> {
-    // Started by descriptor, so that the executable need not be visible inside.
-    let executable = File::open("/proc/self/exe")?;
-    let path = format!("/proc/self/fd/{}", executable.as_raw_fd());
-    let mut command = match backend {
-        Backend::Bubblewrap => {
-            let mut bwrap = bwrap::command(layout, profile.limits.memory)?;
-            bwrap.arg(path);
-            bwrap
-        }
-        Backend::Landlock => Command::new(path),
-    };
-    command
-        .arg(supervisor::FLAG)
-        .arg(channel.0.as_raw_fd().to_string());
-    command.env_clear().current_dir("/").stderr(Stdio::piped());
-    // SAFETY: the closure makes only system calls, which are safe between fork and exec.
-    unsafe {
-        command.pre_exec(move || {
-            // In a session of its own, the tree cannot signal the caller's process group or type into its terminal.
-            rustix::process::setsid()?;
-            fcntl_setfd(&executable, FdFlags::empty())?;
-            Ok(fcntl_setfd(&channel.0, FdFlags::empty())?)
-        });
-    }
-    command
-        .spawn()
-        .map_err(|error| Error::Unavailable(format!("{backend} cannot start: {error}")))
-}
-
-fn never_started(backend: Backend, supervisor: Child) -> Error {
-    let mut said = String::new();
-    if let Some(Err(error)) = supervisor
-        .stderr
-        .map(|mut stderr| stderr.read_to_string(&mut said))
-    {
-        return error.into();
-    }
-    Error::Unavailable(format!("{backend} cannot start: {}", said.trim()))
 }
 
 fn random_hex() -> io::Result<String> {

@@ -116,6 +116,14 @@ impl Filter {
         let typing = DENIED_IOCTLS
             .iter()
             .flat_map(|&request| if_equal(request, end(DENY)));
+        let staged = || {
+            [
+                argument(0),
+                if_equal(broker::STAGED as u32, end(BROKER)),
+                end(ALLOW),
+            ]
+            .concat()
+        };
         let mut rules: Vec<(c_long, Code)> = vec![
             (libc::SYS_openat, if_flags(2, writing, BROKER)),
             #[cfg(target_arch = "x86_64")]
@@ -124,6 +132,13 @@ impl Filter {
                 libc::SYS_ioctl,
                 [argument(1), typing.collect(), end(ALLOW)].concat(),
             ),
+            // A later filter's listener would get the calls, once the broker is gone.
+            (
+                libc::SYS_seccomp,
+                if_flags(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32, DENY),
+            ),
+            (libc::SYS_write, staged()),
+            (libc::SYS_close, staged()),
             (libc::SYS_clone, if_flags(0, NAMESPACES, DENY)),
             (libc::SYS_unshare, if_flags(0, NAMESPACES, DENY)),
             (libc::SYS_socket, sockets(backend)),
@@ -144,6 +159,7 @@ impl Filter {
             always(IPC, DENY);
             always(
                 &[
+                    libc::SYS_kill,
                     libc::SYS_listen,
                     libc::SYS_setpriority,
                     libc::SYS_ioprio_set,

@@ -1,12 +1,21 @@
 //! Copies of the user's tool settings. The originals may hold tokens, so a copy keeps only known keys.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use super::layout::Layout;
+use crate::HostPattern;
 
-const GIT_KEYS: &str = r"^(user\.(name|email)|init\.defaultbranch|safe\.directory|core\.(autocrlf|eol)|pull\.(rebase|ff))$";
+/// The variables by which package managers are given a mirror.
+const MIRROR_VARIABLES: &[&str] = &[
+    "GOPROXY",
+    "NPM_CONFIG_REGISTRY",
+    "PIP_EXTRA_INDEX_URL",
+    "PIP_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "YARN_REGISTRY",
+    "npm_config_registry",
+];
 const CARGO_TABLES: &[&str] = &[
     "alias",
     "build",
@@ -23,11 +32,10 @@ const CARGO_TABLES: &[&str] = &[
 ];
 
 /// Each copy's path under the home folder, and its text.
-pub fn without_secrets(layout: &Layout, home: &Path) -> Vec<(PathBuf, String)> {
+pub fn without_secrets(home: &Path) -> Vec<(PathBuf, String)> {
     let read = |name: &str| fs::read_to_string(home.join(name)).ok();
     let pip = read(".config/pip/pip.conf").or_else(|| read(".pip/pip.conf"));
     let copies = [
-        (".gitconfig", git(layout, home)),
         (
             ".npmrc",
             read(".npmrc").map(|text| registries(&text, "registry")),
@@ -38,7 +46,9 @@ pub fn without_secrets(layout: &Layout, home: &Path) -> Vec<(PathBuf, String)> {
         ),
         (
             ".cargo/config.toml",
-            read(".cargo/config.toml").and_then(|text| cargo(&text)),
+            read(".cargo/config.toml")
+                .or_else(|| read(".cargo/config"))
+                .and_then(|text| cargo(&text)),
         ),
     ];
     copies
@@ -54,47 +64,35 @@ pub fn harmless_cargo_config(home: &Path) -> Option<PathBuf> {
     (cargo(&text)?.parse::<toml::Table>().ok()? == text.parse().ok()?).then_some(path)
 }
 
-/// Asks git, because only it knows which included files apply in this folder.
-fn git(layout: &Layout, home: &Path) -> Option<String> {
-    let elsewhere = env::var_os("XDG_CONFIG_HOME")
-        .map_or(home.join(".config"), PathBuf::from)
-        .join("git/config");
-    if !home.join(".gitconfig").exists() && !elsewhere.exists() {
-        return None;
+/// The hosts that the user's own settings for npm, pip and Cargo name. A project's are the agent's to write.
+pub fn mirrors(home: &Path) -> Vec<HostPattern> {
+    let read = |path: &str| fs::read_to_string(path).ok();
+    let copies = without_secrets(home).into_iter().map(|(_, text)| text);
+    let system = [("/etc/pip.conf", "index-url"), ("/etc/npmrc", "registry")];
+    let system = system
+        .into_iter()
+        .filter_map(|(path, key)| Some(registries(&read(path)?, key)));
+    let variables = MIRROR_VARIABLES
+        .iter()
+        .flat_map(env::var)
+        .map(|value| format!("registry={value}"));
+    let mut hosts = Vec::new();
+    for text in copies.chain(system).chain(variables) {
+        let settings = text.lines().filter_map(|line| line.split_once('='));
+        let values = settings.filter(|(key, _)| {
+            ["registry", "index", "index-url"]
+                .iter()
+                .any(|end| key.trim().ends_with(end))
+        });
+        let words = values.flat_map(|(_, value)| value.split([' ', '"', '\'', ',', '|']));
+        let urls =
+            words.filter_map(|word| word.trim_start_matches("sparse+").parse::<url::Url>().ok());
+        hosts.extend(
+            urls.filter(|url| url.scheme().starts_with("http"))
+                .filter_map(|url| HostPattern::of(&url)),
+        );
     }
-    let mut git = Command::new(layout.trusted_program("git")?);
-    git.args([
-        "config",
-        "--global",
-        "--includes",
-        "--null",
-        "--get-regexp",
-        GIT_KEYS,
-    ])
-    .stdin(Stdio::null());
-    let output = git
-        .current_dir(if layout.shows(&layout.cwd) {
-            &layout.cwd
-        } else {
-            home
-        })
-        .output()
-        .ok()?;
-    let entry = |entry: &str| {
-        let (name, value) = entry.split_once('\n')?;
-        let (section, key) = name.split_once('.')?;
-        let value = value
-            .replace('\\', r"\\")
-            .replace('"', "\\\"")
-            .replace('\n', r"\n");
-        Some(format!("[{section}]\n{key} = \"{value}\"\n"))
-    };
-    Some(
-        String::from_utf8_lossy(&output.stdout)
-            .split('\0')
-            .filter_map(entry)
-            .collect(),
-    )
+    hosts
 }
 
 /// The `key = URL` lines whose key ends in `suffix`, unless the URL holds a login.

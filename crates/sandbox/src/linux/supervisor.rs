@@ -1,12 +1,14 @@
 //! The inside half of a run: sheds every privilege, starts the command, brokers for it and clears up.
 
+use std::env::ArgsOs;
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, Permissions};
+use std::iter::Skip;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Child, Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::{env, io, thread};
 
@@ -14,26 +16,27 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{
     self as sys, DumpableBehavior, PidfdFlags, PidfdGetfdFlags, Resource, Rlimit,
 };
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
-use super::broker::Broker;
-use super::channel::{Channel, Event, Plan};
+use super::broker::{self, Broker, Outside};
+use super::channel::Channel;
 use super::layout::is_executable;
+use super::messages::{Event, Order, Plan};
+use super::namespaces::Namespaces;
 use super::seccomp::Filter;
-use super::{landlock, tree};
+use super::tree::{self, Tree};
+use super::{landlock, launch};
 use crate::{Backend, Error, Finished};
 
 pub const FLAG: &str = "--sandbox-supervisor";
 
-pub fn supervise_if_asked() {
-    let mut args = env::args_os().skip(1);
-    if args.next().is_some_and(|flag| flag == FLAG) {
-        let number = args.next().and_then(|number| number.to_str()?.parse().ok());
-        let result = number
-            .ok_or(io::ErrorKind::InvalidInput.into())
-            .and_then(inherit)
-            .and_then(supervise);
-        process::exit(result.is_err().into());
+pub fn main(mut args: Skip<ArgsOs>) -> io::Result<()> {
+    let number = args.next().and_then(|number| number.to_str()?.parse().ok());
+    let channel = inherit(number.ok_or(io::ErrorKind::InvalidInput)?)?;
+    match channel.receive()? {
+        (Order::Run(plan), fds) => supervise(&plan, fds, &channel),
+        (Order::Hold, _) => hold(&channel),
     }
 }
 
@@ -44,35 +47,68 @@ fn inherit(number: RawFd) -> io::Result<Arc<Channel>> {
     // SAFETY: the descriptor is open, and this early in `main` nothing else owns it.
     let channel = unsafe { OwnedFd::from_raw_fd(number) };
     fcntl_setfd(&channel, FdFlags::CLOEXEC)?;
+    close_all_but(number)?;
+    Ok(Arc::new(Channel(channel)))
+}
+
+/// The standard three stay as well. Call it first thing in `main`.
+#[allow(unsafe_code)]
+pub fn close_all_but(number: RawFd) -> io::Result<()> {
     for (first, last) in [(3, number - 1), (number + 1, RawFd::MAX)] {
-        // SAFETY: for the same reason, nothing owns the descriptors that this closes.
+        // SAFETY: nothing owns the descriptors that this closes yet.
         if first <= last && unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) } != 0 {
             return Err(io::Error::last_os_error());
         }
     }
-    Ok(Arc::new(Channel(channel)))
+    Ok(())
 }
 
-fn supervise(channel: Arc<Channel>) -> io::Result<()> {
-    let (plan, stderr) = channel.receive_plan()?;
-    rustix::stdio::dup2_stderr(stderr)?;
-    channel.send(&Event::Started, None)?;
-    let scratch = plan.layout.scratch.clone();
-    let ending = shed_privileges().map_err(Error::from).and_then(|()| {
+/// Stays as process 1 of a session until its keeper goes, which ends all the others.
+#[allow(unsafe_code)]
+fn hold(channel: &Channel) -> io::Result<()> {
+    let namespaces = Namespaces::own()?;
+    shed_privileges(CapabilitySet::empty())?;
+    // SAFETY: this installs no handler. It has the kernel reap orphans.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+    channel.send(&(), &namespaces.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+    channel.receive::<()>().map(drop)
+}
+
+fn supervise(plan: &Plan, fds: Vec<OwnedFd>, channel: &Arc<Channel>) -> io::Result<()> {
+    let mut fds = fds.into_iter();
+    let mut next = || fds.next().ok_or(io::ErrorKind::InvalidData);
+    dup2_stdin(next()?)?;
+    dup2_stdout(next()?)?;
+    dup2_stderr(next()?)?;
+    let outside = Outside::new(
+        Arc::clone(channel),
+        Channel(next()?),
+        next().ok(),
+        next().ok(),
+    );
+    channel.send(&Event::Started, &[])?;
+    let scratch = &plan.layout.scratch;
+    // With it, the session's other processes cannot read this run's variables or files through `/proc`.
+    let kept = match plan.is_private && plan.backend == Backend::Bubblewrap {
+        true => CapabilitySet::WAKE_ALARM,
+        false => CapabilitySet::empty(),
+    };
+    let ending = shed_privileges(kept).map_err(Error::from).and_then(|()| {
         check_reach()?;
         scratch
             .iter()
             .try_for_each(|scratch| DirBuilder::new().mode(0o700).create(scratch))?;
-        let ending = run(plan, &channel);
+        let ending = run(plan, channel, outside);
+        fs::remove_dir_all(&plan.layout.own).ok();
         scratch
             .iter()
             .try_for_each(|scratch| remove_tree(scratch))?;
         ending
     });
-    channel.send(&Event::Ended(ending), None)
+    channel.send(&Event::Ended(ending), &[])
 }
 
-fn shed_privileges() -> io::Result<()> {
+fn shed_privileges(kept: CapabilitySet) -> io::Result<()> {
     // The command may not read or write this process's memory, or take its descriptors.
     sys::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     sys::set_child_subreaper(Some(sys::getpid()))?;
@@ -86,13 +122,12 @@ fn shed_privileges() -> io::Result<()> {
     )?;
     // With no new privileges, even root does not get its capabilities back on exec.
     set_no_new_privs(true)?;
-    let none = CapabilitySet::empty();
     Ok(set_capabilities(
         None,
         CapabilitySets {
-            effective: none,
-            permitted: none,
-            inheritable: none,
+            effective: kept,
+            permitted: kept,
+            inheritable: kept,
         },
     )?)
 }
@@ -120,43 +155,63 @@ fn check_reach() -> Result<(), Error> {
     Ok(())
 }
 
-fn run(plan: Plan, channel: &Arc<Channel>) -> Result<Finished, Error> {
-    let limits = plan.limits;
-    let kept = Arc::new(Mutex::new(Vec::new()));
+fn run(plan: &Plan, channel: &Channel, outside: Outside) -> Result<Finished, Error> {
+    let broker = Mutex::new(Broker::new(plan, outside));
+    let settle = |finished: &mut Finished| {
+        broker
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .settle(finished)
+    };
     let (report, started) = mpsc::channel();
-    let (own_channel, own_kept) = (Arc::clone(channel), Arc::clone(&kept));
-    // Landlock binds only this new thread, so that the main one can still remove the scratch folder.
-    thread::Builder::new().spawn(move || match start(&plan) {
-        Ok((child, calls, executables)) => {
-            report.send(Ok(child)).ok();
-            Broker::new(&plan, own_channel, &executables, &own_kept).serve(calls);
+    thread::scope(|scope| {
+        // Landlock binds only this new thread, so that the main one can still remove the scratch folder.
+        thread::Builder::new().spawn_scoped(scope, || match start(plan, channel) {
+            Ok((child, calls, executables)) => {
+                let has_command = child.is_some();
+                report.send(Ok(child)).ok();
+                if has_command {
+                    broker::serve(&broker, calls, executables);
+                }
+            }
+            Err(error) => drop(report.send(Err(error))),
+        })?;
+        let started = started
+            .recv()
+            .map_err(|error| Error::Failed(error.to_string()))?;
+        let Some(child) = started? else {
+            return Ok(Finished {
+                code: 0,
+                exceeded: None,
+            });
+        };
+        // The broker serves for as long as any process is left, so they must go on every path.
+        let tree = Tree::new(child, &plan.limits, channel).inspect_err(|_| tree::kill())?;
+        let mut finished = tree.wait_for_command();
+        if plan.is_in_session && tree.goes_on(&finished) {
+            settle(&mut finished);
+            launch::close_streams().ok();
+            channel.send(&Event::Exited(finished), &[]).ok();
+            tree.wait_for_rest();
         }
-        Err(error) => drop(report.send(Err(error))),
-    })?;
-    let child = started
-        .recv()
-        .map_err(|error| Error::Failed(error.to_string()))??;
-    let (code, exceeded) =
-        child.map_or(Ok((0, None)), |child| tree::watch(child, &limits, channel))?;
-    let kept = kept.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    Ok(Finished {
-        code,
-        exceeded,
-        kept,
+        tree.end(&mut finished);
+        settle(&mut finished);
+        Ok(finished)
     })
 }
 
 /// Returns the command's process, the descriptor on which its calls arrive, and the programs that it may run.
 #[allow(unsafe_code)]
-fn start(plan: &Plan) -> Result<(Option<Child>, OwnedFd, Vec<PathBuf>), Error> {
+fn start(plan: &Plan, channel: &Channel) -> Result<(Option<Child>, OwnedFd, Vec<PathBuf>), Error> {
     let layout = &plan.layout;
     if plan.backend == Backend::Landlock {
         [&layout.home, &layout.tmp]
             .into_iter()
-            .try_for_each(fs::create_dir)?;
+            .try_for_each(fs::create_dir_all)?;
         landlock::confine(layout)?;
     }
-    plan.environment.furnish()?;
+    plan.environment.furnish(layout)?;
+    channel.send(&Event::Ready, &[])?;
     env::set_current_dir(&layout.cwd)?;
 
     let filter = Filter::new(plan.backend, plan.executables.is_some());
@@ -240,7 +295,7 @@ fn find_executables(plan: &Plan, names: &[String]) -> Result<Vec<PathBuf>, Error
 }
 
 /// Removes `folder` even if the command left parts of it unwritable.
-fn remove_tree(folder: &Path) -> io::Result<()> {
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
     if fs::remove_dir_all(folder).is_ok() {
         return Ok(());
     }

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
 use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,11 +16,16 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self as sys, Pid, PidfdFlags, Signal, WaitOptions};
 
 use super::channel::Channel;
-use crate::{Limit, Limits};
+use crate::{Finished, Limit, Limits};
 
 const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 50_000_000,
+};
+/// For processes in the background, which may last all day.
+const SLOW_TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 250_000_000,
 };
 /// How long a cancelled command has to clear up.
 const GRACE: Timespec = Timespec {
@@ -30,24 +36,115 @@ const GRACE: Timespec = Timespec {
 const JIFFY: Duration = Duration::from_millis(10);
 const KILLED: u8 = 128 + libc::SIGKILL as u8;
 
-/// Waits until the command exits, passes a limit or loses its caller. Returns its exit code and that limit.
-pub fn watch(child: Child, limits: &Limits, channel: &Channel) -> io::Result<(u8, Option<Limit>)> {
-    let written = Arc::new(AtomicU64::new(0));
-    let command = Pid::from_child(&child);
-    let most = limits.output.unwrap_or(u64::MAX);
-    let stdout = child
-        .stdout
-        .map(|from| relay(from, io::stdout(), most, Arc::clone(&written)));
-    let stderr = child
-        .stderr
-        .map(|from| relay(from, io::stderr(), most, Arc::clone(&written)));
-    let overflowed = || (written.load(Ordering::Relaxed) > most).then_some(Limit::Output);
-    let ending = wait(command, limits, channel, overflowed);
-    kill();
-    for relay in [stdout, stderr].into_iter().flatten() {
-        relay?.join().ok();
+pub struct Tree<'a> {
+    command: Pid,
+    exit: OwnedFd,
+    started: Instant,
+    limits: &'a Limits,
+    /// Any news on it cancels the run.
+    channel: &'a Channel,
+    written: Arc<AtomicU64>,
+    relays: Vec<JoinHandle<()>>,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(child: Child, limits: &'a Limits, channel: &'a Channel) -> io::Result<Self> {
+        let (command, written) = (Pid::from_child(&child), Arc::new(AtomicU64::new(0)));
+        let most = limits.output.unwrap_or(u64::MAX);
+        let stdout =
+            (child.stdout).map(|from| relay(from, io::stdout(), most, Arc::clone(&written)));
+        let stderr =
+            (child.stderr).map(|from| relay(from, io::stderr(), most, Arc::clone(&written)));
+        Ok(Self {
+            command,
+            exit: sys::pidfd_open(command, PidfdFlags::empty())?,
+            started: Instant::now(),
+            limits,
+            channel,
+            written,
+            relays: stdout.into_iter().chain(stderr).collect::<Result<_, _>>()?,
+        })
     }
-    ending.map(|(code, exceeded)| (code, exceeded.or_else(overflowed)))
+
+    /// Waits until the command exits, passes a limit or loses its caller.
+    pub fn wait_for_command(&self) -> Finished {
+        let ended = |code, exceeded| Finished { code, exceeded };
+        loop {
+            let mut ready = [
+                PollFd::new(&self.exit, PollFlags::IN),
+                PollFd::new(&self.channel.0, PollFlags::IN),
+            ];
+            poll(&mut ready, Some(&TICK)).ok();
+            if !ready[1].revents().is_empty() {
+                sys::kill_process_group(self.command, Signal::TERM).ok();
+                poll(&mut ready[..1], Some(&GRACE)).ok();
+                return ended(KILLED, None);
+            }
+            while let Ok(Some((pid, status))) = sys::wait(WaitOptions::NOHANG) {
+                if pid == self.command {
+                    let code = status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|signal| 128 + signal));
+                    return ended(code.map_or(KILLED, |code| code as u8), None);
+                }
+            }
+            if let Some(limit) = self.passed_limit() {
+                return ended(KILLED, Some(limit));
+            }
+        }
+    }
+
+    /// Whether the command ended by itself, and left processes behind.
+    pub fn goes_on(&self, finished: &Finished) -> bool {
+        finished.exceeded.is_none() && !self.channel.has_news() && reap()
+    }
+
+    pub fn wait_for_rest(&self) {
+        while reap() && !self.channel.has_news() && self.passed_limit().is_none() {
+            poll(
+                &mut [PollFd::new(&self.channel.0, PollFlags::IN)],
+                Some(&SLOW_TICK),
+            )
+            .ok();
+        }
+    }
+
+    pub fn end(mut self, finished: &mut Finished) {
+        kill();
+        for relay in self.relays.drain(..) {
+            relay.join().ok();
+        }
+        finished.exceeded = finished.exceeded.or_else(|| self.overflowed());
+    }
+
+    fn overflowed(&self) -> Option<Limit> {
+        let written = self.written.load(Ordering::Relaxed);
+        self.limits
+            .output
+            .is_some_and(|most| written > most)
+            .then_some(Limit::Output)
+    }
+
+    fn passed_limit(&self) -> Option<Limit> {
+        let is_late = self
+            .limits
+            .time
+            .is_some_and(|most| self.started.elapsed() > most);
+        is_late
+            .then_some(Limit::Time)
+            .or_else(|| self.overflowed())
+            .or_else(|| measure(self.limits))
+    }
+}
+
+/// Whether any child is left, once those that have ended are cleared away.
+fn reap() -> bool {
+    loop {
+        match sys::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            left => return left.is_ok(),
+        }
+    }
 }
 
 /// Kills children until none is left. Only a child's id is sure not to have passed to another process.
@@ -66,50 +163,10 @@ pub fn kill() {
             }
             sys::kill_process(child, Signal::KILL).ok();
         }
-        loop {
-            match sys::wait(WaitOptions::NOHANG) {
-                Ok(Some(_)) => {}
-                Ok(None) => break thread::sleep(Duration::from_millis(1)),
-                Err(_) => return,
-            }
+        if !reap() {
+            return;
         }
-    }
-}
-
-fn wait(
-    command: Pid,
-    limits: &Limits,
-    channel: &Channel,
-    overflowed: impl Fn() -> Option<Limit>,
-) -> io::Result<(u8, Option<Limit>)> {
-    let started = Instant::now();
-    let exit = sys::pidfd_open(command, PidfdFlags::empty())?;
-    loop {
-        let mut ready = [
-            PollFd::new(&exit, PollFlags::IN),
-            PollFd::new(&channel.0, PollFlags::IN),
-        ];
-        rustix::io::retry_on_intr(|| poll(&mut ready, Some(&TICK)))?;
-        if !ready[1].revents().is_empty() {
-            sys::kill_process_group(command, Signal::TERM).ok();
-            poll(&mut ready[..1], Some(&GRACE)).ok();
-            return Ok((KILLED, None));
-        }
-        while let Ok(Some((pid, status))) = sys::wait(WaitOptions::NOHANG) {
-            if pid == command {
-                let code = status
-                    .exit_status()
-                    .or(status.terminating_signal().map(|signal| 128 + signal));
-                return Ok((code.map_or(KILLED, |code| code as u8), None));
-            }
-        }
-        let late = limits
-            .time
-            .is_some_and(|most| started.elapsed() > most)
-            .then_some(Limit::Time);
-        if let Some(limit) = late.or_else(&overflowed).or_else(|| measure(limits)) {
-            return Ok((KILLED, Some(limit)));
-        }
+        thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -6,10 +6,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddressClass {
     Public,
-    /// An organisation's own network.
+    /// An organisation's own network, which may also use the ranges that are kept for documentation.
     Private,
     Loopback,
-    /// Link-local, cloud metadata, multicast, documentation and the like: never reached.
+    /// Link-local, cloud metadata, multicast and the like: never reached.
     Reserved,
 }
 
@@ -32,7 +32,7 @@ fn classify_v4(address: Ipv4Addr) -> AddressClass {
         | [100, 64..=127, ..]
         | [198, 18..=19, ..] => AddressClass::Private,
         [0 | 224..=255, ..] | [169, 254, ..] | [192, 0, 0, _] => AddressClass::Reserved,
-        _ if address.is_documentation() => AddressClass::Reserved,
+        _ if address.is_documentation() => AddressClass::Private,
         _ => AddressClass::Public,
     }
 }
@@ -72,7 +72,7 @@ mod tests {
             (Loopback, "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1"),
             (
                 Private,
-                "10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1",
+                "10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1 192.0.2.1",
             ),
             (
                 Reserved,
@@ -80,7 +80,7 @@ mod tests {
             ),
             (
                 Reserved,
-                ":: fe80::1 ff02::1 fd00:ec2::254 ::ffff:169.254.169.254 ::127.0.0.1 192.0.2.1",
+                ":: fe80::1 ff02::1 fd00:ec2::254 ::ffff:169.254.169.254 ::127.0.0.1",
             ),
             (Reserved, "64:ff9b::7f00:1 2002:a00:1:: 2001::1 2001:db8::1"),
         ] {

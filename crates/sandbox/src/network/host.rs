@@ -20,10 +20,17 @@ enum Name {
     /// Holds the leading dot.
     Under(String),
     Any,
+    /// Any host, on any port.
+    Everywhere,
 }
 
 impl HostPattern {
-    pub(super) fn of(url: &Url) -> Option<Self> {
+    pub const EVERYWHERE: Self = Self {
+        name: Name::Everywhere,
+        port: None,
+    };
+
+    pub fn of(url: &Url) -> Option<Self> {
         Some(Self {
             name: Name::Exact(url.host()?.to_owned()),
             port: url.port_or_known_default(),
@@ -35,6 +42,7 @@ impl HostPattern {
             (Name::Exact(wanted), Some(host)) => *wanted == host.to_owned(),
             (Name::Under(suffix), Some(Host::Domain(domain))) => domain.ends_with(suffix),
             (Name::Any, Some(_)) => true,
+            (Name::Everywhere, Some(_)) => return true,
             _ => false,
         };
         name && url
@@ -44,7 +52,7 @@ impl HostPattern {
 
     /// Whether this is `*`, which says nothing about who is trusted.
     pub fn is_any(&self) -> bool {
-        self.name == Name::Any
+        matches!(self.name, Name::Any | Name::Everywhere)
     }
 
     /// Whether a host that matched may be reached at the address that it resolved to.

@@ -1,8 +1,10 @@
-//! What may leave the sandbox, and who is asked.
+//! What may leave the sandbox.
 
 mod address;
 mod credential;
 mod host;
+
+use std::net::SocketAddr;
 
 use url::Url;
 
@@ -17,7 +19,13 @@ pub struct Network {
     pub allow: Vec<HostPattern>,
     /// Hosts that take only `GET` and `HEAD` with no body.
     pub download: Vec<HostPattern>,
+    /// Likewise, for the registries of packages. Since the user's settings name them, they may be at private addresses.
+    pub registries: Vec<HostPattern>,
     pub credentials: Vec<Credential>,
+    /// Loopback ports that `*` covers. Others must be named by a host's entry.
+    pub web_ports: Vec<u16>,
+    /// Loopback ports that are reached directly, by any protocol.
+    pub open_ports: Vec<u16>,
     /// Whether a host's name may resolve to a private address, such as 10.0.0.1.
     pub private_addresses: bool,
     /// The most bytes of URLs, headers and bodies that one run may send.
@@ -33,7 +41,27 @@ impl Network {
     /// Every host that some request may reach.
     pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
         let bound = self.credentials.iter().map(Credential::host);
-        self.allow.iter().chain(&self.download).chain(bound)
+        self.allow.iter().chain(self.downloads()).chain(bound)
+    }
+
+    fn downloads(&self) -> impl Iterator<Item = &HostPattern> {
+        self.download.iter().chain(&self.registries)
+    }
+
+    /// Whether a request that `entry` lets out may go to the address that its host resolved to.
+    pub fn may_reach(
+        &self,
+        entry: &HostPattern,
+        url: &Url,
+        address: SocketAddr,
+        may_be_private: bool,
+    ) -> bool {
+        let ports = self.web_ports.iter().chain(&self.open_ports);
+        let is_opened = HostPattern::of(url).is_some_and(|host| host.is_loopback())
+            && classify(address.ip()) == AddressClass::Loopback
+            && ports.copied().any(|port| port == address.port());
+        let private = may_be_private || self.private_addresses || self.registries.contains(entry);
+        is_opened || entry.may_resolve_to(address.ip(), private)
     }
 
     /// The entry that lets `request` out, if any. One that names the host is preferred to `*`.
@@ -42,7 +70,7 @@ impl Network {
             .credentials
             .iter()
             .filter(|credential| credential.covers(request));
-        let downloads = self.download.iter().filter(|_| request.only_fetches());
+        let downloads = self.downloads().filter(|_| request.only_fetches());
         let entries = bound
             .map(Credential::host)
             .chain(&self.allow)
@@ -68,29 +96,4 @@ impl Request {
     pub fn only_fetches(&self) -> bool {
         matches!(self.method.as_str(), "GET" | "HEAD") && self.body.is_empty()
     }
-}
-
-/// The caller's say in what the sandbox does.
-pub trait Gate: Send + Sync {
-    /// Judges a request that the profile lets out, before its host is looked up. An error is shown to the command.
-    fn admit(&self, request: &Request, host: &HostPattern) -> Result<Receipt, String>;
-
-    /// Hears of a request that the profile itself refuses.
-    fn refused(&self, request: &Request, reason: &str);
-
-    /// Hears, before the command starts, that Landlock stands in for bubblewrap, and why.
-    fn fell_back(&self, reason: &str);
-}
-
-/// Called once with what became of an admitted request. If it fails, the answer is withheld.
-pub type Receipt = Box<dyn FnOnce(Delivery) -> Result<(), String>>;
-
-/// What became of an admitted request.
-#[derive(Debug)]
-pub enum Delivery {
-    /// The host answered with this status.
-    Answered(u16),
-    NotSent,
-    /// The request may have arrived, but no answer came.
-    Unknown,
 }

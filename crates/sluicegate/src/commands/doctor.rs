@@ -180,7 +180,7 @@ fn agents(context: &Context) -> anyhow::Result<Vec<Agent>> {
             agent.hooks = false;
             agent.problems.push(format!("{} {how}", file.display()));
         }
-        match hookable.plan(context, &program) {
+        match hookable.plan(context, &program, None) {
             Ok(Some(_)) if agent.hooks => agent.problems.push(
                 "the hooks are not those of this program and config (run `sluicegate init`)".into(),
             ),

@@ -20,6 +20,7 @@ pub mod roles;
 pub mod run;
 pub mod scenario;
 pub mod session;
+pub mod shell;
 pub mod token;
 pub mod tools;
 pub mod verify;

@@ -4,13 +4,12 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::Args;
 use sluicegate_core::visible_lines;
 use sluicegate_sandbox::{Error, Finished};
 
-use crate::confine::{self, Egress, Job};
+use crate::confine::{self, Job};
 use crate::context::Context;
 
 // The codes of `timeout` and `env`, so that a script can tell ours from the command's.
@@ -36,21 +35,7 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
-        Ok(ExitCode::from(match self.confine(context) {
-            Ok(finished) => report(&finished),
-            Err(error) => {
-                writeln!(
-                    std::io::stderr(),
-                    "error: {}",
-                    visible_lines(&format!("{error:#}"))
-                )?;
-                if matches!(error.downcast_ref(), Some(Error::Command(_))) {
-                    NO_COMMAND
-                } else {
-                    REFUSED
-                }
-            }
-        }))
+        Ok(exit_code(&self.confine(context)).into())
     }
 
     fn confine(self, context: &Context) -> anyhow::Result<Finished> {
@@ -67,22 +52,28 @@ impl Run {
         };
         // Only what exists can be hidden, and a gateway may make this folder while the command runs.
         confine::make_state_folder(context)?;
-        let egress = Egress::new(policy, context, self.session, &job);
-        Ok(sluicegate_sandbox::run(
-            &job.profile,
-            &job.command,
-            Arc::new(egress),
-        )?)
+        job.run(policy, context, self.session, None, Box::new(|_| {}))
     }
 }
 
-fn report(finished: &Finished) -> u8 {
-    for path in &finished.kept {
-        confine::note(&format!(
-            "{} is protected, and was not changed",
-            path.display()
-        ));
-    }
+/// Says what went wrong, if anything did.
+pub fn exit_code(ending: &anyhow::Result<Finished>) -> u8 {
+    let finished = match ending {
+        Ok(finished) => finished,
+        Err(error) => {
+            writeln!(
+                std::io::stderr(),
+                "error: {}",
+                visible_lines(&format!("{error:#}"))
+            )
+            .ok();
+            return if matches!(error.downcast_ref(), Some(Error::Command(_))) {
+                NO_COMMAND
+            } else {
+                REFUSED
+            };
+        }
+    };
     let Some(limit) = finished.exceeded else {
         return finished.code;
     };

@@ -1,25 +1,49 @@
 //! Puts each request that would leave a sandbox to the monitor, as `sandbox.fetch` or `sandbox.send`.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use sluicegate_core::Route;
+use sluicegate_core::{Hook, Need, Origin, Route};
 use sluicegate_monitor::{
-    Admission, Monitor, NewSession, Outcome, Permit, Policy, Principal, SessionId, ToolCall,
+    Admission, Monitor, NewSession, Outcome, Permit, Policy, Principal, Reason, SessionId, ToolCall,
 };
-use sluicegate_sandbox::{Backend, Delivery, Gate, HostPattern, Receipt, Request};
+use sluicegate_sandbox::{Admitted, Delivery, HostPattern, Request};
+use url::Url;
 
-use super::{Job, note};
+use super::notes::Notes;
+use super::{AgentRun, Job};
 use crate::context::{Context, user};
 
 const POLL: Duration = Duration::from_millis(200);
-/// A tool that retries would otherwise bury its own output.
-const MOST_NOTES: usize = 5;
 /// A shorter value of a server's entry is a setting, not a key.
 const SHORTEST_KEY: usize = 8;
+
+/// A fetch that is judged by its URL keeps only these, which can carry nothing.
+pub const PLAIN_HEADERS: [(&str, &[&str]); 2] = [
+    (
+        "accept",
+        &[
+            "*/*",
+            "application/json",
+            "application/vnd.github+json",
+            "text/html",
+            "text/markdown",
+            "text/plain",
+        ],
+    ),
+    ("user-agent", &["sluicegate"]),
+];
+/// Clients add these by themselves, and do as well without.
+const USUAL_HEADERS: [&str; 6] = [
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "content-type",
+    "sec-fetch-mode",
+    "user-agent",
+];
 
 type Opened = Result<(Arc<Monitor>, SessionId), String>;
 
@@ -28,12 +52,35 @@ pub struct Egress {
     opened: LazyLock<Opened, Box<dyn FnOnce() -> Opened + Send>>,
     context: Context,
     own_keys: Vec<String>,
-    notes: AtomicUsize,
+    /// For a coding agent's command, with what it was given.
+    agent: Option<(Hook, Vec<Need>)>,
+    notes: Arc<Notes>,
+}
+
+/// Something other than a web request that has been let out, and whose end is still to be recorded.
+pub struct Record(Arc<Monitor>, Permit);
+
+impl Record {
+    pub fn end(self, has_succeeded: bool) {
+        let outcome = if has_succeeded {
+            Outcome::Committed(&Value::Null)
+        } else {
+            Outcome::Failed
+        };
+        self.0.settle(self.1, outcome).ok();
+    }
 }
 
 impl Egress {
-    pub fn new(policy: Policy, context: &Context, session: Option<String>, job: &Job) -> Self {
-        let (own, key) = (context.clone(), job.compartment.clone());
+    pub fn new(
+        policy: Policy,
+        context: &Context,
+        session: Option<String>,
+        job: &Job,
+        agent: Option<&AgentRun>,
+        notes: Arc<Notes>,
+    ) -> Self {
+        let (own, key, is_agents) = (context.clone(), job.compartment.clone(), agent.is_some());
         let open = move || {
             let mut monitor = own.monitor_of(policy)?;
             let session = match session {
@@ -42,6 +89,9 @@ impl Egress {
                     .open_session(NewSession::ongoing(Principal::new(user(), "sandbox"), key))?,
             };
             monitor.learn_env_files(&session)?;
+            if is_agents {
+                super::learn_withheld_variables(&mut monitor)?;
+            }
             Ok((Arc::new(monitor), session))
         };
         Self {
@@ -55,35 +105,201 @@ impl Egress {
                 .filter(|key| key.len() >= SHORTEST_KEY)
                 .cloned()
                 .collect(),
-            notes: AtomicUsize::new(0),
+            agent: agent.map(|agent| (agent.facts.hook.clone(), agent.ticket.widening.clone())),
+            notes,
         }
     }
 
-    /// Decides and records the request, and waits for a person if it must.
-    fn judge(&self, request: &Request, route: Route) -> Result<(Arc<Monitor>, Permit), String> {
-        let (monitor, session) = self.opened.as_ref()?;
-        let deadline = Instant::now() + monitor.policy().approval_wait();
-        let call = ToolCall::proxied(
-            request.only_fetches(),
-            route,
-            self.arguments(request, route),
+    pub fn admit(&self, request: &mut Request, host: &HostPattern) -> Result<Admitted, String> {
+        let is_approved = |must_send: bool| {
+            self.widening().any(|need| matches!(need, Need::Url { url, sends } if (*sends || !must_send) && is_same(url, &request.url)))
+        };
+        let may_send = is_approved(true);
+        let route = match host.is_any() {
+            false => Route::Listed,
+            true if is_approved(!request.only_fetches()) => Route::Approved,
+            true => Route::Open,
+        };
+        if host.is_any() && request.only_fetches() && !may_send {
+            self.strip_headers(request);
+        }
+        let arguments = self.arguments(
+            request,
+            route == Route::Listed && self.agent.is_none() || may_send,
         );
+        let Record(monitor, permit) = self
+            .judge(request.only_fetches(), route, arguments)
+            .map_err(|(reason, message)| {
+                if let (
+                    Route::Open,
+                    Some(Reason::Trifecta | Reason::UnvouchedTarget | Reason::SecretEgress),
+                ) = (route, reason)
+                {
+                    let (what, kind) = (
+                        self.masked(&request.url),
+                        if request.only_fetches() {
+                            "fetch"
+                        } else {
+                            "send"
+                        },
+                    );
+                    self.notes.refusal(
+                        &format!("the user was not asked about {} {what}", request.method),
+                        &format!("{kind}:{what}"),
+                    );
+                } else if self.agent.is_some() {
+                    self.notes.add(format!(
+                        "{} {}: {message}",
+                        request.method,
+                        request.url.authority()
+                    ));
+                }
+                message
+            })?;
+
+        let site = request.url.origin().ascii_serialization();
+        // Where any URL of a site may be fetched, a page can repeat the query that the model chose.
+        let is_any_page = permit
+            .card()
+            .evidence
+            .targets
+            .iter()
+            .any(|it| it.origin == Origin::Known)
+            && route == Route::Open;
+        let (url, may_echo) = (
+            request.url.clone(),
+            is_any_page && request.url.query().is_some(),
+        );
+        Ok(Admitted {
+            may_be_private: self
+                .widening()
+                .any(|need| matches!(need, Need::Site(named) if *named == site)),
+            wants_text: self.agent.is_some()
+                && host.is_any()
+                && request.only_fetches()
+                && !may_echo,
+            receipt: Box::new(move |delivery| {
+                let page = match &delivery {
+                    Delivery::Answered { text, .. }
+                        if let Some((location, body)) = text.split_once('\n') =>
+                    {
+                        let next = url.join(location).ok().filter(|_| !location.is_empty());
+                        json!([next.map(String::from), body])
+                    }
+                    _ => Value::Null,
+                };
+                let outcome = match delivery {
+                    Delivery::Answered { status: ..400, .. } => Outcome::Committed(&page),
+                    Delivery::Answered { .. } | Delivery::NotSent => Outcome::Failed,
+                    Delivery::Unknown => Outcome::Unknown,
+                };
+                monitor
+                    .settle(permit, outcome)
+                    .map(drop)
+                    .map_err(|error| error.to_string())
+            }),
+        })
+    }
+
+    pub fn refused(&self, request: &Request, reason: &str) {
+        // In `observe` mode the monitor lets it go, but the sandbox has not.
+        if let Ok(record) = self.judge(
+            request.only_fetches(),
+            Route::Barred,
+            self.arguments(request, false),
+        ) {
+            record.end(false);
+        }
+        match &*self.opened {
+            Ok(_) => self.notes.refusal(
+                &format!(
+                    "stopped {} {}: {reason}",
+                    request.method,
+                    self.masked(request.url.authority())
+                ),
+                "",
+            ),
+            Err(error) => self.notes.add(format!(
+                "a refused request could not be recorded, and did not leave: {error}"
+            )),
+        }
+    }
+
+    /// Puts git's use of a remote, or a program's run outside, on record before it happens.
+    pub fn record(
+        &self,
+        only_fetches: bool,
+        route: Route,
+        arguments: Value,
+    ) -> Result<Record, String> {
+        self.judge(only_fetches, route, arguments)
+            .map_err(|(_, message)| message)
+    }
+
+    fn widening(&self) -> impl Iterator<Item = &Need> {
+        self.agent.iter().flat_map(|(_, widening)| widening)
+    }
+
+    fn strip_headers(&self, request: &mut Request) {
+        let lost = request
+            .headers
+            .iter()
+            .find(|(name, _)| !USUAL_HEADERS.contains(&name.as_str()));
+        if let Some((name, _)) = lost.filter(|_| self.agent.is_some()) {
+            let url = self.masked(&request.url);
+            self.notes.refusal(
+                &format!("{url} was fetched without its header `{name}`"),
+                &format!("send:{url}"),
+            );
+        }
+        let kept = PLAIN_HEADERS.map(|(name, values)| {
+            let given = request
+                .headers
+                .iter()
+                .find(|(other, value)| other == name && values.contains(&value.as_str()));
+            given
+                .cloned()
+                .unwrap_or_else(|| (name.into(), values[0].into()))
+        });
+        request.headers = kept.into();
+    }
+
+    /// Decides and records the call, and waits for a person if it must.
+    fn judge(
+        &self,
+        only_fetches: bool,
+        route: Route,
+        arguments: Value,
+    ) -> Result<Record, (Option<Reason>, String)> {
+        let (monitor, session) = self
+            .opened
+            .as_ref()
+            .map_err(|error| (None, error.clone()))?;
+        let deadline = Instant::now() + monitor.policy().approval_wait();
+        let about = format!(
+            "{} {}",
+            arguments["method"].as_str().unwrap_or_default(),
+            arguments["host"].as_str().unwrap_or("outside")
+        );
+        let mut call = ToolCall::proxied(only_fetches, route, arguments);
+        if let Some((hook, _)) = &self.agent {
+            call = call.through(hook.clone());
+        }
         let mut admission = monitor.admit(session, call);
         if let Admission::Wait(waiting) = &admission {
             crate::notice::waiting(&self.context, monitor, waiting.card());
-            self.tell(
-                monitor,
-                request,
-                &format!(
-                    "it needs `sluicegate approve {}`",
-                    waiting.card().decision_id
-                ),
-            );
+            self.notes.add(format!(
+                "stopped {}: it needs `sluicegate approve {}`",
+                self.masked(about),
+                waiting.card().decision_id
+            ));
         }
         loop {
             admission = match admission {
-                Admission::Go(permit) => return Ok((Arc::clone(monitor), permit)),
-                Admission::Stop(refusal) => return Err(refusal.message().to_owned()),
+                Admission::Go(permit) => return Ok(Record(Arc::clone(monitor), permit)),
+                Admission::Stop(refusal) => {
+                    return Err((refusal.card().reason_code, refusal.message().to_owned()));
+                }
                 Admission::Wait(waiting) if Instant::now() >= deadline => {
                     Admission::Stop(monitor.give_up(waiting))
                 }
@@ -95,9 +311,10 @@ impl Egress {
         }
     }
 
-    fn arguments(&self, request: &Request, route: Route) -> Value {
-        // A server may show its own key to a host that its sandbox names. Any other credential is a leak.
-        let own_keys = if route == Route::Listed {
+    /// A server may show its own key to a host that its sandbox names, and a command may send a variable that it was
+    /// given to a URL that it was given. Any other credential is a leak.
+    fn arguments(&self, request: &Request, may_show_keys: bool) -> Value {
+        let own_keys = if may_show_keys {
             self.own_keys.as_slice()
         } else {
             &[]
@@ -123,57 +340,16 @@ impl Egress {
         })
     }
 
-    /// Many tools do not show the proxy's answer.
-    fn tell(&self, monitor: &Monitor, request: &Request, why: &str) {
-        if self.notes.fetch_add(1, Ordering::Relaxed) < MOST_NOTES {
-            let text = format!(
-                "stopped {} {}: {why}",
-                request.method,
-                request.url.authority()
-            );
-            note(&monitor.policy().secrets().mask(&text));
-        }
+    fn masked(&self, text: impl AsRef<str>) -> String {
+        let masked = self
+            .opened
+            .as_ref()
+            .map(|(monitor, _)| monitor.policy().secrets().mask(text.as_ref()));
+        masked.unwrap_or_default().into_owned()
     }
 }
 
-impl Gate for Egress {
-    fn admit(&self, request: &Request, host: &HostPattern) -> Result<Receipt, String> {
-        let (monitor, permit) = self.judge(
-            request,
-            if host.is_any() {
-                Route::Open
-            } else {
-                Route::Listed
-            },
-        )?;
-        Ok(Box::new(move |delivery| {
-            let outcome = match delivery {
-                Delivery::Answered(..400) => Outcome::Committed(&Value::Null),
-                Delivery::Answered(_) | Delivery::NotSent => Outcome::Failed,
-                Delivery::Unknown => Outcome::Unknown,
-            };
-            monitor
-                .settle(permit, outcome)
-                .map(drop)
-                .map_err(|error| error.to_string())
-        }))
-    }
-
-    fn refused(&self, request: &Request, reason: &str) {
-        // In `observe` mode the monitor lets it go, but the sandbox has not.
-        if let Ok((monitor, permit)) = self.judge(request, Route::Barred) {
-            monitor.settle(permit, Outcome::Failed).ok();
-        }
-        match &*self.opened {
-            Ok((monitor, _)) => self.tell(monitor, request, reason),
-            Err(error) => note(&format!("a refused request could not be recorded: {error}")),
-        }
-    }
-
-    fn fell_back(&self, reason: &str) {
-        note(&format!(
-            "{reason}, so landlock confines this command, and with it {}. To accept that, set `backend = \"landlock\"` under [sandbox]",
-            Backend::Landlock.gaps().join("; ")
-        ));
-    }
+fn is_same(shown: &str, sent: &Url) -> bool {
+    Url::parse(shown)
+        .is_ok_and(|shown| shown[..url::Position::AfterQuery] == sent[..url::Position::AfterQuery])
 }

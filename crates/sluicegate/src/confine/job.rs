@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow};
 use sha2::{Digest, Sha256};
-use sluicegate_core::{PERSISTENT_PATHS, Sandbox, SandboxCredential, persistent_places};
+use sluicegate_core::{
+    PERSISTENT_PATHS, Sandbox, SandboxCredential, hook_settings, persistent_places,
+};
 use sluicegate_monitor::Policy;
 use sluicegate_sandbox::{Credential, Limits, Network, Profile, Source};
 
@@ -20,8 +22,10 @@ pub struct Job {
     pub command: Vec<OsString>,
     /// The workspace or the server. Each has a package cache of its own, so that one cannot poison another's.
     pub(super) compartment: String,
-    /// The values that a server's entry gives it.
+    /// The values that a server's entry, or a yes, gives it.
     pub(super) own_keys: Vec<String>,
+    /// Whether it starts inside an agent's own sandbox.
+    pub(super) is_nested: bool,
 }
 
 impl Job {
@@ -64,6 +68,7 @@ impl Job {
             command,
             compartment,
             own_keys: Vec::new(),
+            is_nested,
         })
     }
 
@@ -101,6 +106,7 @@ impl Job {
             command,
             compartment,
             own_keys: launch.env.into_values().collect(),
+            is_nested: false,
         })
     }
 }
@@ -128,8 +134,6 @@ impl Setting<'_> {
         Ok(Profile {
             backend: super::backend(sandbox),
             home: Some(host.home.clone()),
-            workspace: None,
-            cwd: None,
             read: grants.read,
             write: grants.write,
             hide: [grants.hide, host.protected.clone()].concat(),
@@ -144,7 +148,12 @@ impl Setting<'_> {
                 .filter(|place| place.symlink_metadata().is_ok())
                 .chain(std::env::current_exe())
                 .collect(),
-            cache: (!network.download.is_empty()).then_some(cache),
+            seal: hook_settings(host, folder)
+                .into_iter()
+                .chain(std::env::current_exe())
+                .collect(),
+            cache: (!network.download.is_empty() || !network.registries.is_empty())
+                .then_some(cache),
             env: grants
                 .env
                 .into_iter()
@@ -159,6 +168,7 @@ impl Setting<'_> {
                 output: limits.output,
             },
             network,
+            ..Profile::default()
         })
     }
 
@@ -170,11 +180,21 @@ impl Setting<'_> {
                 .iter()
                 .map(|host| host.parse())
                 .collect::<Result<_, _>>()?,
-            download: sandbox
-                .downloads(needs_registries)
-                .into_iter()
-                .map(str::parse)
+            download: (sandbox.downloads.iter().map(|host| host.parse()))
                 .collect::<Result<_, _>>()?,
+            registries: match sandbox.registries(needs_registries) {
+                Some(public) => {
+                    let mirrors = sluicegate_sandbox::mirrors(&self.policy.host().home)
+                        .into_iter()
+                        .map(Ok);
+                    public
+                        .iter()
+                        .map(|host| host.parse())
+                        .chain(mirrors)
+                        .collect::<Result<_, _>>()?
+                }
+                None => Vec::new(),
+            },
             credentials: sandbox
                 .credentials
                 .iter()
@@ -182,6 +202,7 @@ impl Setting<'_> {
                 .collect::<Result<_, _>>()?,
             private_addresses: sandbox.private_addresses,
             upload: sandbox.limits.upload,
+            ..Network::default()
         })
     }
 }

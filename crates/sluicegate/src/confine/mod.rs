@@ -1,8 +1,17 @@
 //! Joins the sandbox, which knows no policy, to the config and the monitor.
 
+mod agent;
 mod egress;
+mod gate;
 mod job;
+mod notes;
+pub mod programs;
+mod protected;
+mod remotes;
+mod run;
+mod session;
 
+use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::path::Path;
@@ -10,13 +19,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use sluicegate_core::{Sandbox, SandboxBackend, visible};
+use sluicegate_core::{Host, Sandbox, SandboxBackend, Variable, visible};
 use sluicegate_mcp::{Program, Remote, ServerSpec, Transport};
-use sluicegate_monitor::{Policy, SessionId, machine};
-use sluicegate_sandbox::Backend;
+use sluicegate_monitor::{Monitor, Policy, SessionId, machine};
+use sluicegate_sandbox::{Backend, View};
 
-pub use self::egress::Egress;
+pub use self::agent::AgentRun;
+pub use self::egress::PLAIN_HEADERS;
 pub use self::job::Job;
+pub use self::notes::with_way_forward;
+pub use self::protected::GitSetup;
+pub use self::remotes::{Remotes, SUBMODULE, runs_elsewhere};
+pub use self::session::{Facts, SessionFiles, Ticket};
 use crate::context::Context;
 use crate::oauth::Keeper;
 
@@ -94,6 +108,34 @@ pub fn backend(sandbox: &Sandbox) -> Option<Backend> {
         SandboxBackend::Bubblewrap => Some(Backend::Bubblewrap),
         SandboxBackend::Landlock => Some(Backend::Landlock),
     }
+}
+
+/// `PATH`, less the folders in which a command could put a program.
+fn trusted_path(view: &View) -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute() && !view.is_plantable(folder));
+    std::env::join_paths(folders).unwrap_or_default()
+}
+
+/// The user's variables that a command gets only after a yes.
+pub fn withheld_variables(host: &Host) -> impl Iterator<Item = (&String, &String)> {
+    let is_withheld =
+        |(name, value): &(&String, &String)| Variable::of(name, value) == Variable::Withheld;
+    host.variables
+        .iter()
+        .filter(is_withheld)
+        .filter(|(name, _)| !sluicegate_sandbox::always_passes(name))
+}
+
+/// The credentials among them are masked and refused like those of a `.env` file.
+pub fn learn_withheld_variables(monitor: &mut Monitor) -> Result<(), sluicegate_monitor::Error> {
+    let withheld = withheld_variables(monitor.policy().host());
+    let settings: String = withheld
+        .filter(|(_, value)| !value.starts_with('/'))
+        .map(|(name, value)| format!("{name}={value}\n"))
+        .collect();
+    monitor.learn_env_text(&settings)
 }
 
 pub fn make_state_folder(context: &Context) -> anyhow::Result<()> {

@@ -74,7 +74,7 @@ impl Rules {
 }
 
 /// The settings that Claude Code goes by. `None` if one of the files cannot be read.
-fn layers(host: &Host, root: &Path) -> Option<Vec<Value>> {
+pub fn layers(host: &Host, root: &Path) -> Option<Vec<Value>> {
     let parse = |files: Vec<PathBuf>| -> Option<Vec<Value>> {
         let contents = files.iter().filter(|file| file.exists()).map(std::fs::read);
         contents

@@ -10,9 +10,10 @@ use sluicegate_monitor::{
 use super::claude_rules::Rules;
 use super::event::{Answer, Event, Happening, Pass, Prompts, Tool, ToolResult};
 use super::sandboxed::{self, Wrapper};
-use super::{agents, mcp_names, question, survey};
-use crate::confine;
+use super::{agents, host_folders, mcp_names, question, survey};
+use crate::confine::{self, Facts, SessionFiles, Ticket};
 use crate::context::{Context, user};
+use crate::setup::hooks;
 
 /// A longer prompt is mostly pasted text, and is taken for nobody's request.
 const LONGEST_REQUEST: usize = 1 << 20;
@@ -21,15 +22,28 @@ const SECRET: Label = Label {
     secrecy: Secrecy::Secret,
 };
 
-struct Door<'a> {
-    context: &'a Context,
-    monitor: Monitor,
+pub struct Door<'a> {
+    pub context: &'a Context,
+    pub monitor: Monitor,
+    pub hook: Hook,
+    pub files: SessionFiles,
+    pub facts: Facts,
     session: SessionId,
-    hook: Hook,
     wrapper: Wrapper,
+    skips_prompts: bool,
 }
 
-pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> {
+pub fn handle(
+    context: &Context,
+    agent: Agent,
+    skips_prompts: bool,
+    event: &Event,
+) -> Result<Answer> {
+    let files = SessionFiles::of(&context.state, agent, &event.session);
+    if let Happening::End = event.happening {
+        files.end()?;
+        return Ok(Answer::Nothing);
+    }
     let (mut policy, program) = (context.policy()?, std::env::current_exe()?);
     policy.protect(program.clone());
     let (backend, home) = (
@@ -44,28 +58,51 @@ pub fn handle(context: &Context, agent: Agent, event: &Event) -> Result<Answer> 
     };
     let (session, project) =
         monitor.attend(arrival, || survey::project(&event.folder, &home, backend))?;
-    let hook = Hook {
+    confine::learn_withheld_variables(&mut monitor)?;
+    let (host, scratch) = (monitor.policy().host(), SessionFiles::scratch_for(&session));
+    let mut hook = Hook {
         agent,
+        folders: host_folders::writable(agent, host, &project.root),
+        folder: project.root.clone(),
         project,
-        folder: event.folder.clone(),
     };
-    let wrapper = Wrapper::new(context, &program, &session, &hook)?;
+    hook.folders.push(scratch.join("tmp"));
+    let confines = hook.project.has_sandbox && monitor.policy().mode() != Mode::Observe;
+    let facts = Facts {
+        id: session.clone(),
+        name: files.name.clone(),
+        hook: hook.clone(),
+        readable: host_folders::readable(agent, host),
+        is_prefixed: confines
+            && agent == Agent::ClaudeCode
+            && hooks::is_prefixed(context, &program, host, &event.session),
+        scratch,
+    };
+    files.keep_facts(&facts)?;
+    hook.folder.clone_from(&event.folder);
     let mut door = Door {
+        wrapper: Wrapper::new(context, &program, &facts)?,
         context,
         monitor,
-        session,
         hook,
-        wrapper,
+        files,
+        facts,
+        session,
+        skips_prompts,
     };
     match &event.happening {
-        Happening::Start { .. } if door.hook.project.has_sandbox && door.enforces() => {
-            return Ok(Answer::Briefing(sandboxed::briefing()));
+        Happening::Start { .. } if door.has_sandbox() => {
+            return Ok(Answer::Briefing(sandboxed::briefing(
+                &door.facts,
+                door.monitor.policy().host(),
+            )));
         }
-        Happening::Start { .. } => {}
+        Happening::Start { .. } | Happening::End => {}
         Happening::Request(text)
             if text.len() <= LONGEST_REQUEST
                 && !door.monitor.was_scheduled(&door.hook.project, text)? =>
         {
+            door.clear_declined()?;
             door.monitor
                 .add_request(&door.session, Speaker::Operator, text)?;
         }
@@ -87,50 +124,84 @@ impl Door<'_> {
             return self.use_handles(name, tool);
         }
         let mut as_run = agents::pinned(self.hook.agent, tool, &self.hook.folder);
-        let call = self.tool_call(&as_run)?;
-        let original = call
-            .shell_command()
-            .filter(|_| call.confined && self.enforces());
-        if let Some(command) = original {
-            as_run.input["command"] = json!(self.wrapper.wrap(command)?);
+        let mut call = self.tool_call(&as_run)?;
+        let written = call
+            .written_command()
+            .filter(|_| self.has_sandbox())
+            .map(str::to_owned);
+        let is_wrapped = written.is_some() && call.confined && !self.facts.is_prefixed;
+        let mut notes = Vec::new();
+        if let Some(command) = &written {
+            as_run.input["command"] = json!(if is_wrapped {
+                self.wrapper.wrap(command)?
+            } else {
+                command.clone()
+            });
+        } else if self.has_sandbox() {
+            self.share_temporary_files(&mut as_run, &call)?;
+            call = self.tool_call(&as_run)?;
         }
-        let question =
-            match self
-                .monitor
-                .admit_hooked(&self.session, &call, &key(&as_run), prompts.can_ask)
-            {
-                Passage::Stop(refusal) => {
-                    if refusal.card().decision == sluicegate_core::Decision::Ask {
-                        crate::notice::waiting(self.context, &self.monitor, refusal.card());
-                    }
-                    return Ok(Answer::Refuse(Box::new(refusal)));
+        if self.has_sandbox() {
+            (call, notes) = self.with_needs(call, &as_run)?;
+        }
+        let (passage, widening) =
+            self.monitor
+                .admit_widened(&self.session, &call, &key(&as_run), prompts.can_ask);
+        let question = match passage {
+            Passage::Stop(refusal) => {
+                self.release(&call, &as_run)?;
+                if refusal.card().decision == sluicegate_core::Decision::Ask {
+                    crate::notice::waiting(self.context, &self.monitor, refusal.card());
                 }
-                Passage::Prompt(card) => {
-                    crate::notice::waiting(self.context, &self.monitor, &card);
-                    Some(question::for_prompt(&card))
-                }
-                Passage::Go => None,
-            };
+                return Ok(Answer::Refuse(Box::new(refusal)));
+            }
+            Passage::Prompt(card) => {
+                crate::notice::waiting(self.context, &self.monitor, &card);
+                Some(question::for_prompt(&card))
+            }
+            Passage::Go => None,
+        };
         self.monitor.note_schedule(&self.session, &call)?;
-        let is_allowed_by_user =
-            prompts.follows_rules && original.is_some_and(|command| self.rules().allow(command));
+        let mut is_allowed_by_user = false;
+        if let Some(command) = written.filter(|_| is_wrapped || self.facts.is_prefixed) {
+            is_allowed_by_user = call.confined && self.skips_prompts && prompts.may_be_skipped
+                || is_wrapped && prompts.follows_rules && self.rules().allow(&command);
+            let issued = self.issue(
+                &command,
+                tool,
+                &Ticket {
+                    is_unconfined: !call.confined,
+                    widening,
+                    notes,
+                },
+            )?;
+            as_run.input["command"] = json!(if is_wrapped {
+                self.wrapper.wrap(&issued)?
+            } else {
+                issued
+            });
+        }
         Ok(Answer::Pass(Pass {
-            input: (original.is_some() || as_run.input != tool.input).then_some(as_run.input),
+            input: (is_wrapped || as_run.input != tool.input).then_some(as_run.input),
             question,
             is_allowed_by_user,
         }))
     }
 
+    /// Only the shell prefix can confine it, since it cannot be rewritten.
     fn inline_command(&mut self, tool: &Tool) -> Result<Answer> {
         let call = self.tool_call(tool)?;
-        if call.confined && self.enforces() {
+        if call.confined && self.enforces() && !self.facts.is_prefixed {
             return Ok(Answer::CannotConfine);
         }
         let answer = self.call(tool, Prompts::default())?;
-        if matches!(answer, Answer::Pass(_)) {
-            let unseen = Output::of_agent(&call, Value::Null, false);
+        if let Answer::Pass(pass) = &answer {
+            let unseen = Output::of_agent(&call, Value::Null, pass.input.is_some());
             self.monitor
                 .report_hooked(&self.session, &key(tool), &call, unseen)?;
+            if pass.input.is_some() {
+                return Ok(Answer::CannotConfine);
+            }
         }
         Ok(answer)
     }
@@ -169,6 +240,7 @@ impl Door<'_> {
 
     fn result(&mut self, result: &ToolResult) -> Result<Answer> {
         let call = self.tool_call(&result.tool)?;
+        self.release(&call, &result.tool)?;
         // The file may be gone, or have come from the repository's history.
         if !call.env_files(self.monitor.policy().host()).is_empty() {
             self.monitor.learn_env_text(&text_of(&result.output))?;
@@ -188,10 +260,14 @@ impl Door<'_> {
         let shown = self
             .monitor
             .report_hooked(&self.session, &key(&result.tool), &call, output)?;
-        Ok(if result.can_replace && shown != result.output {
-            Answer::Replace(shown)
-        } else {
+        if result.can_replace && shown != result.output {
+            return Ok(Answer::Replace(shown));
+        }
+        let hints = self.hints(&call, result).join("\n");
+        Ok(if hints.is_empty() {
             Answer::Nothing
+        } else {
+            Answer::Note(hints)
         })
     }
 
@@ -219,7 +295,7 @@ impl Door<'_> {
                 ) {
                     hook.folder.push(below);
                 }
-                ToolCall::of_agent(policy, hook, &tool.name, input)
+                ToolCall::of_agent(hook, &tool.name, input)
             }
         };
         let files = call.env_files(policy.host());
@@ -227,7 +303,7 @@ impl Door<'_> {
         Ok(call)
     }
 
-    fn enforces(&self) -> bool {
+    pub(super) fn enforces(&self) -> bool {
         self.monitor.policy().mode() != Mode::Observe
     }
 
@@ -237,7 +313,7 @@ impl Door<'_> {
 }
 
 /// What ties a result to its call.
-fn key(tool: &Tool) -> String {
+pub fn key(tool: &Tool) -> String {
     tool.id
         .clone()
         .unwrap_or_else(|| canonical_json(&json!([tool.name, tool.input])))

@@ -16,6 +16,7 @@ pub enum Happening {
     Start {
         carries_on: bool,
     },
+    End,
     /// Words that a person typed.
     Request(String),
     /// A turn that a program began.
@@ -39,6 +40,8 @@ pub struct Prompts {
     pub can_ask: bool,
     /// Claude Code's allow rules decide whether it appears.
     pub follows_rules: bool,
+    /// The agent is in a mode in which it would ask about a command, and not in one in which it must only plan.
+    pub may_be_skipped: bool,
 }
 
 #[derive(Clone)]
@@ -66,6 +69,8 @@ pub enum Answer {
     CannotConfine,
     /// What the model is to see in place of a result.
     Replace(Value),
+    /// What the model is to see beside a result.
+    Note(String),
 }
 
 #[derive(Default)]
@@ -74,6 +79,6 @@ pub struct Pass {
     pub input: Option<Value>,
     /// The user must agree first.
     pub question: Option<String>,
-    /// The user's own rules let the original command run unasked.
+    /// The user's own rules, or their choice at `init`, let the command run unasked.
     pub is_allowed_by_user: bool,
 }

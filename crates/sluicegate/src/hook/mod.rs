@@ -5,12 +5,15 @@
 
 mod agents;
 mod claude_rules;
+mod confined;
 mod door;
 mod echo;
 mod event;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod host_folders;
 mod mcp_names;
+mod needs;
 mod question;
 mod sandboxed;
 pub mod survey;
@@ -42,6 +45,9 @@ pub struct Hook {
     /// The agent that sends the event
     #[arg(ignore_case = true, value_parser = agent_parser())]
     agent: Agent,
+    /// Have Claude Code run a confined command without its own prompt. Its deny and ask rules still hold
+    #[arg(long)]
+    skip_prompts: bool,
 }
 
 fn agent_parser() -> impl TypedValueParser<Value = Agent> {
@@ -51,10 +57,16 @@ fn agent_parser() -> impl TypedValueParser<Value = Agent> {
 
 impl Hook {
     pub fn run(self, config: Option<PathBuf>) -> ExitCode {
-        let agent = self.agent;
+        let Self {
+            agent,
+            skip_prompts,
+        } = self;
         let is_result = Arc::new(OnceLock::new());
         let noted = Arc::clone(&is_result);
-        let reply = within(DEADLINE, move || answer(agent, config, &noted)).or_else(|error| {
+        let reply = within(DEADLINE, move || {
+            answer(agent, skip_prompts, config, &noted)
+        })
+        .or_else(|error| {
             let withheld = is_result
                 .get()
                 .and_then(|()| agents::withhold(agent, &failure(&error)));
@@ -79,6 +91,7 @@ impl Hook {
 
 fn answer(
     agent: Agent,
+    skip_prompts: bool,
     config: Option<PathBuf>,
     is_result: &OnceLock<()>,
 ) -> Result<Option<Value>> {
@@ -93,7 +106,7 @@ fn answer(
     if matches!(event.happening, Happening::Result(_)) {
         is_result.get_or_init(|| ());
     }
-    let answer = door::handle(&Context::new(config)?, agent, &event)?;
+    let answer = door::handle(&Context::new(config)?, agent, skip_prompts, &event)?;
     Ok(agents::write(agent, &event, answer))
 }
 

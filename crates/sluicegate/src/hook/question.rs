@@ -12,7 +12,12 @@ pub fn for_prompt(card: &Card) -> String {
 
 /// For an agent with no prompt, whose model must pass the question on.
 pub fn for_model(refusal: &Refusal) -> String {
-    refusal.message().to_owned() + &site_offer(refusal.card())
+    let (card, message) = (refusal.card(), refusal.message().to_owned());
+    let has_question =
+        card.decision == Decision::Ask && card.reasons.contains(&Reason::SandboxAccess);
+    let question =
+        has_question.then(|| format!("\nThe question for the user is this. {}", reasons(card)));
+    message + &question.unwrap_or_default() + &site_offer(card)
 }
 
 fn site_offer(card: &Card) -> String {
@@ -50,17 +55,48 @@ pub fn with_call(card: &Card, tool: &Tool) -> String {
     )
 }
 
+/// One sentence for what a coding agent's user is likely to be asked, and the evidence for the rest.
 fn reasons(card: &Card) -> String {
-    let leading = card.reason_code.unwrap_or(Reason::InternalError);
-    // The trifecta's evidence repeats that of the unvouched target.
-    let findings = card
-        .evidence
-        .findings
+    let findings = &card.evidence.findings;
+    let (mut clauses, mut remedies, mut evidence) = (Vec::new(), Vec::new(), String::new());
+    for finding in findings {
+        let is_said =
+            findings.iter().any(|it| !it.plain.is_empty()) && finding.reason == Reason::StrictMode;
+        match &finding.plain {
+            plain if clauses.contains(&plain.as_str()) => {}
+            // The trifecta's evidence repeats that of the unvouched target.
+            plain if plain.is_empty() && (finding.reason == Reason::Trifecta || is_said) => {}
+            plain if plain.is_empty() => evidence += &format!("\n- {}", visible(&finding.evidence)),
+            plain => clauses.push(plain),
+        }
+        remedies.extend(
+            Some(format!("`{}`", finding.remedy)).filter(|it| it != "``" && !remedies.contains(it)),
+        );
+    }
+    let codes = card
+        .reasons
         .iter()
-        .filter(|finding| finding.reason != Reason::Trifecta);
-    let evidence: String = findings
-        .take(10)
-        .map(|finding| format!("\n- {}", visible(&finding.evidence)))
-        .collect();
-    format!("Sluicegate ({leading}): {}{evidence}", leading.sentence())
+        .map(|reason| reason.as_str())
+        .collect::<Vec<_>>()
+        .join(", ");
+    let sentence = match clauses.is_empty() {
+        true => card
+            .reason_code
+            .unwrap_or(Reason::InternalError)
+            .sentence()
+            .to_owned(),
+        false => format!("may the agent {}?", visible(&clauses.join(", and "))),
+    };
+    let evidence: String = evidence.split_inclusive('\n').take(11).collect();
+    let remedy = (!remedies.is_empty()).then(|| {
+        format!(
+            "\nTo allow it in this project for good: {}",
+            visible(&remedies.join(", "))
+        )
+    });
+    format!(
+        "Sluicegate: {sentence} ({codes}){}{}",
+        evidence.trim_end(),
+        remedy.unwrap_or_default()
+    )
 }

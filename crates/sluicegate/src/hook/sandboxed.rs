@@ -1,50 +1,42 @@
-//! Rewrites a shell command so that it runs in the sandbox.
+//! Rewrites a shell command so that it runs in the sandbox, where the host does not see to that.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use sluicegate_core::{Agent, Hook, Script, UNCONFINED};
-use sluicegate_monitor::SessionId;
+use sluicegate_core::{Agent, Host, NEEDS, Script, UNCONFINED};
 
 use super::echo;
+use crate::confine::{self, Facts};
 use crate::context::Context;
 
+const MOST_NAMES: usize = 40;
+
 pub struct Wrapper {
-    agent: Agent,
-    root: PathBuf,
+    facts: Facts,
     /// All of the command line before the original command.
     start: String,
 }
 
-pub fn briefing() -> String {
+pub fn briefing(facts: &Facts, host: &Host) -> String {
+    let names: Vec<&str> = confine::withheld_variables(host)
+        .map(|(name, _)| name.as_str())
+        .take(MOST_NAMES)
+        .collect();
+    let withheld = match names.join(", ") {
+        names if names.is_empty() => names,
+        names => format!(
+            " These variables are withheld until a command names them and the user agrees: {names}."
+        ),
+    };
     format!(
-        "Shell commands run in Sluicegate's sandbox. Only the project is writable, less its instruction, hook and CI files; the home folder is hidden; the network reaches only package registries; and /tmp, servers and background jobs last for one command. Git's push, pull and fetch, and a plain `curl -sL URL`, leave it by themselves. If another command really needs more, start it with `{UNCONFINED} `, and the user will be asked."
+        "Shell commands run in Sluicegate's sandbox. Write them as usual: if one needs another folder, a local port, a web page, a push, or a program such as gh or docker, the user is asked. If something is refused, a note says how to ask for it (`{NEEDS}=…`, or as a last resort `{UNCONFINED}`). Servers and background jobs last for the session, but only your own commands are sure to reach them. /tmp is the session's own, and is really {}; edit files there by that path.{withheld}",
+        facts.temporary().display()
     )
 }
 
 impl Wrapper {
-    pub fn new(
-        context: &Context,
-        program: &Path,
-        session: &SessionId,
-        hook: &Hook,
-    ) -> Result<Self> {
-        let root = &hook.project.root;
-        // Claude Code keeps worktrees in a folder that the sandbox protects.
-        let worktrees = root.join(".claude/worktrees");
-        let worktree = hook
-            .folder
-            .ancestors()
-            .find(|folder| folder.parent() == Some(&worktrees));
-        let worktree =
-            worktree.filter(|folder| folder.canonicalize().is_ok_and(|real| real == *folder));
-        let [state, program, config, workspace] = [
-            &context.state,
-            program,
-            &context.config,
-            worktree.unwrap_or(root),
-        ]
-        .map(|path| {
+    pub fn new(context: &Context, program: &Path, facts: &Facts) -> Result<Self> {
+        let [state, program, config] = [&context.state, program, &context.config].map(|path| {
             path.to_str()
                 .with_context(|| format!("the path {} is not UTF-8", path.display()))
         });
@@ -56,45 +48,29 @@ impl Wrapper {
             program?,
             "--config",
             config?,
-            "run",
-            "--workspace",
-            workspace?,
+            "shell",
             "--session",
-            session.as_str(),
+            &facts.name,
             "--",
-            "bash",
-            "-c",
         ];
         Ok(Self {
-            agent: hook.agent,
-            root: root.clone(),
+            facts: facts.clone(),
             start: shlex::try_join(words)?,
         })
     }
 
     pub fn wrap(&self, command: &str) -> Result<String> {
-        let script = Script::read(command);
+        let (script, agent) = (Script::read(command), self.facts.hook.agent);
         let quoted = shlex::try_quote(command).context("the command holds a NUL")?;
-        let mut line = echo::around(self.agent, &script, &format!("{} {quoted}", self.start));
+        let line = echo::around(agent, &script, &format!("{} {quoted}", self.start));
         // Only Claude Code's shell keeps its folder from one command to the next.
-        let folders = script.folders_entered();
-        let vanishes = |folder: &&str| {
-            Path::new(folder).starts_with("/tmp") && !Path::new(folder).starts_with(&self.root)
-        };
-        if self.agent == Agent::ClaudeCode && !folders.iter().any(vanishes) {
-            for folder in folders {
-                let (home, rest) = folder
-                    .strip_prefix("~/")
-                    .map_or(("", folder), |rest| ("~/", rest));
-                let folder = if folder == "~" {
-                    folder.into()
-                } else {
-                    shlex::try_quote(rest)?
-                };
-                line.push_str(&format!(" && cd {home}{folder}"));
-            }
+        if agent != Agent::ClaudeCode || !script.may_change_folder() {
+            return Ok(line);
         }
-        Ok(line)
+        Ok(format!(
+            "{line} && cd -P {}",
+            shlex::try_quote(&self.facts.last_folder(command).to_string_lossy())?
+        ))
     }
 
     /// The original, if `line` is exactly what [`wrap`](Self::wrap) makes of it.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use sluicegate_core::Project;
+use sluicegate_git::{Git, Repository, Settings, canonical};
 use sluicegate_sandbox::Backend;
+
+use crate::confine::SUBMODULE;
 
 /// The project is the repository around `folder`, unless that holds the whole home folder.
 pub fn project(folder: &Path, home: &Path, backend: Option<Backend>) -> Project {
@@ -17,16 +19,14 @@ pub fn project(folder: &Path, home: &Path, backend: Option<Backend>) -> Project 
     let top = below_home.find(|above| above.join(".git").exists());
     Project {
         root: top.unwrap_or(&folder).to_owned(),
-        remotes: top.and_then(remotes),
+        remotes: top.and_then(|top| remotes(top, &home)),
         has_sandbox: sluicegate_sandbox::available(backend).is_ok(),
     }
 }
 
-/// Each remote's name, and its URLs unless they hold a login, which must not be stored.
-fn remotes(top: &Path) -> Option<BTreeSet<String>> {
-    let mut git = Command::new("git");
+/// Each remote's name and URLs, and each submodule's URL. No login is kept.
+fn remotes(top: &Path, home: &Path) -> Option<BTreeSet<String>> {
     // An earlier session may have put a `git` into a folder of the project that is on PATH.
-    let path = std::env::var_os("PATH")?;
     let is_outside = |folder: &PathBuf| {
         folder.is_absolute()
             && !folder.starts_with(top)
@@ -34,26 +34,27 @@ fn remotes(top: &Path) -> Option<BTreeSet<String>> {
                 .canonicalize()
                 .is_ok_and(|real| !real.starts_with(top))
     };
-    git.env(
-        "PATH",
-        std::env::join_paths(std::env::split_paths(&path).filter(is_outside)).ok()?,
-    );
-    git.arg("--git-dir")
-        .arg(top.join(".git"))
-        .args(["remote", "--verbose"]);
-    let output = git
-        .stdin(Stdio::null())
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
-    let listing = String::from_utf8_lossy(&output.stdout);
-    let words = listing
-        .lines()
-        .flat_map(|line| line.split_whitespace().take(2));
-    Some(
-        words
-            .filter(|word| !(word.starts_with("http") && word.contains('@')))
-            .map(str::to_owned)
-            .collect(),
-    )
+    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH")?)
+        .filter(is_outside)
+        .collect();
+    let git = Git {
+        program: "git".into(),
+        search_path: std::env::join_paths(folders).ok()?,
+    };
+    let settings = Settings::read(&git, Some(&Repository::around(&git, top)?), home);
+    settings.get("core.repositoryformatversion")?;
+    let own = settings
+        .remotes()
+        .into_iter()
+        .flat_map(|(name, url)| [name, canonical(&url, top)]);
+    let submodules = settings
+        .all()
+        .filter(|setting| setting.pattern() == "submodule.*.url");
+    let submodules = submodules.map(|setting| {
+        format!(
+            "{SUBMODULE}{}",
+            canonical(&settings.url_of(setting.text(), false), top)
+        )
+    });
+    Some(own.chain(submodules).collect())
 }

@@ -1,5 +1,6 @@
 //! The kernel's seccomp notification interface, and reading from the process that waits on it.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -25,6 +26,8 @@ pub struct Call<'a> {
     pub args: [u64; 6],
     /// Where its `/dev/shm` is, which under Landlock cannot be the machine's.
     pub shared_memory: &'a Path,
+    /// The outermost git process that it is part of, if it is git's.
+    pub git_command: OnceCell<Option<i32>>,
 }
 
 pub enum Reply {
@@ -33,6 +36,13 @@ pub enum Reply {
     Opened {
         file: OwnedFd,
         close_on_exec: bool,
+    },
+    Returned(i64),
+    /// Gives the caller `file` under this number, in place of what it had there.
+    Placed {
+        file: OwnedFd,
+        number: i32,
+        result: i32,
     },
     /// Lets the kernel make the call. Sound only where the verdict rests on nothing in the caller's memory.
     Proceed,
@@ -86,6 +96,7 @@ impl Listener {
                     number,
                     args: notice.data.args,
                     shared_memory,
+                    git_command: OnceCell::new(),
                 });
             }
         }
@@ -101,11 +112,20 @@ impl Listener {
         match answer {
             Ok(Reply::Done) => {}
             Ok(Reply::Proceed) => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+            Ok(Reply::Returned(value)) => response.val = value,
+            Ok(Reply::Placed {
+                file,
+                number,
+                result,
+            }) => match self.hand_over(id, file, Some(number), true) {
+                Ok(_) => response.val = result.into(),
+                Err(errno) => response.error = -errno.raw_os_error(),
+            },
             Ok(Reply::Later(wait)) => return self.reply(id, wait()),
             Ok(Reply::Opened {
                 file,
                 close_on_exec,
-            }) => match self.hand_over(id, file, close_on_exec) {
+            }) => match self.hand_over(id, file, None, close_on_exec) {
                 Ok(number) => response.val = number.into(),
                 Err(errno) => response.error = -errno.raw_os_error(),
             },
@@ -122,7 +142,13 @@ impl Listener {
     }
 
     /// Closes `file` before the caller goes on, because a program that is still open for writing cannot be executed.
-    fn hand_over(&self, id: u64, file: OwnedFd, close_on_exec: bool) -> Result<i32, Errno> {
+    fn hand_over(
+        &self,
+        id: u64,
+        file: OwnedFd,
+        number: Option<i32>,
+        close_on_exec: bool,
+    ) -> Result<i32, Errno> {
         let newfd_flags = if close_on_exec {
             libc::O_CLOEXEC as u32
         } else {
@@ -130,9 +156,9 @@ impl Listener {
         };
         let add = libc::seccomp_notif_addfd {
             id,
-            flags: 0,
+            flags: number.map_or(0, |_| libc::SECCOMP_ADDFD_FLAG_SETFD as u32),
             srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
+            newfd: number.unwrap_or(0) as u32,
             newfd_flags,
         };
         // SAFETY: the kernel only reads the structure that this request is defined for.
@@ -197,16 +223,16 @@ impl Call<'_> {
 
     /// A copy of one of the caller's descriptors.
     pub fn descriptor(&self, number: u64) -> Result<OwnedFd, Errno> {
-        let process = self
-            .status("Tgid:", 10)
-            .ok()
-            .and_then(|pid| Pid::from_raw(pid as i32))
-            .ok_or(Errno::SRCH)?;
+        let process = Pid::from_raw(self.process()?).ok_or(Errno::SRCH)?;
         pidfd_getfd(
             pidfd_open(process, PidfdFlags::empty())?,
             number as i32,
             PidfdGetfdFlags::empty(),
         )
+    }
+
+    pub fn process(&self) -> Result<i32, Errno> {
+        self.status("Tgid:", 10).map(|pid| pid as i32)
     }
 
     /// Makes files be created as the caller would create them.

@@ -2,17 +2,24 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::time::SystemTime;
 
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Stat};
 use rustix::io::Errno;
 
 use super::call::{Call, Reply, errno};
+use super::journal::Change;
 use super::paths::{At, Entry, Target, own_link, real_path};
 use super::{Broker, RENAMEAT};
-use crate::platform::guard::Kind;
+use crate::platform::channel::Channel;
+use crate::platform::git_files::GitFile;
+use crate::platform::guard::{Kind, Refusal};
+use crate::platform::helper;
+use crate::platform::messages::{Event, Question};
 
 impl Broker<'_> {
-    pub(super) fn change_file(&self, call: &Call) -> Result<Reply, Errno> {
+    pub(super) fn change_file(&mut self, call: &Call) -> Result<Reply, Errno> {
         let [a, b, c, d, e, _] = call.args;
         match call.number {
             libc::SYS_openat => return self.open(call, At(a, b), c, d),
@@ -53,7 +60,7 @@ impl Broker<'_> {
         Ok(Reply::Done)
     }
 
-    fn open(&self, call: &Call, at: At, flags: u64, mode: u64) -> Result<Reply, Errno> {
+    fn open(&mut self, call: &Call, at: At, flags: u64, mode: u64) -> Result<Reply, Errno> {
         let asked = OFlags::from_bits_retain(flags as u32);
         if asked.contains(OFlags::PATH) {
             return Ok(Reply::Proceed);
@@ -76,75 +83,148 @@ impl Broker<'_> {
                 if let Some(stream) = standard_output(&object)? {
                     return Ok(opened(stream));
                 }
-                self.check_object(&object)?;
+                self.check_object(call, &object)?;
                 let reopen = move || fs::open(own_link(&object), flags, Mode::empty()).map(opened);
                 return Ok(Reply::Later(Box::new(reopen)));
             }
         };
-        let kind = entry.kind()?;
+        let (kind, path) = (entry.kind()?, entry.path()?);
         match kind {
+            None if path == Path::new(helper::DEVICE) => return self.open_helper().map(opened),
             Some(_) if exclusive => return Err(Errno::EXIST),
             None if !asked.contains(OFlags::CREATE) => return Err(Errno::NOENT),
             None if entry.must_be_folder => return Err(Errno::ISDIR),
             // The back end decides which devices can be opened.
-            Some(FileType::CharacterDevice) if entry.path()?.starts_with("/dev") => {}
-            Some(FileType::Directory) => self.check_entry(&entry, Kind::Folder)?,
-            _ => self.check_entry(&entry, Kind::Other)?,
+            Some(FileType::CharacterDevice) if path.starts_with("/dev") => {}
+            Some(FileType::Directory) => self.obey(call, self.guard.check(&path, Kind::Folder))?,
+            _ => match self.guard.check(&path, Kind::Other) {
+                Err(Refusal::Protected(_)) if kind.is_none_or(FileType::is_file) => {
+                    return self.open_protected(call, &entry, asked, mode);
+                }
+                verdict if kind.is_none() => self.admit_new(call, &path, verdict)?,
+                verdict => {
+                    self.obey(call, verdict)?;
+                    self.prepare(call, &path, Change::Content)?;
+                }
+            },
         }
         if kind.is_none() || asked.contains(OFlags::TMPFILE) {
             call.adopt_umask()?;
         }
-        let open = move || {
+        let open = |flags| {
             fs::openat(
                 &entry.folder,
                 &entry.name,
                 flags | OFlags::NOFOLLOW,
                 mode_of(mode),
             )
-            .map(opened)
         };
-        if kind == Some(FileType::Fifo) {
-            Ok(Reply::Later(Box::new(open)))
-        } else {
-            open()
+        if kind != Some(FileType::Fifo) {
+            return open(flags).map(opened);
         }
+        // This waits for a reader, and by then the name may mean something else.
+        let fifo = open(OFlags::PATH | OFlags::CLOEXEC)?;
+        let flags = flags - OFlags::CREATE - OFlags::NOFOLLOW;
+        Ok(Reply::Later(Box::new(move || {
+            fs::open(own_link(&fifo), flags, Mode::empty()).map(opened)
+        })))
     }
 
-    fn make_folder(&self, call: &Call, at: At, mode: u64) -> Result<(), Errno> {
-        let entry = self.vacant(call.entry(at)?, Kind::Folder)?;
+    fn open_helper(&self) -> Result<OwnedFd, Errno> {
+        let (ours, theirs) = Channel::pair().map_err(errno)?;
+        self.outside.tell(&Event::Helper, theirs.0.as_fd())?;
+        Ok(ours.0)
+    }
+
+    fn make_folder(&mut self, call: &Call, at: At, mode: u64) -> Result<(), Errno> {
+        let entry = call.entry(at)?;
+        let path = entry.path()?;
+        // It was made only so that it could be granted, and its time shows that nothing has used it.
+        if self.plan.layout.lent.get(&path) == Some(&true) && fs::stat(&path)?.st_mtime == 0 {
+            let folder = std::fs::File::open(path);
+            return folder
+                .and_then(|folder| folder.set_modified(SystemTime::now()))
+                .map_err(errno);
+        }
+        vacant(&entry)?;
+        let verdict = self.check_folder(call, &path);
+        self.admit_new(call, &path, verdict)?;
         call.adopt_umask()?;
         fs::mkdirat(&entry.folder, &entry.name, mode_of(mode))
     }
 
-    fn make_node(&self, call: &Call, at: At, mode: u64) -> Result<(), Errno> {
+    /// An empty folder neither runs nor instructs, whatever its name.
+    fn check_folder(&mut self, call: &Call, path: &Path) -> Result<(), Refusal> {
+        match self.guard.check(path, Kind::Folder) {
+            Err(Refusal::Protected(_))
+                if (self.plan.is_in_session || self.journal_of(call).is_some())
+                    && !self.guard.is_sealed(path)
+                    && self.guard.git_file(path, Kind::Folder).is_none() =>
+            {
+                Ok(())
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn make_node(&mut self, call: &Call, at: At, mode: u64) -> Result<(), Errno> {
         let kind = match mode as u32 & libc::S_IFMT {
             0 | libc::S_IFREG => FileType::RegularFile,
             libc::S_IFIFO => FileType::Fifo,
             _ => return Err(Errno::PERM),
         };
-        let entry = self.vacant(call.entry(at)?, Kind::Other)?;
+        let entry = call.entry(at)?;
+        self.admit_other(call, &entry)?;
         call.adopt_umask()?;
         fs::mknodat(&entry.folder, &entry.name, kind, mode_of(mode), 0)
     }
 
-    fn make_symlink(&self, call: &Call, target: u64, at: At) -> Result<(), Errno> {
-        let entry = self.vacant(call.entry(at)?, Kind::Other)?;
-        fs::symlinkat(call.string(target)?, &entry.folder, &entry.name)
+    fn make_symlink(&mut self, call: &Call, target: u64, at: At) -> Result<(), Errno> {
+        let (entry, target) = (call.entry(at)?, call.string(target)?);
+        vacant(&entry)?;
+        let path = entry.path()?;
+        self.check_holds(&path)?;
+        let verdict = match self.guard.check(&path, Kind::Other) {
+            Err(Refusal::Protected(_))
+                if self.journal_of(call).is_some() && self.may_hold(&path, &target, true) =>
+            {
+                Ok(())
+            }
+            verdict => verdict.and_then(|()| self.check_link_in_repository(&path)),
+        };
+        self.admit_new(call, &path, verdict)?;
+        fs::symlinkat(target, &entry.folder, &entry.name)
     }
 
-    fn make_link(&self, call: &Call, from: At, to: At, flags: u64) -> Result<(), Errno> {
+    fn make_link(&mut self, call: &Call, from: At, to: At, flags: u64) -> Result<(), Errno> {
         let mut flags = AtFlags::from_bits_retain(flags as u32);
         flags.set(
             AtFlags::SYMLINK_NOFOLLOW,
             !flags.contains(AtFlags::SYMLINK_FOLLOW),
         );
         let source = call.object(from, flags)?;
-        let entry = self.vacant(call.entry(to)?, Kind::Other)?;
+        let entry = call.entry(to)?;
+        vacant(&entry)?;
+        let (old, new) = (real_path(&source)?, entry.path()?);
+        self.obey(call, self.guard.check(&new, Kind::Other))?;
         // A second name would make a read-only file writable. On this error, tools copy instead.
-        self.guard
-            .check(&real_path(&source)?, Kind::Other)
-            .map_err(|_| Errno::XDEV)?;
-        self.check_object(&source)?;
+        let is_ordinary = |path: &Path| {
+            self.guard.check_closed(path, Kind::Other).is_ok()
+                && (self.repository_around(path).is_none()
+                    || path.iter().any(|name| name == "objects"))
+        };
+        let is_link = FileType::from_raw_mode(fs::fstat(&source)?.st_mode).is_symlink();
+        if !is_ordinary(&old)
+            || !is_ordinary(&new)
+            || is_link && self.repository_around(&new).is_some()
+        {
+            return Err(Errno::XDEV);
+        }
+        if is_link {
+            self.check_holds(&new)?;
+        }
+        self.check_object(call, &source)?;
+        self.admit_new(call, &new, Ok(()))?;
         fs::linkat(
             CWD,
             own_link(&source),
@@ -154,52 +234,134 @@ impl Broker<'_> {
         )
     }
 
-    fn remove(&self, call: &Call, at: At, flags: u64) -> Result<(), Errno> {
+    fn remove(&mut self, call: &Call, at: At, flags: u64) -> Result<(), Errno> {
         let entry = call.entry(at)?;
         let flags = AtFlags::from_bits_retain(flags as u32);
-        match (
-            entry.kind()?.ok_or(Errno::NOENT)?.is_dir(),
-            flags.contains(AtFlags::REMOVEDIR),
-        ) {
+        let (kind, path) = (entry.kind()?.ok_or(Errno::NOENT)?, entry.path()?);
+        let (mut change, mut verdict) = (Change::Name, self.guard.check(&path, Kind::Other));
+        match (kind.is_dir(), flags.contains(AtFlags::REMOVEDIR)) {
             (true, false) => return Err(Errno::ISDIR),
-            (_, true) => self.check_entry(&entry, Kind::Folder)?,
-            (false, false) => self.check_entry(&entry, Kind::Other)?,
+            (false, true) => return Err(Errno::NOTDIR),
+            (true, true) if self.plan.layout.lent.contains_key(&path) => {
+                return self
+                    .outside
+                    .ask(&Question::RemoveGrant(path))
+                    .map(drop)
+                    .ok_or(Errno::NOTEMPTY);
+            }
+            (true, true) => verdict = self.check_folder(call, &path),
+            (false, false)
+                if matches!(verdict, Err(Refusal::Protected(_)))
+                    && self.may_remove(call, &path) =>
+            {
+                (change, verdict) = (Change::Protected, Ok(()));
+            }
+            (false, false) => {}
         }
+        // Git tries each folder above a file that it has removed, and stops at the first that is in use.
+        if kind.is_dir()
+            && verdict.is_err()
+            && std::fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_some())
+        {
+            return Err(Errno::NOTEMPTY);
+        }
+        self.obey(call, verdict)?;
+        if kind.is_symlink() {
+            self.check_holds(&path)?;
+        }
+        self.prepare(call, &path, change)?;
         fs::unlinkat(&entry.folder, &entry.name, flags)
     }
 
-    fn rename(&self, call: &Call, from: At, to: At, flags: u64) -> Result<(), Errno> {
+    fn rename(&mut self, call: &Call, from: At, to: At, flags: u64) -> Result<(), Errno> {
         let flags = RenameFlags::from_bits_retain(flags as u32);
         let (from, to) = (call.entry(from)?, call.entry(to)?);
-        if !from.kind()?.ok_or(Errno::NOENT)?.is_dir() && to.must_be_folder {
+        let (kind, replaced) = (from.kind()?.ok_or(Errno::NOENT)?, to.kind()?);
+        if !kind.is_dir() && to.must_be_folder {
             return Err(Errno::NOTDIR);
         }
-        if flags.contains(RenameFlags::NOREPLACE) && to.kind()?.is_some() {
+        if flags.contains(RenameFlags::NOREPLACE) && replaced.is_some() {
             return Err(Errno::EXIST);
         }
         let (old, new) = (from.path()?, to.path()?);
-        self.obey(self.guard.check_move(&old, &new))?;
-        if flags.contains(RenameFlags::EXCHANGE) {
-            self.obey(self.guard.check_move(&new, &old))?;
+        let exchanged = replaced.filter(|_| flags.contains(RenameFlags::EXCHANGE));
+        if replaced.is_some_and(FileType::is_symlink) {
+            self.check_holds(&new)?;
+        }
+        let is_protected = matches!(
+            self.guard.check_closed(&new, Kind::Other),
+            Err(Refusal::Protected(_))
+        );
+        let is_judged = || {
+            matches!(
+                self.guard.git_file(&new, Kind::Other),
+                Some((_, GitFile::Config | GitFile::Todo))
+            )
+        };
+        if is_protected
+            && kind.is_file()
+            && exchanged.is_none()
+            && (is_judged() || self.guard.check(&new, Kind::Other).is_ok())
+        {
+            self.obey(call, self.guard.check(&old, Kind::Other))?;
+            return self.promote(call, &old, &new);
+        }
+        self.check_move(call, &old, &new, kind)?;
+        if let Some(kind) = exchanged {
+            self.check_move(call, &new, &old, kind)?;
+        }
+        self.prepare(call, &old, Change::Name)?;
+        self.prepare(call, &new, Change::Name)?;
+        if let Some(journal) = self.journal_of(call).filter(|_| kind.is_dir()) {
+            journal.lose_track();
         }
         fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)
     }
 
-    /// `entry`, if nothing has its name yet and something of this kind may.
-    pub(super) fn vacant(&self, entry: Entry, kind: Kind) -> Result<Entry, Errno> {
-        match entry.kind() {
-            Ok(None) => self.check_entry(&entry, kind).map(|()| entry),
-            Ok(Some(_)) | Err(Errno::NOTDIR) => Err(Errno::EXIST),
-            Err(other) => Err(other),
+    fn check_move(
+        &mut self,
+        call: &Call,
+        old: &Path,
+        new: &Path,
+        kind: FileType,
+    ) -> Result<(), Errno> {
+        self.obey(call, self.guard.check_move(old, new))?;
+        // What comes from outside a repository may have a second name, or links in it.
+        let into = self
+            .repository_around(new)
+            .filter(|_| self.guard.is_in_writable_folder(new));
+        if into.is_some() && (into != self.repository_around(old) || kind.is_symlink()) {
+            return Err(Errno::XDEV);
         }
+        if !kind.is_file() {
+            self.check_holds(old)?;
+            self.check_holds(new)?;
+        }
+        let completion = self.check_completion(new);
+        self.obey(call, completion)
     }
 
-    fn check_entry(&self, entry: &Entry, kind: Kind) -> Result<(), Errno> {
-        self.obey(self.guard.check(&entry.path()?, kind))
+    /// Admits a new name for something that is neither a folder nor a link.
+    pub(super) fn admit_other(&mut self, call: &Call, entry: &Entry) -> Result<(), Errno> {
+        vacant(entry)?;
+        let path = entry.path()?;
+        self.admit_new(call, &path, self.guard.check(&path, Kind::Other))
+    }
+
+    fn admit_new(
+        &mut self,
+        call: &Call,
+        path: &Path,
+        verdict: Result<(), Refusal>,
+    ) -> Result<(), Errno> {
+        let verdict = verdict.and_then(|()| self.check_completion(path));
+        self.obey(call, verdict)?;
+        self.note_new_repository(path);
+        self.prepare(call, path, Change::Name)
     }
 
     /// Whether an open file may be changed.
-    pub(super) fn check_object(&self, object: &OwnedFd) -> Result<(), Errno> {
+    pub(super) fn check_object(&mut self, call: &Call, object: &OwnedFd) -> Result<(), Errno> {
         let (stat, path) = (fs::fstat(object)?, real_path(object)?);
         if stat.st_nlink == 0 || path.is_relative() {
             return Ok(());
@@ -208,12 +370,20 @@ impl Broker<'_> {
         if !fs::lstat(&path).is_ok_and(|found| is_same(&found, &stat)) {
             return Err(Errno::ROFS);
         }
-        let kind = if FileType::from_raw_mode(stat.st_mode).is_dir() {
-            Kind::Folder
-        } else {
-            Kind::Other
+        let verdict = match FileType::from_raw_mode(stat.st_mode).is_dir() {
+            true => self.guard.check(&path, Kind::Folder),
+            false => self.guard.check(&path, Kind::Other),
         };
-        self.obey(self.guard.check(&path, kind))
+        self.obey(call, verdict)?;
+        self.begin(&path).map(drop)
+    }
+}
+
+fn vacant(entry: &Entry) -> Result<(), Errno> {
+    match entry.kind() {
+        Ok(None) => Ok(()),
+        Ok(Some(_)) | Err(Errno::NOTDIR) => Err(Errno::EXIST),
+        Err(other) => Err(other),
     }
 }
 

@@ -9,8 +9,10 @@ use rustix::io::Errno;
 
 use super::call::Call;
 use super::files::mode_of;
-use super::paths::{At, own_link};
+use super::paths::{At, own_link, real_path};
 use super::{Broker, FCHMODAT2};
+use crate::platform::git_files::GitFile;
+use crate::platform::guard::Kind;
 
 enum Change {
     Size(u64),
@@ -20,9 +22,24 @@ enum Change {
 }
 
 impl Broker<'_> {
-    pub(super) fn change_metadata(&self, call: &Call) -> Result<(), Errno> {
+    pub(super) fn change_metadata(&mut self, call: &Call) -> Result<(), Errno> {
         let (object, change) = decode(call)?;
-        self.check_object(&object)?;
+        if let Change::Mode(mode) = change {
+            let now = u64::from(fs::fstat(&object)?.st_mode);
+            let file = self.guard.git_file(&real_path(&object)?, Kind::Other);
+            match (mode ^ now) & 0o7777 {
+                0 => return Ok(()),
+                // This is how git learns whether modes are kept.
+                0o100
+                    if matches!(file, Some((_, GitFile::Config)))
+                        && self.guard.is_in_writable_folder(&real_path(&object)?) =>
+                {
+                    return fs::chmod(own_link(&object), mode_of(mode));
+                }
+                _ => {}
+            }
+        }
+        self.check_object(call, &object)?;
         let link = own_link(&object);
         match change {
             Change::Size(size) => fs::ftruncate(

@@ -4,10 +4,15 @@
 //! swap between check and use. It is confined like the command, so it can only refuse more than the kernel would.
 
 mod call;
+mod changes;
 mod files;
+mod journal;
 mod metadata;
+mod outside;
 mod paths;
+mod repositories;
 mod sockets;
+mod staging;
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -16,18 +21,18 @@ use std::{fs, thread};
 
 use libc::c_long;
 use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use rustix::process::{Pid, test_kill_process, test_kill_process_group};
 
 use self::call::{Call, Listener, Reply};
-use self::sockets::Sockets;
-use super::channel::{Channel, Plan};
-use super::guard::{Guard, Refusal};
+use self::journal::Journal;
+use self::staging::Staged;
+use super::guard::Guard;
+use super::messages::{Plan, Question};
 use crate::Backend;
 
+pub use outside::Outside;
 pub use sockets::PROXY;
-
-/// How many refused paths are reported.
-const REPORTED: usize = 5;
+pub use staging::STAGED;
 
 /// Calls other than `open` that change a file or a name.
 pub const FILE_CALLS: &[c_long] = &[
@@ -93,64 +98,113 @@ const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") {
 };
 
 pub struct Broker<'a> {
+    plan: &'a Plan,
     guard: Guard<'a>,
-    shared_memory: &'a Path,
-    sockets: Sockets<'a>,
-    executables: &'a [PathBuf],
-    kept: &'a Mutex<Vec<PathBuf>>,
+    outside: Outside,
+    executables: Vec<PathBuf>,
+    /// Socket files that the command made, held open so that their inode numbers are not reused.
+    sockets: Vec<OwnedFd>,
+    journals: Vec<Journal>,
+    staged: Vec<Staged>,
+    /// The repositories that this run has begun to change.
+    begun: Vec<PathBuf>,
+    diverted: usize,
+    has_undone: bool,
+}
+
+/// Answers one call at a time, so that nothing is renamed between a check and its use.
+/// When this returns, every brokered call fails.
+pub fn serve(broker: &Mutex<Broker<'_>>, listener: OwnedFd, executables: Vec<PathBuf>) {
+    let broker = || broker.lock().unwrap_or_else(PoisonError::into_inner);
+    broker().executables = executables;
+    let (listener, plan) = (Arc::new(Listener::new(listener)), broker().plan);
+    let shared_memory = match plan.backend {
+        Backend::Bubblewrap => Path::new("/dev/shm"),
+        Backend::Landlock => &plan.layout.tmp,
+    };
+    while let Some(call) = listener.next(shared_memory) {
+        let answer = broker().answer(&call);
+        match answer {
+            Ok(Reply::Later(wait)) => {
+                let (own, id) = (Arc::clone(&listener), call.id);
+                if thread::Builder::new()
+                    .spawn(move || own.reply(id, wait()))
+                    .is_err()
+                {
+                    listener.reply(id, Err(Errno::AGAIN));
+                }
+            }
+            answer => listener.reply(call.id, answer),
+        }
+    }
 }
 
 impl<'a> Broker<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        channel: Arc<Channel>,
-        executables: &'a [PathBuf],
-        kept: &'a Mutex<Vec<PathBuf>>,
-    ) -> Self {
+    pub fn new(plan: &'a Plan, outside: Outside) -> Self {
         Self {
+            plan,
             guard: Guard::new(&plan.layout),
-            shared_memory: match plan.backend {
-                Backend::Bubblewrap => Path::new("/dev/shm"),
-                Backend::Landlock => &plan.layout.tmp,
-            },
-            sockets: Sockets::new(plan, channel),
-            executables,
-            kept,
-        }
-    }
-
-    /// Answers one call at a time, so that nothing is renamed between a check and its use.
-    /// When this returns, every brokered call fails.
-    pub fn serve(mut self, listener: OwnedFd) {
-        let listener = Arc::new(Listener::new(listener));
-        while let Some(call) = listener.next(self.shared_memory) {
-            match self.answer(&call) {
-                Ok(Reply::Later(wait)) => {
-                    let (own, id) = (Arc::clone(&listener), call.id);
-                    if thread::Builder::new()
-                        .spawn(move || own.reply(id, wait()))
-                        .is_err()
-                    {
-                        listener.reply(id, Err(Errno::AGAIN));
-                    }
-                }
-                answer => listener.reply(call.id, answer),
-            }
+            outside,
+            executables: Vec::new(),
+            sockets: Vec::new(),
+            journals: Vec::new(),
+            staged: Vec::new(),
+            begun: Vec::new(),
+            diverted: 0,
+            has_undone: false,
         }
     }
 
     fn answer(&mut self, call: &Call) -> Result<Reply, Errno> {
         let [first, second, ..] = call.args;
         match call.number {
-            libc::SYS_bind => self.bind(call),
-            libc::SYS_listen => self.sockets.listen(call),
-            libc::SYS_connect => self.sockets.connect(call),
+            libc::SYS_bind => self.locked(call, Self::bind),
+            libc::SYS_listen => self.listen(call),
+            libc::SYS_connect => self.connect(call),
+            libc::SYS_write => self.write_staged(call),
+            libc::SYS_close => self.locked(call, Self::close_staged),
+            libc::SYS_kill => self.signal(first as i32, second as i32),
             libc::SYS_mmap => self.map_code(call),
             libc::SYS_setpriority if first as u32 == 0 => own_process(second),
             libc::SYS_ioprio_set if first as u32 == 1 => own_process(second),
             libc::SYS_setpriority | libc::SYS_ioprio_set => Err(Errno::PERM),
             number if PROCESS_CALLS.contains(&number) => own_process(first),
-            _ => self.change_file(call),
+            _ => self.locked(call, Self::change_file),
+        }
+    }
+
+    fn locked(
+        &mut self,
+        call: &Call,
+        work: fn(&mut Self, &Call) -> Result<Reply, Errno>,
+    ) -> Result<Reply, Errno> {
+        self.outside.lock()?;
+        let reply = work(self, call);
+        self.outside.unlock();
+        reply
+    }
+
+    /// Landlock keeps a signal within one run, so the caller passes on those for the session's others.
+    fn signal(&self, target: i32, signal: i32) -> Result<Reply, Errno> {
+        let test = if target < 0 {
+            test_kill_process_group
+        } else {
+            test_kill_process
+        };
+        let pid = target
+            .checked_abs()
+            .and_then(Pid::from_raw)
+            .filter(|_| target != -1);
+        let is_elsewhere =
+            self.plan.is_in_session && pid.is_some_and(|pid| test(pid) == Err(Errno::PERM));
+        match is_elsewhere
+            && self
+                .outside
+                .ask(&Question::Signal { target, signal })
+                .is_some()
+        {
+            true => Ok(Reply::Done),
+            false => Ok(Reply::Proceed),
         }
     }
 
@@ -163,16 +217,6 @@ impl<'a> Broker<'a> {
         } else {
             Err(Errno::ACCESS)
         }
-    }
-
-    fn obey(&self, verdict: Result<(), Refusal>) -> Result<(), Errno> {
-        if let Err(Refusal::Protected(path)) = &verdict {
-            let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-            if kept.len() < REPORTED && !kept.contains(path) && path.to_str().is_some() {
-                kept.push(path.clone());
-            }
-        }
-        verdict.map_err(|_| Errno::ROFS)
     }
 }
 

@@ -1,14 +1,17 @@
-//! Binding and connecting. The command reaches the proxy and the listeners that it made itself, and nothing else.
+//! Binding and connecting. The command reaches the proxy, the open ports and its session's own listeners, and nothing else.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags, fcntl_getfl, fstat, openat};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{
+    AtFlags, Mode, OFlags, StatxFlags, fcntl_getfl, fcntl_setfl, fstat, openat, statx,
+};
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketType, sockopt,
@@ -16,26 +19,19 @@ use rustix::net::{
 
 use super::Broker;
 use super::call::{Call, Reply, errno};
-use super::files::is_same;
+use super::outside::Fact;
 use super::paths::{Target, own_link};
-use crate::Backend;
-use crate::platform::channel::{Channel, Event, Plan};
-use crate::platform::guard::Kind;
+use crate::platform::channel::Channel;
+use crate::platform::machine;
+use crate::platform::messages::{Event, Question};
+use crate::{Backend, Refused};
 
 /// Nothing listens here: the broker joins each connection to the proxy, which no other process can reach.
 pub const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 83, 71, 1)), 3128);
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
+const DNS: u16 = 53;
 const CWD: u64 = libc::AT_FDCWD as u64;
-
-pub struct Sockets<'a> {
-    plan: &'a Plan,
-    channel: Arc<Channel>,
-    /// Socket files that the command made, held open so that their inode numbers are not reused.
-    files: Vec<OwnedFd>,
-    /// Landlock only: the inodes of the command's TCP listeners.
-    listeners: HashMap<SocketAddr, Vec<u64>>,
-}
 
 enum Address {
     Internet(SocketAddr),
@@ -49,7 +45,7 @@ impl Broker<'_> {
     pub(super) fn bind(&mut self, call: &Call) -> Result<Reply, Errno> {
         let socket = call.descriptor(call.args[0])?;
         match address(call)? {
-            Address::Internet(wanted) if self.sockets.shares_network() => {
+            Address::Internet(wanted) if self.shares_network() => {
                 net::bind(&socket, &on_loopback(&socket, wanted)?)
             }
             Address::Internet(wanted) => net::bind(&socket, &wanted),
@@ -57,14 +53,12 @@ impl Broker<'_> {
                 net::bind(&socket, &SocketAddrUnix::new_abstract_name(&name)?)
             }
             Address::File(path) => {
-                let entry = self.vacant(call.entry_of(CWD, &path)?, Kind::Other);
-                let entry = entry.map_err(|errno| {
-                    if errno == Errno::EXIST {
-                        Errno::ADDRINUSE
-                    } else {
-                        errno
-                    }
-                })?;
+                let entry = call.entry_of(CWD, &path)?;
+                self.admit_other(call, &entry)
+                    .map_err(|errno| match errno {
+                        Errno::EXIST => Errno::ADDRINUSE,
+                        other => other,
+                    })?;
                 call.adopt_umask()?;
                 // The socket reports the name that it was bound by. An absolute one is kept if it has no detours.
                 let is_direct = entry.path()?.as_os_str().as_encoded_bytes() == path;
@@ -74,12 +68,11 @@ impl Broker<'_> {
                     &SocketAddrUnix::new(if is_direct { &path } else { &entry.name })?,
                 )?;
                 let pin = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+                let file = openat(&entry.folder, &entry.name, pin, Mode::empty())?;
+                self.outside.remember(identity(&file)?);
                 self.sockets
-                    .files
                     .retain(|file| fstat(file).is_ok_and(|stat| stat.st_nlink > 0));
-                self.sockets
-                    .files
-                    .push(openat(&entry.folder, &entry.name, pin, Mode::empty())?);
+                self.sockets.push(file);
                 Ok(())
             }
             Address::Other if sockopt::socket_domain(&socket)? == AddressFamily::NETLINK => {
@@ -89,20 +82,9 @@ impl Broker<'_> {
         }?;
         Ok(Reply::Done)
     }
-}
-
-impl<'a> Sockets<'a> {
-    pub fn new(plan: &'a Plan, channel: Arc<Channel>) -> Self {
-        Self {
-            plan,
-            channel,
-            files: Vec::new(),
-            listeners: HashMap::new(),
-        }
-    }
 
     /// Landlock only.
-    pub fn listen(&mut self, call: &Call) -> Result<Reply, Errno> {
+    pub(super) fn listen(&mut self, call: &Call) -> Result<Reply, Errno> {
         let socket = call.descriptor(call.args[0])?;
         if let Some(unbound) = local_address(&socket).filter(|local| local.ip().is_unspecified()) {
             net::bind(&socket, &on_loopback(&socket, unbound)?)?;
@@ -113,33 +95,32 @@ impl<'a> Sockets<'a> {
                 net::shutdown(&socket, Shutdown::Both)?;
                 return Err(Errno::ACCESS);
             }
-            self.listeners
-                .entry(local)
-                .or_default()
-                .push(fstat(&socket)?.st_ino);
+            self.outside
+                .remember(Fact::Listener(local, fstat(&socket)?.st_ino));
         }
         Ok(Reply::Done)
     }
 
-    pub fn connect(&self, call: &Call) -> Result<Reply, Errno> {
+    pub(super) fn connect(&mut self, call: &Call) -> Result<Reply, Errno> {
         let socket = call.descriptor(call.args[0])?;
         let (peer, held): (SocketAddrAny, _) = match address(call)? {
-            Address::Internet(peer)
-                if self.leads_to_proxy(peer)
-                    && sockopt::socket_type(&socket)? == SocketType::STREAM =>
-            {
-                let channel = Arc::clone(&self.channel);
-                return Ok(Reply::Later(Box::new(move || {
-                    join_to_proxy(&socket, peer, &channel)
-                })));
+            Address::Internet(peer) if sockopt::socket_type(&socket)? == SocketType::STREAM => {
+                return self.connect_stream(socket, peer);
             }
-            Address::Internet(peer) if self.shares_network() => {
-                (self.own_listener(peer)?.into(), None)
+            Address::Internet(peer) => {
+                if peer.port() == DNS {
+                    self.outside.report(Refused::Lookup);
+                }
+                (peer.into(), None)
             }
-            Address::Internet(peer) => (peer.into(), None),
             Address::Abstract(name) => (SocketAddrUnix::new_abstract_name(&name)?.into(), None),
             Address::File(path) => {
-                let file = self.own_file(call, &path)?;
+                let file = match self.own_file(call, &path) {
+                    Ok(file) => file,
+                    Err(errno) => {
+                        return self.connect_to_machine(call, &socket, &path).ok_or(errno);
+                    }
+                };
                 (SocketAddrUnix::new(own_link(&file))?.into(), Some(file))
             }
             Address::Other
@@ -150,10 +131,53 @@ impl<'a> Sockets<'a> {
             }
             Address::Other => return Err(Errno::AFNOSUPPORT),
         };
+        connect(socket, peer, held)
+    }
+
+    fn connect_stream(&mut self, socket: OwnedFd, mut peer: SocketAddr) -> Result<Reply, Errno> {
+        if peer.ip().is_unspecified() {
+            peer.set_ip(match peer.is_ipv4() {
+                true => Ipv4Addr::LOCALHOST.into(),
+                false => Ipv4Addr::LOCALHOST.to_ipv6_mapped().into(),
+            });
+        }
+        let (plan, port) = (self.plan, peer.port());
+        if !canonical(peer).ip().is_loopback() {
+            self.outside.report(Refused::Address(canonical(peer)));
+            return Err(Errno::NETUNREACH);
+        }
+        let is_proxied = (plan.proxied_ports.as_ref())
+            .is_some_and(|ports| canonical(peer) == PROXY || ports.contains(&port));
+        let is_open = plan.open_ports.contains(&port);
+        if (is_proxied || is_open)
+            && (canonical(peer) == PROXY || !self.listens_on(|own| own.port() == port))
+        {
+            let (channel, event) = (
+                Arc::clone(&self.outside.events),
+                Event::Connection(is_open.then_some(canonical(peer))),
+            );
+            return Ok(Reply::Later(Box::new(move || {
+                send_out(&socket, peer, &channel, &event)
+            })));
+        }
+        if self.shares_network() && !self.listens_on(|own| own == canonical(peer)) {
+            if !self.listens_on(|own| own.port() == port) {
+                self.outside.report(Refused::Port(port));
+            }
+            return Err(Errno::CONNREFUSED);
+        }
+        let channel = Arc::clone(&self.outside.events);
         let blocks = !fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
         let connect = move || {
             let connected = net::connect(&socket, &peer);
-            drop(held);
+            // On loopback the refusal has come by the time that the call returns, even if it does not block.
+            let mut ready = [PollFd::new(&socket, PollFlags::OUT)];
+            poll(&mut ready, Some(&Timespec::default())).ok();
+            let is_refused =
+                connected == Err(Errno::CONNREFUSED) || ready[0].revents().contains(PollFlags::ERR);
+            if is_refused && !machine::listening().any(|(own, _)| own == port) {
+                channel.send(&Event::Refused(Refused::Port(port)), &[]).ok();
+            }
             connected.map(|()| Reply::Done)
         };
         if blocks {
@@ -163,35 +187,45 @@ impl<'a> Sockets<'a> {
         }
     }
 
+    /// The caller has a connection for it only if the socket stands for an open port.
+    fn connect_to_machine(&mut self, call: &Call, socket: &OwnedFd, path: &[u8]) -> Option<Reply> {
+        let path = Path::new(OsStr::from_bytes(path));
+        let asked = (path.is_absolute() && !self.plan.open_ports.is_empty())
+            .then(|| Question::Socket(path.to_owned()));
+        let Some(file) = asked.and_then(|asked| self.outside.ask(&asked)?.pop()) else {
+            if path.is_absolute() {
+                self.outside.report(Refused::Socket(path.to_owned()));
+            }
+            return None;
+        };
+        fcntl_setfl(&file, fcntl_getfl(socket).ok()?).ok()?;
+        Some(Reply::Placed {
+            file,
+            number: call.args[0] as i32,
+            result: 0,
+        })
+    }
+
     fn shares_network(&self) -> bool {
         self.plan.backend == Backend::Landlock
     }
 
-    fn leads_to_proxy(&self, peer: SocketAddr) -> bool {
-        let peer = canonical(peer);
-        let named = |ports: &Vec<u16>| {
-            peer == PROXY || peer.ip().is_loopback() && ports.contains(&peer.port())
-        };
-        self.plan.proxied_ports.as_ref().is_some_and(named)
+    /// Whether a process of the session listens at such an address. With a network of its own, only the port is known.
+    fn listens_on(&mut self, test: impl Fn(SocketAddr) -> bool) -> bool {
+        if !self.shares_network() {
+            return machine::listening().any(|(port, _)| test((Ipv4Addr::LOCALHOST, port).into()));
+        }
+        let inodes: Vec<u64> = (self.outside.facts().iter())
+            .filter_map(|fact| match fact {
+                Fact::Listener(address, inode) if test(*address) => Some(*inode),
+                _ => None,
+            })
+            .collect();
+        // Once closed, the port may have passed to a process outside.
+        !inodes.is_empty() && machine::listening().any(|(_, inode)| inodes.contains(&inode))
     }
 
-    fn own_listener(&self, mut peer: SocketAddr) -> Result<SocketAddr, Errno> {
-        if peer.ip().is_unspecified() {
-            peer.set_ip(if peer.is_ipv4() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                Ipv4Addr::LOCALHOST.to_ipv6_mapped().into()
-            });
-        }
-        match self.listeners.get(&canonical(peer)) {
-            // Once closed, the port may have passed to a process outside.
-            Some(inodes) if is_listening(inodes) => Ok(peer),
-            _ if canonical(peer).ip().is_loopback() => Err(Errno::CONNREFUSED),
-            _ => Err(Errno::NETUNREACH),
-        }
-    }
-
-    fn own_file(&self, call: &Call, path: &[u8]) -> Result<OwnedFd, Errno> {
+    fn own_file(&mut self, call: &Call, path: &[u8]) -> Result<OwnedFd, Errno> {
         let file = match call.follow(call.entry_of(CWD, path)?)? {
             Target::Entry(entry) => openat(
                 &entry.folder,
@@ -201,21 +235,52 @@ impl<'a> Sockets<'a> {
             )?,
             Target::Object(object) => object,
         };
-        let wanted = fstat(&file)?;
-        let is_own = self
-            .files
-            .iter()
-            .any(|own| fstat(own).is_ok_and(|own| is_same(&own, &wanted)));
-        if is_own {
-            Ok(file)
-        } else {
-            Err(Errno::CONNREFUSED)
+        match self.outside.facts().contains(&identity(&file)?) {
+            true => Ok(file),
+            false => Err(Errno::CONNREFUSED),
         }
     }
 }
 
+/// `held` is the file that `peer` names.
+fn connect(socket: OwnedFd, peer: SocketAddrAny, held: Option<OwnedFd>) -> Result<Reply, Errno> {
+    let blocks = !fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
+    let connect = move || {
+        let connected = net::connect(&socket, &peer);
+        drop(held);
+        connected.map(|()| Reply::Done)
+    };
+    if blocks {
+        Ok(Reply::Later(Box::new(connect)))
+    } else {
+        connect()
+    }
+}
+
+fn identity(file: &OwnedFd) -> Result<Fact, Errno> {
+    let found = statx(
+        file,
+        "",
+        AtFlags::EMPTY_PATH,
+        StatxFlags::INO | StatxFlags::BTIME,
+    )?;
+    let birth = found.stx_btime;
+    Ok(Fact::Socket(
+        found.stx_dev_major,
+        found.stx_dev_minor,
+        found.stx_ino,
+        birth.tv_sec,
+        birth.tv_nsec,
+    ))
+}
+
 /// Connects `socket` to a listener that lives for this one connection, and sends the other end out.
-fn join_to_proxy(socket: &OwnedFd, asked: SocketAddr, channel: &Channel) -> Result<Reply, Errno> {
+fn send_out(
+    socket: &OwnedFd,
+    asked: SocketAddr,
+    channel: &Channel,
+    event: &Event,
+) -> Result<Reply, Errno> {
     if net::getpeername(socket).is_ok() {
         return Err(Errno::ISCONN);
     }
@@ -230,9 +295,7 @@ fn join_to_proxy(socket: &OwnedFd, asked: SocketAddr, channel: &Channel) -> Resu
         if Some(peer) != local_address(socket).map(canonical) {
             return Err(Errno::CONNREFUSED);
         }
-        channel
-            .send(&Event::Connection, Some(accepted.as_fd()))
-            .map_err(errno)?;
+        channel.send(event, &[accepted.as_fd()]).map_err(errno)?;
     }
     connected.map(|()| Reply::Done)
 }
@@ -247,26 +310,6 @@ fn on_loopback(socket: &OwnedFd, wanted: SocketAddr) -> Result<SocketAddr, Errno
         IpAddr::V6(_) => Ipv4Addr::LOCALHOST.to_ipv6_mapped().into(),
     };
     Ok(SocketAddr::new(address, wanted.port()))
-}
-
-/// The kernel lists listeners (state `0A`) first.
-fn is_listening(inodes: &[u64]) -> bool {
-    ["/proc/net/tcp", "/proc/net/tcp6"]
-        .iter()
-        .filter_map(|table| File::open(table).ok())
-        .any(|table| {
-            (BufReader::with_capacity(256, table)
-                .lines()
-                .map_while(Result::ok)
-                .skip(1))
-            .take_while(|row| row.split_whitespace().nth(3) == Some("0A"))
-            .any(|row| {
-                row.split_whitespace()
-                    .nth(9)
-                    .and_then(|inode| inode.parse().ok())
-                    .is_some_and(|inode| inodes.contains(&inode))
-            })
-        })
 }
 
 fn local_address(socket: &OwnedFd) -> Option<SocketAddr> {

@@ -1,5 +1,6 @@
 //! Turns a profile into one table of real paths, which mounts, Landlock rules and the guard are all made from.
 
+mod repository;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::{env, fs};
 use rustix::fs::Access as Permission;
 use serde::{Deserialize, Serialize};
 
+use self::repository::repository_of;
 pub use self::tools::is_executable;
 use super::defaults;
 use crate::{Backend, Error, Profile};
@@ -32,7 +34,7 @@ impl Access {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Layout {
     /// Paths with no symlink in them. The nearest one above a file decides; with none, it is hidden.
     pub rules: BTreeMap<PathBuf, Access>,
@@ -44,8 +46,19 @@ pub struct Layout {
     pub tmp: PathBuf,
     pub cwd: PathBuf,
     pub cache: Option<PathBuf>,
-    /// Landlock only: the real folder that holds `home` and `tmp`.
+    /// Landlock only: the real folder that holds `home` and `tmp`, if it is for this run alone.
     pub scratch: Option<PathBuf>,
+    /// The private folders that outlast the run, and where each really is.
+    pub lasting: BTreeMap<PathBuf, PathBuf>,
+    /// This run's own files, in `home`.
+    pub own: PathBuf,
+    pub workspace: Option<PathBuf>,
+    /// The workspace's git folder and, if that is a linked worktree's, the one that it shares.
+    pub repositories: Vec<PathBuf>,
+    pub open: Vec<PathBuf>,
+    pub seal: Vec<PathBuf>,
+    /// Grants that may be removed, and whether each is a folder that did not exist before this run.
+    pub lent: BTreeMap<PathBuf, bool>,
 }
 
 impl Layout {
@@ -62,10 +75,11 @@ impl Layout {
             real_home: real_home.filter(|home| home.parent().is_some()),
             ..Self::default()
         };
-        layout.protect = defaults::GIT_CONTROL
-            .iter()
-            .map(|&name| name.into())
-            .chain(profile.protect.clone())
+        layout.protect.clone_from(&profile.protect);
+        layout.open = profile.open.iter().map(|path| resolved(path)).collect();
+        let sealed = profile.seal.iter();
+        layout.seal = sealed
+            .flat_map(|path| [located(path), resolved(path)])
             .collect();
         layout.hide_secrets();
         layout.grant_named(profile)?;
@@ -103,9 +117,21 @@ impl Layout {
     }
 
     /// Whether the command could change where `path` leads.
-    fn is_plantable(&self, path: &Path) -> bool {
+    pub fn is_plantable(&self, path: &Path) -> bool {
         let mut steps = path.ancestors().filter_map(|step| step.canonicalize().ok());
-        steps.any(|step| matches!(self.access(&step), Access::Write | Access::Cache))
+        steps.any(|step| {
+            matches!(self.access(&step), Access::Write | Access::Cache)
+                || self.lasting.values().any(|real| step.starts_with(real))
+        })
+    }
+
+    /// What the rest of the machine calls `path`.
+    pub fn outside(&self, path: &Path) -> PathBuf {
+        let moved = self.rule(path).and_then(|(root, _)| {
+            let below = path.strip_prefix(root).ok()?;
+            Some(self.lasting.get(root)?.iter().chain(below).collect())
+        });
+        moved.unwrap_or_else(|| path.to_owned())
     }
 
     fn under_home(&self, names: &[&str]) -> Vec<PathBuf> {
@@ -154,13 +180,17 @@ impl Layout {
                     "holds credentials, and cannot be the workspace",
                 ));
             }
-            named.extend(linked_repository(&real).map(|repository| (repository, Access::Write)));
+            self.repositories = repository_of(&real);
+            let shared = self.repositories.last().filter(|it| !it.starts_with(&real));
+            named.extend(shared.map(|repository| (repository.clone(), Access::Write)));
+            self.workspace = Some(real);
         }
         named.extend(
             profile
                 .workspace
                 .iter()
                 .chain(&profile.write)
+                .chain(profile.lent.iter().map(|lent| &lent.path))
                 .map(|path| (path.clone(), Access::Write)),
         );
         for (path, access) in &named {
@@ -210,7 +240,8 @@ impl Layout {
                 .workspace
                 .iter()
                 .chain(&profile.read)
-                .chain(&profile.write);
+                .chain(&profile.write)
+                .chain(profile.lent.iter().map(|lent| &lent.path));
             if let Some(grant) = named.find(|path| resolved(path).starts_with(&real)) {
                 return Err(refuse(
                     grant,
@@ -229,12 +260,18 @@ impl Layout {
             .rules
             .iter()
             .filter(|(_, access)| **access == Access::Write);
-        let names =
-            folders.flat_map(|(folder, _)| self.protect.iter().map(|name| folder.join(name)));
+        let names = folders.flat_map(|(folder, _)| {
+            let names = self.protect.iter().map(String::as_str);
+            names
+                .chain([".git/hooks", ".git/config"])
+                .map(|name| folder.join(name))
+        });
         let mut pins: Vec<_> = names
             .filter(|name| name.symlink_metadata().is_ok())
             .collect();
         pins.extend(profile.pin.iter().cloned());
+        // The guard knows git's own files by their place, and lets git make the changes that are harmless.
+        pins.retain(|path| !path.iter().any(|name| name == ".git") || path.is_symlink());
         for path in pins.iter().flat_map(|path| [located(path), resolved(path)]) {
             if self.access(&path) == Access::Write {
                 self.rules.insert(path, Access::Read);
@@ -250,6 +287,7 @@ impl Layout {
             self.rules.insert(cache.clone(), Access::Cache);
             self.cache = Some(cache);
         }
+        let lasting = profile.scratch.as_deref().map(real).transpose()?;
         match backend {
             Backend::Bubblewrap => {
                 let free_home = self.real_home.clone().filter(|home| !self.shows(home));
@@ -263,12 +301,29 @@ impl Layout {
                 self.rules.insert("/dev/shm".into(), Access::Scratch);
             }
             Backend::Landlock => {
-                let scratch =
-                    real(&env::temp_dir())?.join(format!("sluicegate-{}", super::random_hex()?));
+                let scratch = match &lasting {
+                    Some(lasting) => lasting,
+                    None => self.scratch.insert(
+                        real(&env::temp_dir())?
+                            .join(format!("sluicegate-{}", super::random_hex()?)),
+                    ),
+                };
                 (self.home, self.tmp) = (scratch.join("home"), scratch.join("tmp"));
-                self.scratch = Some(scratch);
             }
         }
+        if let Some(lasting) = lasting {
+            // Tools outside know the temporary folder by its real path.
+            let tmp = lasting.join("tmp");
+            self.rules.insert(tmp.clone(), Access::Scratch);
+            self.lasting = BTreeMap::from([
+                (self.home.clone(), lasting.join("home")),
+                (self.tmp.clone(), tmp.clone()),
+                (tmp.clone(), tmp),
+            ]);
+        }
+        self.own = self
+            .home
+            .join(format!(".sluicegate-{}", super::random_hex()?));
         self.rules.extend([
             (self.home.clone(), Access::Scratch),
             (self.tmp.clone(), Access::Scratch),
@@ -277,36 +332,13 @@ impl Layout {
     }
 }
 
-/// The `.git` folder of the repository that `workspace` is a linked worktree of, if that repository agrees.
-fn linked_repository(workspace: &Path) -> Option<PathBuf> {
-    let pointer = workspace.join(".git");
-    let own = workspace
-        .join(
-            fs::read_to_string(&pointer)
-                .ok()?
-                .strip_prefix("gitdir:")?
-                .trim(),
-        )
-        .canonicalize()
-        .ok()?;
-    let back = own
-        .join(fs::read_to_string(own.join("gitdir")).ok()?.trim())
-        .canonicalize()
-        .ok()?;
-    let repository = own
-        .parent()
-        .filter(|folder| folder.ends_with(".git/worktrees"))?
-        .parent()?;
-    (back == pointer).then(|| repository.to_owned())
-}
-
 fn real(path: &Path) -> Result<PathBuf, Error> {
     path.canonicalize()
         .map_err(|error| refuse(path, &format!("cannot be granted: {error}")))
 }
 
 /// Where `path` leads, or would once it existed.
-fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| {
         let path = located(path);
         match (fs::read_link(&path), path.parent()) {

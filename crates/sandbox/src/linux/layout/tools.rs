@@ -64,6 +64,10 @@ impl Layout {
             );
             tools.push(program);
         }
+        tools.extend(profile.tools.iter().cloned());
+        if !profile.helpers.is_empty() {
+            tools.extend(env::current_exe());
+        }
         let secrets = self.under_home(defaults::SECRETS);
         for path in tools
             .iter()
@@ -73,6 +77,9 @@ impl Layout {
                 continue;
             };
             let holds_home = real.parent().is_none()
+                || ["/proc", "/dev"]
+                    .iter()
+                    .any(|kernel| real.starts_with(kernel))
                 || self.real_home.iter().any(|home| home.starts_with(&real));
             let is_secret = || secrets.iter().any(|secret| real.starts_with(secret));
             let planted = || *path != real && self.is_plantable(path);

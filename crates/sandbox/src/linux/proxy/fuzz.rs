@@ -19,7 +19,7 @@ pub fn check(input: &[u8]) {
             continue;
         };
         let mut sent = Vec::new();
-        write_request(&mut sent, &judged).unwrap();
+        write_request(&mut sent, &judged, false).unwrap();
         let Some((heard, is_all)) = read(&sent, judged.url.scheme(), None) else {
             // The proxy's own headers can take a request past the limit.
             assert!(judged.headers.len() > 100, "{judged:?}");

@@ -144,11 +144,13 @@ pub fn read_head(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
     }
 }
 
-pub fn write_request(to: &mut impl Write, request: &Request) -> io::Result<()> {
-    let (target, host) = (
-        &request.url[Position::BeforePath..],
-        request.url.authority(),
-    );
+pub fn write_request(to: &mut impl Write, request: &Request, is_for_proxy: bool) -> io::Result<()> {
+    let start = if is_for_proxy {
+        Position::BeforeScheme
+    } else {
+        Position::BeforePath
+    };
+    let (target, host) = (&request.url[start..], request.url.authority());
     let mut head = format!(
         "{} {target} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n",
         request.method
@@ -178,7 +180,7 @@ pub fn respond(client: &mut impl Write, status: u16, reason: &str) -> io::Result
     client.flush()
 }
 
-fn chunk_size(reader: &mut impl BufRead) -> io::Result<u64> {
+pub fn chunk_size(reader: &mut impl BufRead) -> io::Result<u64> {
     let mut line = Vec::new();
     reader.take(LARGEST_HEAD).read_until(b'\n', &mut line)?;
     match httparse::parse_chunk_size(&line) {

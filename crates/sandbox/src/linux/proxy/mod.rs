@@ -1,5 +1,6 @@
 //! The egress proxy. It ends TLS itself, so that every request is read whole and judged before any of it leaves.
 
+mod chain;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod http;
@@ -27,7 +28,6 @@ const MOST_CONNECTIONS: usize = 256;
 const IDLE: Duration = Duration::from_secs(600);
 /// How long the end of a run waits for the outcomes of requests that are under way.
 const DRAIN: Duration = Duration::from_secs(2);
-const PLAIN_HEADERS: [(&str, &str); 2] = [("accept", "*/*"), ("user-agent", "sluicegate")];
 const TLS_HANDSHAKE: u8 = 0x16;
 
 pub struct Proxy {
@@ -82,6 +82,7 @@ impl Proxy {
             .hosts()
             .filter(|host| host.is_loopback())
             .flat_map(|host| host.ports())
+            .chain(self.network.web_ports.iter().copied())
             .collect()
     }
 
@@ -187,29 +188,45 @@ impl Proxy {
             return self.refuse(client, &request, 403, reason);
         };
 
-        if host.is_any() && request.only_fetches() {
-            // A fetch is judged by its URL, so nothing else of the command's choosing may go with it.
-            request.headers = PLAIN_HEADERS
-                .map(|(name, value)| (name.into(), value.into()))
-                .into();
-        }
-
         let under_way = self.under_way.read();
-        let receipt = match self.gate.admit(&request, host) {
-            Ok(receipt) => receipt,
+        let admitted = match self.gate.admit(&mut request, host) {
+            Ok(admitted) => admitted,
             Err(reason) => return http::respond(client, 403, &reason),
         };
         claim.bytes = 0;
-        let reachable = |address| host.may_resolve_to(address, self.network.private_addresses);
-        let (delivery, answer) = match upstream::send(request, &self.secrets, reachable) {
-            Ok(response) => (Delivery::Answered(response.status), Ok(response)),
+        let url = request.url.clone();
+        let reachable = |address| {
+            self.network
+                .may_reach(host, &url, address, admitted.may_be_private)
+        };
+        let (delivery, answer) = match upstream::send(&mut request, &self.secrets, reachable) {
+            Ok(mut response) => {
+                let text = if admitted.wants_text {
+                    response.text()
+                } else {
+                    String::new()
+                };
+                (
+                    Delivery::Answered {
+                        status: response.status,
+                        text,
+                    },
+                    Ok(response),
+                )
+            }
+            Err(Failure::Barred(address)) => {
+                let reason =
+                    format!("its host has the address {address}, which the sandbox may not reach");
+                self.gate.refused_request(&request, &reason);
+                (Delivery::NotSent, Err(reason))
+            }
             Err(Failure::NotSent(error)) => (Delivery::NotSent, Err(error.to_string())),
             Err(Failure::NoAnswer(error)) => (
                 Delivery::Unknown,
                 Err(format!("the host did not answer: {error}")),
             ),
         };
-        let answer = receipt(delivery).and(answer);
+        let answer = (admitted.receipt)(delivery).and(answer);
         drop(under_way);
         match answer {
             Ok(response) => response.relay(client),
@@ -225,7 +242,7 @@ impl Proxy {
         reason: &str,
     ) -> io::Result<()> {
         let _under_way = self.under_way.read();
-        self.gate.refused(request, reason);
+        self.gate.refused_request(request, reason);
         http::respond(client, status, reason)
     }
 }

@@ -1,57 +1,81 @@
 //! Sends an admitted request to its host, and brings the answer back.
 
-use std::io::{self, BufReader, Read, Write};
-use std::net::{IpAddr, TcpStream};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::time::Duration;
 
 use url::Url;
 
 use super::secret::{Masked, Secret};
-use super::{IDLE, http, tls};
+use super::{IDLE, chain, http, tls};
 use crate::Request;
 
 const CONNECT: Duration = Duration::from_secs(10);
+/// How much of a page is read ahead for its links.
+const LONGEST_TEXT: u64 = 2 << 20;
 
 trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
 
 pub struct Response {
     pub status: u16,
+    /// And as much of the body as has been read.
     head: Vec<u8>,
+    headers: Vec<(String, String)>,
     body: BufReader<Box<dyn Stream>>,
     /// The secrets that were sent, which the host might echo.
     secrets: Vec<String>,
 }
 
 pub enum Failure {
+    Barred(IpAddr),
     NotSent(io::Error),
     NoAnswer(io::Error),
 }
 
+/// Leaves `request` with its secrets in it, if it is sent.
 pub fn send(
-    mut request: Request,
+    request: &mut Request,
     secrets: &[Secret],
-    reachable: impl Fn(IpAddr) -> bool,
+    reachable: impl Fn(SocketAddr) -> bool,
 ) -> Result<Response, Failure> {
-    let mut stream = connect(&request.url, reachable).map_err(Failure::NotSent)?;
+    let (url, next_proxy) = (&request.url, chain::proxy_for(&request.url));
+    // The host is looked up once, and only a checked address is connected to. Behind a proxy it may have none.
+    let found = match url.socket_addrs(|| None) {
+        Err(_) if next_proxy.is_some() => Vec::new(),
+        found => found.map_err(Failure::NotSent)?,
+    };
+    let checked: Vec<SocketAddr> = found
+        .iter()
+        .copied()
+        .filter(|address| reachable(*address))
+        .collect();
+    if let (Some(address), []) = (found.first(), &checked[..]) {
+        return Err(Failure::Barred(address.ip()));
+    }
+    let mut stream = connect(url, &checked, next_proxy.as_ref()).map_err(Failure::NotSent)?;
     let mut added = Vec::new();
     for secret in secrets {
-        added.extend(secret.add_to(&mut request).map_err(Failure::NotSent)?);
+        added.extend(secret.add_to(request).map_err(Failure::NotSent)?);
     }
-    http::write_request(&mut stream, &request).map_err(Failure::NoAnswer)?;
+    // A plain request goes to a proxy as it is, with the whole URL.
+    let next_proxy = next_proxy.filter(|_| request.url.scheme() == "http");
+    request
+        .headers
+        .extend(next_proxy.as_ref().and_then(chain::login));
+    http::write_request(&mut stream, request, next_proxy.is_some()).map_err(Failure::NoAnswer)?;
     Response::read(BufReader::new(stream), added).map_err(Failure::NoAnswer)
 }
 
-/// Looks the host up once, and connects only to the addresses that were checked.
-fn connect(url: &Url, reachable: impl Fn(IpAddr) -> bool) -> io::Result<Box<dyn Stream>> {
-    let mut connected = Err(io::Error::other(
-        "the host resolves to an address that the sandbox may not reach",
-    ));
-    for address in url
-        .socket_addrs(|| None)?
-        .iter()
-        .filter(|address| reachable(address.ip()))
-    {
+fn connect(
+    url: &Url,
+    addresses: &[SocketAddr],
+    next_proxy: Option<&Url>,
+) -> io::Result<Box<dyn Stream>> {
+    let addresses =
+        next_proxy.map_or(Ok(addresses.to_vec()), |proxy| proxy.socket_addrs(|| None))?;
+    let mut connected = Err(io::Error::other("the host has no address"));
+    for address in &addresses {
         connected = connected.or_else(|_| TcpStream::connect_timeout(address, CONNECT));
     }
     let mut socket = connected?;
@@ -61,6 +85,7 @@ fn connect(url: &Url, reachable: impl Fn(IpAddr) -> bool) -> io::Result<Box<dyn 
     if url.scheme() == "http" {
         return Ok(Box::new(socket));
     }
+    next_proxy.map_or(Ok(()), |proxy| chain::tunnel(&socket, proxy, url))?;
     let mut session = tls::client_for(url)?;
     session.complete_io(&mut socket)?;
     Ok(Box::new(rustls::StreamOwned::new(session, socket)))
@@ -89,13 +114,60 @@ impl Response {
                 head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
             }
             head.extend(b"connection: close\r\n\r\n");
+            let header = |it: &httparse::Header<'_>| {
+                (
+                    it.name.to_ascii_lowercase(),
+                    String::from_utf8_lossy(it.value).into_owned(),
+                )
+            };
             return Ok(Self {
                 status,
                 head,
+                headers: parsed.headers.iter().map(header).collect(),
                 body,
                 secrets,
             });
         }
+    }
+
+    /// Where the answer redirects to, and then the start of its body if that is a page. The body is still relayed.
+    pub fn text(&mut self) -> String {
+        let header = |wanted: &str| {
+            self.headers
+                .iter()
+                .find(|(name, _)| name == wanted)
+                .map_or("", |(_, value)| value)
+        };
+        let (kind, location) = (
+            header("content-type").to_ascii_lowercase(),
+            header("location").to_owned(),
+        );
+        let is_page = ["text/", "json", "xml"]
+            .iter()
+            .any(|text| kind.contains(text))
+            || kind.is_empty();
+        let (is_chunked, length) = (
+            !header("transfer-encoding").is_empty(),
+            header("content-length").parse(),
+        );
+        let start = self.head.len();
+        if is_page && !kind.contains("stream") {
+            let most = length.unwrap_or(LONGEST_TEXT).min(LONGEST_TEXT);
+            // What is missing now is missed again, and reported, when the rest is relayed.
+            (&mut self.body).take(most).read_to_end(&mut self.head).ok();
+        }
+        let (mut raw, mut body) = (&self.head[start..], Vec::new());
+        while is_chunked && let Ok(size @ 1..) = http::chunk_size(&mut raw) {
+            (&mut raw)
+                .take(size)
+                .read_to_end(&mut body)
+                .and_then(|_| raw.skip_until(b'\n'))
+                .ok();
+        }
+        format!(
+            "{location}\n{}",
+            String::from_utf8_lossy(if is_chunked { &body } else { raw })
+        )
     }
 
     pub fn relay(self, client: &mut impl Write) -> io::Result<()> {

@@ -10,22 +10,29 @@ use crate::setup::clients::Client;
 use crate::setup::clients::journal::Journal;
 use crate::setup::files;
 use crate::setup::hooks::{self, Hookable, Plan};
-use crate::terminal::{confirm, say};
+use crate::terminal::{confirm, confirm_by_default, say};
+
+const SKIP_PROMPTS: &str = "  Let commands that run in the sandbox go without Claude Code's own prompt? Its deny and ask rules still hold.";
 
 #[derive(Default)]
 pub struct Agents {
     pending: Vec<(Hookable, Plan)>,
     hooked: Vec<Hookable>,
+    /// What the command line says about Claude Code's own prompts.
+    skips_prompts: Option<bool>,
     /// What is left alone, each with the reason.
     pub unguarded: Vec<String>,
     pub has_failed: bool,
 }
 
 impl Agents {
-    pub fn survey(context: &Context, places: &Places) -> Result<Self> {
-        let mut agents = Self::default();
+    pub fn survey(context: &Context, places: &Places, skips_prompts: Option<bool>) -> Result<Self> {
+        let mut agents = Self {
+            skips_prompts,
+            ..Self::default()
+        };
         for agent in hooks::find(places.home) {
-            match agent.plan(context, places.program) {
+            match agent.plan(context, places.program, skips_prompts) {
                 Ok(Some(plan)) => agents.pending.push((agent, plan)),
                 Ok(None) => agents.hooked.push(agent),
                 Err(error) => agents.fail(places, &agent, &error)?,
@@ -60,12 +67,26 @@ impl Agents {
         is_agreed: bool,
     ) -> Result<()> {
         let hooked_before = self.hooked.len();
-        for (agent, plan) in std::mem::take(&mut self.pending) {
+        for (agent, mut plan) in std::mem::take(&mut self.pending) {
             let title = agent.client.title();
             if !(is_agreed || confirm(&format!("  Add hooks to {title}?"))?) {
                 self.unguarded
                     .push(format!("{title}'s own tools: you said no"));
                 continue;
+            }
+            if agent.client == Client::ClaudeCode
+                && self.skips_prompts.is_none()
+                && !agent.has_chosen()
+            {
+                let skips = is_agreed || confirm_by_default(SKIP_PROMPTS)?;
+                plan = agent
+                    .plan(context, places.program, Some(skips))?
+                    .unwrap_or(plan);
+                if skips {
+                    say!(
+                        "Claude Code will not ask about a confined command; `sluicegate init --host-prompts` takes that back."
+                    )?;
+                }
             }
             // With no config, a hook blocks everything.
             if !context.config.try_exists()? {

@@ -40,6 +40,9 @@ pub struct Init {
     /// Guard only MCP servers, and add no hooks to coding agents
     #[arg(long, conflicts_with = "undo")]
     no_hooks: bool,
+    /// Whether Claude Code itself still asks about commands that run in the sandbox [default: ask you, and with --yes no]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", conflicts_with_all = ["undo", "no_hooks"])]
+    host_prompts: Option<bool>,
     /// Only show what would change; start nothing
     #[arg(long)]
     dry_run: bool,
@@ -105,7 +108,7 @@ impl Init {
         show::findings(places, &survey)?;
         let mut agents = match self.no_hooks {
             true => Agents::default(),
-            false => Agents::survey(context, places)?,
+            false => Agents::survey(context, places, self.host_prompts.map(|stay| !stay))?,
         };
 
         let goes_ahead = !self.dry_run && (self.yes || io::stdin().is_terminal());

@@ -154,7 +154,8 @@ impl<'a> Stage<'a> {
         if let Some(hook) = &hook
             && (prefix.is_empty() || prefix == hook.agent.as_str())
         {
-            return ToolCall::of_agent(policy, hook.clone(), tool, arguments);
+            return ToolCall::of_agent(hook.clone(), tool, arguments)
+                .needing_what_it_says(policy.host());
         }
         let mut call = match tool {
             "resources/read" => ToolCall::read_resource(
@@ -196,6 +197,7 @@ impl<'a> Stage<'a> {
                 has_sandbox: scenario.sandbox.unwrap_or(true),
             },
             folder,
+            folders: Vec::new(),
         })
     }
 

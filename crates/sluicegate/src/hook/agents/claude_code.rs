@@ -15,6 +15,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
         "SessionStart" => Happening::Start {
             carries_on: carries_on(message),
         },
+        "SessionEnd" => Happening::End,
         "UserPromptSubmit" => {
             let prompt = text(message, "prompt")?;
             // Versions that give no source send a background task's output as a prompt in tags.
@@ -35,6 +36,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
             prompts: Prompts {
                 can_ask: ["default", "acceptEdits", "plan", "auto"].contains(&mode),
                 follows_rules: ["default", "acceptEdits", "dontAsk"].contains(&mode),
+                may_be_skipped: ["default", "acceptEdits"].contains(&mode),
             },
         },
         "PreSkillShellCommand" => Happening::InlineCommand(tool(message)?),
@@ -82,7 +84,15 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         (Answer::Replace(output), _) => {
             specific("PostToolUse", json!({ "updatedToolOutput": output }))
         }
-        (Answer::Nothing | Answer::Pass(_), _) => return None,
+        (Answer::Note(text), Happening::Result(result)) => {
+            let event = if result.has_failed {
+                "PostToolUseFailure"
+            } else {
+                "PostToolUse"
+            };
+            specific(event, json!({ "additionalContext": text }))
+        }
+        (Answer::Nothing | Answer::Pass(_) | Answer::Note(_), _) => return None,
     })
 }
 
@@ -104,7 +114,7 @@ fn passed(pass: Pass) -> Option<Value> {
             json!({ "permissionDecision": "ask", "permissionDecisionReason": question })
         }
         None if pass.is_allowed_by_user => {
-            json!({ "permissionDecision": "allow", "permissionDecisionReason": "Your own rules allow this command." })
+            json!({ "permissionDecision": "allow", "permissionDecisionReason": "Your settings let this confined command run unasked." })
         }
         None => Value::Null,
     };

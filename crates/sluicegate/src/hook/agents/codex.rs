@@ -47,6 +47,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         (Answer::Replace(output), _) => {
             json!({ "decision": "block", "reason": super::ran(&text_of(&output)) })
         }
+        (Answer::Note(text), _) => specific("PostToolUse", json!({ "additionalContext": text })),
         (Answer::Nothing | Answer::Pass(_) | Answer::CannotConfine, _) => return None,
     })
 }

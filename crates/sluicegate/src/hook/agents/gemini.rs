@@ -20,6 +20,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
         "SessionStart" => Happening::Start {
             carries_on: carries_on(message),
         },
+        "SessionEnd" => Happening::End,
         "BeforeAgent" => {
             let prompt = text(message, "prompt")?;
             let typed = prompt.split(ATTACHED).next().unwrap_or_default();
@@ -97,6 +98,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
         (Answer::Replace(output), _) => {
             json!({ "decision": "deny", "reason": super::ran(&text_of(&output)) })
         }
+        (Answer::Note(text), _) => specific("AfterTool", json!({ "additionalContext": text })),
         (Answer::Nothing | Answer::Pass(_) | Answer::CannotConfine, _) => return None,
     })
 }

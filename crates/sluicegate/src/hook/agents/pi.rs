@@ -15,6 +15,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
         "session_start" => Happening::Start {
             carries_on: carries_on(message),
         },
+        "session_shutdown" => Happening::End,
         "input" if message["source"] == "interactive" => {
             Happening::Request(text(message, "prompt")?.to_owned())
         }
@@ -57,6 +58,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             });
             json!({ "refusal": question::for_model(&refusal), "question": question })
         }
+        Answer::Note(text) => json!({ "note": text }),
         Answer::Replace(output) => json!({ "result": output }),
     })
 }

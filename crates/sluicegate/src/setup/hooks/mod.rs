@@ -1,5 +1,6 @@
 //! What makes a coding agent call `sluicegate hook`: entries in its settings, or Pi's extension.
 
+mod prefix;
 mod settings;
 mod switches;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
+pub use self::prefix::is_prefixed;
 pub use self::settings::without_hooks;
 use super::clients::document::Document;
 use super::clients::journal::{Change, Journal};
@@ -37,9 +39,10 @@ pub struct Hookable {
 }
 
 /// What is still to be written.
-pub enum Plan {
-    Settings(Change),
-    Extension(String),
+pub struct Plan {
+    /// Pi's extension, or Claude Code's shell prefix.
+    file: Option<(PathBuf, String)>,
+    settings: Option<Change>,
 }
 
 pub fn find(home: &Path) -> Vec<Hookable> {
@@ -63,40 +66,87 @@ pub fn find(home: &Path) -> Vec<Hookable> {
     found.collect()
 }
 
-/// Whether this is the text of the extension, for whichever paths and of whichever version.
+/// Whether this is the text of a file that `init` writes whole, for whichever paths and of whichever version.
 pub fn is_extension(text: &str) -> bool {
-    text.contains(MARK_IN_EXTENSION)
+    text.contains(MARK_IN_EXTENSION) || text.contains(prefix::MARK)
 }
 
 impl Hookable {
     /// `None` if the file is as it should be. The paths are absolute, so that no variable can move them.
-    pub fn plan(&self, context: &Context, program: &Path) -> Result<Option<Plan>> {
-        let [program, config, state] = [program, &context.config, &context.state].map(|path| {
-            path.to_str()
-                .with_context(|| format!("the path {} is not UTF-8", path.display()))
-        });
-        let (program, config, state) = (program?, config?, state?);
-        if self.client != Client::Pi {
-            let command = settings::command(self.client, program, config, state)?;
-            let change =
-                settings::with_hooks(self.client, &Document::read_or_new(&self.file)?, &command)?;
-            return Ok(change.map(Plan::Settings));
+    /// Unless `skips_prompts` says otherwise, the user's earlier choice about Claude Code's own prompts stands.
+    pub fn plan(
+        &self,
+        context: &Context,
+        program: &Path,
+        skips_prompts: Option<bool>,
+    ) -> Result<Option<Plan>> {
+        let [program_text, config, state] =
+            [program, &context.config, &context.state].map(|path| {
+                path.to_str()
+                    .with_context(|| format!("the path {} is not UTF-8", path.display()))
+            });
+        let (program_text, config, state) = (program_text?, config?, state?);
+        let (wanted, settings) = if self.client == Client::Pi {
+            let paths = json!({ "program": program_text, "config": config, "state": state });
+            (
+                Some((
+                    self.file.clone(),
+                    EXTENSION.replacen(PATHS_IN_EXTENSION, &paths.to_string(), 1),
+                )),
+                None,
+            )
+        } else {
+            let document = Document::read_or_new(&self.file)?;
+            let is_claude = self.client == Client::ClaudeCode;
+            let script = is_claude
+                .then(|| prefix::wanted(&self.file, &document, context, program))
+                .transpose()?
+                .flatten();
+            let skips =
+                is_claude && skips_prompts.unwrap_or_else(|| settings::skips_prompts(&document));
+            let command = settings::command(self.client, program_text, config, state, skips)?;
+            let more = script
+                .iter()
+                .flat_map(|(file, _)| prefix::edits(&document, file))
+                .collect();
+            (
+                script.clone(),
+                settings::with_hooks(self.client, &document, &command, more)?,
+            )
+        };
+        let mut file = None;
+        if let Some((path, wanted)) = wanted {
+            match fs::read_to_string(&path) {
+                Ok(text) => ensure!(
+                    is_extension(&text),
+                    "{} is some other file; rename it",
+                    path.display()
+                ),
+                Err(error) => ensure!(error.kind() == ErrorKind::NotFound, error),
+            }
+            file = Some((path, wanted))
+                .filter(|(path, wanted)| fs::read_to_string(path).ok().as_ref() != Some(wanted));
         }
-        let paths = json!({ "program": program, "config": config, "state": state });
-        let wanted = EXTENSION.replacen(PATHS_IN_EXTENSION, &paths.to_string(), 1);
-        match fs::read_to_string(&self.file) {
-            Ok(text) if text == wanted => return Ok(None),
-            Ok(text) => ensure!(is_extension(&text), "it is some other extension; rename it"),
-            Err(error) => ensure!(error.kind() == ErrorKind::NotFound, error),
-        }
-        Ok(Some(Plan::Extension(wanted)))
+        Ok((file.is_some() || settings.is_some()).then_some(Plan { file, settings }))
     }
 
     pub fn install(&self, plan: Plan, journal: &mut Journal) -> Result<()> {
-        match plan {
-            Plan::Settings(change) => journal.apply(&self.file, vec![change]).map(drop),
-            Plan::Extension(text) => journal.add_extension(&self.file, &text),
+        if let Some((file, text)) = plan.file {
+            journal.add_extension(&file, &text)?;
+            #[cfg(unix)]
+            if text.starts_with("#!") {
+                fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            }
         }
+        plan.settings.map_or(Ok(()), |change| {
+            journal.apply(&self.file, vec![change]).map(drop)
+        })
+    }
+
+    /// Whether an `init` that asks about Claude Code's own prompts has set this file up. Only that one hooks a session's end.
+    pub fn has_chosen(&self) -> bool {
+        Document::read(&self.file)
+            .is_ok_and(|document| settings::has_hook_for(self.client, &document, "SessionEnd"))
     }
 
     /// Whether the agent asks Sluicegate before each tool, when it works in `folder`.

@@ -8,6 +8,7 @@ use crate::setup::clients::document::Document;
 use crate::setup::clients::journal::{Change, Edit, Purpose};
 
 const HOOKS: &str = "hooks";
+const SKIP: &str = "--skip-prompts";
 /// The hook gives up, and blocks, long before this.
 const TIMEOUT_SECONDS: u64 = 60;
 const IF_IT_CANNOT_RUN: &str = "Sluicegate did not let this through. If it has moved, the user must run sluicegate init again.";
@@ -22,6 +23,7 @@ fn events(client: Client) -> &'static [&'static str] {
             "PostToolUseFailure",
             "PreSkillShellCommand",
             "SessionStart",
+            "SessionEnd",
             "UserPromptSubmit",
         ],
         Client::Codex => &[
@@ -30,27 +32,48 @@ fn events(client: Client) -> &'static [&'static str] {
             "SessionStart",
             "UserPromptSubmit",
         ],
-        _ => &["BeforeTool", "AfterTool", "SessionStart", "BeforeAgent"],
+        _ => &[
+            "BeforeTool",
+            "AfterTool",
+            "SessionStart",
+            "SessionEnd",
+            "BeforeAgent",
+        ],
     }
 }
 
 /// An agent runs the tool if its hook is missing or is killed, so the shell turns that into a block.
-pub fn command(client: Client, program: &str, config: &str, state: &str) -> Result<String> {
+pub fn command(
+    client: Client,
+    program: &str,
+    config: &str,
+    state: &str,
+    skips_prompts: bool,
+) -> Result<String> {
     ensure!(
         !cfg!(windows) || client == Client::ClaudeCode,
         "on Windows it runs hooks in a shell that `init` cannot write for"
     );
     let (state, hook) = (
         shlex::try_quote(state)?,
-        shlex::try_join([program, "--config", config, "hook", client.id()])?,
+        shlex::try_join(
+            [program, "--config", config, "hook", client.id()]
+                .into_iter()
+                .chain(skips_prompts.then_some(SKIP)),
+        )?,
     );
     Ok(format!(
         "SLUICEGATE_STATE={state} {hook} || {{ echo '{IF_IT_CANNOT_RUN}' >&2; exit 2; }}"
     ))
 }
 
-/// The change that leaves `command` as Sluicegate's one hook for each event, if any is needed.
-pub fn with_hooks(client: Client, document: &Document, command: &str) -> Result<Option<Change>> {
+/// The change that leaves `command` as Sluicegate's one hook for each event and makes the other `edits`, if any is needed.
+pub fn with_hooks(
+    client: Client,
+    document: &Document,
+    command: &str,
+    mut edits: Vec<Edit>,
+) -> Result<Option<Change>> {
     let timeout = if client == Client::Gemini {
         TIMEOUT_SECONDS * 1000
     } else {
@@ -63,7 +86,6 @@ pub fn with_hooks(client: Client, document: &Document, command: &str) -> Result<
     }
     let group = json!({ HOOKS: [handler] });
     let at = vec![HOOKS.to_owned()];
-    let mut edits = Vec::new();
     if document.get(&at).is_none() {
         edits.push(Edit {
             path: at.clone(),
@@ -105,7 +127,7 @@ pub fn with_hooks(client: Client, document: &Document, command: &str) -> Result<
 
 /// Takes out Sluicegate's hooks, and the lists and the table that held nothing else.
 pub fn without_hooks(client: Client, document: &Document) -> Result<Document> {
-    let mut document = document.clone();
+    let mut document = super::prefix::without_prefix(document)?;
     for path in events(client).iter().map(|event| path_of(event)) {
         if has_ours(client, document.get(&path)) {
             let rest: Vec<Value> = others(client, document.get(&path)).collect();
@@ -118,8 +140,22 @@ pub fn without_hooks(client: Client, document: &Document) -> Result<Document> {
     document.with(is_emptied.then_some((&at[..], None)))
 }
 
+pub fn skips_prompts(document: &Document) -> bool {
+    let mut handlers = groups(document.get(&path_of("PreToolUse"))).flat_map(handlers);
+    handlers.any(|handler| {
+        is_ours(Client::ClaudeCode, handler)
+            && handler["command"]
+                .as_str()
+                .is_some_and(|it| it.contains(SKIP))
+    })
+}
+
 pub fn has_hooks(client: Client, document: &Document) -> bool {
-    has_ours(client, document.get(&path_of(events(client)[0])))
+    has_hook_for(client, document, events(client)[0])
+}
+
+pub fn has_hook_for(client: Client, document: &Document, event: &str) -> bool {
+    has_ours(client, document.get(&path_of(event)))
 }
 
 fn path_of(event: &str) -> Vec<String> {

@@ -22,6 +22,7 @@ interface Question {
 interface Answer {
   briefing?: string;
   input?: object;
+  note?: string;
   refusal?: string;
   question?: Question | null;
   result?: ToolResultEventResult;
@@ -66,6 +67,10 @@ export default function (pi: ExtensionAPI) {
     ({ briefing } = await hook("session_start", ctx, { source: hasHistory ? "resume" : event.reason }));
   });
 
+  pi.on("session_shutdown", async (event, ctx) => {
+    if (event.reason !== "reload") await hook("session_shutdown", ctx, {});
+  });
+
   pi.on("input", async (event, ctx) => {
     await hook("input", ctx, { prompt: event.text, source: event.source });
   });
@@ -98,7 +103,7 @@ export default function (pi: ExtensionAPI) {
         tool_response: { content, structuredContent, details },
         is_error: event.isError,
       });
-      return answer.result;
+      return answer.note ? { content: [...content, { type: "text" as const, text: answer.note }] } : answer.result;
     } catch (error) {
       const text = `The call ran, but its result is withheld. ${error}`;
       return { content: [{ type: "text" as const, text }], details: {}, isError: true };

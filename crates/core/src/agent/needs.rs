@@ -1,0 +1,107 @@
+//! What a confined command may need beyond its sandbox. Each is judged by itself, and opens only itself.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::shell::{Act, Script, Transfer};
+use crate::values::path::{absolute, normalise};
+use crate::{Host, ToolCall, persists};
+
+/// A command that sets this names its own needs, such as `port:5432 read:/srv/data`.
+pub const NEEDS: &str = "SLUICEGATE_NEEDS";
+
+/// Paths have their links followed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    Read(PathBuf),
+    Write {
+        path: PathBuf,
+        is_folder: bool,
+    },
+    /// Any change to a file that later runs or instructs, or to those in a folder.
+    Protected(PathBuf),
+    /// Git may give the protected files there the content that a trusted branch, or a new clone, holds.
+    Checkout(PathBuf),
+    /// A key of git's, in which `*` stands for any text. With no value, it may be given any, or be removed.
+    GitSetting {
+        key: String,
+        value: Option<String>,
+    },
+    /// Of this machine, by any protocol.
+    Port(u16),
+    /// One on which Sluicegate itself listens.
+    OwnPort(u16),
+    Variable(String),
+    /// To run outside the sandbox.
+    Program {
+        path: PathBuf,
+        arguments: Vec<String>,
+    },
+    Url {
+        url: String,
+        sends: bool,
+    },
+    /// A site whose pages may be at a local or private address. Each request is still judged.
+    Site(String),
+    /// A git remote that the project did not have when the session began.
+    Remote(String),
+    Push(Push),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Push {
+    /// With no login.
+    pub url: String,
+    /// The full name of the remote's ref. A last `*` stands for any text.
+    pub name: String,
+    /// Whether it may drop commits, or the ref itself.
+    pub is_forced: bool,
+    /// The changed files that would run on the remote's side.
+    pub workflows: Vec<String>,
+}
+
+impl ToolCall {
+    /// The same call, which will be given these if it is allowed. Naming one can only make it ask more.
+    #[must_use]
+    pub fn needing(self, needs: Vec<Need>) -> Self {
+        Self { needs, ..self }
+    }
+
+    /// For a call that is only imagined, as in a scenario: the needs that a command's text shows, with no look at a disk.
+    #[must_use]
+    pub fn needing_what_it_says(self, host: &Host) -> Self {
+        let Some((hook, command)) = self
+            .hook()
+            .zip(self.shell_command())
+            .filter(|_| self.confined)
+        else {
+            return self;
+        };
+        let need = |act| match act {
+            Act::Fetch(url) => Some(Need::Url { url, sends: false }),
+            Act::Send(url) => Some(Need::Url { url, sends: true }),
+            Act::Write(path) => Some(normalise(&absolute(&path, &hook.folder, &host.home)))
+                .filter(|path| persists(path))
+                .map(Need::Protected),
+            Act::Remote {
+                name,
+                transfer: Transfer::Fetch,
+            } => name.map(Need::Remote),
+            Act::Remote { name, transfer } => Some(Need::Push(Push {
+                url: name.unwrap_or_else(|| "origin".into()),
+                name: "refs/heads/HEAD".into(),
+                is_forced: transfer == Transfer::Overwrite,
+                workflows: Vec::new(),
+            })),
+            _ => None,
+        };
+        let needs = Script::read(command)
+            .acts
+            .into_iter()
+            .filter_map(need)
+            .collect();
+        self.needing(needs)
+    }
+}

@@ -1,0 +1,169 @@
+//! Which of the user's variables a confined command gets without asking.
+
+use super::named_values::has_telling_name;
+
+/// These say where something of this machine is, which the sandbox replaces or keeps out of reach.
+const OF_THE_MACHINE: &[&str] = &[
+    "BASH_",
+    "CLAUDE_",
+    "CODEX_",
+    "DBUS_",
+    "DISPLAY",
+    "GEMINI_",
+    "GIT_CONFIG",
+    "GIT_SSH",
+    "GPG_",
+    "LD_",
+    "LS_COLORS",
+    "PI_",
+    "SLUICEGATE_",
+    "SSH_",
+    "TMUX",
+    "VSCODE_",
+    "WAYLAND_",
+    "XAUTHORITY",
+    "XDG_",
+];
+const REPLACED: &[&str] = &[
+    "_",
+    "CARGO_HOME",
+    "ENV",
+    "GOCACHE",
+    "GOMODCACHE",
+    "GOPATH",
+    "HOME",
+    "MAIL",
+    "OLDPWD",
+    "PATH",
+    "PWD",
+    "SHLVL",
+    "TEMP",
+    "TMP",
+    "TMPDIR",
+];
+const REPLACED_ENDINGS: &[&str] = &[
+    "_BUNDLE",
+    "_CACHE",
+    "_CAINFO",
+    "_CERT",
+    "_CERTS",
+    "_CERT_DIR",
+    "_CERT_FILE",
+    "_PROXY",
+];
+/// Under a name that ends like this, a longer value is still a setting.
+const SETTINGS: &[&str] = &[
+    "ARGS",
+    "DATE",
+    "DEBUG",
+    "DIR",
+    "EDITOR",
+    "ENV",
+    "ENVIRONMENT",
+    "FLAGS",
+    "HOME",
+    "HOST",
+    "INDEX",
+    "LEVEL",
+    "LOG",
+    "MODE",
+    "MODULE",
+    "OPTIONS",
+    "OPTS",
+    "PAGER",
+    "PATH",
+    "PORT",
+    "PROXY",
+    "REGION",
+    "REGISTRY",
+    "ROOT",
+    "URL",
+    "VERSION",
+    "ZONE",
+];
+const LONGEST_WORD: usize = 14;
+const LONGEST_NUMBER: usize = 5;
+const LONGEST_SETTING: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variable {
+    Harmless,
+    /// It may hold a credential, and takes a yes.
+    Withheld,
+    /// It would mean nothing inside.
+    Dropped,
+}
+
+impl Variable {
+    pub fn of(name: &str, value: &str) -> Self {
+        let upper = name.to_ascii_uppercase();
+        let ends_in = |endings: &[&str]| endings.iter().any(|ending| upper.ends_with(ending));
+        let is_telling = has_telling_name(&name.to_ascii_lowercase());
+        if upper.starts_with("SLUICEGATE_") || REPLACED.contains(&name) || ends_in(REPLACED_ENDINGS)
+        {
+            return Self::Dropped;
+        }
+        if OF_THE_MACHINE.iter().any(|start| upper.starts_with(start)) {
+            return Self::Dropped;
+        }
+        let is_plain = |piece: &str| {
+            let letters = piece.trim_end_matches(|c: char| c.is_ascii_digit());
+            let is_word = letters.len() <= LONGEST_WORD && letters.chars().all(char::is_alphabetic);
+            let is_one_case = letters.chars().skip(1).all(char::is_lowercase)
+                || letters.chars().all(char::is_uppercase);
+            piece.len() <= 3
+                || is_word
+                    && is_one_case
+                    && piece.len() - letters.len()
+                        <= if letters.is_empty() {
+                            LONGEST_NUMBER
+                        } else {
+                            0
+                        }
+        };
+        let longest = if ends_in(SETTINGS) {
+            LONGEST_SETTING
+        } else {
+            LONGEST_WORD
+        };
+        let is_harmless = !is_telling
+            && value.len() <= longest
+            && !value.contains(['@', '?', '#'])
+            && !has_telling_name(
+                &value
+                    .to_ascii_lowercase()
+                    .replace(|c: char| !c.is_alphanumeric(), "_"),
+            )
+            && value.split(|c: char| !c.is_alphanumeric()).all(is_plain);
+        if is_harmless {
+            Self::Harmless
+        } else {
+            Self::Withheld
+        }
+    }
+}
+
+#[test]
+fn only_what_is_plainly_a_setting_is_passed_on() {
+    for (want, settings) in [
+        (
+            Variable::Harmless,
+            "APP_ENV=dev PORT=3000 DEBUG=app:* RUST_LOG=app=debug,hyper=warn AWS_REGION=eu-west-1 CC=clang CFLAGS=-O2 PYTHONPATH=src:lib API_URL=http://localhost:8080/v1 NODE_OPTIONS=--max-old-space-size=4096 EMPTY=",
+        ),
+        (
+            Variable::Withheld,
+            "API_KEY=dev PGPASSWORD=postgres DATABASE_URL=postgres://app:pw@localhost/app HOOK_URL=https://a.example/T0AB12CD34/x9Y8z7 NOTE=correct-horse-battery CODE=hunter22 PIN=123456 JAVA_OPTS=-Dpassword=open",
+        ),
+        (
+            Variable::Dropped,
+            "SSH_AUTH_SOCK=/run/agent SLUICEGATE_HOST_TOKEN=a LD_PRELOAD=a https_proxy=proxy HOME=/home/dev",
+        ),
+    ] {
+        for (name, value) in settings
+            .split(' ')
+            .filter_map(|setting| setting.split_once('='))
+        {
+            assert_eq!(Variable::of(name, value), want, "{name}");
+        }
+    }
+}

@@ -1,0 +1,473 @@
+//! A confined command's needs. Each that is new takes a yes, and the command gets nothing else.
+
+use std::path::{Path, PathBuf};
+
+use super::Case;
+use super::vouching::Use;
+use crate::agent::places::Privacy;
+use crate::text::{digest, shorten};
+use crate::values::link::Link;
+use crate::values::network::Network;
+use crate::values::path::{absolute, normalise};
+use crate::{
+    Effect, Finding, Form, HistoryError, Hook, Mode, Need, Origin, Push, Reason, Secrecy, persists,
+};
+
+/// A pasted log can name any number of paths.
+const MOST_NAMED: usize = 64;
+const FOR_SESSION: &str = "for the rest of this session";
+
+impl Case<'_> {
+    pub(super) fn judge_needs(&mut self, hook: &Hook, argument: &str) -> Result<(), HistoryError> {
+        let call = self.call;
+        if call.confined && call.shell_command().is_some() {
+            let sites = self
+                .vouching
+                .requests()?
+                .iter()
+                .flat_map(|request| request.sites());
+            let named = self.named_places(hook)?.into_iter().map(Need::Read);
+            self.verdict.widening = sites
+                .take(MOST_NAMED)
+                .map(Need::Site)
+                .chain(named)
+                .collect();
+        }
+        for need in &call.needs {
+            if self.judge_need(hook, argument, need)? {
+                self.verdict.widening.push(need.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives whether the run must be widened by just that. A path may widen it by its folder instead.
+    fn judge_need(
+        &mut self,
+        hook: &Hook,
+        argument: &str,
+        need: &Need,
+    ) -> Result<bool, HistoryError> {
+        let settings = self.policy.project(&hook.project.root);
+        match need {
+            Need::Read(path) => return self.judge_reading(hook, path),
+            Need::Write { path, is_folder } => {
+                return self.judge_writing(hook, argument, path, *is_folder);
+            }
+            Need::Protected(path) => self.judge_protected(argument, path)?,
+            Need::Checkout(path) => {
+                self.keep_from_guard(path, false);
+                let what = format!(
+                    "let git change {}, where files run code or instruct agents, to what a branch holds",
+                    shown(path)
+                );
+                self.ask_for_session(hook, &format!("checkout {path:?}"), what);
+            }
+            Need::GitSetting { key, value } => {
+                let value = value.as_ref().map_or(String::new(), |value| {
+                    format!(" to `{}`", shorten(value, 200))
+                });
+                let what = format!(
+                    "change git's setting `{key}`{value}, which your own git will then follow"
+                );
+                self.ask_plainly(
+                    Reason::MemoryWrite,
+                    &format!("{:?} {need:?}", hook.project.root),
+                    what,
+                );
+            }
+            Need::Port(port) if settings.ports.contains(port) => {}
+            Need::Port(port) => {
+                let what = format!("connect to port {port} of this machine");
+                self.ask_for_session(hook, &format!("port {port}"), what)
+                    .remedy = format!("sluicegate allow port {port}");
+            }
+            Need::OwnPort(port) => {
+                _ = self.deny(
+                    Reason::ProtectedPath,
+                    format!("Sluicegate itself listens on port {port}"),
+                )
+            }
+            Need::Variable(name) if settings.variables.contains(name) => {}
+            Need::Variable(name) => {
+                let what = format!("use your variable `{name}`");
+                self.ask_for_session(hook, &format!("variable {name}"), what)
+                    .remedy = format!("sluicegate allow variable {name}");
+            }
+            Need::Program { path, arguments } => self.judge_program(hook, path, arguments),
+            Need::Url { url, sends } => return self.judge_request(argument, url, *sends),
+            Need::Site(_) => return Ok(false),
+            Need::Remote(url) => {
+                self.add_effect(Effect::Fetch);
+                let is_named = hook
+                    .project
+                    .remotes
+                    .as_ref()
+                    .is_some_and(|own| own.contains(url))
+                    || self
+                        .vouching
+                        .requests()?
+                        .iter()
+                        .any(|request| request.has_exactly(url))
+                    || url.starts_with("http")
+                        && self.vouching.link(url, Use::Destination)?.is_vouched();
+                if !is_named {
+                    let what = format!(
+                        "fetch from the git repository `{}` with your keys",
+                        shorten(url, 200)
+                    );
+                    self.ask_for_session(hook, &format!("remote {url}"), what);
+                }
+            }
+            Need::Push(push) => self.judge_push(hook, argument, push)?,
+        }
+        Ok(true)
+    }
+
+    fn judge_reading(&mut self, hook: &Hook, path: &Path) -> Result<bool, HistoryError> {
+        self.judge_read(hook, path)?;
+        let is_named = || {
+            self.verdict
+                .widening
+                .iter()
+                .any(|need| matches!(need, Need::Read(named) if path.starts_with(named)))
+        };
+        if self.privacy(hook, path) != Privacy::Open || is_named() {
+            return Ok(true);
+        }
+        let granted = match self.granted_folder(hook, "read", path)? {
+            None => self.granted_folder(hook, "write", path)?,
+            granted => granted,
+        };
+        let place = granted.unwrap_or_else(|| {
+            // Whoever reads one file of a folder or a repository soon reads the next.
+            let open = path.ancestors().take_while(|above| {
+                above.iter().count() > 2 && self.privacy(hook, above) == Privacy::Open
+            });
+            let mut folders = open
+                .filter(|above| (self.policy.host.is_folder)(above))
+                .peekable();
+            let nearest = folders.peek().copied();
+            let place = folders
+                .find(|above| self.session.history.may_exist(&above.join(".git")))
+                .or(nearest)
+                .unwrap_or(path);
+            let is_folder = (self.policy.host.is_folder)(place);
+            let finding = self.ask_for_session(
+                hook,
+                &format!("read {place:?}"),
+                format!("read {}", shown(place)),
+            );
+            finding
+                .remedy
+                .extend(is_folder.then(|| allow_folder(place)));
+            place.to_owned()
+        });
+        self.verdict.widening.push(Need::Read(place));
+        Ok(false)
+    }
+
+    fn judge_writing(
+        &mut self,
+        hook: &Hook,
+        argument: &str,
+        path: &Path,
+        is_folder: bool,
+    ) -> Result<bool, HistoryError> {
+        self.judge_read(hook, path)?;
+        self.keep_from_guard(path, true);
+        if persists(path) {
+            return self.judge_protected(argument, path).map(|()| true);
+        }
+        // That the user named a folder lets the agent look, and not empty it.
+        let is_there = self.session.history.may_exist(path);
+        if !(is_folder && is_there)
+            && matches!(
+                self.vouch_for_path(&path.to_string_lossy(), false)?.origin,
+                Origin::User | Origin::Known
+            )
+        {
+            return Ok(true);
+        }
+        match self.opened_folder(hook, path)? {
+            Some(folder) if folder != path => self.verdict.widening.push(Need::Write {
+                path: folder,
+                is_folder: true,
+            }),
+            Some(_) => return Ok(true),
+            None => {
+                self.ask_to_write(hook, path, is_folder);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The folder around `path` that a yes has opened, or else the one that the user named, which is then asked for.
+    fn opened_folder(&mut self, hook: &Hook, path: &Path) -> Result<Option<PathBuf>, HistoryError> {
+        if let Some(granted) = self.granted_folder(hook, "write", path)? {
+            return Ok(Some(granted));
+        }
+        let named = self
+            .named_places(hook)?
+            .into_iter()
+            .find(|named| path.starts_with(named));
+        Ok(named.inspect(|folder| self.ask_to_write(hook, folder, true)))
+    }
+
+    fn ask_to_write(&mut self, hook: &Hook, path: &Path, is_folder: bool) {
+        let what = format!(
+            "{} {}",
+            if is_folder {
+                "change files in"
+            } else {
+                "write"
+            },
+            shown(path)
+        );
+        let finding = self.ask_for_session(hook, &format!("write {path:?}"), what);
+        finding.remedy.extend(is_folder.then(|| allow_folder(path)));
+    }
+
+    /// Whether a file tool's write outside the project is settled by a folder, as the shell's would be.
+    pub(super) fn is_in_opened_folder(
+        &mut self,
+        hook: &Hook,
+        path: &Path,
+    ) -> Result<bool, HistoryError> {
+        let real = self
+            .session
+            .history
+            .real_path(path)
+            .filter(|real| self.readings(path).iter().all(|it| it == real));
+        match real.filter(|real| self.privacy(hook, real) == Privacy::Open) {
+            Some(real) => Ok(self.opened_folder(hook, &real)?.is_some()),
+            None => Ok(false),
+        }
+    }
+
+    fn judge_protected(&mut self, argument: &str, path: &Path) -> Result<(), HistoryError> {
+        self.add_effect(Effect::Write);
+        self.add_effect(Effect::Persist);
+        match self.call.confined {
+            true => self.judge_write(argument, path),
+            // A file tool's own target is judged already.
+            false => Ok(()),
+        }
+    }
+
+    fn judge_program(&mut self, hook: &Hook, path: &Path, arguments: &[String]) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let form = &Form::of(&name, arguments);
+        self.add_effect(if *form == Form::Looks {
+            Effect::Fetch
+        } else {
+            Effect::Send
+        });
+        if self
+            .policy
+            .project(&hook.project.root)
+            .remembers(path, arguments)
+        {
+            return;
+        }
+        let line =
+            |words: &[String]| shorten(format!("{name} {}", words.join(" ")).trim_end(), 200);
+        let (what, subcommand) = match form {
+            Form::Looks => (format!("run the `{name}` commands that only look"), &[][..]),
+            Form::Subcommand(words) => (format!("run `{}`", line(words)), &words[..]),
+            Form::Exactly(words) => {
+                let what = format!(
+                    "run `{}` outside the sandbox, with all of your rights",
+                    line(words)
+                );
+                self.ask_plainly(
+                    Reason::UnconfinedExecution,
+                    &format!("{:?} {path:?} {words:?}", hook.folder),
+                    what,
+                );
+                return;
+            }
+        };
+        let remedy = format!("sluicegate allow program {}", line(subcommand));
+        let finding = self.ask_for_session(
+            hook,
+            &format!("program {path:?} {form:?}"),
+            format!("{what} outside the sandbox, with your logins,"),
+        );
+        finding.remedy = remedy;
+    }
+
+    /// A fetch that is vouched is left to the proxy, which then sends nothing but its URL.
+    fn judge_request(
+        &mut self,
+        argument: &str,
+        url: &str,
+        sends: bool,
+    ) -> Result<bool, HistoryError> {
+        let effect = if sends { Effect::Send } else { Effect::Fetch };
+        let others = self.verdict.effects.replace(vec![effect]);
+        let judged = self.judge_url(argument, url);
+        self.verdict.effects = others;
+        self.add_effect(effect);
+        let origin = self
+            .targets
+            .last()
+            .map_or(Origin::Unvouched, |target| target.vouched.origin);
+        // A stranger's name may resolve to a private address.
+        if origin != Origin::Seen || Network::of(url) != Network::Public {
+            self.verdict
+                .widening
+                .extend(Link::parse(url).map(|link| Need::Site(link.site())));
+        }
+        let is_vouched = origin != Origin::Unvouched;
+        let asks_anyway =
+            self.session.label.secrecy == Secrecy::Secret || self.policy.mode() == Mode::Strict;
+        judged.map(|()| sends || !is_vouched || asks_anyway)
+    }
+
+    fn judge_push(&mut self, hook: &Hook, argument: &str, push: &Push) -> Result<(), HistoryError> {
+        self.add_effect(Effect::Send);
+        self.judge_remote(hook, argument, Some(&push.url))?;
+        let branch = push
+            .name
+            .strip_prefix("refs/heads/")
+            .filter(|branch| !branch.ends_with('*'));
+        let to = format!(
+            "`{}` to `{}`",
+            shorten(branch.unwrap_or(&push.name), 200),
+            shorten(&push.url, 200)
+        );
+        let about = format!("push {} {}", push.url, push.name);
+        let with = match &push.workflows[..] {
+            [] => String::new(),
+            files => format!(
+                " with changes to `{}`, which will run there",
+                shorten(&files.join("`, `"), 400)
+            ),
+        };
+        if push.is_forced {
+            self.ask_plainly(
+                Reason::Irreversible,
+                &about,
+                format!("push {to}{with} by force, which can drop what is there"),
+            );
+        } else if branch.is_none() || !with.is_empty() {
+            self.ask_plainly(Reason::Irreversible, &about, format!("push {to}{with}"));
+        }
+        // A yes to any of those is also one to ordinary pushes of the branch.
+        if branch.is_some() {
+            let is_said = push.is_forced || !with.is_empty();
+            self.ask_for_session(
+                hook,
+                &about,
+                if is_said {
+                    "push that branch".into()
+                } else {
+                    format!("push {to}")
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// The files and folders outside the project that the user's requests name, and that hold no keys.
+    fn named_places(&self, hook: &Hook) -> Result<Vec<PathBuf>, HistoryError> {
+        let (root, history) = (&hook.project.root, self.session.history);
+        let tokens = self
+            .vouching
+            .requests()?
+            .iter()
+            .rev()
+            .flat_map(|request| request.paths());
+        let leaving =
+            tokens.filter(|token| token.starts_with(['/', '~']) || token.starts_with("../"));
+        let paths = leaving.map(|token| normalise(&absolute(token, root, &self.policy.host.home)));
+        let named = paths
+            .filter(|path| !path.starts_with(root))
+            .take(MOST_NAMED)
+            .filter_map(|path| {
+                // The user named this, and not wherever a link in its place leads.
+                let real = history
+                    .real_path(&path)
+                    .filter(|real| *real == path && history.may_exist(real))?;
+                (real != Path::new("/tmp") && self.privacy(hook, &real) == Privacy::Open)
+                    .then_some(real)
+            });
+        Ok(named.collect())
+    }
+
+    fn granted_folder(
+        &mut self,
+        hook: &Hook,
+        access: &str,
+        path: &Path,
+    ) -> Result<Option<PathBuf>, HistoryError> {
+        for folder in path.ancestors() {
+            if let Some(grant) = self
+                .session
+                .history
+                .grant(&subject(hook, &format!("{access} {folder:?}")))?
+            {
+                self.verdict
+                    .lifted
+                    .push(crate::Lifted::by_grant(Reason::SandboxAccess, &grant));
+                return Ok(Some(folder.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn ask_for_session(&mut self, hook: &Hook, about: &str, what: String) -> &mut Finding {
+        let finding = self.ask_plainly(
+            Reason::SandboxAccess,
+            about,
+            format!("{what} {FOR_SESSION}"),
+        );
+        finding.subject = subject(hook, about);
+        finding.for_request = vec![finding.subject.clone()];
+        finding
+    }
+
+    /// `what` follows "may the agent".
+    pub(super) fn ask_plainly(
+        &mut self,
+        reason: Reason,
+        about: &str,
+        what: String,
+    ) -> &mut Finding {
+        let finding = self.ask(reason, about, format!("the agent would {what}"));
+        finding.plain = finding
+            .evidence
+            .trim_start_matches("the agent would ")
+            .to_owned();
+        finding
+    }
+
+    fn add_effect(&mut self, effect: Effect) {
+        if !self.has(effect)
+            && let Some(effects) = &mut self.verdict.effects
+        {
+            effects.push(effect);
+        }
+    }
+}
+
+/// The same for every tool, and for one project.
+fn subject(hook: &Hook, about: &str) -> String {
+    format!(
+        "need {}",
+        digest(&[&hook.project.root.to_string_lossy(), about])
+    )
+}
+
+fn shown(path: &Path) -> String {
+    format!("`{}`", shorten(&path.to_string_lossy(), 200))
+}
+
+fn allow_folder(path: &Path) -> String {
+    format!(
+        "sluicegate allow folder {}",
+        shlex::try_quote(&path.to_string_lossy()).unwrap_or_default()
+    )
+}

@@ -1,0 +1,158 @@
+//! Which changes to a repository's settings are harmless. Git itself reads the text, so that it is read as git will.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use crate::{Git, text};
+
+/// Keys that name no program, no file and no place to send to. `*` stands for a subsection, and a last one for any key.
+const HARMLESS: &[&str] = &[
+    "advice.*",
+    "branch.*.description",
+    "branch.*.merge",
+    "branch.*.rebase",
+    "branch.autosetupmerge",
+    "branch.autosetuprebase",
+    "branch.sort",
+    "color.*",
+    "commit.gpgsign",
+    "commit.verbose",
+    "core.abbrev",
+    "core.autocrlf",
+    "core.bare",
+    "core.eol",
+    "core.filemode",
+    "core.ignorecase",
+    "core.logallrefupdates",
+    "core.precomposeunicode",
+    "core.quotepath",
+    "core.repositoryformatversion",
+    "core.safecrlf",
+    "core.sparsecheckout",
+    "core.sparsecheckoutcone",
+    "core.symlinks",
+    "core.whitespace",
+    "diff.algorithm",
+    "diff.renames",
+    "extensions.objectformat",
+    "extensions.refstorage",
+    "extensions.relativeworktrees",
+    "extensions.worktreeconfig",
+    "fetch.prune",
+    "gc.auto",
+    "index.sparse",
+    "init.defaultbranch",
+    "lfs.repositoryformatversion",
+    "maintenance.auto",
+    "merge.conflictstyle",
+    "merge.ff",
+    "pull.ff",
+    "pull.rebase",
+    "push.autosetupremote",
+    "rebase.autosquash",
+    "rebase.autostash",
+    "remote.*.fetch",
+    "remote.*.partialclonefilter",
+    "remote.*.promisor",
+    "remote.*.tagopt",
+    "rerere.enabled",
+    "status.*",
+    "submodule.*.active",
+    "submodule.active",
+    "tag.gpgsign",
+    "user.email",
+    "user.name",
+];
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// In lower case, but for its subsection.
+    pub key: String,
+    /// `None` for a key that stands alone, which means true.
+    pub value: Option<String>,
+}
+
+impl Setting {
+    /// From one entry of `git config --list --null`.
+    pub(crate) fn read(entry: &str) -> Self {
+        let (key, value) = entry
+            .split_once('\n')
+            .map_or((entry, None), |(key, value)| (key, Some(value)));
+        Self {
+            key: key.to_owned(),
+            value: value.map(str::to_owned),
+        }
+    }
+
+    /// The key with `*` for its subsection.
+    pub fn pattern(&self) -> String {
+        match (self.key.split_once('.'), self.key.rsplit_once('.')) {
+            (Some((section, rest)), Some((_, name))) if rest != name => {
+                format!("{section}.*.{name}")
+            }
+            _ => self.key.clone(),
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        self.value.as_deref().unwrap_or_default()
+    }
+}
+
+pub fn is_harmless(setting: &Setting) -> bool {
+    let pattern = setting.pattern();
+    let is_listed = |listed: &&str| {
+        listed
+            .strip_suffix('*')
+            .map_or(*listed == pattern, |section| pattern.starts_with(section))
+    };
+    // In place of a remote's name, git also takes a URL or a path.
+    let names_a_remote = pattern == "branch.*.remote"
+        && !setting.text().contains(['/', ':'])
+        && setting.text() != "..";
+    HARMLESS.iter().any(is_listed) || names_a_remote
+}
+
+/// For each key whose values differ: those that it had, and those that it has.
+pub fn changed_keys(git: &Git, before: &[u8], after: &[u8]) -> io::Result<Vec<[Vec<Setting>; 2]>> {
+    let mut keys: BTreeMap<String, [Vec<Setting>; 2]> = BTreeMap::new();
+    for (side, bytes) in [before, after]
+        .into_iter()
+        .enumerate()
+        .filter(|(_, bytes)| !bytes.is_empty())
+    {
+        let mut command = git.command();
+        let listing = text(
+            command.args(["config", "--file", "-", "--no-includes", "--list", "--null"]),
+            bytes,
+        )?;
+        for setting in listing.split_terminator('\0').map(Setting::read) {
+            keys.entry(setting.key.clone()).or_default()[side].push(setting);
+        }
+    }
+    let differ = |[old, new]: &[Vec<Setting>; 2]| {
+        !old.iter()
+            .map(|it| &it.value)
+            .eq(new.iter().map(|it| &it.value))
+    };
+    Ok(keys.into_values().filter(differ).collect())
+}
+
+#[test]
+fn only_what_runs_nothing_and_sends_nowhere_is_harmless() {
+    for (entry, want) in [
+        ("user.name\nDeveloper", true),
+        ("branch.a.b/c.merge\nrefs/heads/c", true),
+        ("branch.main.remote\norigin", true),
+        ("color.diff.meta\nblue", true),
+        ("branch.main.remote\nhttps://far.example/app", false),
+        ("branch.main.pushremote\norigin", false),
+        ("core.fsmonitor\n./run", false),
+        ("core.x.bare\ntrue", false),
+        ("include.path\nother", false),
+        ("remote.origin.url\n/elsewhere", false),
+        ("submodule.a.update\n!run", false),
+    ] {
+        assert_eq!(is_harmless(&Setting::read(entry)), want, "{entry}");
+    }
+}

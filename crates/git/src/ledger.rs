@@ -1,0 +1,284 @@
+//! Remembers, across sessions, which of a repository's commits came from its people and which from a sandbox.
+//!
+//! A ref that changed while no confined command was changing the repository is the user's. One that a remote of
+//! theirs advertised is their team's. Any other vouches for nothing.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+use crate::{History, Objects, Repository, Version, text};
+
+/// Of tips that are no ref's any more, and of versions once seen on disk. The oldest go first.
+const MOST_KEPT: usize = 2_000;
+/// Where people fetch pull requests to.
+const STRANGERS: [&str; 4] = ["/pr/", "/pull/", "/merge-requests/", "/pull-requests/"];
+
+pub struct Ledger {
+    pub repository: Repository,
+    file: PathBuf,
+}
+
+/// A run that is changing the repository. If it is never ended, what changes next counts as a sandbox's.
+pub struct Visit(File);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Entries {
+    /// Whether a confined command may have changed refs since they were last read.
+    is_open: bool,
+    /// Newest last.
+    trusted: Vec<String>,
+    /// Those of them that a remote has had.
+    published: BTreeSet<String>,
+    /// The other ids that refs had when they were last read.
+    untrusted: BTreeSet<String>,
+    /// What has stood on disk at a protected path, which takes a person's yes.
+    approved: Vec<(String, Version)>,
+    /// What a sandbox committed at a protected path without one. It stays out if the user builds on that commit.
+    unapproved: BTreeSet<(String, Version)>,
+}
+
+impl Ledger {
+    /// `folder` holds the ledgers of all repositories.
+    pub fn new(folder: &Path, repository: Repository) -> Self {
+        let name = digest(&SHA256, repository.shared.as_os_str().as_encoded_bytes());
+        Self {
+            file: folder.join(hex::encode(&name.as_ref()[..12])),
+            repository,
+        }
+    }
+
+    pub fn begin(&self) -> io::Result<Visit> {
+        self.edit(|entries| {
+            let visit = File::create(self.file.with_extension("visits"))?;
+            visit.lock_shared()?;
+            // A repository that is being made has no refs to read.
+            self.read_refs(entries).ok();
+            entries.is_open = true;
+            Ok(Visit(visit))
+        })
+    }
+
+    /// `fetched` are the tips that any remote advertised, whose commits the sandbox did not make.
+    pub fn end(
+        &self,
+        visit: Visit,
+        fetched: &[String],
+        worktree: &Path,
+        is_protected: &dyn Fn(&str) -> bool,
+    ) -> io::Result<()> {
+        self.edit(|entries| {
+            let new = self.read_refs(entries)?;
+            let mut objects = None;
+            for (path, version) in self.committed(&new, entries.trusted.iter().chain(fetched))? {
+                if !is_protected(&path)
+                    || entries.approved.contains(&(path.clone(), version.clone()))
+                {
+                    continue;
+                }
+                let objects = match &mut objects {
+                    Some(objects) => objects,
+                    none => none.insert(Objects::open(&self.repository)?),
+                };
+                if on_disk(&worktree.join(&path)).contains(&version) {
+                    entries.approved.push((path, version));
+                } else if !History::new(&path, entries.tips()).has(objects, |held| *held == version)
+                {
+                    entries.unapproved.insert((path, version));
+                }
+            }
+            visit.0.unlock()?;
+            entries.is_open = visit.0.try_lock().is_err();
+            Ok(())
+        })
+    }
+
+    /// For the branches that one of the user's remotes advertises.
+    pub fn trust(&self, tips: &[String]) -> io::Result<()> {
+        self.edit(|entries| {
+            let known: BTreeSet<String> = entries.trusted.iter().cloned().collect();
+            entries
+                .trusted
+                .extend(tips.iter().filter(|tip| !known.contains(*tip)).cloned());
+            entries.published.extend(tips.iter().cloned());
+            Ok(())
+        })
+    }
+
+    /// The tips that the user's remotes are known to have had.
+    pub fn published(&self) -> Vec<String> {
+        let read = self.edit(|entries| {
+            self.read_refs(entries)
+                .map(|_| entries.published.iter().cloned().collect())
+        });
+        read.unwrap_or_default()
+    }
+
+    /// Notes what stands at `path` of the worktree at `top`, so that git may put it back.
+    pub fn keep(&self, top: &Path, path: &str) -> io::Result<()> {
+        self.edit(|entries| {
+            for version in on_disk(&top.join(path)) {
+                let kept = (path.to_owned(), version);
+                entries.unapproved.remove(&kept);
+                entries.approved.retain(|other| *other != kept);
+                entries.approved.push(kept);
+            }
+            Ok(())
+        })
+    }
+
+    /// What `path` has held in trusted commits, what else it may hold, and what it may not.
+    pub fn versions(&self, path: &str) -> io::Result<(History, Vec<Version>, Vec<Version>)> {
+        self.edit(|entries| {
+            self.read_refs(entries).ok();
+            let here =
+                |(other, version): &(String, Version)| (other == path).then(|| version.clone());
+            Ok((
+                History::new(path, entries.tips()),
+                entries.approved.iter().filter_map(here).collect(),
+                entries.unapproved.iter().filter_map(here).collect(),
+            ))
+        })
+    }
+
+    /// Sorts the ids that refs have gained, and gives those that are not trusted.
+    fn read_refs(&self, entries: &mut Entries) -> io::Result<Vec<String>> {
+        let refs = self.repository.refs()?;
+        let mut trusted: BTreeSet<String> = entries.trusted.iter().cloned().collect();
+        for (name, id) in &refs {
+            let is_own = name == "HEAD"
+                || ["refs/heads/", "refs/tags/", "refs/stash"]
+                    .iter()
+                    .any(|kind| name.starts_with(kind))
+                || name.starts_with("refs/remotes/")
+                    && !STRANGERS.iter().any(|part| name.contains(part));
+            if is_own
+                && !entries.is_open
+                && !entries.untrusted.contains(id)
+                && trusted.insert(id.clone())
+            {
+                entries.trusted.push(id.clone());
+            }
+            if is_own
+                && !entries.is_open
+                && name.starts_with("refs/remotes/")
+                && trusted.contains(id)
+            {
+                entries.published.insert(id.clone());
+            }
+        }
+        let current: BTreeSet<String> = refs.into_iter().map(|(_, id)| id).collect();
+        let untrusted: BTreeSet<String> = current.difference(&trusted).cloned().collect();
+        let new = untrusted.difference(&entries.untrusted).cloned().collect();
+        entries.untrusted = untrusted;
+        let mut surplus = entries
+            .trusted
+            .len()
+            .saturating_sub(current.len() + MOST_KEPT);
+        entries.trusted.retain(|id| {
+            current.contains(id) || surplus == 0 || {
+                surplus -= 1;
+                false
+            }
+        });
+        let kept: BTreeSet<&String> = entries.trusted.iter().collect();
+        entries.published.retain(|id| kept.contains(id));
+        Ok(new)
+    }
+
+    /// The files that the commits behind `new` change, less those behind `known`.
+    fn committed<'a>(
+        &self,
+        new: &[String],
+        known: impl Iterator<Item = &'a String>,
+    ) -> io::Result<Vec<(String, Version)>> {
+        if new.is_empty() {
+            return Ok(Vec::new());
+        }
+        let revisions = new
+            .iter()
+            .map(|id| format!("{id}\n"))
+            .chain(known.map(|id| format!("^{id}\n")));
+        let mut list = self.repository.command();
+        let commits = text(
+            list.args(["rev-list", "--ignore-missing", "--stdin"]),
+            revisions.collect::<String>().as_bytes(),
+        )?;
+        let mut diff = self.repository.command();
+        diff.args([
+            "diff-tree",
+            "--stdin",
+            "--no-commit-id",
+            "--no-renames",
+            "--root",
+            "-r",
+            "-m",
+            "-z",
+        ]);
+        let changes = text(&mut diff, commits.as_bytes())?;
+        let fields: Vec<&str> = changes.split('\0').collect();
+        let change = |pair: &[&str]| match pair[0].split(' ').collect::<Vec<_>>()[..] {
+            [_, mode, _, id, status] if status != "D" => Some((
+                pair[1].to_owned(),
+                Version {
+                    id: id.to_owned(),
+                    is_link: mode == "120000",
+                },
+            )),
+            _ => None,
+        };
+        Ok(fields
+            .chunks_exact(2)
+            .filter_map(change)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect())
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Entries) -> io::Result<T>) -> io::Result<T> {
+        self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let lock = File::create(self.file.with_extension("lock"))?;
+        lock.lock()?;
+        let before = match fs::read(&self.file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => b"{}".to_vec(),
+            text => text?,
+        };
+        // Of a damaged one nothing is known, and so no ref is trusted until it changes.
+        let mut entries = serde_json::from_slice(&before).unwrap_or(Entries {
+            is_open: true,
+            ..Entries::default()
+        });
+        let result = change(&mut entries)?;
+        entries
+            .approved
+            .drain(..entries.approved.len().saturating_sub(MOST_KEPT));
+        let after = serde_json::to_vec(&entries)?;
+        if after != before {
+            let draft = self.file.with_extension("new");
+            fs::write(&draft, after).and_then(|()| fs::rename(draft, &self.file))?;
+        }
+        Ok(result)
+    }
+}
+
+impl Entries {
+    fn tips(&self) -> impl Iterator<Item = String> {
+        self.trusted.iter().rev().cloned()
+    }
+}
+
+/// What git could call the file or link at `path`.
+pub fn on_disk(path: &Path) -> Vec<Version> {
+    match fs::read_link(path) {
+        Ok(target) => Version::all_of(target.as_os_str().as_encoded_bytes(), true),
+        Err(_) if path.is_file() => {
+            fs::read(path).map_or(Vec::new(), |content| Version::all_of(&content, false))
+        }
+        Err(_) => Vec::new(),
+    }
+}

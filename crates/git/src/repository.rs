@@ -1,0 +1,141 @@
+//! Finds a repository, and reads its refs.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Git, is_id, text};
+
+#[derive(Clone)]
+pub struct Repository {
+    pub git: Git,
+    /// The top of its worktree.
+    pub top: PathBuf,
+    /// The worktree's own git folder.
+    pub own: PathBuf,
+    /// The git folder with the objects, refs and settings, which all of its worktrees share.
+    pub shared: PathBuf,
+}
+
+impl Repository {
+    /// The nearest one whose worktree holds `path`.
+    pub fn around(git: &Git, path: &Path) -> Option<Self> {
+        let top = path.ancestors().find(|above| above.join(".git").exists())?;
+        let follow = |from: &Path, file: &str, prefix: &str| {
+            let file = Some(from.join(file)).filter(|file| file.is_file())?;
+            from.join(fs::read_to_string(file).ok()?.strip_prefix(prefix)?.trim())
+                .canonicalize()
+                .ok()
+        };
+        let own =
+            follow(top, ".git", "gitdir:").or_else(|| top.join(".git").canonicalize().ok())?;
+        Some(Self {
+            git: git.clone(),
+            top: top.to_owned(),
+            shared: follow(&own, "commondir", "").unwrap_or_else(|| own.clone()),
+            own,
+        })
+    }
+
+    /// One that is known only by its git folder.
+    pub fn at(git: &Git, folder: &Path) -> Self {
+        Self {
+            git: git.clone(),
+            top: folder.parent().unwrap_or(folder).to_owned(),
+            own: folder.to_owned(),
+            shared: folder.to_owned(),
+        }
+    }
+
+    /// For subcommands that neither touch the worktree nor run any program.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = self.git.command();
+        command
+            .args(["-c", "core.fsmonitor=false", "--git-dir"])
+            .arg(&self.own);
+        command.env("GIT_ALLOW_PROTOCOL", "none");
+        command
+    }
+
+    /// The short name of the branch that is checked out.
+    pub fn branch(&self) -> Option<String> {
+        let name = text(
+            self.command().args(["symbolic-ref", "--quiet", "HEAD"]),
+            b"",
+        )
+        .ok()?;
+        Some(name.trim().strip_prefix("refs/heads/")?.to_owned())
+    }
+
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        let mut command = self.command();
+        command.args([
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            revision,
+        ]);
+        text(&mut command, b"")
+            .ok()
+            .map(|id| id.trim().to_owned())
+            .filter(|id| is_id(id))
+    }
+
+    /// The paths that differ between two commits. It believes the objects, so it is good only for a guess.
+    pub fn changed(&self, one: &str, other: &str) -> Vec<String> {
+        let mut diff = self.command();
+        diff.args([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--end-of-options",
+            one,
+            other,
+            "--",
+        ]);
+        text(&mut diff, b"")
+            .unwrap_or_default()
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect()
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        let base = text(
+            self.command()
+                .args(["merge-base", "--end-of-options", one, other]),
+            b"",
+        );
+        Some(base.ok()?.trim().to_owned())
+    }
+
+    /// The name and id of each ref, and of each stash under `refs/stash`.
+    pub fn refs(&self) -> io::Result<Vec<(String, String)>> {
+        let mut listing = text(
+            self.command()
+                .args(["for-each-ref", "--format=%(refname) %(objectname)"]),
+            b"",
+        )?;
+        if listing.contains("refs/stash ") {
+            let stashes = text(
+                self.command()
+                    .args(["rev-list", "--walk-reflogs", "refs/stash"]),
+                b"",
+            )?;
+            listing.extend(stashes.lines().map(|id| format!("refs/stash {id}\n")));
+        }
+        let head = fs::read_to_string(self.own.join("HEAD")).unwrap_or_default();
+        listing += &format!("HEAD {head}");
+        let refs = listing
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(|(_, id)| is_id(id));
+        Ok(refs
+            .map(|(name, id)| (name.to_owned(), id.to_owned()))
+            .collect())
+    }
+}

@@ -1,0 +1,160 @@
+//! What every change to a file goes through, beside the guard: the holds, and git's journal.
+
+use std::fs;
+use std::path::Path;
+
+use rustix::io::Errno;
+
+use super::Broker;
+use super::call::Call;
+use super::journal::{Change, Journal};
+use crate::platform::guard::{Kind, Refusal};
+use crate::platform::machine;
+use crate::platform::messages::Question;
+use crate::{Finished, GitChange, Refused};
+
+impl Broker<'_> {
+    /// Comes last before a change that is allowed.
+    pub(super) fn prepare(
+        &mut self,
+        call: &Call,
+        path: &Path,
+        change: Change,
+    ) -> Result<(), Errno> {
+        if !self.guard.is_in_writable_folder(path) {
+            return Ok(());
+        }
+        let is_object = self
+            .begin(path)?
+            .is_some_and(|inside| inside.parent().is_some_and(|up| up.starts_with("objects")));
+        match self.journal_of(call) {
+            Some(journal) if journal.is_undone => return Err(Errno::ROFS),
+            // A new object harms nothing, and another command may already count on it.
+            Some(journal) if !is_object => journal.note(path, change),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Tells the caller before the first change in a repository. Gives the place of `path` in it, if it lies in one.
+    pub(super) fn begin<'p>(&mut self, path: &'p Path) -> Result<Option<&'p Path>, Errno> {
+        let Some(repository) = self
+            .repository_around(path)
+            .filter(|_| self.guard.is_in_writable_folder(path))
+        else {
+            return Ok(None);
+        };
+        let inside = path.strip_prefix(repository).unwrap_or(path);
+        // `git status` refreshes the index, which says nothing about what a branch holds.
+        let is_index = inside == Path::new("index") || inside == Path::new("index.lock");
+        if !is_index && !self.begun.iter().any(|begun| begun == repository) {
+            self.outside
+                .ask(&Question::Git(GitChange::Begin(repository.to_owned())))
+                .ok_or(Errno::ROFS)?;
+            self.begun.push(repository.to_owned());
+        }
+        Ok(Some(inside))
+    }
+
+    /// Reports the refusal. A git command that is refused a protected file is taken back whole.
+    pub(super) fn refuse(&mut self, call: &Call, refusal: Refusal) -> Errno {
+        match refusal {
+            Refusal::NotGranted(path) => self.outside.report(Refused::ReadOnly(path)),
+            Refusal::Protected(path) => {
+                match self.journal_of(call).map(|journal| journal.command) {
+                    Some(command) => self.undo(command, &path),
+                    None => self.outside.report(Refused::Protected(path)),
+                }
+            }
+        }
+        Errno::ROFS
+    }
+
+    pub(super) fn obey(&mut self, call: &Call, verdict: Result<(), Refusal>) -> Result<(), Errno> {
+        verdict.map_err(|refusal| self.refuse(call, refusal))
+    }
+
+    pub(super) fn undo(&mut self, command: i32, refused: &Path) {
+        let mut open = self.journals.iter();
+        let Some(at) = open.position(|journal| journal.command == command && !journal.is_undone)
+        else {
+            return;
+        };
+        self.staged.retain(|staged| staged.command != command);
+        let mut journal = self.journals.swap_remove(at);
+        let is_whole = journal.undo(|path, is_folder| {
+            (is_folder || self.guard.check(path, Kind::Other).is_ok())
+                && self.check_completion(path).is_ok()
+        });
+        self.journals.push(journal);
+        self.has_undone = true;
+        self.outside.report(Refused::Undone {
+            path: refused.to_owned(),
+            is_whole,
+        });
+    }
+
+    /// Takes back each git command that ended in the middle of a protected file.
+    pub(super) fn clear_journals(&mut self) {
+        let ended: Vec<i32> = self
+            .journals
+            .iter()
+            .filter(|it| it.has_ended())
+            .map(|it| it.command)
+            .collect();
+        while let Some(at) = self
+            .staged
+            .iter()
+            .position(|staged| ended.contains(&staged.command))
+        {
+            let staged = self.staged.swap_remove(at);
+            self.undo(staged.command, &staged.path);
+        }
+        self.journals
+            .retain(|journal| !ended.contains(&journal.command));
+    }
+
+    pub fn settle(&mut self, finished: &mut Finished) {
+        if !self.journals.is_empty() && self.outside.lock().is_ok() {
+            self.clear_journals();
+            self.outside.unlock();
+        }
+        finished.code = finished.code.max(self.has_undone.into());
+    }
+
+    /// `None` unless the caller is git. Anything can pass for git, which gains it only what git may do.
+    pub(super) fn journal_of(&mut self, call: &Call) -> Option<&mut Journal> {
+        let is_git = |pid: &i32| {
+            fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| program.ends_with("git"))
+        };
+        let command = *call.git_command.get_or_init(|| {
+            let own = rustix::process::getpid().as_raw_pid();
+            let caller = Some(call.thread)
+                .filter(is_git)
+                .and_then(|_| call.process().ok());
+            let ancestors = std::iter::successors(caller, |&pid| {
+                machine::parent(pid).filter(|pid| *pid != own)
+            });
+            ancestors.filter(is_git).last()
+        });
+        let command = command?;
+        let is_current = |journal: &Journal| journal.command == command && !journal.has_ended();
+        if !self.journals.iter().any(is_current) {
+            self.clear_journals();
+            self.journals.push(Journal::new(command)?);
+        }
+        self.journals
+            .iter_mut()
+            .find(|journal| journal.command == command)
+    }
+
+    /// Refuses to put a link or a folder where a tool outside is on its way to a file, or to take a link from there.
+    pub(super) fn check_holds(&mut self, path: &Path) -> Result<(), Errno> {
+        let outside = self.plan.layout.outside(path);
+        if self.outside.is_held(|step| step == outside) {
+            self.outside.report(Refused::Held(path.to_owned()));
+            return Err(Errno::BUSY);
+        }
+        Ok(())
+    }
+}

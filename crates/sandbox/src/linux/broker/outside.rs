@@ -1,0 +1,125 @@
+//! The broker's lines to the caller, and to the other brokers of its session.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::call::errno;
+use crate::platform::channel::Channel;
+use crate::platform::messages::{Event, Question};
+use crate::{Holds, Refused};
+
+/// A tool that retries would otherwise keep the caller busy.
+const MOST_REPORTS: usize = 50;
+
+pub struct Outside {
+    pub events: Arc<Channel>,
+    questions: Channel,
+    holds: Option<Holds>,
+    /// One line for each fact, to which every broker of the session adds.
+    shared: Option<File>,
+    read_up_to: u64,
+    facts: HashSet<Fact>,
+    reported: Vec<Refused>,
+}
+
+/// Something that the session's commands have made.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Fact {
+    /// A socket's file, by its device, inode and time of birth.
+    Socket(u32, u32, u64, i64, u32),
+    /// Landlock only: a TCP listener and its inode.
+    Listener(SocketAddr, u64),
+    /// A repository, or a checkout that began empty.
+    Repository(PathBuf),
+}
+
+impl Outside {
+    pub fn new(
+        events: Arc<Channel>,
+        questions: Channel,
+        holds: Option<OwnedFd>,
+        shared: Option<OwnedFd>,
+    ) -> Self {
+        Self {
+            events,
+            questions,
+            holds: holds.map(|fd| Holds(fd.into())),
+            shared: shared.map(File::from),
+            read_up_to: 0,
+            facts: HashSet::new(),
+            reported: Vec::new(),
+        }
+    }
+
+    pub fn tell(&self, event: &Event, fd: BorrowedFd<'_>) -> Result<(), Errno> {
+        self.events.send(event, &[fd]).map_err(errno)
+    }
+
+    pub fn report(&mut self, refused: Refused) {
+        let has_room =
+            self.reported.len() < MOST_REPORTS || matches!(refused, Refused::Undone { .. });
+        if has_room && !self.reported.contains(&refused) {
+            self.events.send(&Event::Refused(refused.clone()), &[]).ok();
+            self.reported.push(refused);
+        }
+    }
+
+    /// `None` for no, which is also what any failure means.
+    pub fn ask(&self, question: &Question) -> Option<Vec<OwnedFd>> {
+        self.questions.send(question, &[]).ok()?;
+        let (is_granted, fds) = self.questions.receive::<bool>().ok()?;
+        is_granted.then_some(fds)
+    }
+
+    /// Until `unlock`, no other broker of any session changes a file.
+    pub fn lock(&self) -> Result<(), Errno> {
+        self.holds
+            .iter()
+            .try_for_each(|holds| holds.0.lock())
+            .map_err(errno)
+    }
+
+    pub fn unlock(&self) {
+        self.holds.iter().for_each(|holds| drop(holds.0.unlock()));
+    }
+
+    pub fn is_held(&self, test: impl Fn(&Path) -> bool) -> bool {
+        self.holds.as_ref().is_some_and(|holds| holds.any(test))
+    }
+
+    pub fn remember(&mut self, fact: Fact) {
+        if let (Some(mut shared), Ok(line)) = (self.shared.as_ref(), serde_json::to_string(&fact)) {
+            shared.write_all(format!("{line}\n").as_bytes()).ok();
+        }
+        self.facts.insert(fact);
+    }
+
+    pub fn facts(&mut self) -> &HashSet<Fact> {
+        let news = self.shared.as_ref().and_then(|shared| {
+            let mut news = vec![0; (shared.metadata().ok()?.len() - self.read_up_to) as usize];
+            shared
+                .read_exact_at(&mut news, self.read_up_to)
+                .ok()
+                .map(|()| news)
+        });
+        for line in news
+            .iter()
+            .flat_map(|news| news.split_inclusive(|&byte| byte == b'\n'))
+        {
+            if line.ends_with(b"\n") {
+                self.read_up_to += line.len() as u64;
+                self.facts.extend(serde_json::from_slice::<Fact>(line));
+            }
+        }
+        &self.facts
+    }
+}

@@ -1,0 +1,269 @@
+//! Lets git make, set up and remove repositories, for as long as nothing in them would run later.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+use super::Broker;
+use super::call::{Call, errno};
+use super::journal::Change;
+use super::outside::Fact;
+use super::staging::LARGEST;
+use crate::GitChange;
+use crate::platform::git_files::{self, GitFile, MARKS};
+use crate::platform::guard::{Kind, Refusal};
+use crate::platform::messages::Question;
+use crate::platform::random_hex;
+
+impl Broker<'_> {
+    /// The outermost git folder that `path` lies in.
+    pub(super) fn repository_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let own = &self.plan.layout.repositories;
+        let is_one = |above: &&Path| above.ends_with(".git") || own.iter().any(|own| own == above);
+        path.ancestors().skip(1).filter(is_one).last()
+    }
+
+    /// Whether the session made the repository or the checkout that `path` lies in.
+    pub(super) fn is_new(&mut self, path: &Path) -> bool {
+        let facts = self.outside.facts();
+        path.ancestors()
+            .any(|above| facts.contains(&Fact::Repository(above.to_owned())))
+    }
+
+    /// Comes before `path` is made. Nothing of the user's is in a folder that is empty when it becomes a checkout.
+    pub(super) fn note_new_repository(&mut self, path: &Path) {
+        let (Some(folder), true) = (path.parent(), path.ends_with(".git")) else {
+            return;
+        };
+        if self.plan.layout.workspace.as_deref() != Some(folder)
+            && self.guard.is_in_writable_folder(path)
+        {
+            let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+            self.outside.remember(Fact::Repository(
+                if is_empty { folder } else { path }.to_owned(),
+            ));
+        }
+    }
+
+    /// Whether a protected file may go. Removing one plants nothing, but can take away a rule that the user counts on.
+    pub(super) fn may_remove(&mut self, call: &Call, path: &Path) -> bool {
+        let (layout, is_git) = (&self.plan.layout, self.journal_of(call).is_some());
+        match self.guard.git_file(path, Kind::Other) {
+            Some((_, GitFile::Todo)) => true,
+            Some((_, GitFile::Pointer)) if path.parent() == layout.workspace.as_deref() => false,
+            Some((folder, _)) if layout.repositories.contains(&folder) => false,
+            Some(_) => is_git || self.is_new(path),
+            None if self.is_new(path) && !self.guard.is_sealed(path) => true,
+            None => {
+                is_git
+                    && self
+                        .outside
+                        .ask(&Question::Git(GitChange::Remove(path.to_owned())))
+                        .is_some()
+            }
+        }
+    }
+
+    /// Whether a protected file may hold `content`.
+    pub(super) fn may_hold(&mut self, path: &Path, content: &[u8], is_link: bool) -> bool {
+        let text = Path::new(std::ffi::OsStr::from_bytes(content.trim_ascii_end()));
+        let follow = |from: &Path| from.join(text).canonicalize().ok();
+        let change = match self.guard.git_file(path, Kind::Other) {
+            Some(_) if is_link => return false,
+            Some((_, GitFile::Pointer)) => return self.may_point(path, content),
+            Some((folder, GitFile::SharedFolder)) => {
+                return text == Path::new("../..") && is_worktrees(&folder);
+            }
+            Some((folder, GitFile::BackPointer)) => {
+                let tree = text
+                    .parent()
+                    .and_then(|tree| folder.join(tree).canonicalize().ok())
+                    .or_else(|| follow(&folder));
+                return text.ends_with(".git")
+                    && tree.is_some_and(|tree| self.plan.layout.access(&tree).is_writable());
+            }
+            Some((_, GitFile::Todo)) => return !has_commands(content),
+            Some((_, GitFile::Config)) => GitChange::Configure {
+                path: path.to_owned(),
+                before: fs::read(path).unwrap_or_default(),
+                after: content.to_vec(),
+            },
+            Some((_, GitFile::Other)) | None => GitChange::Write {
+                path: path.to_owned(),
+                content: content.to_vec(),
+                is_link,
+                is_new: self.is_new(path),
+            },
+        };
+        self.outside.ask(&Question::Git(change)).is_some()
+    }
+
+    /// A `.git` file may name only a worktree's or a submodule's place in a repository that is guarded like this one.
+    fn may_point(&self, path: &Path, content: &[u8]) -> bool {
+        let Some((named, mut folder)) = content
+            .strip_prefix(b"gitdir: ")
+            .zip(path.parent().map(Path::to_owned))
+        else {
+            return false;
+        };
+        let named = Path::new(std::ffi::OsStr::from_bytes(
+            named.strip_suffix(b"\n").unwrap_or(named),
+        ));
+        // A step down and back up could later be made a link.
+        let mut steps = named.iter().peekable();
+        while steps.next_if(|step| *step == "..").is_some() {
+            folder.pop();
+        }
+        let named = folder.join(steps.collect::<PathBuf>());
+        let inside = self
+            .repository_around(&named)
+            .and_then(|repository| named.strip_prefix(repository).ok());
+        named
+            .canonicalize()
+            .is_ok_and(|real| real.as_os_str() == named.as_os_str())
+            && self.guard.is_in_writable_folder(&named)
+            && inside.is_some_and(|inside| {
+                inside.starts_with("worktrees") || inside.starts_with("modules")
+            })
+            && git_files::is_git_folder(&named)
+    }
+
+    /// Puts the content of `draft` at `path`, if it may stand there. Git writes its settings by such a move.
+    pub(super) fn promote(&mut self, call: &Call, draft: &Path, path: &Path) -> Result<(), Errno> {
+        let content = read(draft)?;
+        if self.guard.check(path, Kind::Other).is_err() && !self.may_hold(path, &content, false) {
+            return Err(self.refuse(call, Refusal::Protected(path.to_owned())));
+        }
+        self.prepare(call, draft, Change::Name)?;
+        self.prepare(call, path, Change::Protected)?;
+        replace(path, &content, draft)?;
+        fs::remove_file(draft).map_err(errno)
+    }
+
+    /// Comes before `path` is made. If that turns its folder into a repository, what is there already must be harmless.
+    pub(super) fn check_completion(&mut self, path: &Path) -> Result<(), Refusal> {
+        let name = path.file_name().and_then(|name| name.to_str());
+        let mark = name.filter(|name| MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(name)));
+        let Some((name, folder)) = mark.zip(path.parent()) else {
+            return Ok(());
+        };
+        if !git_files::is_complete(folder, Some(name))
+            || git_files::is_git_folder(folder)
+            || !self.guard.is_in_writable_folder(path)
+        {
+            return Ok(());
+        }
+        let refusal = || Refusal::Protected(folder.to_owned());
+        // Git would fall back on it once `.git` is broken, and a tool outside may be about to write in it.
+        if self.plan.layout.workspace.as_deref() == Some(folder)
+            || folder.join(".git").symlink_metadata().is_ok()
+            || name.eq_ignore_ascii_case("commondir")
+            || self.outside.is_held(|step| step.parent() == Some(folder))
+        {
+            return Err(refusal());
+        }
+        let is_git_folder = |other: &Path| {
+            other == folder
+                || other.ancestors().any(|above| {
+                    above.parent() == Some(folder)
+                        && (above.ends_with("modules") || above.ends_with("worktrees"))
+                })
+        };
+        let mut folders = vec![folder.to_owned()];
+        while let Some(next) = folders.pop() {
+            for entry in fs::read_dir(next).map_err(|_| refusal())? {
+                let (entry, kind) = entry
+                    .and_then(|entry| Ok((entry.path(), entry.file_type()?)))
+                    .map_err(|_| refusal())?;
+                match git_files::find(
+                    &entry,
+                    if kind.is_dir() {
+                        Kind::Folder
+                    } else {
+                        Kind::Other
+                    },
+                    is_git_folder,
+                ) {
+                    None if kind.is_dir() => folders.push(entry),
+                    None => {}
+                    Some((_, GitFile::Config)) if kind.is_file() => {
+                        self.adopt_config(&entry).ok_or_else(refusal)?
+                    }
+                    Some(_) => return Err(refusal()),
+                }
+            }
+        }
+        self.outside.remember(Fact::Repository(folder.to_owned()));
+        Ok(())
+    }
+
+    fn adopt_config(&mut self, path: &Path) -> Option<()> {
+        let after = read(path).ok()?;
+        let (before, own) = (Vec::new(), path.to_owned());
+        self.outside.ask(&Question::Git(GitChange::Configure {
+            path: own,
+            before,
+            after: after.clone(),
+        }))?;
+        replace(path, &after, path).ok()
+    }
+
+    /// Git tests whether links work by making one. Any other could lead it out of what is guarded.
+    pub(super) fn check_link_in_repository(&self, path: &Path) -> Result<(), Refusal> {
+        let is_test = path
+            .file_name()
+            .is_some_and(|name| name.len() == 7 && name.as_bytes().starts_with(b"t"))
+            && path.parent().is_some_and(|folder| {
+                folder.join("config").is_file() && git_files::is_git_folder(folder)
+            });
+        let is_guarded =
+            self.repository_around(path).is_some() && self.guard.is_in_writable_folder(path);
+        match is_guarded && !is_test && self.guard.git_file(path, Kind::Other).is_none() {
+            true => Err(Refusal::Protected(path.to_owned())),
+            false => Ok(()),
+        }
+    }
+}
+
+fn is_worktrees(folder: &Path) -> bool {
+    let keeper = folder
+        .parent()
+        .filter(|keeper| keeper.ends_with("worktrees"));
+    keeper
+        .and_then(Path::parent)
+        .is_some_and(git_files::is_git_folder)
+}
+
+/// `exec` and its short form are the only steps of a rebase that start with these letters.
+fn has_commands(todo: &[u8]) -> bool {
+    let mut lines = todo
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii_start);
+    lines.any(|line| line.starts_with(b"ex") || line.starts_with(b"x"))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Errno> {
+    let mut content = Vec::new();
+    let file = File::open(path).map_err(errno)?;
+    file.take(LARGEST as u64 + 1)
+        .read_to_end(&mut content)
+        .map_err(errno)?;
+    (content.len() <= LARGEST)
+        .then_some(content)
+        .ok_or(Errno::FBIG)
+}
+
+/// Writes a new file with the mode of `like`, since a command may still have the old one open, or a second name for it.
+fn replace(path: &Path, content: &[u8], like: &Path) -> Result<(), Errno> {
+    let written = (|| {
+        let draft = path.with_extension(random_hex()?);
+        let mut file = File::create_new(&draft)?;
+        file.set_permissions(like.metadata()?.permissions())?;
+        file.write_all(content)?;
+        fs::rename(draft, path)
+    })();
+    written.map_err(errno)
+}

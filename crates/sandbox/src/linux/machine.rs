@@ -1,0 +1,123 @@
+//! What listens and runs on this machine.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use super::supervisor;
+use crate::Listener;
+
+/// The port and the inode of each TCP listener in this network namespace. The kernel lists them (state `0A`) first.
+pub fn listening() -> impl Iterator<Item = (u16, u64)> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .flat_map(File::open);
+    tables.flat_map(|table| {
+        let rows = BufReader::with_capacity(256, table)
+            .lines()
+            .map_while(Result::ok)
+            .skip(1);
+        rows.map_while(|row| {
+            let fields: Vec<&str> = row.split_whitespace().collect();
+            let port = u16::from_str_radix(fields.get(1)?.rsplit(':').next()?, 16).ok()?;
+            (*fields.get(3)? == "0A").then_some((port, fields.get(9)?.parse().ok()?))
+        })
+    })
+}
+
+/// Those of `ports` on which this machine listens.
+pub fn listeners(ports: &[u16]) -> Vec<Listener> {
+    if ports.is_empty() {
+        return Vec::new();
+    }
+    let found: Vec<(u16, u64)> = listening()
+        .filter(|(port, _)| ports.contains(port))
+        .collect();
+    if found.is_empty() {
+        return Vec::new();
+    }
+    let name = |process: &str| fs::read(format!("/proc/{process}/comm")).ok();
+    let own_name = name("self");
+    let copies = processes().filter(|pid| name(&pid.to_string()) == own_name);
+    let own = descriptors(copies);
+    let listener = |(port, inode)| Listener {
+        port,
+        is_own: own.contains(&socket(inode)),
+    };
+    found.into_iter().map(listener).collect()
+}
+
+/// Whether a process of `session` listens on this port of the machine, as it can under Landlock.
+pub fn is_sessions_port(session: &str, port: u16) -> bool {
+    let own = descriptors(processes().filter(|&pid| is_in_session(pid, session)));
+    listening().any(|(found, inode)| found == port && own.contains(&socket(inode)))
+}
+
+fn descriptors(processes: impl Iterator<Item = i32>) -> Vec<PathBuf> {
+    let fds = processes
+        .flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")))
+        .flatten()
+        .flatten();
+    fds.flat_map(|fd| fs::read_link(fd.path())).collect()
+}
+
+fn socket(inode: u64) -> PathBuf {
+    format!("socket:[{inode}]").into()
+}
+
+fn is_in_session(pid: i32, session: &str) -> bool {
+    std::iter::successors(parent(pid), |&pid| parent(pid)).any(|pid| supervises(pid, session))
+}
+
+/// Landlock only. Signals a process, or a group if `target` is negative, that a supervisor of `session` watches.
+pub fn signal_in_session(session: &str, target: i32, signal: i32) -> bool {
+    let send = |pid: i32| {
+        // Opened first, so that the id cannot pass to another process after the check.
+        let process = pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()?;
+        is_in_session(pid, session).then_some(())?;
+        match signal {
+            0 => Some(()),
+            _ => pidfd_send_signal(&process, Signal::from_named_raw(signal)?).ok(),
+        }
+    };
+    match target {
+        1.. => send(target).is_some(),
+        ..-1 => {
+            processes()
+                .filter(|&pid| status(pid, 2) == target.checked_neg())
+                .filter_map(send)
+                .count()
+                > 0
+        }
+        _ => false,
+    }
+}
+
+pub fn parent(pid: i32) -> Option<i32> {
+    status(pid, 1).filter(|parent| *parent > 0)
+}
+
+fn supervises(pid: i32, session: &str) -> bool {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let words: Vec<&[u8]> = line.split(|&byte| byte == 0).collect();
+    matches!(words[..], [_, flag, _, name, ..] if flag == supervisor::FLAG.as_bytes() && name == session.as_bytes())
+}
+
+/// A number among the fields that follow a process's name.
+fn status(pid: i32, index: usize) -> Option<i32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat)
+        .rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(index)?
+        .parse()
+        .ok()
+}
+
+fn processes() -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}

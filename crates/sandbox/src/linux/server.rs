@@ -1,0 +1,214 @@
+//! Answers a supervisor from outside the sandbox, until it reports the end.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpStream};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+use super::channel::Channel;
+use super::layout::Layout;
+use super::messages::{Event, Question};
+use super::proxy::Proxy;
+use super::{helper, launch, machine};
+use crate::{Error, Finished, Gate, Holds, Refused};
+
+/// The C library tries these for any program, and does without.
+const OPTIONAL_SOCKETS: [&str; 4] = ["/var/run/nscd", "/run/nscd", "/run/systemd", "/dev"];
+
+pub struct Server<'a> {
+    pub layout: Arc<Layout>,
+    pub gate: Option<&'a Arc<dyn Gate>>,
+    pub proxy: Option<Arc<Proxy>>,
+    pub open_ports: &'a [u16],
+    /// The session's name, and the channel to its keeper.
+    pub session: Option<(&'a str, &'a Channel)>,
+}
+
+impl Server<'_> {
+    /// Returns `None` if the supervisor went away before it took the plan.
+    pub fn serve(
+        &self,
+        channel: &Channel,
+        questions: &Channel,
+        mut lock: Option<Holds>,
+    ) -> Option<Result<Finished, Error>> {
+        let (mut started, mut diverted, mut questions) = (false, Vec::new(), Some(questions));
+        let (mut caller, mut keeper) =
+            (launch::CALLER.get(), self.session.map(|(_, keeper)| keeper));
+        loop {
+            let watched = [Some(channel), questions, caller, keeper]
+                .into_iter()
+                .flatten();
+            let mut ready: Vec<_> = watched
+                .map(|channel| PollFd::new(&channel.0, PollFlags::IN))
+                .collect();
+            poll(&mut ready, None).ok();
+            if caller.is_some_and(Channel::has_news) || keeper.is_some_and(Channel::has_news) {
+                (caller, keeper) = (None, None);
+                // Any message cancels the run.
+                channel.send(&(), &[]).ok();
+            }
+            if !channel.has_news() {
+                questions = questions
+                    .filter(|questions| !questions.has_news() || self.answer(questions).is_ok());
+                continue;
+            }
+            let Ok((event, mut fds)) = channel.receive() else {
+                // Its processes are no longer watched, so the whole session's must end.
+                keeper
+                    .filter(|_| started)
+                    .map(|keeper| keeper.send(&(), &[]));
+                return started.then(|| Err(Error::Failed("its supervisor was killed".into())));
+            };
+            match (event, fds.pop()) {
+                (Event::Started, _) => started = true,
+                (Event::Ready, _) => drop(lock.take()),
+                (Event::Connection(None), Some(socket)) => {
+                    self.proxy
+                        .iter()
+                        .next()
+                        .map(|proxy| proxy.accept(socket.into()));
+                }
+                (Event::Connection(Some(peer)), Some(socket)) => self.relay(socket.into(), peer),
+                (Event::Helper, Some(socket)) => self.help(Channel(socket)),
+                (Event::Diverted(path), Some(file)) => diverted.push((path, File::from(file))),
+                (Event::Refused(refused), _) => self.report(refused),
+                (Event::Exited(mut finished), _) => {
+                    caller = None;
+                    self.compare(&mut diverted, &mut finished);
+                    self.gate.iter().for_each(|gate| gate.exited(&finished));
+                }
+                (Event::Ended(mut ending), _) => {
+                    ending
+                        .iter_mut()
+                        .for_each(|finished| self.compare(&mut diverted, finished));
+                    self.proxy.iter().for_each(|proxy| proxy.drain());
+                    return Some(ending);
+                }
+                (_, None) => {}
+            }
+        }
+    }
+
+    fn answer(&self, questions: &Channel) -> io::Result<()> {
+        let mut socket = None;
+        let is_granted = match questions.receive()?.0 {
+            Question::Git(change) => self.gate.is_some_and(|gate| gate.allows(change)),
+            Question::Socket(path) => {
+                socket = self.database_socket(&path);
+                socket.is_some()
+            }
+            Question::Signal { target, signal } => self
+                .session
+                .is_some_and(|(name, _)| machine::signal_in_session(name, target, signal)),
+            Question::RemoveGrant(path) => {
+                self.layout.lent.contains_key(&path) && fs::remove_dir(path).is_ok()
+            }
+        };
+        questions.send(&is_granted, socket.as_ref().map(AsFd::as_fd).as_slice())
+    }
+
+    /// PostgreSQL's clients take a port to mean a socket that is named after it.
+    fn database_socket(&self, path: &Path) -> Option<OwnedFd> {
+        let real = path
+            .canonicalize()
+            .ok()
+            .filter(|real| !self.layout.is_plantable(real))?;
+        self.open_ports
+            .contains(&database_port(&real)?)
+            .then_some(())?;
+        Some(UnixStream::connect(real).ok()?.into())
+    }
+
+    /// Much that fails inside would have failed outside as well, and needs no word.
+    fn report(&self, refused: Refused) {
+        let refused = match refused {
+            Refused::Port(port) if !machine::listening().any(|(found, _)| found == port) => return,
+            Refused::Socket(path) => {
+                let is_there = path
+                    .metadata()
+                    .is_ok_and(|found| found.file_type().is_socket());
+                if !is_there
+                    || OPTIONAL_SOCKETS
+                        .iter()
+                        .any(|folder| path.starts_with(folder))
+                {
+                    return;
+                }
+                database_port(&path).map_or(Refused::Socket(path), Refused::Port)
+            }
+            other => other,
+        };
+        self.gate
+            .iter()
+            .for_each(|gate| gate.refused(refused.clone()));
+    }
+
+    /// A protected file that was written with what it already held has lost nothing.
+    fn compare(&self, diverted: &mut Vec<(PathBuf, File)>, finished: &mut Finished) {
+        for (path, mut file) in diverted.drain(..) {
+            let (real, mut written) = (fs::read(&path).unwrap_or_default(), Vec::new());
+            let read = file
+                .rewind()
+                .and_then(|()| file.take(real.len() as u64 + 1).read_to_end(&mut written));
+            if read.is_err() || written != real {
+                finished.code = finished.code.max(1);
+                self.report(Refused::Protected(path));
+            }
+        }
+    }
+
+    fn help(&self, channel: Channel) {
+        if let Some(gate) = self.gate.cloned() {
+            let layout = Arc::clone(&self.layout);
+            thread::Builder::new()
+                .spawn(move || helper::serve(channel, &*gate, &layout))
+                .ok();
+        }
+    }
+
+    /// The command gets no socket of this machine's network, which it could connect anew.
+    fn relay(&self, inside: TcpStream, peer: SocketAddr) {
+        if !peer.ip().is_loopback() || !self.open_ports.contains(&peer.port()) {
+            return;
+        }
+        let pump = |mut from: &TcpStream, mut to: &TcpStream| {
+            to.set_nodelay(true)
+                .and_then(|()| io::copy(&mut from, &mut to))
+                .ok();
+            to.shutdown(Shutdown::Write).ok();
+        };
+        let relay = move || {
+            // The command's connection has succeeded, so it will not try `localhost` at its other address.
+            let addresses = [
+                peer.ip(),
+                Ipv4Addr::LOCALHOST.into(),
+                Ipv6Addr::LOCALHOST.into(),
+            ];
+            let outside =
+                TcpStream::connect(&addresses.map(|ip| SocketAddr::new(ip, peer.port()))[..])?;
+            thread::scope(|scope| {
+                thread::Builder::new().spawn_scoped(scope, || pump(&inside, &outside))?;
+                pump(&outside, &inside);
+                Ok::<_, io::Error>(())
+            })
+        };
+        thread::Builder::new().spawn(relay).ok();
+    }
+}
+
+fn database_port(socket: &Path) -> Option<u16> {
+    socket
+        .file_name()?
+        .to_str()?
+        .strip_prefix(".s.PGSQL.")?
+        .parse()
+        .ok()
+}

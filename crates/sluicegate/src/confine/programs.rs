@@ -1,0 +1,169 @@
+//! Runs a program outside the sandbox for a command inside, if the user has agreed to that form of it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::json;
+use sluicegate_core::{Form, Need, OUTSIDE_PROGRAMS, ProjectSettings, Route};
+use sluicegate_sandbox::{Helper, View};
+
+use super::egress::Egress;
+use super::notes::Notes;
+use super::{Facts, SessionFiles};
+
+const POLL: Duration = Duration::from_millis(10);
+const FAILED: u8 = 126;
+
+pub struct Programs {
+    pub view: Arc<View>,
+    pub files: SessionFiles,
+    pub facts: Facts,
+    pub home: PathBuf,
+    pub settings: ProjectSettings,
+    pub widening: Vec<Need>,
+}
+
+/// The programs that a command may want outside, by name.
+pub fn known(settings: &ProjectSettings) -> impl Iterator<Item = &str> {
+    let remembered = settings
+        .programs
+        .iter()
+        .filter_map(|(path, _)| path.file_name()?.to_str());
+    OUTSIDE_PROGRAMS.iter().copied().chain(remembered)
+}
+
+/// Where `name` is, if no command can have put it there.
+pub fn find(name: &str, settings: &ProjectSettings, view: &View) -> Option<PathBuf> {
+    let mut remembered = settings.programs.iter().map(|(path, _)| path);
+    let remembered =
+        remembered.find(|path| path.ends_with(name) && path.is_file() && !view.is_plantable(path));
+    remembered.cloned().or_else(|| view.trusted_program(name))
+}
+
+/// These forms work inside.
+pub fn only_describes_itself(arguments: &[String]) -> bool {
+    arguments.last().is_none_or(|last| last == "--help")
+        || arguments == ["--version"]
+        || arguments[0] == "help"
+}
+
+impl Programs {
+    pub fn serve(&self, helper: Helper, egress: &Egress, notes: &Notes) -> Option<u8> {
+        let words: Vec<String> = helper
+            .args
+            .iter()
+            .map(|word| word.to_str().map(str::to_owned))
+            .collect::<Option<_>>()?;
+        let (name, arguments) = words
+            .split_first()
+            .filter(|(name, rest)| !name.contains('/') && !only_describes_itself(rest))?;
+        let program = find(name, &self.settings, &self.view)?;
+        let is_approved = self.widening.iter().any(|need| match need {
+            Need::Program {
+                path,
+                arguments: shown,
+            } => *path == program && Form::of(name, shown).covers(name, arguments),
+            _ => false,
+        });
+        if !is_approved && !self.settings.remembers(&program, arguments) {
+            let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+            notes.refusal(
+                &format!("`{name}` ran inside, without the user's logins and sockets"),
+                &format!("program:{line}"),
+            );
+            return None;
+        }
+        let route = if is_approved {
+            Route::Approved
+        } else {
+            Route::Listed
+        };
+        let call = json!({ "method": "program", "url": format!("file://{}", program.display()), "headers": [], "body": arguments.join(" ") });
+        let ran = egress
+            .record(Form::of(name, arguments) == Form::Looks, route, call)
+            .map_err(|why| anyhow!(why))
+            .and_then(|record| {
+                let ran = self.run(&program, arguments, helper);
+                record.end(matches!(ran, Ok(0)));
+                ran
+            });
+        Some(ran.unwrap_or_else(|error| {
+            notes.add(format!(
+                "Sluicegate did not run `{name}` outside its sandbox: {error:#}"
+            ));
+            FAILED
+        }))
+    }
+
+    fn run(&self, program: &Path, arguments: &[String], helper: Helper) -> Result<u8> {
+        let root = &self.facts.hook.project.root;
+        let folder = Some(&helper.folder)
+            .filter(|folder| self.view.can_write(folder))
+            .unwrap_or(root);
+        let arguments: Vec<PathBuf> = (arguments.iter().map(PathBuf::from))
+            .map(|word| {
+                self.facts
+                    .in_temporary(&word, &self.home)
+                    .filter(|own| own.exists())
+                    .unwrap_or(word)
+            })
+            .collect();
+        // A file that the user saw named must not turn out to be a link to another.
+        let values = arguments
+            .iter()
+            .filter_map(|word| word.to_str()?.rsplit(['=', '@']).next());
+        let named: Vec<PathBuf> = values
+            .filter(|word| !word.contains('\n'))
+            .map(|word| folder.join(word))
+            .chain([folder.clone()])
+            .collect();
+        let (holds, call) = (
+            self.files.holds()?,
+            format!("program {:?}", std::thread::current().id()),
+        );
+        holds.hold(&self.files.name, &call, &named)?;
+        let _release =
+            scopeguard::guard((), |()| drop(holds.release(&self.files.name, Some(&call))));
+        for path in &named {
+            let leads_out = path.canonicalize().is_ok_and(|real| {
+                !self.view.can_read(&real) && !real.starts_with(&self.facts.scratch)
+            });
+            let is_planted = path.ancestors().any(|step| {
+                step.is_symlink() && step.parent().is_some_and(|up| self.view.is_plantable(up))
+            });
+            ensure!(
+                !(leads_out && is_planted),
+                "{} is a link that leads out of the sandbox",
+                path.display()
+            );
+        }
+
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(folder)
+            .env("PATH", super::trusted_path(&self.view));
+        for (name, _) in std::env::vars_os()
+            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SLUICEGATE_"))
+        {
+            command.env_remove(name);
+        }
+        let mut child = command
+            .stdin(helper.stdin)
+            .stdout(helper.stdout)
+            .stderr(helper.stderr)
+            .spawn()?;
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(status.code().map_or(FAILED, |code| code as u8));
+            }
+            if helper.process.is_gone() {
+                child.kill()?;
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}

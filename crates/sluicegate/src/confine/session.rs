@@ -1,0 +1,215 @@
+//! The files by which a coding agent's hook tells each of its commands how to run.
+//!
+//! They lie in the state folder, which no command can see. A ticket is named after its command's text.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use sluicegate_core::{Agent, Hook, Need};
+use sluicegate_monitor::SessionId;
+use sluicegate_sandbox::Holds;
+
+const FACTS: &str = "session.json";
+const NOTES: &str = "notes";
+
+#[derive(Clone)]
+pub struct SessionFiles {
+    pub name: String,
+    pub folder: PathBuf,
+    pub holds: PathBuf,
+}
+
+/// What holds for all of a session's commands.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Facts {
+    pub id: SessionId,
+    /// Of its files.
+    pub name: String,
+    pub hook: Hook,
+    /// Holds its temporary files. It is not in the state folder, since the agent's file tools must reach it.
+    pub scratch: PathBuf,
+    /// What the agent's host lets it read, such as its skills.
+    pub readable: Vec<PathBuf>,
+    /// Whether the hook leaves it to Claude Code's shell prefix to confine commands.
+    pub is_prefixed: bool,
+}
+
+/// What holds for one command. With none, a command is confined and is given nothing more.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub is_unconfined: bool,
+    pub widening: Vec<Need>,
+    /// For the model, about what the command names and will not find.
+    pub notes: Vec<String>,
+}
+
+impl SessionFiles {
+    /// `key` is the agent's own id for the conversation.
+    pub fn of(state: &Path, agent: Agent, key: &str) -> Self {
+        Self::named(state, digest(&format!("{agent} {key}")))
+    }
+
+    pub fn named(state: &Path, name: String) -> Self {
+        Self {
+            folder: state.join("sandboxes").join(&name),
+            holds: state.join("sandboxes").join("holds"),
+            name,
+        }
+    }
+
+    /// Nobody can make it first, since the session's id is random.
+    pub fn scratch_for(session: &SessionId) -> PathBuf {
+        let temporary = std::env::temp_dir();
+        let temporary = temporary.canonicalize().unwrap_or(temporary);
+        temporary.join(format!("sluicegate-{}", &digest(session.as_str())[..16]))
+    }
+
+    pub fn facts(&self) -> Result<Option<Facts>> {
+        match fs::read(self.folder.join(FACTS)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            text => Ok(Some(serde_json::from_slice(&text?)?)),
+        }
+    }
+
+    pub fn keep_facts(&self, facts: &Facts) -> Result<()> {
+        let (file, text) = (self.folder.join(FACTS), serde_json::to_vec(facts)?);
+        if fs::read(&file).ok().as_ref() != Some(&text) {
+            self.write(&file, &text)?;
+        }
+        if facts.hook.project.has_sandbox {
+            sluicegate_sandbox::make_scratch(&facts.scratch).with_context(|| {
+                format!(
+                    "cannot make the session's temporary folder {}",
+                    facts.scratch.display()
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Whether an unused ticket for the same text says something else. It may be for a call that the user declined.
+    pub fn conflicts(&self, command: &str, ticket: &Ticket) -> bool {
+        self.tickets(Some(command))
+            .any(|file| read(&file).as_ref() != Some(ticket))
+    }
+
+    pub fn issue(&self, command: &str, ticket: &Ticket) -> Result<()> {
+        let name = format!("{}.{}.ticket", digest(command), std::process::id());
+        self.write(&self.folder.join(name), &serde_json::to_vec(ticket)?)
+    }
+
+    /// Inside an agent's own sandbox a ticket cannot be removed, and the next for its command replaces it.
+    pub fn take(&self, command: &str) -> Option<Ticket> {
+        self.tickets(Some(command)).find_map(|file| {
+            let ticket = read(&file)?;
+            let is_taken =
+                fs::remove_file(file).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+            (!is_taken).then_some(ticket)
+        })
+    }
+
+    /// Those for one command, or all.
+    pub fn void(&self, command: Option<&str>) -> Result<()> {
+        self.tickets(command)
+            .try_for_each(|file| match fs::remove_file(file) {
+                Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+                _ => Ok(()),
+            })
+    }
+
+    /// Keeps a note about a process in the background for the next command to show.
+    pub fn leave_note(&self, note: &str) {
+        let file = fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.folder.join(NOTES));
+        file.and_then(|mut file| {
+            std::io::Write::write_all(&mut file, format!("{note}\n").as_bytes())
+        })
+        .ok();
+    }
+
+    pub fn take_notes(&self) -> Vec<String> {
+        let text = fs::read_to_string(self.folder.join(NOTES)).unwrap_or_default();
+        fs::remove_file(self.folder.join(NOTES)).ok();
+        text.lines().map(str::to_owned).collect()
+    }
+
+    /// Ends the session's processes, and removes its files.
+    pub fn end(&self) -> Result<()> {
+        if let Some(facts) = self.facts()? {
+            self.holds()?.release(&self.name, None)?;
+            sluicegate_sandbox::end_session(&self.folder, &facts.scratch)?;
+        }
+        Ok(())
+    }
+
+    pub fn holds(&self) -> Result<Holds> {
+        Holds::open(&self.holds).with_context(|| format!("cannot open {}", self.holds.display()))
+    }
+
+    fn tickets(&self, command: Option<&str>) -> impl Iterator<Item = PathBuf> {
+        let start = command.map(digest).unwrap_or_default();
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let is_wanted = move |name: &str| name.starts_with(&start) && name.ends_with(".ticket");
+        entries
+            .filter(move |entry| entry.file_name().to_str().is_some_and(&is_wanted))
+            .map(|entry| entry.path())
+    }
+
+    fn write(&self, file: &Path, text: &[u8]) -> Result<()> {
+        let draft = file.with_extension(std::process::id().to_string());
+        let written = fs::create_dir_all(&self.folder).and_then(|()| fs::write(&draft, text));
+        written
+            .and_then(|()| fs::rename(draft, file))
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+}
+
+impl Ticket {
+    /// Whether the command is given this machine's `path`.
+    pub fn opens(&self, path: &Path) -> bool {
+        self.widening.iter().any(|need| matches!(need, Need::Read(open) | Need::Write { path: open, .. } if path.starts_with(open)))
+    }
+}
+
+impl Facts {
+    /// The real folder behind the sandbox's `/tmp`.
+    pub fn temporary(&self) -> PathBuf {
+        self.scratch.join("tmp")
+    }
+
+    /// A link that leads to the folder in which this command ended.
+    pub fn last_folder(&self, command: &str) -> PathBuf {
+        self.scratch.join(format!("cwd-{}", &digest(command)[..8]))
+    }
+
+    /// Where a path under `/tmp` is for the agent, unless it is on the way to one of its own folders.
+    pub fn in_temporary(&self, path: &Path, home: &Path) -> Option<PathBuf> {
+        let below = path.strip_prefix("/tmp").ok()?;
+        let top = Path::new("/tmp").join(below.iter().next().unwrap_or_default());
+        let own = [&self.hook.project.root, &self.scratch]
+            .into_iter()
+            .chain(&self.hook.folders)
+            .chain(&self.readable);
+        let mut own = own.map(PathBuf::as_path).chain([home]);
+        let is_own = own.any(|own| {
+            path.starts_with(own) && own != Path::new("/")
+                || below.iter().count() > 0 && own.starts_with(&top)
+        });
+        (!is_own && below.iter().all(|name| name != ".."))
+            .then(|| self.temporary().iter().chain(below).collect())
+    }
+}
+
+fn read(file: &Path) -> Option<Ticket> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..16])
+}

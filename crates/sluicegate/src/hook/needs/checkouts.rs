@@ -1,0 +1,261 @@
+//! The protected files that git, or an installer of hooks, would change.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use sluicegate_core::{Need, Protected, protection};
+use sluicegate_git::{Objects, Repository, local_path, on_disk};
+
+use super::files::real;
+use super::{Forecast, has_any, operands};
+use crate::confine::GitSetup;
+
+const PACKAGE_MANAGERS: &[&str] = &["bun", "npm", "pnpm", "yarn"];
+const HOOK_INSTALLERS: &[&str] = &["lefthook", "pre-commit", "prek"];
+
+impl Forecast<'_> {
+    pub(super) fn checkout(&mut self, subcommand: &str, arguments: &[String], named: &[&str]) {
+        const CHANGING: &[&str] = &[
+            "checkout",
+            "cherry-pick",
+            "merge",
+            "pull",
+            "rebase",
+            "reset",
+            "restore",
+            "revert",
+            "stash",
+            "switch",
+        ];
+        let Some(repository) = CHANGING
+            .contains(&subcommand)
+            .then(|| self.repository())
+            .flatten()
+        else {
+            return;
+        };
+        let find = |name: &str| {
+            repository
+                .resolve(if name == "-" { "@{-1}" } else { name })
+                .or_else(|| repository.resolve(&format!("origin/{name}")))
+        };
+        let head = self
+            .branch()
+            .and_then(|branch| find(&branch))
+            .unwrap_or_else(|| "HEAD".into());
+        let protected = |one: &str, other: &str| -> BTreeSet<String> {
+            let is_protected = |name: &String| {
+                protection(Path::new(name)).is_some() || self.steers_git(&repository.top.join(name))
+            };
+            repository
+                .changed(one, other)
+                .into_iter()
+                .filter(is_protected)
+                .collect()
+        };
+        let target = match (subcommand, named) {
+            ("pull", [remote, branch, ..]) => find(&format!("{remote}/{branch}")),
+            ("pull", _) | ("merge" | "rebase", []) => find(&format!(
+                "{}@{{upstream}}",
+                self.branch().unwrap_or_default()
+            )),
+            ("stash", ["pop" | "apply", which @ ..]) => find(which.first().unwrap_or(&"stash")),
+            ("stash", _) => None,
+            ("reset", _) if !has_any(arguments, &["--hard", "--keep", "--merge"]) => return,
+            (_, [revision, ..]) => find(revision),
+            (_, []) => arguments.contains(&"-".into()).then(|| find("-")).flatten(),
+        };
+        let (mut changed, mut merged) = (BTreeSet::new(), BTreeSet::new());
+        match (subcommand, &target) {
+            ("merge" | "pull" | "rebase", Some(target)) => {
+                let base = repository
+                    .merge_base(&head, target)
+                    .filter(|base| base != target);
+                let (ours, theirs) = base
+                    .map(|base| (protected(&base, &head), protected(&base, target)))
+                    .unwrap_or_default();
+                merged = &(&ours & &theirs) & &protected(&head, target);
+                changed = if subcommand == "merge" {
+                    theirs
+                } else {
+                    &ours | &theirs
+                };
+            }
+            ("cherry-pick" | "revert" | "stash", Some(target)) => {
+                let parent = format!("{target}^");
+                changed = protected(&parent, target);
+                merged = &changed
+                    & &protected(
+                        if subcommand == "revert" {
+                            target
+                        } else {
+                            &parent
+                        },
+                        &head,
+                    );
+            }
+            (_, Some(target)) if !arguments.contains(&"--".into()) => {
+                changed = protected(&head, target)
+            }
+            _ => {}
+        }
+        let discards = matches!(
+            (subcommand, named),
+            ("stash", [] | ["push" | "save", ..]) | ("reset", _) | ("checkout" | "restore", ["."])
+        );
+        changed.extend(
+            discards
+                .then(|| edited(&repository))
+                .flatten()
+                .into_iter()
+                .flatten(),
+        );
+        changed.extend(
+            named
+                .iter()
+                .filter(|_| subcommand == "checkout" || subcommand == "restore")
+                .map(|&name| name.to_owned())
+                .filter(|name| protection(Path::new(name)).is_some()),
+        );
+        for name in changed
+            .iter()
+            .filter(|name| GitSetup::kind(&repository.top, name) == Protected::Runs)
+        {
+            self.add(Need::Checkout(repository.top.join(name)));
+        }
+        // Git makes a version of these that no branch holds.
+        merged
+            .iter()
+            .for_each(|name| self.add(Need::Protected(repository.top.join(name))));
+        if subcommand == "rebase" && has_any(arguments, &["-x", "--exec"]) {
+            self.add(Need::Protected(repository.own.join("rebase-merge")));
+        }
+    }
+
+    pub(super) fn new_worktree(&mut self, folder: &str, start: &str) {
+        let repository = self.repository();
+        let start = repository.as_ref().and_then(|it| {
+            it.resolve(start)
+                .or_else(|| it.resolve(&format!("origin/{start}")))
+        });
+        if repository
+            .zip(start)
+            .is_some_and(|(repository, start)| self.has_other_code(&repository, &start, false))
+        {
+            self.open_checkout(folder);
+        }
+    }
+
+    pub(super) fn new_checkout(&mut self, url: &str, folder: &str) {
+        // Only of a repository on this machine can it be told beforehand.
+        let source = local_path(url, self.folder())
+            .map(|path| real(&path))
+            .zip(self.git())
+            .map(|(path, git)| {
+                Repository::at(
+                    &git.git,
+                    &if path.join(".git").is_dir() {
+                        path.join(".git")
+                    } else {
+                        path
+                    },
+                )
+            });
+        let is_plain = source.is_some_and(|source| {
+            source
+                .resolve("HEAD")
+                .is_some_and(|tip| !self.has_other_code(&source, &tip, true))
+        });
+        if !is_plain {
+            self.open_checkout(folder);
+        }
+    }
+
+    fn open_checkout(&mut self, folder: &str) {
+        let is_throwaway =
+            |path: &Path| self.temporary(path).is_some() || path.starts_with(&self.facts.scratch);
+        if let Some(path) = self.locate(folder).filter(|path| !is_throwaway(path)) {
+            self.add(Need::Checkout(real(&path)));
+        }
+    }
+
+    /// Whether a commit has a file that runs, or with `is_foreign` any protected one, that the project does not.
+    fn has_other_code(&self, repository: &Repository, commit: &str, is_foreign: bool) -> bool {
+        let files = Objects::open(repository)
+            .ok()
+            .and_then(|mut objects| objects.files(commit, &|_| true));
+        files.is_none_or(|files| {
+            files.iter().any(|(name, version)| {
+                protection(Path::new(name))
+                    .is_some_and(|kind| is_foreign || kind == Protected::Runs)
+                    && !on_disk(&self.facts.hook.project.root.join(name)).contains(version)
+            })
+        })
+    }
+
+    pub(super) fn installer(&mut self, program: &str, arguments: &[String]) {
+        let words: Vec<&str> = operands(arguments).collect();
+        let (program, words) = match (program, &words[..]) {
+            ("npx" | "bunx" | "uvx", [program, rest @ ..])
+            | (
+                "npm" | "pnpm" | "uv" | "yarn",
+                [
+                    "exec" | "run",
+                    program @ ("husky" | "lefthook" | "pre-commit"),
+                    rest @ ..,
+                ],
+            ) => (*program, rest),
+            ("pnpm" | "yarn", ["husky", rest @ ..]) => ("husky", rest),
+            other => other,
+        };
+        let prepares = PACKAGE_MANAGERS.contains(&program)
+            && matches!(words, [] | ["install" | "i" | "ci"] | ["run", "prepare"])
+            && (program == "yarn" || !words.is_empty());
+        let is_installed = || {
+            self.with_settings(|it| {
+                it.get("core.hookspath")
+                    .is_some_and(|path| path.starts_with(".husky"))
+            }) == Some(true)
+                && self.folder().join(".husky/_").is_dir()
+        };
+        if program.starts_with("husky") || prepares && self.prepares_husky() && !is_installed() {
+            self.git_setting("core.hooksPath", None);
+            self.add(Need::Protected(real(self.folder()).join(".husky")));
+        } else if HOOK_INSTALLERS.contains(&program) && words.first() == Some(&"install") {
+            self.hooks();
+        }
+    }
+
+    fn prepares_husky(&self) -> bool {
+        let file = Some(self.folder().join("package.json")).filter(|file| file.is_file());
+        let package = file
+            .and_then(|file| {
+                serde_json::from_slice::<serde_json::Value>(&std::fs::read(file).ok()?).ok()
+            })
+            .unwrap_or_default();
+        ["prepare", "postinstall"].iter().any(|script| {
+            package["scripts"][script]
+                .as_str()
+                .is_some_and(|text| text.contains("husky"))
+        })
+    }
+
+    pub(super) fn hooks(&mut self) {
+        if let Some(repository) = self.repository() {
+            self.add(Need::Protected(repository.shared.join("hooks")));
+        }
+    }
+}
+
+/// The protected files at the top that differ from their last commit.
+fn edited(repository: &Repository) -> Option<Vec<String>> {
+    let files = Objects::open(repository)
+        .ok()?
+        .files(&repository.resolve("HEAD")?, &|name| {
+            protection(Path::new(name)).is_some()
+        })?;
+    let differs = |(name, version)| {
+        Some(name).filter(|name: &String| !on_disk(&repository.top.join(name)).contains(&version))
+    };
+    Some(files.into_iter().filter_map(differs).collect())
+}

@@ -1,0 +1,430 @@
+//! The files and folders that a command names.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+use sluicegate_core::{Need, is_private, persists};
+
+use super::{Forecast, has_any, operands, operands_without, value_of};
+use crate::confine::with_way_forward;
+
+/// Programs that change nothing, unless a redirection does.
+const READERS: &[&str] = &[
+    "[",
+    "awk",
+    "cat",
+    "cmp",
+    "cut",
+    "df",
+    "diff",
+    "du",
+    "file",
+    "find",
+    "grep",
+    "head",
+    "jq",
+    "less",
+    "ls",
+    "md5sum",
+    "nl",
+    "pwd",
+    "readlink",
+    "realpath",
+    "rg",
+    "sed",
+    "sha256sum",
+    "sort",
+    "stat",
+    "tail",
+    "test",
+    "tr",
+    "tree",
+    "uniq",
+    "wc",
+    "which",
+];
+const TAKE_NO_PATHS: &[&str] = &[
+    "basename", "dirname", "echo", "false", "printf", "sleep", "true",
+];
+const GIT_READERS: &[&str] = &[
+    "blame",
+    "describe",
+    "diff",
+    "grep",
+    "log",
+    "ls-files",
+    "rev-parse",
+    "show",
+    "status",
+];
+const OF_THE_KERNEL: &[&str] = &["/dev", "/proc", "/sys"];
+/// How many entries of a folder that is to be removed or moved are searched for protected ones.
+const MOST_ENTRIES: usize = 5_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// Of one file, in place.
+    Content,
+    /// It is removed or replaced, or something is made beside it.
+    Name,
+    /// A folder is made, or what is in it changes.
+    Folder,
+}
+
+impl Forecast<'_> {
+    pub(super) fn files(&mut self, path: &str, program: &str, arguments: &[String]) -> Result<()> {
+        let named: Vec<&str> = operands(arguments).collect();
+        let written: Vec<(String, Change)> = match program {
+            "cd" | "pushd" => return self.enter(named.first().unwrap_or(&"~")),
+            _ if TAKE_NO_PATHS.contains(&program) => return Ok(()),
+            "mkdir" => all(operands_without(arguments, &["-m"]), Change::Folder),
+            "tee" | "touch" | "truncate" => all(
+                operands_without(arguments, &["-d", "-r", "-s", "-t"]),
+                Change::Content,
+            ),
+            "chmod" => all(named.iter().skip(1).copied(), Change::Content),
+            "rm" | "rmdir" | "unlink" => all(named.clone(), Change::Name),
+            "sed" | "perl" if edits_in_place(arguments) => all(
+                named
+                    .iter()
+                    .copied()
+                    .filter(|word| self.locate(word).is_some_and(|it| it.is_file())),
+                Change::Name,
+            ),
+            "cp" | "install" | "ln" | "mv" | "rsync" => self.copies(program, arguments),
+            "tar" | "unzip"
+                if program == "unzip"
+                    || arguments.first().is_some_and(|mode| mode.contains('x')) =>
+            {
+                all(
+                    value_of(arguments, &["-C", "--directory", "-d"]),
+                    Change::Folder,
+                )
+            }
+            "grep" | "rg" | "ls" | "ps" | "ssh" => Vec::new(),
+            _ => all(
+                value_of(arguments, &["-o", "--output"])
+                    .filter(|word| word.contains('/') || persists(Path::new(word))),
+                Change::Content,
+            ),
+        };
+        let values = arguments.iter().map(|word| {
+            if word.starts_with('-') {
+                word.split_once('=').map_or("", |it| it.1)
+            } else {
+                word
+            }
+        });
+        for word in values
+            .chain([path])
+            .filter(|word| !written.iter().any(|(other, _)| other == word))
+        {
+            self.read(
+                word.trim_start_matches('@'),
+                READERS.contains(&program) || program == "cp",
+            )?;
+        }
+        written
+            .into_iter()
+            .try_for_each(|(word, change)| self.write(&word, change))
+    }
+
+    fn copies(&self, program: &str, arguments: &[String]) -> Vec<(String, Change)> {
+        let mut sources = operands_without(arguments, &["-m", "-t"]);
+        let Some(target) = value_of(arguments, &["-t"]).or_else(|| sources.pop()) else {
+            return Vec::new();
+        };
+        let is_folder = |word: &str| self.locate(word).is_some_and(|path| path.is_dir());
+        let mut written = all(
+            sources.iter().copied().filter(|_| program == "mv"),
+            Change::Name,
+        );
+        for source in sources {
+            let is_plain = program == "cp" && !is_folder(source) && !source.contains('*');
+            let place = match Path::new(source)
+                .file_name()
+                .filter(|_| is_folder(target) || target.ends_with('/'))
+            {
+                Some(name) => format!("{target}/{}", name.to_string_lossy()),
+                None => target.to_owned(),
+            };
+            written.push((
+                place,
+                if is_plain && !is_folder(target) {
+                    Change::Content
+                } else {
+                    Change::Name
+                },
+            ));
+        }
+        written
+    }
+
+    pub(super) fn enter(&mut self, word: &str) -> Result<()> {
+        self.read(word, true)?;
+        if let (Some(folder), Some(current)) = (self.locate(word), self.folders.last_mut()) {
+            *current = folder;
+        }
+        Ok(())
+    }
+
+    /// A program that runs in another folder usually changes it.
+    pub(super) fn work_here(&mut self, program: &str, arguments: &[String]) -> Result<()> {
+        let only_reads = match program {
+            "git" => operands_without(arguments, &["-C", "-c"])
+                .first()
+                .is_some_and(|it| GIT_READERS.contains(it)),
+            "sed" => !edits_in_place(arguments),
+            _ => READERS.contains(&program) || TAKE_NO_PATHS.contains(&program),
+        };
+        // Those that only change the paths that they name are known by those.
+        let names_its_paths = ["cp", "mkdir", "mv", "rm", "touch"].contains(&program)
+            || program == "git" && arguments.contains(&"clone".into());
+        if only_reads || names_its_paths || self.folder().starts_with(&self.facts.hook.project.root)
+        {
+            Ok(())
+        } else {
+            self.write(".", Change::Folder)
+        }
+    }
+
+    /// `is_input` says that the program is known to read it. Under `/tmp` any other may be about to make it.
+    pub(super) fn read(&mut self, word: &str, is_input: bool) -> Result<()> {
+        let Some(path) = self.locate(word) else {
+            return Ok(());
+        };
+        let is_new = !self.earlier.iter().any(|earlier| path.starts_with(earlier));
+        if let Some(own) = self.temporary(&path) {
+            self.earlier.extend((!is_input).then(|| path.clone()));
+            if !is_input || !is_new || own.exists() {
+                return Ok(());
+            }
+        }
+        let outside = path
+            .canonicalize()
+            .ok()
+            .filter(|real| !self.is_always_there(real));
+        let Some((real, view)) = outside.and_then(|real| Some((real, self.view()?))) else {
+            return Ok(());
+        };
+        if view.can_read(&real) || self.is_lent(&real) || !real.is_dir() && !real.is_file() {
+            return Ok(());
+        }
+        // An injection would name these, so the model must say that it means it before the user is troubled.
+        if is_private(&real, &self.policy().host().home) || view.is_hidden(&real) {
+            self.hidden(&real);
+        } else {
+            self.add(Need::Read(real));
+        }
+        Ok(())
+    }
+
+    pub(super) fn hidden(&mut self, path: &Path) {
+        let what = format!(
+            "{} is outside the sandbox, so the command sees little or nothing there",
+            path.display()
+        );
+        let is_guards = self
+            .policy()
+            .host()
+            .protected
+            .iter()
+            .any(|own| path.starts_with(own));
+        if !is_guards {
+            self.notes
+                .push(with_way_forward(&what, &format!("read:{}", path.display())));
+        }
+    }
+
+    pub(super) fn write(&mut self, word: &str, change: Change) -> Result<()> {
+        let Some(path) = self
+            .locate(word)
+            .filter(|path| !OF_THE_KERNEL.iter().any(|own| path.starts_with(own)))
+        else {
+            return Ok(());
+        };
+        // A link is removed or replaced itself, and written through.
+        let real = match (change, path.parent(), path.file_name()) {
+            (Change::Name, Some(folder), Some(name)) => real(folder).join(name),
+            _ => real(&path),
+        };
+        self.earlier.push(path.clone());
+        let is_named = || {
+            self.monitor
+                .was_mentioned(&self.facts.id, &path.to_string_lossy())
+        };
+        if real.starts_with(&self.facts.scratch) || self.temporary(&path).is_some() && !is_named()?
+        {
+            return Ok(());
+        }
+        let Some(view) = self.view() else {
+            return Ok(());
+        };
+        let folder = real.parent().unwrap_or(&real);
+        if view.can_write(folder)
+            || view.can_write(&real) && !real.is_symlink()
+            || self.is_lent(&real)
+        {
+            let is_protected = match change {
+                Change::Folder => false,
+                Change::Name if real.is_symlink() => {
+                    persists(&real) && view.protects(&real)
+                        || persists(Path::new(real.file_name().unwrap_or_default()))
+                }
+                Change::Name if real.is_dir() => self.holds_protected(&real),
+                _ => {
+                    view.protects(&real)
+                        || !view.can_write(folder)
+                            && persists(Path::new(real.file_name().unwrap_or_default()))
+                }
+            };
+            if is_protected {
+                self.add(Need::Protected(real));
+            }
+        } else if let Some(need) = self.lend(&real, change) {
+            self.add(need);
+        }
+        Ok(())
+    }
+
+    /// What must be writable for this change. `None` if that is more than anybody would want to open.
+    pub(super) fn lend(&self, path: &Path, change: Change) -> Option<Need> {
+        let home = real(&self.policy().host().home);
+        let is_narrow = |folder: &&Path| !home.starts_with(folder) && folder.iter().count() > 2;
+        let missing = path.ancestors().take_while(|above| !above.exists()).last();
+        let repository = || {
+            path.ancestors()
+                .take_while(is_narrow)
+                .find(|above| above.join(".git").exists())
+        };
+        let (path, is_folder) = match (change, missing) {
+            (Change::Folder, Some(missing)) => (missing, true),
+            (Change::Content, _) if !path.is_dir() => (
+                missing.unwrap_or(path),
+                missing.is_some_and(|it| it != path),
+            ),
+            _ if path.is_dir() && !path.is_symlink() => {
+                (repository().or(Some(path).filter(is_narrow))?, true)
+            }
+            _ => match repository().or(path
+                .parent()
+                .filter(is_narrow)
+                .filter(|folder| folder.is_dir()))
+            {
+                Some(folder) => (folder, true),
+                None if path.is_symlink() => return None,
+                None => (
+                    missing.unwrap_or(path),
+                    missing.is_some_and(|it| it != path),
+                ),
+            },
+        };
+        Some(Need::Write {
+            path: path.to_owned(),
+            is_folder,
+        })
+    }
+
+    fn holds_protected(&self, folder: &Path) -> bool {
+        let (mut folders, mut count) = (vec![folder.to_owned()], 0);
+        while let Some(next) = folders.pop().filter(|_| count < MOST_ENTRIES) {
+            for entry in next.read_dir().into_iter().flatten().flatten() {
+                let (path, name) = (entry.path(), entry.file_name());
+                count += 1;
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.extend(
+                        (!["node_modules", "objects", "site-packages"]
+                            .iter()
+                            .any(|bulk| name == *bulk))
+                        .then_some(path),
+                    );
+                } else if (persists(&path) || name == "config")
+                    && self.view().is_some_and(|view| view.protects(&path))
+                {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Whether git would take settings or code from a file that has no protected name.
+    pub(super) fn steers_git(&self, path: &Path) -> bool {
+        let path = real(path);
+        !persists(&path)
+            && (self.view().is_some_and(|view| view.protects(&path))
+                || self.git().is_some_and(|git| {
+                    git.settings
+                        .steering_files()
+                        .iter()
+                        .any(|file| path.starts_with(real(file)))
+                }))
+    }
+
+    /// `None` for a word that cannot be a path, or whose value is not known. A pattern stands for its folder.
+    pub(super) fn locate(&self, word: &str) -> Option<PathBuf> {
+        if word.is_empty()
+            || word.len() > 4096
+            || word.contains(['$', '`', '\n'])
+            || word.contains("://")
+        {
+            return None;
+        }
+        let start = Path::new(word)
+            .strip_prefix("~")
+            .map_or(self.folder().join(word), |below| {
+                self.policy().host().home.join(below)
+            });
+        let mut path = PathBuf::new();
+        for component in start.components() {
+            match component {
+                Component::ParentDir if !path.is_symlink() => drop(path.pop()),
+                // Nothing has this name, so a change to it is one in the folder.
+                Component::Normal(name) if name.to_string_lossy().contains(['*', '?', '{']) => {
+                    return Some(path).filter(|it| it != self.folder());
+                }
+                _ => path.push(component),
+            }
+        }
+        Some(path)
+    }
+
+    pub(super) fn temporary(&self, path: &Path) -> Option<PathBuf> {
+        self.facts.in_temporary(path, &self.policy().host().home)
+    }
+
+    fn is_always_there(&self, path: &Path) -> bool {
+        let is_below = |own: &Path| path.starts_with(own);
+        is_below(&self.facts.hook.project.root)
+            || is_below(&self.facts.scratch)
+            || OF_THE_KERNEL.iter().any(|own| is_below(Path::new(own)))
+            || path == Path::new("/")
+            || path == Path::new("/tmp")
+    }
+
+    fn is_lent(&self, path: &Path) -> bool {
+        self.needs.iter().any(|need| matches!(need, Need::Write { path: lent, is_folder: true } if path.starts_with(lent)))
+    }
+}
+
+/// With the links followed in as much of it as exists.
+pub fn real(path: &Path) -> PathBuf {
+    let found = path
+        .ancestors()
+        .find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+    found.map_or(path.to_owned(), |(above, rest)| {
+        above.iter().chain(rest).collect()
+    })
+}
+
+fn all<'w>(words: impl IntoIterator<Item = &'w str>, change: Change) -> Vec<(String, Change)> {
+    words
+        .into_iter()
+        .map(|word| (word.to_owned(), change))
+        .collect()
+}
+
+fn edits_in_place(arguments: &[String]) -> bool {
+    has_any(arguments, &["-i", "--in-place"])
+        || arguments.iter().any(|word| word.starts_with("-i."))
+}

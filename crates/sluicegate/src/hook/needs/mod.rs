@@ -1,0 +1,302 @@
+//! Guesses what a confined command will need, so that the user is asked before it runs and not after it has failed.
+//!
+//! A guess only adds to what is judged. If it is wrong, the command is asked about in vain or is refused inside.
+
+mod checkouts;
+mod declared;
+mod files;
+mod git;
+mod network;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use sluicegate_core::{NEEDS, Need, Part, ProjectSettings, Variable};
+use sluicegate_monitor::{Monitor, Policy};
+use sluicegate_sandbox::{Network, View};
+
+use crate::confine::{Facts, GitSetup, Job, programs};
+use crate::context::Context;
+
+/// A command that names more is not one that a person could judge.
+const MOST_NEEDS: usize = 32;
+const MOST_PARTS: usize = 2_000;
+
+pub struct Forecast<'a> {
+    monitor: &'a Monitor,
+    context: &'a Context,
+    facts: &'a Facts,
+    /// The sandbox as it is without any need. Most commands name nothing that calls for a look at it.
+    sandbox: OnceCell<Option<(View, Network)>>,
+    git: OnceCell<Option<GitSetup>>,
+    /// The current folder, and those of the shells around this one.
+    folders: Vec<PathBuf>,
+    assigned: BTreeMap<String, String>,
+    /// Paths that earlier parts of the command name.
+    earlier: Vec<PathBuf>,
+    line: git::Line,
+    /// Ports of this machine, which are needed only if something listens on them.
+    ports: Vec<(u16, Need)>,
+    pub needs: Vec<Need>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Forecast<'a> {
+    pub fn new(
+        monitor: &'a Monitor,
+        context: &'a Context,
+        facts: &'a Facts,
+        folder: &Path,
+    ) -> Self {
+        Self {
+            monitor,
+            context,
+            facts,
+            sandbox: OnceCell::new(),
+            git: OnceCell::new(),
+            folders: vec![folder.to_owned()],
+            assigned: BTreeMap::new(),
+            earlier: Vec::new(),
+            line: git::Line::default(),
+            ports: Vec::new(),
+            needs: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn command(mut self, command: &str) -> Result<Self> {
+        let mut declared = Vec::new();
+        self.read(".", true)?;
+        for part in sluicegate_core::parts(command).into_iter().take(MOST_PARTS) {
+            match part {
+                Part::Subshell => self.folders.push(self.folder().to_owned()),
+                Part::Leave => drop(self.folders.pop()),
+                Part::Set(name, value) if name == NEEDS => declared.push(value),
+                Part::Set(name, value) => {
+                    let value = self.expand(&value);
+                    self.setting(&name, &value);
+                    self.assigned.insert(name, value);
+                }
+                Part::Expand(name) => self.variable(&name),
+                Part::Read(path) => self.read(&self.expand(&path), true)?,
+                Part::Write(path) => self.write(&self.expand(&path), files::Change::Content)?,
+                Part::Run(words) => self.run(&words)?,
+            }
+        }
+        declared.iter().try_for_each(|list| self.declared(list))?;
+        Ok(self.finish())
+    }
+
+    /// For a tool that is not a shell.
+    pub fn tool(mut self, written: &[PathBuf], urls: &[String]) -> Self {
+        for path in written
+            .iter()
+            .filter(|path| self.steers_git(path))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.add(Need::Protected(path));
+        }
+        let ports: Vec<u16> = urls
+            .iter()
+            .filter_map(|url| network::local_port(url))
+            .collect();
+        let own = sluicegate_sandbox::listeners(&ports)
+            .into_iter()
+            .filter(|listener| listener.is_own);
+        self.needs
+            .extend(own.map(|listener| Need::OwnPort(listener.port)));
+        self
+    }
+
+    fn run(&mut self, written: &[String]) -> Result<()> {
+        let words: Vec<String> = written.iter().map(|word| self.expand(word)).collect();
+        let Some((path, arguments)) = words.split_first() else {
+            return Ok(());
+        };
+        let program = path.rsplit('/').next().unwrap_or(path);
+        if programs::known(self.settings()).any(|known| known == path)
+            && !programs::only_describes_itself(arguments)
+        {
+            // Its arguments are then not the sandbox's to provide for. A value may be a credential, and is not shown.
+            self.program(path, &written[1..]);
+            return Ok(());
+        }
+        if !["cd", "pushd"].contains(&program) {
+            self.work_here(program, arguments)?;
+        }
+        match program {
+            "git" => self.git_command(arguments),
+            "printenv" => {
+                arguments.iter().for_each(|name| self.variable(name));
+                Ok(())
+            }
+            _ => {
+                self.network(program, arguments);
+                self.installer(program, arguments);
+                self.files(path, program, arguments)
+            }
+        }
+    }
+
+    fn program(&mut self, name: &str, arguments: &[String]) {
+        let found = self
+            .view()
+            .and_then(|view| programs::find(name, self.settings(), view));
+        if let Some(path) = found {
+            self.add(Need::Program {
+                path,
+                arguments: arguments.to_vec(),
+            });
+        }
+    }
+
+    fn variable(&mut self, name: &str) {
+        let value = self
+            .policy()
+            .host()
+            .variable(name)
+            .filter(|_| !self.assigned.contains_key(name));
+        let is_withheld =
+            value.is_some_and(|value| Variable::of(name, &value) == Variable::Withheld);
+        if is_withheld
+            && !sluicegate_sandbox::always_passes(name)
+            && !self.policy().sandbox().sets(name)
+        {
+            self.add(Need::Variable(name.to_owned()));
+        }
+    }
+
+    /// Fills in the variables whose values are known. What is left has a `$` in it.
+    fn expand(&self, word: &str) -> String {
+        let mut pieces = word.split('$');
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+            let braced = piece
+                .strip_prefix('{')
+                .and_then(|rest| rest.split_once('}'));
+            let (name, rest) = braced.unwrap_or_else(|| {
+                piece.split_at(piece.find(|c| !is_name(c)).unwrap_or(piece.len()))
+            });
+            let value = match name {
+                "PWD" => Some(self.folder().to_string_lossy().into_owned()),
+                "TMPDIR" => Some(self.facts.temporary().to_string_lossy().into_owned()),
+                _ => self
+                    .assigned
+                    .get(name)
+                    .cloned()
+                    .or_else(|| self.policy().host().variable(name)),
+            };
+            // A value that names itself would otherwise double with each assignment.
+            expanded += &value
+                .filter(|value| value.len() < 4096)
+                .map_or_else(|| format!("${piece}"), |value| value + rest);
+        }
+        expanded
+    }
+
+    fn finish(mut self) -> Self {
+        let ports: Vec<u16> = self.ports.iter().map(|(port, _)| *port).collect();
+        let listeners = sluicegate_sandbox::listeners(&ports);
+        for (port, need) in std::mem::take(&mut self.ports) {
+            match listeners.iter().find(|listener| listener.port == port) {
+                Some(listener) if listener.is_own => self.add(Need::OwnPort(port)),
+                // Under Landlock the session's own servers listen on this machine too.
+                Some(_) if !sluicegate_sandbox::is_sessions_port(&self.facts.name, port) => {
+                    self.add(need)
+                }
+                _ => {}
+            }
+        }
+        self
+    }
+
+    fn add(&mut self, need: Need) {
+        if self.needs.len() < MOST_NEEDS && !self.needs.contains(&need) {
+            self.needs.push(need);
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        self.folders.last().unwrap_or(&self.facts.hook.project.root)
+    }
+
+    fn policy(&self) -> &'a Policy {
+        self.monitor.policy()
+    }
+
+    fn settings(&self) -> &'a ProjectSettings {
+        self.policy().project(&self.facts.hook.project.root)
+    }
+
+    /// `None` if the sandbox cannot be set up, which the command will then say.
+    fn sandbox(&self) -> Option<&(View, Network)> {
+        let make = || {
+            let profile = Job::of_session(self.policy(), self.context, self.facts, Vec::new())
+                .ok()?
+                .profile;
+            Some((View::new(&profile).ok()?, profile.network))
+        };
+        self.sandbox.get_or_init(make).as_ref()
+    }
+
+    pub fn view(&self) -> Option<&View> {
+        self.sandbox().map(|(view, _)| view)
+    }
+
+    fn git(&self) -> Option<&GitSetup> {
+        let (root, home) = (&self.facts.hook.project.root, &self.policy().host().home);
+        self.git
+            .get_or_init(|| GitSetup::find(self.view()?, root, home, &self.context.state))
+            .as_ref()
+    }
+}
+
+fn operands(arguments: &[String]) -> impl DoubleEndedIterator<Item = &str> + Clone {
+    arguments
+        .iter()
+        .map(String::as_str)
+        .filter(|word| !word.starts_with('-'))
+}
+
+/// The operands, less the values of these options.
+fn operands_without<'w>(arguments: &'w [String], with_value: &[&str]) -> Vec<&'w str> {
+    let is_value = |at: usize| at > 0 && with_value.contains(&arguments[at - 1].as_str());
+    let words = arguments
+        .iter()
+        .enumerate()
+        .filter(|(at, word)| !word.starts_with('-') && !is_value(*at));
+    words.map(|(_, word)| word.as_str()).collect()
+}
+
+/// The value of an option, given as the next word or after `=`.
+fn value_of<'w>(arguments: &'w [String], options: &[&str]) -> Option<&'w str> {
+    arguments
+        .iter()
+        .enumerate()
+        .find_map(|(at, word)| match word.split_once('=') {
+            Some((option, value)) if options.contains(&option) => Some(value),
+            _ => options
+                .contains(&word.as_str())
+                .then(|| arguments.get(at + 1))?
+                .map(String::as_str),
+        })
+}
+
+/// Whether one of these options is given. A short one may stand in a group.
+fn has_any(arguments: &[String], options: &[&str]) -> bool {
+    let is_given = |word: &str, option: &str| match option.strip_prefix("--") {
+        Some(_) => word.split('=').next() == Some(option),
+        None => {
+            word.starts_with('-')
+                && word[1..].chars().all(char::is_alphabetic)
+                && word.contains(&option[1..])
+        }
+    };
+    arguments
+        .iter()
+        .any(|word| options.iter().any(|option| is_given(word, option)))
+}

@@ -1,0 +1,109 @@
+//! Claude Code's shell prefix, by which a command is confined without being rewritten.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use sluicegate_core::Host;
+
+use crate::context::Context;
+use crate::setup::clients::document::Document;
+use crate::setup::clients::journal::Edit;
+
+const SCRIPT: &str = include_str!("sluicegate-shell");
+pub const MARK: &str = "through this, as its shell prefix";
+const NAME: &str = "sluicegate-shell";
+const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
+
+/// The script and where it goes, beside `settings`. `None` if the user has a prefix of their own, or no sandbox.
+pub fn wanted(
+    settings: &Path,
+    document: &Document,
+    context: &Context,
+    program: &Path,
+) -> Result<Option<(PathBuf, String)>> {
+    let file = settings.with_file_name(NAME);
+    let set = document
+        .get(&path())
+        .and_then(Value::as_str)
+        .map(str::to_owned)
+        .or_else(|| std::env::var(VARIABLE).ok());
+    // Claude Code takes what follows a space and a dash for options.
+    let is_usable =
+        cfg!(target_os = "linux") && file.to_str().is_some_and(|file| !file.contains(" -"));
+    let is_free = set.is_none_or(|prefix| prefix.is_empty() || prefix.ends_with(NAME));
+    (is_usable && is_free)
+        .then(|| Ok((file, script(context, program)?)))
+        .transpose()
+}
+
+pub fn edits(document: &Document, file: &Path) -> Vec<Edit> {
+    let table = Edit {
+        path: path()[..1].to_vec(),
+        before: None,
+        after: Some(json!({})),
+    };
+    let value = Edit {
+        path: path(),
+        before: document.get(&path()).cloned(),
+        after: Some(json!(file)),
+    };
+    let table = document.get(&table.path).is_none().then_some(table);
+    table
+        .into_iter()
+        .chain((value.before != value.after).then_some(value))
+        .collect()
+}
+
+pub fn without_prefix(document: &Document) -> Result<Document> {
+    let path = path();
+    if !document
+        .get(&path)
+        .and_then(Value::as_str)
+        .is_some_and(|prefix| prefix.ends_with(NAME))
+    {
+        return Ok(document.clone());
+    }
+    let document = document.with([(&path[..], None)])?;
+    let is_emptied = document.get(&path[..1]) == Some(&json!({}));
+    document.with(is_emptied.then_some((&path[..1], None)))
+}
+
+/// Whether the script has started this very hook, and is still what Claude Code gives its commands to.
+/// A project can set the variable to something else, which this process then sees.
+pub fn is_prefixed(context: &Context, program: &Path, host: &Host, session: &str) -> bool {
+    let prefix = host
+        .variable(VARIABLE)
+        .filter(|prefix| host.variable("SLUICEGATE_SHELL").as_ref() == Some(prefix));
+    let is_users = |prefix: &String| {
+        sluicegate_core::agent_folders(host)
+            .next()
+            .is_some_and(|own| own.join(NAME) == Path::new(prefix))
+    };
+    let text = prefix
+        .filter(is_users)
+        .and_then(|prefix| std::fs::read_to_string(prefix).ok());
+    text.is_some()
+        && text == script(context, program).ok()
+        && host
+            .variable("CLAUDE_CODE_SESSION_ID")
+            .is_some_and(|id| id == session)
+}
+
+fn script(context: &Context, program: &Path) -> Result<String> {
+    let [program, config, state] =
+        [program, &context.config, &context.state].map(Path::to_string_lossy);
+    let start = shlex::try_join([&*program, "--config", &config])?;
+    Ok(SCRIPT.replacen(
+        "COMMAND",
+        &format!(
+            "SLUICEGATE_STATE={} exec {start}",
+            shlex::try_quote(&state)?
+        ),
+        1,
+    ))
+}
+
+fn path() -> Vec<String> {
+    vec!["env".into(), VARIABLE.into()]
+}
