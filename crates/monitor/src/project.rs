@@ -33,6 +33,7 @@ impl Monitor {
         survey: impl FnOnce() -> Project,
     ) -> Result<(SessionId, Project), Error> {
         self.store.expect_short_visits()?;
+        self.note_policy_met(&arrival.principal)?;
         let Principal { agent, tenant, .. } = arrival.principal.clone();
         let session = self.open_session(NewSession::ongoing(
             arrival.principal,

@@ -7,7 +7,8 @@ use serde_json::json;
 use sluicegate_core::{Policy, Principal};
 
 use crate::store::audit::{self, About};
-use crate::store::{Durability, Scope};
+use crate::store::sql::Connection;
+use crate::store::{Durability, Scope, upkeep};
 use crate::{Error, Monitor};
 
 impl Monitor {
@@ -25,10 +26,7 @@ impl Monitor {
 
     /// Records that this policy took over in `user`'s process or, with `refused`, why another did not.
     pub fn note_reload(&self, user: &str, refused: Option<&str>) -> Result<(), Error> {
-        let about = About {
-            policy_version: Some(self.policy.version().to_owned()),
-            ..About::outside_sessions(Principal::new(user, "sluicegate"))
-        };
+        let about = self.about_policy(Principal::new(user, "sluicegate"));
         let (event, details) = match refused {
             Some(cause) => (
                 "alert",
@@ -40,5 +38,32 @@ impl Monitor {
             .write_in(Scope::Tenant(&about.tenant), Durability::Relaxed, |tx| {
                 audit::append(tx, event, &about, details, Timestamp::now())
             })
+    }
+
+    /// Records this policy if the user's last hook met another. Each hook is a process of its own, so
+    /// the state keeps the last one's version.
+    pub(crate) fn note_policy_met(&self, principal: &Principal) -> Result<(), Error> {
+        let whose = self.store.digest(&[&principal.tenant, &principal.user]);
+        let (name, version) = (format!("hooks' policy {whose}"), self.policy.version());
+        let last = |db: &Connection| upkeep::text_setting(db, &name);
+        if self.store.peek(last)?.as_deref() == Some(version) {
+            return Ok(());
+        }
+        let about = self.about_policy(principal.clone());
+        self.store
+            .write_in(Scope::Tenant(&about.tenant), Durability::Relaxed, |tx| {
+                // A parallel hook may have come first.
+                if last(tx)?.is_some_and(|last| last != version) {
+                    audit::append(tx, "policy", &about, json!({}), Timestamp::now())?;
+                }
+                upkeep::set(tx, &name, version)
+            })
+    }
+
+    fn about_policy(&self, principal: Principal) -> About {
+        About {
+            policy_version: Some(self.policy.version().to_owned()),
+            ..About::outside_sessions(principal)
+        }
     }
 }

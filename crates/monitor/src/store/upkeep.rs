@@ -39,9 +39,12 @@ const ERASURES: &[&str] = &[
 ];
 
 pub(crate) fn setting(db: &Connection, name: &str) -> Result<Option<i64>, Error> {
+    Ok(text_setting(db, name)?.and_then(|value| value.parse().ok()))
+}
+
+pub(crate) fn text_setting(db: &Connection, name: &str) -> Result<Option<String>, Error> {
     let sql = "SELECT value FROM settings WHERE name = ?";
-    let value: Option<String> = db.one(sql, [name], |row| row.get(0))?;
-    Ok(value.and_then(|value| value.parse().ok()))
+    db.one(sql, [name], |row| row.get(0))
 }
 
 pub(crate) fn set(tx: &Connection, name: &str, value: impl ToString) -> Result<(), Error> {
