@@ -50,20 +50,25 @@ impl Agent {
     /// Only the pack that is used is ever parsed. A broken one has no contracts, so all its tools ask.
     ///
     /// An entry named `TOOL(NAME)` or `TOOL(NAME=VALUE)` is for calls with that argument, and comes first.
+    /// A call that fits two has no contract, since nothing says which the agent will heed.
     pub(crate) fn contract(self, tool: &str, arguments: &Value) -> Option<&'static Contract> {
         static PACKS: [OnceLock<BTreeMap<String, Contract>>; 4] = [const { OnceLock::new() }; 4];
         let pack = PACKS[self as usize].get_or_init(|| build_pack(self.pack()).unwrap_or_default());
-        let form = pack.iter().find(|(entry, _)| {
+        let mut forms = pack.iter().filter(|(entry, _)| {
             let condition = entry
                 .strip_prefix(tool)
                 .and_then(|rest| rest.strip_prefix('(')?.strip_suffix(')'));
             condition.is_some_and(|condition| match condition.split_once('=') {
+                Some((name, "true")) => arguments[name] == true,
                 Some((name, value)) => arguments[name] == value,
                 None => !matches!(arguments[condition], Value::Null | Value::Bool(false)),
             })
         });
-        form.map(|(_, contract)| contract)
-            .or_else(|| pack.get(tool).filter(|_| !tool.contains('(')))
+        match (forms.next(), forms.next()) {
+            (None, _) => pack.get(tool).filter(|_| !tool.contains('(')),
+            (Some((_, contract)), None) => Some(contract),
+            (Some(_), Some(_)) => None,
+        }
     }
 
     fn pack(self) -> &'static str {

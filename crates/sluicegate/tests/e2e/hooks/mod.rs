@@ -9,7 +9,9 @@ mod grants;
 mod hosts;
 mod links;
 mod memory;
+mod other_tools;
 mod parser;
+mod policy_changes;
 mod reach;
 mod readings;
 mod sessions;
@@ -100,10 +102,9 @@ impl<'a> Chat<'a> {
     }
 
     fn prompt(&self, text: &str) {
-        assert_eq!(
-            self.send("UserPromptSubmit", json!({"prompt": text})),
-            Value::Null
-        );
+        let answer = self.send("UserPromptSubmit", json!({"prompt": text}));
+        let is_briefing = answer["hookSpecificOutput"]["hookEventName"] == "BeforeAgent";
+        assert!(answer.is_null() || is_briefing, "{answer}");
     }
 
     fn call(&self, tool: &str, input: Value) -> Reply {
