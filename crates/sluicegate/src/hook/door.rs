@@ -91,12 +91,6 @@ pub fn handle(
         skips_prompts,
     };
     match &event.happening {
-        Happening::Start { .. } if door.has_sandbox() => {
-            return Ok(Answer::Briefing(sandboxed::briefing(
-                &door.facts,
-                door.monitor.policy().host(),
-            )));
-        }
         Happening::Start { .. } | Happening::End => {}
         Happening::Request(text)
             if text.len() <= LONGEST_REQUEST
@@ -115,7 +109,15 @@ pub fn handle(
         Happening::OwnPrompt(tool) => return door.own_prompt(tool),
         Happening::Result(result) => return door.result(result),
     }
-    Ok(Answer::Nothing)
+    let takes_briefing =
+        agent == Agent::Gemini || matches!(event.happening, Happening::Start { .. });
+    Ok(match takes_briefing && door.has_sandbox() {
+        true => Answer::Briefing(sandboxed::briefing(
+            &door.facts,
+            door.monitor.policy().host(),
+        )),
+        false => Answer::Nothing,
+    })
 }
 
 impl Door<'_> {

@@ -61,7 +61,7 @@ pub struct ToolResult {
 pub enum Answer {
     /// No opinion: the agent's own permissions apply.
     Nothing,
-    /// For the model, at the start.
+    /// For the model, at the start. Gemini CLI gets it with each prompt instead.
     Briefing(String),
     Pass(Pass),
     Refuse(Box<Refusal>),

@@ -73,10 +73,11 @@ pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
             Some(rest) if first == "@" || !is_there(first) => rest.trim_start_matches(['/', '\\']),
             _ => path,
         };
-        // In plan mode this is a plan, which lies elsewhere. No search finds a path with `././`.
-        let may_be_plan = name.ends_with(".md") && !name.contains(['/', '\\']) && !is_there(name);
-        *path = match may_be_plan {
-            true => format!("././{name}"),
+        // In plan mode these names are plans, which lie elsewhere. A search finds nothing for `./`.
+        let name = name.strip_prefix("./").unwrap_or(name);
+        let file = name.strip_prefix("plans/").unwrap_or(name);
+        *path = match file.ends_with(".md") && !file.contains(['/', '\\']) {
+            true => format!("./{name}"),
             false => folder.join(name).to_string_lossy().into_owned(),
         };
     }
@@ -85,8 +86,10 @@ pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
 
 pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
     Some(match (answer, happening) {
+        // Under `--prompt` it would go before the prompt, and so keep a custom command from running.
+        (Answer::Briefing(_), Happening::Start { .. }) => return None,
         (Answer::Briefing(text), _) => {
-            specific("SessionStart", json!({ "additionalContext": text }))
+            specific("BeforeAgent", json!({ "additionalContext": text }))
         }
         // Documented as merged over the arguments, but 0.72 replaces them.
         (Answer::Pass(pass), Happening::Call { .. }) => {

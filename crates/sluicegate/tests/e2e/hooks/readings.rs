@@ -51,7 +51,7 @@ fn gemini_is_handed_a_path_that_it_cannot_search_for() {
         ("settings.json", json!(rig.path("work/settings.json"))),
         ("@src/a.rs", json!(rig.path("work/src/a.rs"))),
         ("@types/b.ts", json!(rig.path("work/@types/b.ts"))),
-        ("plan.md", json!("././plan.md")),
+        ("plan.md", json!("./plan.md")),
     ] {
         let input = |path: Value| json!({"file_path": path, "old_string": "a", "new_string": "b"});
         let reply = gemini.call("replace", input(given.into()));
