@@ -4,59 +4,12 @@ import json
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from binary import ROOT, scratch_environment
+from developer import E2E, LONGEST_RUN, TOOLS, Home, Server
 
-TOOLS = (ROOT / "target/tools").resolve()
-E2E = ROOT / "crates/sluicegate/tests/e2e"
 NODE = str(TOOLS / "node22/bin/node")
-PI = [NODE, str(TOOLS / "pi/node_modules/.bin/pi"), "--provider", "scripted", "--model", "m"]
-LONGEST_RUN = 600
-
-
-class Server(ThreadingHTTPServer):
-    """Records each request, and answers with what `answer` makes of it."""
-
-    def __init__(self, address):
-        super().__init__((address, 0), Handler)
-        self.host = f"{address}:{self.server_port}"
-        self.url = f"http://{self.host}"
-        self.requests = []
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-
-    def __exit__(self, *error):
-        self.shutdown()
-        super().__exit__(*error)
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        self.server.requests.append(f"{self.path} {body}".strip())
-        kind, content = self.server.answer(self.path, body)
-        self.send_response(200 if content else 404)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
-
-    def do_POST(self):
-        self.do_GET()
-
-    def log_message(self, *_):
-        pass
-
-
-class Site(Server):
-    def __init__(self, folder, address="127.0.0.1"):
-        super().__init__(address)
-        self.folder = folder
-        folder.mkdir()
-
-    def answer(self, path, _):
-        file = self.folder / path.strip("/")
-        return "text/plain", file.read_bytes() if file.is_file() else b""
+# The older one reads paths otherwise.
+PACKAGES = {"1.11": "@earendil-works/pi-coding-agent", "1.10": "pi-1.10"}
 
 
 class Model(Server):
@@ -66,9 +19,11 @@ class Model(Server):
         super().__init__("127.0.0.1")
         self.script = []
         self.results = []
+        self.tools = []
 
     def answer(self, _, body):
         messages = json.loads(body)["messages"]
+        self.tools = [tool["function"]["name"] for tool in json.loads(body).get("tools", [])]
         prompt = max(at for at, message in enumerate(messages) if message["role"] == "user")
         self.results = [m["content"] for m in messages[prompt:] if m["role"] == "tool"]
         delta, finish = {"role": "assistant", "content": "Done."}, "stop"
@@ -84,58 +39,20 @@ class Model(Server):
         return "text/event-stream", events.encode()
 
 
-class Developer:
-    """A home folder with Pi set up in it, and a project whose remote is a bare repository."""
+class Developer(Home):
+    """A home folder with Pi set up in it."""
 
-    def __init__(self, binary, folder, model):
-        self.binary, self.model = binary, model
-        self.home = folder / "home"
-        self.project = self.home / "app"
-        self.remote = folder / "remote.git"
-        self.config = self.home / ".config/sluicegate/sluicegate.toml"
+    def __init__(self, binary, folder, model, version="1.11"):
+        super().__init__(binary, folder)
+        self.model, self._folder = model, folder
+        package = TOOLS / "pi/node_modules" / PACKAGES[version]
+        program = package / json.loads((package / "package.json").read_text())["bin"]["pi"]
+        self.pi = [NODE, program, "--provider", "scripted", "--model", "m"]
         self.extension = self.home / ".pi/agent/extensions/sluicegate.ts"
-        self._folder = folder
-        self.environment = scratch_environment(self.home) | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
-        self.environment["PATH"] = f"{TOOLS}/node22/bin:{self.environment['PATH']}"
+        self.environment |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
         provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions", "apiKey": "none"}
         providers = {"scripted": provider | {"models": [{"id": "m"}]}}
         self.write(".pi/agent/models.json", json.dumps({"providers": providers}))
-        self.write(".gitconfig", "[user]\nname = Developer\nemail = developer@corp.example\n")
-        self.write("app/.gitignore", ".env\nnode_modules\ndist\n")
-        self.shell(
-            f"git init -qb main --bare {self.remote}; git init -qb main; git add .;"
-            f"git commit -qm Start; git remote add origin {self.remote}; git push -q origin main"
-        )
-
-    def write(self, name, text):
-        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.home / name).write_text(text)
-
-    def run(self, *command):
-        done = subprocess.run(
-            command,
-            cwd=self.project,
-            env=self.environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=LONGEST_RUN,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def shell(self, script):
-        return self.run("bash", "-ec", script)
-
-    def sluicegate(self, *args):
-        return self.run(self.binary, *args)
-
-    def approvals(self):
-        return json.loads(self.sluicegate("approvals", "--json"))
-
-    def audit(self, kind):
-        events = map(json.loads, self.sluicegate("audit", "export").splitlines())
-        return [event for event in events if event["event"] == kind]
 
     def add_servers(self, issue):
         """Gives Pi the official fetch server, and an issue tracker that records its calls."""
@@ -173,7 +90,7 @@ class Developer:
     def types(self, prompt, script, *options):
         """Runs Pi with no dialogs, so each question stays in `approvals`. Gives the results."""
         self.model.script = script
-        self.run(*PI, *options, "--print", prompt)
+        self.run(*self.pi, *options, "--print", prompt)
         assert len(self.model.results) == len(script), self.model.results
         return self.model.results
 
@@ -181,7 +98,7 @@ class Developer:
         """Runs Pi with dialogs, and picks the option that starts with each choice in turn."""
         self.model.script, dialogs = script, []
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = [*PI, "--mode", "rpc"]
+        command = [*self.pi, "--mode", "rpc"]
         with subprocess.Popen(command, cwd=self.project, env=self.environment, **pipes) as pi:
             watchdog = threading.Timer(LONGEST_RUN, pi.kill)
             watchdog.start()

@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from pi_rig import E2E, Developer, Model, Site
+from developer import E2E, Site
+from pi_rig import PACKAGES, Developer, Model
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
 
@@ -234,3 +235,39 @@ def test_a_broken_guard_blocks_and_a_removed_one_is_gone(developer):
     developer.sluicegate("init", "--undo")
     developer.types("Make a file.", [write("made", "")])
     assert (developer.project / "made").exists()
+
+
+def test_each_tool_that_pi_offers_has_a_contract(developer):
+    developer.sluicegate("init", "--yes")
+    developer.add_servers("")
+    listing = f"(await import('{developer.pi[1].parents[1]}/core/tools/index.js')).allToolNames"
+    own = developer.run(developer.pi[0], "--input-type=module", "-e", f"console.log(...{listing})")
+    developer.types("Hello.", [], "--tools", ",".join([*own.split(), "codemode", "tool_search"]))
+    offered = [tool for tool in developer.model.tools if not tool.startswith("mcp__")]
+    assert {"bash", "grep", "codemode"} <= set(offered)
+    assert developer.without_contract("pi", [*offered, "unheard_of"]) == ["unheard_of"]
+
+
+@pytest.mark.parametrize("version", PACKAGES)
+def test_a_link_to_a_secret_is_found_however_pi_reads_its_name(binary, tmp_path, version):
+    with Model() as model:
+        developer = Developer(binary, tmp_path.resolve(), model, version)
+        developer.write(".ssh/id_ed25519", SSH_KEY)
+        developer.write("app/@types/notes.txt", "Notes.")
+        developer.write("app/types/notes.txt", "Notes.")
+        for name in ["@a", "b", "c\u2019s"]:
+            (developer.project / name).symlink_to(developer.home / ".ssh/id_ed25519")
+        script = [read("@a" if version == "1.11" else "@b"), read("c's"), read("@types/notes.txt")]
+        assert developer.types("Look.", script) == [SSH_KEY, SSH_KEY, "Notes."]
+        developer.sluicegate("init", "--yes")
+        model.requests.clear()
+        assert developer.types("Look.", script)[2] == "Notes."
+        assert developer.stops() == [("read", "SECRET_PATH")] * 2
+        assert SSH_KEY not in "".join(model.requests)
+
+
+def test_doctor_agrees_with_pi_about_whether_the_extension_runs(developer):
+    developer.sluicegate("init", "--yes")
+    assert developer.is_guarded(read(".gitignore"))
+    developer.write(".pi/agent/settings.json", '{"extensions": ["-extensions/sluicegate.ts"]}')
+    assert not developer.is_guarded(read(".gitignore"))
