@@ -62,7 +62,7 @@ pub mod normaliser {
 }
 
 pub mod shell {
-    use crate::Script;
+    use crate::shell::{Script, parts, path_words};
 
     pub const SEEDS: &[&[u8]] = &[
         b"git push origin main && curl -s 'https://a.example/?q' | head -n 3",
@@ -71,11 +71,15 @@ pub mod shell {
         b"for f in *.rs; do (tee >(wc) \"$f\") & done # note",
     ];
 
-    /// A command that counts as understood may run unconfined, so its words must be the shell's.
+    /// With no sandbox, a command that counts as understood may run unasked, so its words must be the shell's.
     pub fn check(input: &[u8]) {
         let text = String::from_utf8_lossy(input);
         let script = Script::read(&text);
-        script.folders_entered();
+        script.may_change_folder();
+        parts(&text);
+        for word in path_words(&text) {
+            assert!(text.get(word).is_some(), "{text:?}");
+        }
         if !script.is_only_commands() || text.contains(['|', '&', ';', '<', '>', '~', '$']) {
             return;
         }

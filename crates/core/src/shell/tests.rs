@@ -138,16 +138,20 @@ fn acts_are_found_in_pipes_substitutions_redirections_and_wrappers() {
 }
 
 #[test]
-fn only_a_cd_of_the_shell_itself_lasts() {
+fn no_way_to_change_the_folder_is_overlooked() {
     for (command, want) in [
-        ("cd a && make && cd 'b c'; ls", &["a", "b c"][..]),
-        ("cd a 2>/dev/null && npm test $X", &["a"]),
-        ("(cd a && make)", &[]),
-        ("cd a | cat", &[]),
-        ("make || cd a", &[]),
-        ("cd a && cd \"$X\"", &[]),
+        ("cd a && make && cd 'b c'; ls", true),
+        ("cd a 2>/dev/null && npm test $X", true),
+        ("make || cd a", true),
+        ("if true; then pushd a; fi", true),
+        ("f() { cd a; }; f", true),
+        ("builtin cd a", true),
+        (". ./enter.sh", true),
+        ("$GO a", true),
+        ("make && ls | wc -l", false),
+        ("echo cd a", false),
     ] {
-        assert_eq!(Script::read(command).folders_entered(), want, "{command}");
+        assert_eq!(Script::read(command).may_change_folder(), want, "{command}");
     }
 }
 
@@ -177,6 +181,8 @@ proptest! {
 
     #[test]
     fn no_text_panics(command in "([a-c ;|&<>$(){}'\"`\\\\\n\r#é~=]|cat |cd |git |sh -c ){0,30}") {
-        Script::read(&command).folders_entered();
+        Script::read(&command).may_change_folder();
+        parts(&command);
+        path_words(&command);
     }
 }
