@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::shell::{Act, Script, Transfer};
 use crate::values::path::{absolute, normalise};
-use crate::{Host, ToolCall, persists};
+use crate::{Form, Host, ToolCall, persists};
 
 /// A command that sets this names its own needs, such as `port:5432 read:/srv/data`.
 pub const NEEDS: &str = "SLUICEGATE_NEEDS";
@@ -48,6 +48,28 @@ pub enum Need {
     /// A git remote that the project did not have when the session began.
     Remote(String),
     Push(Push),
+    /// What an earlier command of the session needed. It is given if a yes still holds, and is never asked for.
+    Again(Box<Need>),
+}
+
+impl Need {
+    /// What a yes to it opens for the session, if any later command may use that without naming it.
+    pub fn lasting(&self) -> Option<String> {
+        Some(match self {
+            Self::Read(path) => format!("read {path:?}"),
+            Self::Write { path, .. } => format!("write {path:?}"),
+            Self::Port(port) => format!("port {port}"),
+            Self::Variable(name) => format!("variable {name}"),
+            Self::Remote(url) => format!("remote {url}"),
+            Self::Program { path, arguments } => {
+                match Form::of(path.file_name()?.to_str()?, arguments) {
+                    Form::Exactly(_) => return None,
+                    form => format!("program {path:?} {form:?}"),
+                }
+            }
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -49,7 +49,13 @@ impl Case<'_> {
         need: &Need,
     ) -> Result<bool, HistoryError> {
         let settings = self.policy.project(&hook.project.root);
+        let lasting = need.lasting().unwrap_or_default();
         match need {
+            Need::Again(earlier) => {
+                let about = earlier.lasting().unwrap_or_default();
+                let grant = self.session.history.grant(&subject(hook, &about))?;
+                return Ok(grant.is_some());
+            }
             Need::Read(path) => return self.judge_reading(hook, path),
             Need::Write { path, is_folder } => {
                 return self.judge_writing(hook, argument, path, *is_folder);
@@ -79,8 +85,8 @@ impl Case<'_> {
             Need::Port(port) if settings.ports.contains(port) => {}
             Need::Port(port) => {
                 let what = format!("connect to port {port} of this machine");
-                self.ask_for_session(hook, &format!("port {port}"), what)
-                    .remedy = format!("sluicegate allow port {port}");
+                self.ask_for_session(hook, &lasting, what).remedy =
+                    format!("sluicegate allow port {port}");
             }
             Need::OwnPort(port) => {
                 _ = self.deny(
@@ -91,10 +97,12 @@ impl Case<'_> {
             Need::Variable(name) if settings.variables.contains(name) => {}
             Need::Variable(name) => {
                 let what = format!("use your variable `{name}`");
-                self.ask_for_session(hook, &format!("variable {name}"), what)
-                    .remedy = format!("sluicegate allow variable {name}");
+                self.ask_for_session(hook, &lasting, what).remedy =
+                    format!("sluicegate allow variable {name}");
             }
-            Need::Program { path, arguments } => self.judge_program(hook, path, arguments),
+            Need::Program { path, arguments } => {
+                self.judge_program(hook, &lasting, path, arguments)
+            }
             Need::Url { url, sends } => return self.judge_request(argument, url, *sends),
             Need::Site(_) => return Ok(false),
             Need::Remote(url) => {
@@ -116,7 +124,7 @@ impl Case<'_> {
                         "fetch from the git repository `{}` with your keys",
                         shorten(url, 200)
                     );
-                    self.ask_for_session(hook, &format!("remote {url}"), what);
+                    self.ask_for_session(hook, &lasting, what);
                 }
             }
             Need::Push(push) => self.judge_push(hook, argument, push)?,
@@ -256,7 +264,7 @@ impl Case<'_> {
         }
     }
 
-    fn judge_program(&mut self, hook: &Hook, path: &Path, arguments: &[String]) {
+    fn judge_program(&mut self, hook: &Hook, about: &str, path: &Path, arguments: &[String]) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let form = &Form::of(&name, arguments);
         self.add_effect(if *form == Form::Looks {
@@ -292,7 +300,7 @@ impl Case<'_> {
         let remedy = format!("sluicegate allow program {}", line(subcommand));
         let finding = self.ask_for_session(
             hook,
-            &format!("program {path:?} {form:?}"),
+            about,
             format!("{what} outside the sandbox, with your logins,"),
         );
         finding.remedy = remedy;

@@ -144,12 +144,30 @@ impl<'a> Vouching<'a> {
         let in_request = self
             .requests()?
             .iter()
-            .any(|request| request.has_link(&spellings));
+            .any(|request| request.has_link(&spellings))
+            || self.is_named_in_parts(&link)?;
         Ok(Vouched::best(
             in_request,
             self.trusts_config() && self.policy.known.has_link(&link),
             by_record,
         ))
+    }
+
+    /// People name a server of their own once, and then its pages by their paths.
+    fn is_named_in_parts(&self, link: &Link) -> Result<bool, HistoryError> {
+        let (url, requests) = (&link.url, self.requests()?);
+        let is_own = matches!(
+            Network::of_url(url),
+            Network::Private | Network::ThisMachine
+        );
+        Ok(is_own
+            && link.odd_spelling.is_none()
+            && url.as_str() == link.site() + url.path()
+            && requests.iter().any(|it| it.has_site(&link.site()))
+            && requests
+                .iter()
+                .flat_map(Request::paths)
+                .any(|path| path == url.path()))
     }
 
     /// The records with this value that count for whoever is speaking.

@@ -64,7 +64,7 @@ impl Job {
         let (mut variables, mut ports) = (settings.variables.clone(), settings.ports.clone());
         let mut names: Vec<&str> = programs::known(settings).collect();
         let mut is_private = false;
-        for need in &run.ticket.widening {
+        for need in run.ticket.given() {
             is_private |= matches!(need, Need::Read(_) | Need::Write { .. } | Need::Variable(_));
             match need {
                 Need::Read(path) if is_real(path) => profile.read.push(path.clone()),
@@ -99,7 +99,8 @@ impl Job {
             .chain(profile.lent.iter().map(|lent| &lent.path))
             .cloned()
             .collect();
-        let is_named = |path: &PathBuf| run.ticket.widening.contains(&Need::Read(path.clone()));
+        let is_named =
+            |path: &PathBuf| run.ticket.given().any(|it| *it == Need::Read(path.clone()));
         profile.read.retain(|path| {
             !is_named(path) || !writable.iter().any(|folder| path.starts_with(folder))
         });

@@ -41,25 +41,60 @@ impl Notes {
     }
 
     pub fn refused(&self, refused: &Refused, temporary: Option<&Path>) {
+        const ONLY_HTTP: &str = "since only HTTP through $https_proxy leaves the sandbox";
+        let at = |kind: &str, path: &Path, what: &str| {
+            let path = path.display();
+            (format!("{path} {what}"), format!("{kind}:{path}"))
+        };
         let (what, need) = match refused {
-            Refused::Protected(path) => (format!("{} is protected, and was not changed", path.display()), format!("file:{}", path.display())),
-            // Python caches what it compiles wherever it can.
-            Refused::ReadOnly(path) if path.iter().any(|name| name == "__pycache__") => return,
-            Refused::ReadOnly(path) => match temporary.filter(|_| path.parent() == Some(Path::new("/tmp"))) {
-                Some(own) => {
-                    let own = own.display();
-                    return self.add(format!("Sluicegate's sandbox cannot give programs a /tmp on this machine, so {} was not written. Use $TMPDIR, which is {own}.", path.display()));
-                }
-                None => (format!("{} is outside the writable folders, and was not changed", path.display()), format!("write:{}", path.display())),
-            },
-            Refused::Undone { path, is_whole } => (undone(&format!("{}, which is protected", path.display()), *is_whole), format!("file:{}", path.display())),
-            Refused::Held(path) => {
-                return self.add(format!("Sluicegate kept {} from being made or replaced by a link or a folder while a file tool was using it. Run the command again.", path.display()));
+            Refused::Protected(path) => at("file", path, "is protected, and was not changed"),
+            Refused::ReadOnly(path) if is_optional(path) => return,
+            Refused::ReadOnly(path)
+                if let Some(own) = temporary.filter(|_| path.starts_with("/tmp"))
+                    && path.iter().count() == 3 =>
+            {
+                let (path, own) = (path.display(), own.display());
+                return self.add(format!(
+                    "Sluicegate's sandbox cannot give programs a /tmp on this machine, so {path} \
+                     was not written. Use $TMPDIR, which is {own}."
+                ));
             }
-            Refused::Port(port) => (format!("port {port} of this machine is outside the sandbox, and was not reached"), format!("port:{port}")),
-            Refused::Socket(path) => (format!("the socket {} is outside the sandbox, and was not reached", path.display()), String::new()),
-            Refused::Address(address) => (format!("{address} was not reached, since only HTTP through $https_proxy leaves the sandbox"), String::new()),
-            Refused::Lookup => ("a host's name was not looked up, since only HTTP through $https_proxy leaves the sandbox".into(), String::new()),
+            Refused::ReadOnly(path) => at(
+                "write",
+                path,
+                "is outside the writable folders, and was not changed",
+            ),
+            Refused::Undone { path, is_whole } => {
+                let (what, need) = at("file", path, "(a protected file)");
+                (undone(&what, *is_whole), need)
+            }
+            Refused::Held(path) => {
+                let path = path.display();
+                return self.add(format!(
+                    "Sluicegate kept {path} from being made or replaced by a link or a folder \
+                     while a file tool was using it. Run the command again."
+                ));
+            }
+            Refused::Port(port) => (
+                format!("port {port} of this machine is outside the sandbox, and was not reached"),
+                format!("port:{port}"),
+            ),
+            Refused::Socket(path) => {
+                let (what, _) = at(
+                    "",
+                    path,
+                    "is a socket outside the sandbox, and was not reached",
+                );
+                (what, String::new())
+            }
+            Refused::Address(address) => (
+                format!("{address} was not reached, {ONLY_HTTP}"),
+                String::new(),
+            ),
+            Refused::Lookup => (
+                format!("a host's name was not looked up, {ONLY_HTTP}"),
+                String::new(),
+            ),
         };
         self.refusal(&what, &need);
     }
@@ -89,6 +124,11 @@ impl Notes {
                 .for_each(|text| note(&text));
         }
     }
+}
+
+/// Python caches what it compiles wherever it can, and runtimes tune the kernel if they may.
+fn is_optional(path: &Path) -> bool {
+    path.starts_with("/proc") || path.iter().any(|name| name == "__pycache__")
 }
 
 pub fn undone(what: &str, is_whole: bool) -> String {

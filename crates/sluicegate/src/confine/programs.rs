@@ -61,14 +61,17 @@ impl Programs {
             .split_first()
             .filter(|(name, rest)| !name.contains('/') && !only_describes_itself(rest))?;
         let program = find(name, &self.settings, &self.view)?;
-        let is_approved = self.widening.iter().any(|need| match need {
+        let covers = |need: &Need| match need {
             Need::Program {
                 path,
                 arguments: shown,
             } => *path == program && Form::of(name, shown).covers(name, arguments),
             _ => false,
-        });
-        if !is_approved && !self.settings.remembers(&program, arguments) {
+        };
+        let is_approved = self.widening.iter().any(covers);
+        let is_remembered = self.settings.remembers(&program, arguments)
+            || (self.widening.iter()).any(|need| matches!(need, Need::Again(it) if covers(it)));
+        if !is_approved && !is_remembered {
             let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
             notes.refusal(
                 &format!("`{name}` ran inside, without the user's logins and sockets"),

@@ -29,7 +29,7 @@ impl Job {
         on_exit: OnExit,
     ) -> Result<Finished> {
         let notes = Arc::new(Notes::new(agent.map(|agent| agent.files.clone())));
-        let widening = agent.map_or(Vec::new(), |agent| agent.ticket.widening.clone());
+        let widening = agent.map_or(Vec::new(), |agent| agent.ticket.given().cloned().collect());
         let view = Arc::new(View::new(&self.profile)?);
         let home = policy.host().home.clone();
         let setup = (self.profile.workspace.as_ref())
@@ -64,7 +64,7 @@ impl Job {
             facts: agent.facts.clone(),
             home,
             settings: policy.project(&agent.facts.hook.project.root).clone(),
-            widening,
+            widening: agent.ticket.widening.clone(),
         });
         agent
             .iter()

@@ -3,7 +3,7 @@
 //! They lie in the state folder, which no command can see. A ticket is named after its command's text.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
@@ -15,6 +15,8 @@ use sluicegate_sandbox::Holds;
 
 const FACTS: &str = "session.json";
 const NOTES: &str = "notes";
+const LASTING: &str = "needs";
+const MOST_LASTING: usize = 200;
 
 #[derive(Clone)]
 pub struct SessionFiles {
@@ -98,6 +100,12 @@ impl SessionFiles {
     }
 
     pub fn issue(&self, command: &str, ticket: &Ticket) -> Result<()> {
+        let known = self.lasting();
+        for need in &ticket.widening {
+            if need.lasting().is_some() && !known.iter().any(|it| it.lasting() == need.lasting()) {
+                self.append(LASTING, &serde_json::to_string(need)?)?;
+            }
+        }
         let name = format!("{}.{}.ticket", digest(command), std::process::id());
         self.write(&self.folder.join(name), &serde_json::to_vec(ticket)?)
     }
@@ -123,14 +131,14 @@ impl SessionFiles {
 
     /// Keeps a note about a process in the background for the next command to show.
     pub fn leave_note(&self, note: &str) {
-        let file = fs::File::options()
-            .append(true)
-            .create(true)
-            .open(self.folder.join(NOTES));
-        file.and_then(|mut file| {
-            std::io::Write::write_all(&mut file, format!("{note}\n").as_bytes())
-        })
-        .ok();
+        self.append(NOTES, note).ok();
+    }
+
+    /// What its commands have needed for longer than one run, whatever the user answered. The latest come first.
+    pub fn lasting(&self) -> Vec<Need> {
+        let text = fs::read_to_string(self.folder.join(LASTING)).unwrap_or_default();
+        let latest = text.lines().rev().take(MOST_LASTING);
+        latest.flat_map(serde_json::from_str).collect()
     }
 
     pub fn take_notes(&self) -> Vec<String> {
@@ -161,6 +169,15 @@ impl SessionFiles {
             .map(|entry| entry.path())
     }
 
+    fn append(&self, name: &str, line: &str) -> std::io::Result<()> {
+        let mut options = fs::File::options();
+        let mut file = options
+            .append(true)
+            .create(true)
+            .open(self.folder.join(name))?;
+        file.write_all(format!("{line}\n").as_bytes())
+    }
+
     fn write(&self, file: &Path, text: &[u8]) -> Result<()> {
         let draft = file.with_extension(std::process::id().to_string());
         let written = fs::create_dir_all(&self.folder).and_then(|()| fs::write(&draft, text));
@@ -171,9 +188,20 @@ impl SessionFiles {
 }
 
 impl Ticket {
+    /// What the command is given, whether it has named that or not.
+    pub fn given(&self) -> impl Iterator<Item = &Need> {
+        self.widening.iter().map(|need| match need {
+            Need::Again(earlier) => earlier,
+            need => need,
+        })
+    }
+
     /// Whether the command is given this machine's `path`.
     pub fn opens(&self, path: &Path) -> bool {
-        self.widening.iter().any(|need| matches!(need, Need::Read(open) | Need::Write { path: open, .. } if path.starts_with(open)))
+        self.given().any(|need| match need {
+            Need::Read(open) | Need::Write { path: open, .. } => path.starts_with(open),
+            _ => false,
+        })
     }
 }
 

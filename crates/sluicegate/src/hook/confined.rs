@@ -9,7 +9,7 @@ use sluicegate_monitor::ToolCall;
 
 use super::door::{Door, key, text_of};
 use super::event::{Tool, ToolResult};
-use super::needs::Forecast;
+use super::needs::{Forecast, real};
 use crate::confine::{self, Ticket};
 
 const MOST_LINES: usize = 200;
@@ -81,7 +81,9 @@ impl Door<'_> {
         let folder = call.hook().map_or(&self.hook.folder, |hook| &hook.folder);
         let forecast = Forecast::new(&self.monitor, self.context, &self.facts, folder);
         let forecast = match call.shell_command() {
-            Some(command) if call.confined => forecast.command(command)?,
+            Some(command) if call.confined => {
+                forecast.command(command)?.again(self.files.lasting())
+            }
             Some(_) => forecast,
             None => {
                 let paths = self.files_of(&call);
@@ -222,6 +224,15 @@ impl Door<'_> {
         let mut hints: Vec<String> = words.filter_map(hint).take(MOST_HINTS).collect();
         hints.dedup();
         hints
+    }
+
+    /// Whether a file tool stays among the session's temporary files. The host takes those for foreign.
+    pub(super) fn is_on_temporary_files(&self, call: &ToolCall) -> bool {
+        let (files, own) = (self.files_of(call), self.facts.temporary());
+        call.is_agents_own()
+            && call.shell_command().is_none()
+            && !files.is_empty()
+            && files.iter().all(|file| real(file).starts_with(&own))
     }
 
     fn files_of(&self, call: &ToolCall) -> Vec<PathBuf> {

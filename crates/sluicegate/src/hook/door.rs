@@ -164,9 +164,11 @@ impl Door<'_> {
             Passage::Go => None,
         };
         self.monitor.note_schedule(&self.session, &call)?;
-        let mut is_allowed_by_user = false;
+        let may_skip = self.skips_prompts && prompts.may_be_skipped;
+        let mut is_allowed_by_user =
+            may_skip && self.has_sandbox() && self.is_on_temporary_files(&call);
         if let Some(command) = written.filter(|_| is_wrapped || self.facts.is_prefixed) {
-            is_allowed_by_user = call.confined && self.skips_prompts && prompts.may_be_skipped
+            is_allowed_by_user = call.confined && may_skip
                 || is_wrapped && prompts.follows_rules && self.rules().allow(&command);
             let issued = self.issue(
                 &command,

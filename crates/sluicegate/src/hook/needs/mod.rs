@@ -20,6 +20,8 @@ use sluicegate_sandbox::{Network, View};
 use crate::confine::{Facts, GitSetup, Job, programs};
 use crate::context::Context;
 
+pub use files::real;
+
 /// A command that names more is not one that a person could judge.
 const MOST_NEEDS: usize = 32;
 const MOST_PARTS: usize = 2_000;
@@ -87,6 +89,18 @@ impl<'a> Forecast<'a> {
         }
         declared.iter().try_for_each(|list| self.declared(list))?;
         Ok(self.finish())
+    }
+
+    /// A script may use what an earlier command was given. A path that has gone is not made anew.
+    pub fn again(mut self, earlier: Vec<Need>) -> Self {
+        let is_there = |need: &Need| match need {
+            Need::Write { path, .. } => path.canonicalize().is_ok_and(|real| real == *path),
+            _ => true,
+        };
+        let earlier = earlier.into_iter().filter(is_there);
+        self.needs
+            .extend(earlier.map(|need| Need::Again(need.into())));
+        self
     }
 
     /// For a tool that is not a shell.
