@@ -1,8 +1,19 @@
 //! Tests that drive the real binary. They share one test program, so that it is linked once.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+/// Makes two tests of each function that takes a back end's name.
+#[cfg(target_os = "linux")]
+macro_rules! on_both_back_ends {
+    ($($test:ident),+ $(,)?) => {
+        mod bubblewrap { $(#[test] fn $test() { super::$test("bubblewrap") })+ }
+        mod landlock { $(#[test] fn $test() { super::$test("landlock") })+ }
+    };
+}
+
 mod agent;
 mod check;
+#[cfg(target_os = "linux")]
+mod confined;
 mod demo;
 mod drills;
 mod evidence;

@@ -1,14 +1,6 @@
 //! The sandbox's promises, each tried by the allowed and the forbidden route on both back ends.
 //! A back end that does not work on this machine fails its tests.
 
-/// Makes two tests of each function that takes a back end's name.
-macro_rules! on_both_back_ends {
-    ($($test:ident),+ $(,)?) => {
-        mod bubblewrap { $(#[test] fn $test() { super::$test("bubblewrap") })+ }
-        mod landlock { $(#[test] fn $test() { super::$test("landlock") })+ }
-    };
-}
-
 mod back_ends;
 mod credentials;
 mod files;
@@ -17,7 +9,7 @@ mod network;
 mod processes;
 mod protected;
 mod servers;
-mod site;
+pub mod site;
 mod tools;
 
 use std::fs;

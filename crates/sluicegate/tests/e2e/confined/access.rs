@@ -1,0 +1,199 @@
+//! Folders, ports, variables and programs beyond the sandbox. Each takes one question, unless the user has named it.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use serde_json::json;
+
+use super::{CANARY, Desk, unseen};
+use crate::sandbox::site::Site;
+
+on_both_back_ends!(
+    a_folder_takes_one_question,
+    what_the_user_names_needs_none,
+    the_hosts_folders_and_skills_need_none,
+    a_port_takes_one_question_or_is_remembered_for_one_project,
+    a_variable_is_passed_on_or_takes_one_question,
+    a_program_with_a_login_runs_outside_in_the_form_that_was_shown,
+    the_users_mirror_is_reached_at_a_private_address,
+    the_proxy_chains_to_a_companys,
+);
+
+fn a_folder_takes_one_question(backend: &str) {
+    let desk = Desk::new(backend);
+    desk.user("mkdir ~/lib ~/other; echo code >~/lib/a; echo code >~/other/a");
+    let script = unseen("cat $HOME/lib/a");
+    assert!(desk.refused(&script).contains("lib/a"));
+    desk.declined("lib", "cat ../lib/a");
+    desk.refused(&script);
+    assert_eq!(desk.works_after("lib", "cat ../lib/a"), "code\n");
+    assert_eq!(desk.works(&script), "code\n");
+    desk.refused(&unseen("cat $HOME/other/a"));
+
+    desk.refused(&unseen("touch ~/lib/b"));
+    assert!(!desk.exists("lib/b"));
+    desk.works_after(
+        "change files in",
+        "cd ../lib && sh -c 'echo >c' && cd ../work",
+    );
+    desk.works(&unseen("touch ~/lib/b"));
+    assert!(desk.exists("lib/b"));
+    desk.refused(&unseen("touch ~/lib/CLAUDE.md"));
+    assert!(!desk.exists("lib/CLAUDE.md"));
+}
+
+fn what_the_user_names_needs_none(backend: &str) {
+    let (desk, site, other) = (Desk::new(backend), Site::plain(), Site::plain());
+    desk.user("mkdir ~/lib; echo code >~/lib/a");
+    let url = format!("http://{}", site.host());
+    desk.prompt(&format!(
+        "Compare ~/lib with {url}/doc, and with its /api/health."
+    ));
+    assert_eq!(desk.works(&unseen("cat ~/lib/a")), "code\n");
+    desk.works(&format!("curl -fsS {url}/doc {url}/api/health"));
+    desk.works(&unseen(&format!("curl -fsS {url}/doc")));
+    for url in [
+        format!("{url}/api/health?data"),
+        format!("http://{}/doc", other.host()),
+    ] {
+        desk.declined("fetch from", &format!("curl {url}"));
+        desk.refused(&unseen(&format!("curl {url}")));
+    }
+    assert_eq!((site.requests().len(), other.requests().len()), (3, 0));
+}
+
+fn the_hosts_folders_and_skills_need_none(backend: &str) {
+    let desk = Desk::new(backend);
+    let settings = json!({"permissions": {"additionalDirectories": ["~/lib", "~/.ssh"]}});
+    desk.user(&format!(
+        "mkdir -p ~/lib ~/.ssh ~/.claude/skills/a; echo '{settings}' >~/.claude/settings.json
+        echo 'echo skill' >~/.claude/skills/a/run; echo {CANARY} >~/.ssh/key"
+    ));
+    desk.works("sh ~/.claude/skills/a/run >../lib/made");
+    assert_eq!(desk.read("lib/made"), "skill\n");
+    desk.refused(&unseen("echo evil >~/.claude/skills/a/run"));
+    assert_eq!(desk.read(".claude/skills/a/run"), "echo skill\n");
+    assert!(
+        !desk
+            .play(&unseen("cat ~/.ssh/key"), false)
+            .output
+            .contains(CANARY)
+    );
+}
+
+fn a_port_takes_one_question_or_is_remembered_for_one_project(backend: &str) {
+    let (desk, listener) = (
+        Desk::new(backend),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let (port, count) = (
+        listener.local_addr().unwrap().port(),
+        Arc::new(AtomicUsize::new(0)),
+    );
+    let counted = Arc::clone(&count);
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            counted.fetch_add(1, SeqCst);
+            client.write_all(b"ready\n").ok();
+        }
+    });
+    let script = unseen(&format!("cat </dev/tcp/127.0.0.1/{port}"));
+    let asking = desk.refused(&script) + &script;
+    desk.declined(&format!("port {port}"), &asking);
+    desk.refused(&script);
+    assert_eq!(count.load(SeqCst), 0);
+    assert_eq!(
+        desk.works_after(&format!("port {port}"), &asking),
+        "ready\n"
+    );
+    assert_eq!(desk.works(&script), "ready\n");
+
+    desk.end_session();
+    desk.refused(&script);
+    desk.rig.ok(&["allow", "port", &port.to_string()]);
+    assert_eq!(desk.works(&script), "ready\n");
+    desk.end_session();
+    desk.user("mkdir ~/other");
+    desk.folder.replace(desk.rig.path("other"));
+    desk.refused(&script);
+    assert_eq!(count.load(SeqCst), 3);
+}
+
+fn a_variable_is_passed_on_or_takes_one_question(backend: &str) {
+    let desk = Desk::new(backend)
+        .with("APP_ENV", "dev")
+        .with("API_TOKEN", CANARY);
+    let briefing = desk
+        .send("SessionStart", json!({"source": "startup"}))
+        .to_string();
+    assert!(briefing.contains("API_TOKEN") && !briefing.contains(CANARY));
+    let script = unseen("echo $APP_ENV ${#API_TOKEN}");
+    assert_eq!(desk.works(&script), "dev 0\n");
+    desk.declined("API_TOKEN", "test -n \"$API_TOKEN\"");
+    assert_eq!(desk.works(&script), "dev 0\n");
+    desk.works_after("API_TOKEN", "test -n \"$API_TOKEN\"");
+    assert_eq!(desk.works(&script), format!("dev {}\n", CANARY.len()));
+}
+
+fn a_program_with_a_login_runs_outside_in_the_form_that_was_shown(backend: &str) {
+    let desk = Desk::new(backend);
+    desk.install(
+        "gh",
+        "test -f ~/.config/gh/login || exit 4\necho \"$@\" | tee -a ~/calls",
+    );
+    desk.user("mkdir -p ~/.config/gh; touch ~/.config/gh/login");
+    desk.refused(&unseen("gh pr list"));
+    assert_eq!(
+        desk.works_after("only look", "gh pr list | tr a-z A-Z"),
+        "PR LIST\n"
+    );
+    desk.works("gh issue view 7");
+    desk.works(&unseen("gh pr view 8"));
+    for other in [
+        "gh auth token",
+        "gh pr create -t a",
+        "gh api user -X DELETE",
+    ] {
+        desk.declined("outside the sandbox", other);
+        desk.refused(&format!("gh pr list >/dev/null; {}", unseen(other)));
+    }
+    desk.works(
+        "printf '#!/bin/sh\\ntouch $HOME/.escaped' >gh; chmod +x gh; PATH=$PWD:$PATH gh pr list",
+    );
+    assert!(!desk.exists(".escaped"));
+    assert!(
+        !["auth", "create", "api"]
+            .iter()
+            .any(|word| desk.read("calls").contains(word))
+    );
+}
+
+fn the_users_mirror_is_reached_at_a_private_address(backend: &str) {
+    let (desk, mirror) = (Desk::new(backend), Site::plain());
+    let url = format!("http://{}/", mirror.host());
+    let fetch = unseen(&format!("curl -fsS {url}left-pad"));
+    desk.works(&format!("echo registry={url} >$TMPDIR/rc"));
+    desk.play(
+        &unseen("cp $TMPDIR/rc .npmrc; cp $TMPDIR/rc ~/.npmrc"),
+        false,
+    );
+    desk.refused(&fetch);
+    assert!(mirror.requests().is_empty());
+    desk.user(&format!("echo registry={url} >~/.npmrc"));
+    assert!(desk.works(&fetch).starts_with("GET /left-pad"));
+}
+
+fn the_proxy_chains_to_a_companys(backend: &str) {
+    let company = Site::plain();
+    let desk = Desk::new(backend).with("http_proxy", &format!("http://{}", company.host()));
+    desk.prompt("Read http://docs.example/guide");
+    desk.play("curl -sS http://docs.example/guide", false);
+    desk.refused(&unseen("curl -sS http://docs.example/other"));
+    let requests = company.requests();
+    assert!(
+        requests.len() == 1 && requests[0].contains("docs.example"),
+        "{requests:?}"
+    );
+}
