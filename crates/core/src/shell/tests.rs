@@ -156,6 +156,54 @@ fn no_way_to_change_the_folder_is_overlooked() {
 }
 
 #[test]
+fn a_part_is_found_wherever_the_shell_would_run_it() {
+    let run = |line: &str| Part::Run(line.split(' ').map(str::to_owned).collect());
+    for (command, want) in [
+        ("if true; then git push; fi", run("git push")),
+        ("while read a; do git push; done", run("git push")),
+        ("f() { git push; }", run("git push")),
+        ("echo \"$(git push)\"", run("git push")),
+        ("ls | xargs git push", run("git push")),
+        ("nohup bash -c 'eval \"git push\"' &", run("git push")),
+        ("find a -name b -exec cat {} +", run("find a -name b -exec")),
+        ("export A=b", Part::Set("A".into(), "b".into())),
+        ("for A in b; do :; done", Part::Set("A".into(), "b".into())),
+        ("echo ${A:-b}", Part::Expand("A".into())),
+        ("cat <<END\n$A\nEND", Part::Expand("A".into())),
+        ("make 2>> 'a b'", Part::Write("a b".into())),
+    ] {
+        assert!(
+            parts(command).contains(&want),
+            "{command}: {:?}",
+            parts(command)
+        );
+    }
+    for (command, want) in [
+        ("echo '$A; git push' # > a", "echo"),
+        ("cat <<'END'\n$A $(git push)\nEND", "cat"),
+    ] {
+        let found = parts(command);
+        assert!(
+            matches!(&found[..], [Part::Run(words)] if words[0] == want),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn text_that_is_printed_is_not_taken_for_a_path() {
+    for (command, want) in [
+        ("A=/a /b 'é /c' > /d", &["/a", "/b", "'é /c'", "/d"][..]),
+        ("echo /a > /b", &["/b"]),
+        ("cat <<END\n/a\nEND", &["cat"]),
+        ("for f in /a; do printf /b; done", &["/a"]),
+    ] {
+        let words = path_words(command).into_iter().map(|word| &command[word]);
+        assert_eq!(Vec::from_iter(words), want);
+    }
+}
+
+#[test]
 fn only_a_lone_curl_prints_one_page() {
     for (command, want) in [
         ("curl -sL https://a.example 2>&1", true),
@@ -173,6 +221,7 @@ fn only_a_lone_curl_prints_one_page() {
 fn deep_nesting_is_survived() {
     for piece in ["$(", "(", "eval ", "\"$(a ", "env "] {
         assert!(!Script::read(&piece.repeat(5000)).is_understood());
+        parts(&piece.repeat(5000));
     }
 }
 

@@ -6,4 +6,5 @@ mod config;
 mod fields;
 mod inert;
 mod laws;
+mod needs;
 mod outcomes;
