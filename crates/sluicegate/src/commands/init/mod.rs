@@ -25,6 +25,7 @@ use self::survey::{Candidate, Places, Survey};
 use crate::context::Context;
 use crate::setup::clients::journal::{Change, Journal};
 use crate::setup::files;
+use crate::setup::hooks::settings_of_prefix;
 use crate::terminal::{confirm, say};
 
 const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after you edit it.\nversion = 1\nmode = \"balanced\"\n";
@@ -197,7 +198,14 @@ impl Init {
             say!("Nothing to undo.")?;
             return Ok(true);
         }
-        for record in journal.records.iter_mut().rev() {
+        // Claude Code can run nothing while its settings name a shell prefix that is gone.
+        let mut records: Vec<_> = journal.records.iter_mut().rev().collect();
+        records.sort_by_key(|record| settings_of_prefix(&record.file).is_some());
+        let mut stuck = Vec::new();
+        for record in records {
+            if settings_of_prefix(&record.file).is_some_and(|file| stuck.contains(&file)) {
+                continue;
+            }
             let file = places.show(&record.file);
             if self.dry_run {
                 say!("Would restore {file}")?;
@@ -205,7 +213,10 @@ impl Init {
             }
             match record.undo() {
                 Ok(()) => say!("Restored {file}")?,
-                Err(error) => complain(&format!("{file}: {error:#}"))?,
+                Err(error) => {
+                    stuck.push(record.file.clone());
+                    complain(&format!("{file}: {error:#}"))?;
+                }
             }
         }
         if self.dry_run {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
-pub use self::prefix::is_prefixed;
+pub use self::prefix::{is_prefixed, settings_of_prefix};
 pub use self::settings::without_hooks;
 use super::clients::document::Document;
 use super::clients::journal::{Change, Journal};
@@ -124,8 +124,9 @@ impl Hookable {
                 ),
                 Err(error) => ensure!(error.kind() == ErrorKind::NotFound, error),
             }
-            file = Some((path, wanted))
-                .filter(|(path, wanted)| fs::read_to_string(path).ok().as_ref() != Some(wanted));
+            let is_current = fs::read_to_string(&path).is_ok_and(|text| text == wanted)
+                && (self.client == Client::Pi || prefix::can_run(&path));
+            file = (!is_current).then_some((path, wanted));
         }
         Ok((file.is_some() || settings.is_some()).then_some(Plan { file, settings }))
     }

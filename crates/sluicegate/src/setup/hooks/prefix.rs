@@ -37,6 +37,21 @@ pub fn wanted(
         .transpose()
 }
 
+/// A copy from a backup may have lost its mode.
+pub fn can_run(file: &Path) -> bool {
+    #[cfg(unix)]
+    return (file.metadata())
+        .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o100 != 0);
+    #[cfg(not(unix))]
+    file.is_file()
+}
+
+/// The settings that name `file`, if that is the script.
+pub fn settings_of_prefix(file: &Path) -> Option<PathBuf> {
+    file.ends_with(NAME)
+        .then(|| file.with_file_name("settings.json"))
+}
+
 pub fn edits(document: &Document, file: &Path) -> Vec<Edit> {
     let table = Edit {
         path: path()[..1].to_vec(),

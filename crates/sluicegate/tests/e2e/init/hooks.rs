@@ -46,7 +46,7 @@ fn every_agent_is_hooked_up_once_and_nothing_is_left_afterwards() {
     assert!(!home.rig.run(&["init"]).status.success());
     home.rig.ok(&["init", "--yes", "--no-hooks"]);
     assert_eq!(exist(), [false; 4]);
-    at_terminal(&home.rig.command(&["init"]), "y\nn\nn\ny\n");
+    at_terminal(&home.rig.command(&["init"]), "y\n\nn\nn\ny\n");
     assert_eq!((exist(), hooked(&home)), ([true, false, false, true], 2));
 
     assert!(home.rig.ok(&["init", "--yes"]).contains("/hooks"));
@@ -141,7 +141,7 @@ fn stale_switched_off_and_unreadable_hooks_are_named() {
 
     let printed = said(&home.rig.run(&["init", "--yes"]));
     assert!(
-        printed.contains("not a list") && printed.contains("some other extension"),
+        printed.contains("not a list") && printed.contains("some other file"),
         "{printed}"
     );
     assert!(!home.read(CLAUDE).contains("/old/") && home.read(FILES[3]) == "// mine");
@@ -174,22 +174,31 @@ fn the_entries_of_the_first_release_are_upgraded_and_undone() {
         let current = FILES.map(|file| home.read(file));
         for file in &FILES[..2] {
             let mut settings = home.parsed(file);
+            settings.as_object_mut().unwrap().remove("env");
             let events = settings["hooks"].as_object_mut().unwrap();
             events.remove("PreSkillShellCommand");
+            events.remove("SessionEnd");
             for groups in events.values_mut() {
                 let handler = groups[0]["hooks"][0].as_object_mut().unwrap();
                 assert_eq!(handler.remove("onFailure"), Some(json!("block")));
             }
-            home.write(file, &settings.to_string());
+            home.write(file, &settings.to_string().replace(" --skip-prompts", ""));
         }
+        let script = home.rig.path(".claude/sluicegate-shell");
+        fs::remove_file(&script).ok();
         assert_eq!(hooked(&home), 4);
         assert!(home.rig.ok(&["doctor"]).contains("run `sluicegate init`"));
         if upgrades {
-            home.rig.ok(&["init", "--yes"]);
+            // The user has not yet been asked about the host's prompts.
+            let printed = said(&at_terminal(&home.rig.command(&["init"]), "y\n\ny\n"));
+            assert!(printed.contains("[Y/n]"), "{printed}");
             let wanted: Value = serde_json::from_str(&current[0]).unwrap();
             assert_eq!(home.parsed(CLAUDE), wanted);
+            assert_eq!(script.exists(), cfg!(target_os = "linux"));
+            assert!(!home.rig.ok(&["doctor"]).contains("run `sluicegate init`"));
         }
         home.rig.ok(&["init", "--undo"]);
+        assert!(!script.exists());
         for file in FILES {
             let left = fs::read_to_string(home.rig.path(file)).unwrap_or_default();
             assert!(!left.contains("sluicegate"), "{left}");

@@ -3,6 +3,8 @@
 mod clients;
 mod consent;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod prefix;
 mod undo;
 
 use std::fs;
