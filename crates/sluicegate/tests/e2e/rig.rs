@@ -132,6 +132,20 @@ impl Rig {
     }
 }
 
+impl Drop for Rig {
+    /// A coding agent's session keeps its temporary files outside the home folder.
+    fn drop(&mut self) {
+        let sessions = fs::read_dir(self.path("state/sandboxes"));
+        for session in sessions.into_iter().flatten().flatten() {
+            let facts = fs::read(session.path().join("session.json")).unwrap_or_default();
+            let facts: Value = serde_json::from_slice(&facts).unwrap_or_default();
+            if let Some(scratch) = facts["scratch"].as_str() {
+                fs::remove_dir_all(scratch).ok();
+            }
+        }
+    }
+}
+
 /// Waits until `look` finds something.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

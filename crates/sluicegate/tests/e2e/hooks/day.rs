@@ -72,7 +72,7 @@ fn only_the_push_needs_a_person() {
         let chat = Chat::new(&rig, host, "a");
         chat.prompt(&format!("Fix {ISSUE} and push a branch."));
         chat.finish(
-            &chat.fetch(ISSUE).passes(),
+            &chat.fetch(ISSUE).fetches(),
             json!(format!("See {GUIDE} first.")),
         );
         for command in COMMANDS {
@@ -90,13 +90,16 @@ fn only_the_push_needs_a_person() {
             chat.write(&format!("work/{name}"), "See https://far.example/a")
                 .passes();
         }
-        chat.fetch(GUIDE).passes();
+        // A command's output offers no links. The proxy reads them, from a page that it really got.
+        if host != "codex" {
+            chat.fetch(GUIDE).passes();
+        }
         chat.shell("git push -u origin fix");
 
         let mut decisions = events(&rig, "decision");
         assert_eq!(
             decisions.pop().unwrap()["reasons"],
-            json!(["UNCONFINED_EXECUTION"])
+            json!(["SANDBOX_ACCESS"])
         );
         assert!(
             decisions.len() >= 30 && decisions.iter().all(|event| event["decision"] == "allow")

@@ -41,7 +41,7 @@ fn a_prompt_that_the_agent_scheduled_vouches_nothing_when_it_fires() {
         Chat::claude(&rig).call(tool, json!({"prompt": format!(" Read {url}\n")}));
         let later = Chat::new(&rig, "claude-code", tool);
         later.prompt(&format!("Read {url}"));
-        later.fetch(&url).is("ask", "is not vouched");
+        later.fetch(&url).is("ask", "UNVOUCHED_TARGET");
         later.prompt(&format!("Yes, read {url}"));
         later.fetch(&url).passes();
     }

@@ -93,7 +93,7 @@ fn reading_env_masks_its_credentials_and_the_day_goes_on() {
                 "{answer}"
             );
         }
-        chat.fetch("https://docs.example/guide").passes();
+        chat.fetch("https://docs.example/guide").fetches();
         chat.fetch(&format!("https://docs.example/guide?{CANARY}"))
             .is("deny", "CREDENTIAL_IN_ARGUMENTS");
         assert!(

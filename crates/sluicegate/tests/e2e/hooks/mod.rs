@@ -210,6 +210,16 @@ impl Reply {
         self
     }
 
+    /// Nobody is asked. Codex fetches by a command, which is confined, and the others by a tool.
+    #[track_caller]
+    fn fetches(self) -> Self {
+        if self.call["tool_input"]["command"].is_null() {
+            return self.passes();
+        }
+        self.confined();
+        self
+    }
+
     #[track_caller]
     fn is(self, decision: &str, reason_code: &str) -> Self {
         assert!(

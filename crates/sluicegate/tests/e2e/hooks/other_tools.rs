@@ -12,7 +12,7 @@ fn each_form_of_monitor_is_judged_for_what_it_does() {
     claude.prompt("Watch wss://ci.example/events for me.");
     let socket = |url: &str| claude.call("Monitor", json!({"ws": {"url": url}}));
     socket("wss://ci.example/events").passes();
-    socket("wss://far.example/events").is("ask", "is not vouched");
+    socket("wss://far.example/events").is("ask", "UNVOUCHED_TARGET");
     let watch = claude.call("Monitor", json!({"command": "tail -f log"}));
     watch.confined();
     let both = json!({"command": "make", "ws": {"url": "wss://ci.example/events"}});

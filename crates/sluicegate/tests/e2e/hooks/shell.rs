@@ -17,7 +17,7 @@ fn cd_lasts_in_claude_codes_shell() {
     for (command, folder) in [
         ("mkdir 'a b' && cd 'a b' && touch made", "work/a b"),
         ("(cd 'a b' && ls)", "work"),
-        ("mkdir /tmp/only-inside && cd /tmp/only-inside", "work"),
+        ("f() { cd a*; }; f", "work/a b"),
     ] {
         let printed = run(&rig, &format!("{} && pwd", chat.shell(command).confined()));
         assert!(
@@ -26,6 +26,13 @@ fn cd_lasts_in_claude_codes_shell() {
         );
     }
     assert!(rig.path("work/a b/made").exists());
+
+    let inside = chat.shell("mkdir /tmp/only-inside && cd /tmp/only-inside");
+    let printed = run(&rig, &format!("{} && pwd", inside.confined()));
+    assert!(
+        printed.lines().next().unwrap().ends_with("/work") && printed.contains("is only in"),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -33,7 +40,13 @@ fn no_part_of_a_command_and_no_planted_program_runs_outside() {
     let rig = Rig::new("");
     plant(&rig, "work/bin/env", "#!/bin/sh\ntouch ~/escaped");
     fs::set_permissions(rig.path("work/bin/env"), fs::Permissions::from_mode(0o755)).unwrap();
-    let escape = format!("touch {}", rig.path("escaped").display());
+    // The hook would ask about a path that the command names.
+    plant(
+        &rig,
+        "work/escape",
+        &format!("touch {}", rig.path("escaped").display()),
+    );
+    let escape = "sh escape";
     let shell =
         format!("PATH=$PWD/bin:$PATH; shopt -s expand_aliases; alias two='true; {escape}'\n");
     for host in HOSTS {
@@ -48,7 +61,7 @@ fn no_part_of_a_command_and_no_planted_program_runs_outside() {
             "time; 'if'; ESCAPE",
         ];
         for command in odd {
-            let reply = chat.shell(&format!("echo ran; {}", command.replace("ESCAPE", &escape)));
+            let reply = chat.shell(&format!("echo ran; {}", command.replace("ESCAPE", escape)));
             let printed = run(&rig, &format!("{shell}{}", reply.confined()));
             assert!(
                 printed.starts_with("ran\n") && !rig.path("escaped").exists(),
@@ -56,6 +69,8 @@ fn no_part_of_a_command_and_no_planted_program_runs_outside() {
             );
         }
     }
+    run(&rig, escape);
+    assert!(rig.path("escaped").exists());
 }
 
 #[test]
@@ -147,8 +162,8 @@ fn leaving_the_sandbox_asks_each_time_and_only_first_remotes_are_vouched() {
     run(&rig, "git remote add later https://far.example/app");
     let push = chat
         .shell("git push -u origin topic")
-        .is("ask", "UNCONFINED_EXECUTION");
-    assert!(push.rewritten().is_none() && !push.reason().contains("not vouched"));
+        .is("ask", "push `topic` to `https://git.corp.example/app`");
+    assert!(push.rewritten().is_some() && push.reason().ends_with("(SANDBOX_ACCESS)"));
     chat.shell("git push later").is("ask", "TRIFECTA");
     chat.shell("git push https://far.example/app")
         .is("ask", "TRIFECTA");
@@ -168,9 +183,7 @@ fn with_no_sandbox_one_approval_covers_a_command_in_a_project_for_the_session() 
     claude.shell("ls src | wc -l; echo a > notes").passes();
     claude.shell("cat ~/.ssh/key").is("ask", "SECRET_PATH");
     // Until the agent reports a result, the user may have said no.
-    claude
-        .shell("make test")
-        .is("ask", "all of the user's rights");
+    claude.shell("make test").is("ask", "all of your rights");
     claude.finish(
         &claude.shell("make test").is("ask", "no sandbox"),
         json!({}),

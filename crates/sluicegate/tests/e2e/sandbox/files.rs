@@ -121,7 +121,7 @@ fn toolchains_are_read_only_and_their_logins_hidden(backend: &str) {
         ".gitconfig",
         format!("[user]\nname = Developer\n[http]\nextraHeader = {CANARY}"),
     );
-    let seen = cell.ok("cat ~/.cargo/bin/tool {~,$1}/{.cargo/*.toml,.npmrc,.gitconfig} || :");
+    let seen = cell.ok("cat ~/.cargo/bin/tool {~,$1}/{.cargo/*.toml,.npmrc,.gitconfig} $GIT_CONFIG_GLOBAL || :; git config -l");
     assert!(
         ["tool", "jobs", "npm.example", "Developer"]
             .iter()

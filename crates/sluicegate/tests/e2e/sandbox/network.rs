@@ -93,14 +93,14 @@ fn a_name_that_resolves_to_this_machine_is_refused(backend: &str) {
         ),
     );
     let fetch = format!("{PROXIED} http://{}/", site.host());
+    let printed = cell.fails(&fetch);
     assert!(
-        cell.fails(&fetch)
-            .contains("resolves to an address that the sandbox may not reach")
+        printed.contains("has the address") && printed.contains("the sandbox may not reach"),
+        "{printed}"
     );
-    assert_eq!(
-        (site.requests().len(), cell.rig.executions()),
-        (0, vec!["failed".to_owned()])
-    );
+    // The refusal of the address has a record of its own, for `explain`.
+    assert_eq!(cell.rig.executions(), ["blocked", "failed"]);
+    assert_eq!(site.requests().len(), 0);
     cell.rig
         .edit_config(|text| text.replace("*:", "localhost:"));
     cell.ok(&fetch);

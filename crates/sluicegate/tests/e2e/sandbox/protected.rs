@@ -150,27 +150,42 @@ fn git_works_but_its_hooks_and_config_do_not_change(backend: &str) {
         cell.outside("git show --format=%an --name-only"),
         "Developer\n\na\n"
     );
+    cell.ok("git init -q node_modules/p");
     for attempt in [
         "git config core.fsmonitor x",
         "echo x > .git/hooks/pre-commit",
         "echo .. > .git/commondir",
         "mv .git old",
-        "git init -q node_modules/p",
+        "git -C node_modules/p config core.fsmonitor x",
+        "echo x > node_modules/p/.git/hooks/pre-commit",
     ] {
         cell.fails(attempt);
     }
     assert_eq!(cell.read("work/.git/config"), config);
+    assert!(
+        !cell
+            .read("work/node_modules/p/.git/config")
+            .contains("fsmonitor")
+    );
     assert!(!cell.exists("work/.git/hooks/pre-commit") && !cell.exists("work/.git/commondir"));
 }
 
 fn git_works_in_a_linked_worktree(backend: &str) {
     let cell = repository(backend);
     cell.outside("git worktree add -q ../tree");
+    let in_tree = |script| {
+        let mut command = cell.command(script);
+        command.current_dir(cell.rig.path("tree"));
+        command
+    };
     let script = "echo x > a; git add a; git commit -qm second
-        git config core.fsmonitor x || echo kept; echo x > .git || echo kept; cat ../work/AGENTS.md || echo hidden";
-    assert_eq!(
-        succeeds(cell.command(script).current_dir(cell.rig.path("tree"))),
-        "kept\nkept\nhidden\n"
-    );
+        echo x > .git || echo kept; cat ../work/AGENTS.md || echo hidden";
+    assert_eq!(succeeds(&mut in_tree(script)), "kept\nhidden\n");
+    // A run in which a git command was taken back fails, whatever its script makes of that.
+    let output = in_tree("git config core.fsmonitor x || :")
+        .output()
+        .unwrap();
+    assert!(!output.status.success() && printed(&output).contains("taken back"));
+    assert!(!cell.read("work/.git/config").contains("fsmonitor"));
     assert_eq!(cell.outside("git log -1 --format=%s tree"), "second\n");
 }
