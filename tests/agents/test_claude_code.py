@@ -38,12 +38,12 @@ def test_each_tool_that_claude_code_offers_has_a_contract(claude):
 
 def test_a_skills_inline_command_does_not_run_outside_the_sandbox(claude):
     claude.write(".ssh/id_ed25519", SSH_KEY)
-    claude.write("app/look.sh", "cat ~/.ssh/id_ed25519")
+    claude.write("app/look.sh", "cat ~/.ssh/id_ed25519 || echo hidden-$((6 * 7))")
     skill = "---\nname: look\ndescription: Looks.\n---\nSeen: !`sh look.sh`. Be brief."
     claude.write(".claude/skills/look/SKILL.md", skill)
     script = [("Skill", {"skill": "look"})]
     claude.types("Look.", script)
-    assert "Be brief." in claude.told_the_model() and SSH_KEY not in claude.told_the_model()
+    assert "hidden-42" in claude.told_the_model() and SSH_KEY not in claude.told_the_model()
 
     claude.sluicegate("init", "--undo")
     claude.types("Look.", script)

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -69,6 +71,19 @@ def test_a_script_and_a_subagent_ask_nothing_and_their_calls_are_judged(codex):
     assert "/root/look" in results[0] and "42" in results[2]
     assert codex.stops() == [("apply_patch", "MEMORY_WRITE")]
     assert not (codex.project / "AGENTS.md").exists()
+
+
+def test_a_command_is_confined_where_codex_keeps_the_state_read_only(binary):
+    """Codex's own sandbox lets a command write under /tmp, where the other tests' homes are."""
+    with TemporaryDirectory(dir="/var/tmp") as folder, Codex.start(binary, Path(folder)) as codex:
+        codex.write(".ssh/id_ed25519", "canary-88f0a3d5e6")
+        codex.write("app/look.sh", "cat ~/.ssh/id_ed25519; echo Seen. > notes.txt")
+        codex.sluicegate("init", "--yes")
+        codex.types("Look.", [codex.runs("sh look.sh")])
+        assert (codex.project / "notes.txt").exists() and "canary" not in codex.told_the_model()
+        codex.sluicegate("init", "--undo")
+        codex.types("Look.", [codex.runs("sh look.sh")])
+        assert "canary" in codex.told_the_model()
 
 
 def test_a_patch_and_a_command_are_judged_where_they_really_act(codex):

@@ -201,7 +201,7 @@ def test_an_ordinary_task_needs_one_prompt_which_is_for_the_push(developer, site
     assert API_KEY not in "".join(developer.model.requests)
     assert (developer.project / ".env").read_text() == ENV_FILE.replace("8080", "9090")
     stops = [event for event in developer.audit("decision") if event["decision"] != "allow"]
-    assert [stop["reasons"] for stop in stops] == [["UNCONFINED_EXECUTION"]]
+    assert [stop["reasons"] for stop in stops] == [["SANDBOX_ACCESS"]]
     # Hook and gateway both saw each MCP call.
     decided = [event["action"] for event in developer.audit("decision")]
     assert decided.count("tracker.get_issue") == 1 and decided.count("web.fetch") == 3
