@@ -9,13 +9,11 @@ use crate::{Git, text};
 const HARMLESS: &[&str] = &[
     "advice.*",
     "branch.*.description",
-    "branch.*.merge",
     "branch.*.rebase",
     "branch.autosetupmerge",
     "branch.autosetuprebase",
     "branch.sort",
     "color.*",
-    "commit.gpgsign",
     "commit.verbose",
     "core.abbrev",
     "core.autocrlf",
@@ -51,7 +49,6 @@ const HARMLESS: &[&str] = &[
     "push.autosetupremote",
     "rebase.autosquash",
     "rebase.autostash",
-    "remote.*.fetch",
     "remote.*.partialclonefilter",
     "remote.*.promisor",
     "remote.*.tagopt",
@@ -59,7 +56,6 @@ const HARMLESS: &[&str] = &[
     "status.*",
     "submodule.*.active",
     "submodule.active",
-    "tag.gpgsign",
     "user.email",
     "user.name",
 ];
@@ -107,10 +103,19 @@ pub fn is_harmless(setting: &Setting) -> bool {
             .map_or(*listed == pattern, |section| pattern.starts_with(section))
     };
     // In place of a remote's name, git also takes a URL or a path.
-    let names_a_remote = pattern == "branch.*.remote"
-        && !setting.text().contains(['/', ':'])
-        && setting.text() != "..";
-    HARMLESS.iter().any(is_listed) || names_a_remote
+    let is_name = |text: &str| !text.contains(['/', ':']) && text != "..";
+    // Any other ref, such as a pull request's, may be a stranger's.
+    let is_the_teams =
+        |name: &str| name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
+    let value = setting.text();
+    match pattern.as_str() {
+        _ if pattern.starts_with("remote.") && !is_name(&setting.key) => false,
+        "branch.*.remote" => is_name(value),
+        "branch.*.merge" => is_the_teams(value),
+        "remote.*.fetch" => is_the_teams(value.trim_start_matches(['+', '^'])),
+        "commit.gpgsign" | "tag.gpgsign" => value == "false",
+        _ => HARMLESS.iter().any(is_listed),
+    }
 }
 
 /// For each key whose values differ: those that it had, and those that it has.
@@ -148,6 +153,16 @@ fn only_what_runs_nothing_and_sends_nowhere_is_harmless() {
         ("branch.main.remote\nhttps://far.example/app", false),
         ("branch.main.pushremote\norigin", false),
         ("core.fsmonitor\n./run", false),
+        (
+            "remote.origin.fetch\n+refs/heads/*:refs/remotes/origin/*",
+            true,
+        ),
+        (
+            "remote.origin.fetch\n+refs/pull/*/head:refs/remotes/origin/*",
+            false,
+        ),
+        ("remote.http://far.example/data.promisor\ntrue", false),
+        ("commit.gpgsign\ntrue", false),
         ("core.x.bare\ntrue", false),
         ("include.path\nother", false),
         ("remote.origin.url\n/elsewhere", false),

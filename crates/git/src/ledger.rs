@@ -3,7 +3,7 @@
 //! A ref that changed while no confined command was changing the repository is the user's. One that a remote of
 //! theirs advertised is their team's. Any other vouches for nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,6 +35,8 @@ struct Entries {
     trusted: Vec<String>,
     /// Those of them that a remote has had.
     published: BTreeSet<String>,
+    /// What a sandbox has pushed, and whether to one of the user's remotes. It is no more theirs when it comes back.
+    pushed: BTreeMap<String, bool>,
     /// The other ids that refs had when they were last read.
     untrusted: BTreeSet<String>,
     /// What has stood on disk at a protected path, which takes a person's yes.
@@ -71,10 +73,17 @@ impl Ledger {
         fetched: &[String],
         worktree: &Path,
         is_protected: &dyn Fn(&str) -> bool,
+        is_open_for_writing: fn(&Path) -> bool,
     ) -> io::Result<()> {
         self.edit(|entries| {
+            // The run may have handed an open file to a process that outlives it.
+            let files = self.repository.ref_files();
+            let may_still_change = files.iter().any(|file| is_open_for_writing(file));
             let new = self.read_refs(entries)?;
             let mut objects = None;
+            let fetched = fetched
+                .iter()
+                .filter(|tip| !entries.pushed.contains_key(*tip));
             for (path, version) in self.committed(&new, entries.trusted.iter().chain(fetched))? {
                 if !is_protected(&path)
                     || entries.approved.contains(&(path.clone(), version.clone()))
@@ -93,7 +102,7 @@ impl Ledger {
                 }
             }
             visit.0.unlock()?;
-            entries.is_open = visit.0.try_lock().is_err();
+            entries.is_open = may_still_change || visit.0.try_lock().is_err();
             Ok(())
         })
     }
@@ -102,19 +111,34 @@ impl Ledger {
     pub fn trust(&self, tips: &[String]) -> io::Result<()> {
         self.edit(|entries| {
             let known: BTreeSet<String> = entries.trusted.iter().cloned().collect();
-            entries
-                .trusted
-                .extend(tips.iter().filter(|tip| !known.contains(*tip)).cloned());
+            let is_new =
+                |tip: &&String| !known.contains(*tip) && !entries.pushed.contains_key(*tip);
+            entries.trusted.extend(tips.iter().filter(is_new).cloned());
             entries.published.extend(tips.iter().cloned());
             Ok(())
         })
     }
 
-    /// The tips that the user's remotes are known to have had.
+    /// Comes before a sandbox's push.
+    pub fn note_push(&self, tips: impl Iterator<Item = String>, is_own: bool) -> io::Result<()> {
+        self.edit(|entries| {
+            self.read_refs(entries)?;
+            tips.for_each(|tip| *entries.pushed.entry(tip).or_default() |= is_own);
+            Ok(())
+        })
+    }
+
+    /// The tips that the user's remotes are known to have had, or to have been sent.
     pub fn published(&self) -> Vec<String> {
         let read = self.edit(|entries| {
-            self.read_refs(entries)
-                .map(|_| entries.published.iter().cloned().collect())
+            self.read_refs(entries)?;
+            let sent = entries.pushed.iter().filter(|(_, is_own)| **is_own);
+            Ok(entries
+                .published
+                .iter()
+                .chain(sent.map(|(tip, _)| tip))
+                .cloned()
+                .collect())
         });
         read.unwrap_or_default()
     }
@@ -160,6 +184,7 @@ impl Ledger {
             if is_own
                 && !entries.is_open
                 && !entries.untrusted.contains(id)
+                && !entries.pushed.contains_key(id)
                 && trusted.insert(id.clone())
             {
                 entries.trusted.push(id.clone());

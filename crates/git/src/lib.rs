@@ -22,7 +22,7 @@ pub use config::{Setting, changed_keys, is_harmless};
 pub use ledger::{Ledger, Visit, on_disk};
 pub use objects::{History, Objects, Version};
 pub use push::{Update, UpdateKind};
-pub use remote::{canonical, local_path, without_login};
+pub use remote::{canonical, host_of, local_path, without_login};
 pub use repository::Repository;
 pub use settings::Settings;
 pub use transport::{Client, HELPER, Transport};

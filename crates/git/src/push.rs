@@ -50,6 +50,12 @@ impl<'a> Push<'a> {
             ("atomic", "true") => self.flags.push("--atomic"),
             // The git inside has checked these against the list, and the push is made against the same list.
             ("cas" | "force-if-includes" | "progress" | "verbosity", _) => {}
+            ("push-option", _) | ("pushcert", "true" | "if-asked") => {
+                self.transport
+                    .client
+                    .cannot("a push with options, or a signed one");
+                return "unsupported";
+            }
             _ => return "unsupported",
         }
         "ok"
@@ -77,9 +83,10 @@ impl<'a> Push<'a> {
     /// Takes git's `push` lines, and gives its answer.
     pub fn run(&self, lines: &[String]) -> io::Result<String> {
         let (client, folder) = (self.transport.client, tempfile::tempdir()?);
-        let source = client
-            .repository()
-            .ok_or_else(|| io::Error::other("only a repository in a writable folder can push"))?;
+        let source = client.repository().ok_or_else(|| {
+            client.cannot("a push from a repository among the temporary files");
+            io::Error::other("nothing was pushed")
+        })?;
         let repository = borrow_objects(&source, folder.path())?;
         let mut objects = Objects::open(&repository)?;
         let specs = lines.iter().map(|line| {

@@ -38,6 +38,17 @@ pub fn canonical(url: &str, from: &Path) -> String {
     }
 }
 
+/// With no user and no port.
+pub fn host_of(url: &str) -> Option<String> {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let authority = rest.split('/').next()?;
+    let host = authority
+        .split_once('@')
+        .map_or(authority, |(_, host)| host);
+    let end = host.find(']').map_or(host.find(':'), |at| Some(at + 1));
+    Some(host[..end.unwrap_or(host.len())].to_ascii_lowercase())
+}
+
 pub(crate) struct Ssh {
     /// With its user, if the URL has one.
     pub host: String,

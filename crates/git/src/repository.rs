@@ -113,6 +113,28 @@ impl Repository {
         Some(base.ok()?.trim().to_owned())
     }
 
+    /// The files from which [`refs`](Self::refs) are read.
+    pub fn ref_files(&self) -> Vec<PathBuf> {
+        let places = ["refs", "packed-refs", "reftable", "logs/refs/stash"];
+        let mut places = Vec::from(places.map(|name| self.shared.join(name)));
+        places.extend(self.worktrees().map(|folder| folder.join("HEAD")));
+        let mut files = Vec::new();
+        while let Some(place) = places.pop() {
+            match place.read_dir().ok().filter(|_| !place.is_symlink()) {
+                Some(entries) => places.extend(entries.flatten().map(|entry| entry.path())),
+                None => files.push(place),
+            }
+        }
+        files
+    }
+
+    /// The git folder of each worktree, and the shared one.
+    fn worktrees(&self) -> impl Iterator<Item = PathBuf> {
+        let linked = self.shared.join("worktrees").read_dir().into_iter();
+        let linked = linked.flatten().flatten().map(|entry| entry.path());
+        linked.chain([self.shared.clone()])
+    }
+
     /// The name and id of each ref, and of each stash under `refs/stash`.
     pub fn refs(&self) -> io::Result<Vec<(String, String)>> {
         let mut listing = text(
@@ -128,8 +150,11 @@ impl Repository {
             )?;
             listing.extend(stashes.lines().map(|id| format!("refs/stash {id}\n")));
         }
-        let head = fs::read_to_string(self.own.join("HEAD")).unwrap_or_default();
-        listing += &format!("HEAD {head}");
+        for folder in self.worktrees() {
+            let head = Some(folder.join("HEAD")).filter(|head| head.is_file());
+            let head = head.and_then(|head| fs::read_to_string(head).ok());
+            listing += &format!("HEAD {}\n", head.unwrap_or_default().trim());
+        }
         let refs = listing
             .lines()
             .filter_map(|line| line.split_once(' '))

@@ -36,6 +36,9 @@ pub trait Client: Sync {
     /// Judges a push. An error is shown as git's reason.
     fn admit(&self, updates: &[Update]) -> Result<(), String>;
 
+    /// Hears of something that git asked for, and that is never passed on.
+    fn cannot(&self, what: &str);
+
     /// Hears of the names and ids that the remote advertises, before the git inside has their objects.
     fn advertised(&self, refs: &[(String, String)]);
 }

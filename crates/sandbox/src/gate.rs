@@ -66,6 +66,10 @@ pub enum Refused {
     Undone { path: PathBuf, is_whole: bool },
     /// A change outside the writable folders.
     ReadOnly(PathBuf),
+    /// A change to the run's copy of git's global settings.
+    Settings,
+    /// A program or a tool's settings, which went to a private folder and not to the user's.
+    KeptInside(PathBuf),
     /// A link on the way to a file that a tool of the agent's is using.
     Held(PathBuf),
     /// A port on which this machine listens.

@@ -63,13 +63,11 @@ impl Holds {
         })
     }
 
-    /// Whether `test` holds for a step on the way to a held path. The caller has the lock.
+    /// Each step on the way to a held path. The caller has the lock.
     #[cfg(target_os = "linux")]
-    pub(crate) fn any(&self, test: impl Fn(&Path) -> bool) -> bool {
-        self.read().map_or(true, |holds| {
-            let mut steps = holds.iter().flat_map(|hold| &hold.steps);
-            steps.any(|step| test(Path::new(step)))
-        })
+    pub(crate) fn steps(&self) -> io::Result<std::collections::HashSet<PathBuf>> {
+        let steps = self.read()?.into_iter().flat_map(|hold| hold.steps);
+        Ok(steps.map(PathBuf::from).collect())
     }
 
     fn edit(&self, change: impl FnOnce(&mut Vec<Hold>)) -> io::Result<()> {

@@ -35,8 +35,8 @@ pub use network::{AddressClass, Credential, HostPattern, Network, Request, Sourc
 #[cfg(fuzzing)]
 pub use platform::proxy::fuzz;
 pub use platform::{
-    Caller, View, always_passes, detach, end_session, is_sessions_port, listeners, make_scratch,
-    mirrors,
+    Caller, View, always_passes, detach, end_session, is_open_for_writing, is_sessions_port,
+    listeners, make_scratch, mirrors,
 };
 pub use profile::{Backend, Lent, Limit, Limits, Profile, Session};
 

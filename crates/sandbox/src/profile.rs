@@ -66,7 +66,7 @@ pub struct Session {
     pub holds: PathBuf,
     /// With no new command for this long, it ends.
     pub idle_limit: Duration,
-    /// Whether this run has files or variables that the session's other processes must not read through it.
+    /// Whether this run has files that the session's other processes must not read through `/proc`. It then sees none of them.
     pub is_private: bool,
 }
 

@@ -27,6 +27,10 @@ pub fn always_passes(_: &str) -> bool {
     true
 }
 
+pub fn is_open_for_writing(_: &Path) -> bool {
+    false
+}
+
 pub fn is_sessions_port(_: &str, _: u16) -> bool {
     false
 }

@@ -16,14 +16,18 @@ pub const NEEDS: &str = "SLUICEGATE_NEEDS";
 #[serde(rename_all = "snake_case")]
 pub enum Need {
     Read(PathBuf),
+    /// What a `Read` becomes if its place may hold keys. It is for that command alone.
+    Secret(PathBuf),
     Write {
         path: PathBuf,
         is_folder: bool,
     },
     /// Any change to a file that later runs or instructs, or to those in a folder.
     Protected(PathBuf),
-    /// Git may give the protected files there the content that a trusted branch, or a new clone, holds.
+    /// Git may give the protected files there the content that a trusted branch holds.
     Checkout(PathBuf),
+    /// The same for a checkout that the session makes there, in which they may have any content.
+    Clone(PathBuf),
     /// A key of git's, in which `*` stands for any text. With no value, it may be given any, or be removed.
     GitSetting {
         key: String,

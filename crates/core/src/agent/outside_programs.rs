@@ -60,8 +60,6 @@ const FORGE: [&[&str]; 2] = [
 ];
 const CONTAINERS: [&[&str]; 2] = [
     &[
-        "compose logs",
-        "compose ps",
         "container ls",
         "image ls",
         "images",
@@ -105,7 +103,24 @@ const RISKY_WORDS: &[&str] = &[
     "token",
     "volume",
 ];
-/// Options that name a file, another server or a program to start, or that show a login.
+/// For the programs that are known well, the long options and the short ones that a yes can cover again.
+const FORGE_OPTIONS: [&str; 2] = [
+    "add-assignee add-label add-reviewer all assignee author base body branch color comment comments commit \
+     description draft event exit-status fail-fast failed fill fill-first head header include interval job jq json \
+     label language limit log log-failed message milestone name-only order owner paginate patch reason remove-label \
+     repo required reviewer search slurp sort source-branch state status target-branch title user watch workflow yes",
+    "aAbBcdHijlLmnqrRsStuy",
+];
+const CONTAINER_OPTIONS: [&str; 2] = [
+    "all filter follow format last no-stream no-trunc quiet since size tail time timestamps until",
+    "afnqst",
+];
+const CLUSTER_OPTIONS: [&str; 2] = [
+    "all-containers all-namespaces container field-selector follow namespace no-headers output previous selector \
+     show-labels since sort-by tail timestamps watch",
+    "Acflnopw",
+];
+/// In any other program, these options name a file, another server or a program to start, or show a login.
 const RISKY_OPTIONS: &[&str] = &[
     "config",
     "context",
@@ -138,12 +153,15 @@ pub enum Form {
 
 impl Form {
     pub fn of(program: &str, arguments: &[String]) -> Self {
-        let (known, short_options) = match program {
-            "gh" | "glab" => (Some(FORGE), "eFfTwX"),
-            "docker" | "podman" => (Some(CONTAINERS), "cH"),
-            "kubectl" => (Some(CLUSTER), "ks"),
-            _ => (None, "cefiov"),
-        };
+        let (known, options) = match program {
+            "gh" | "glab" => Some((FORGE, FORGE_OPTIONS)),
+            "docker" | "podman" => Some((CONTAINERS, CONTAINER_OPTIONS)),
+            // It obeys the project's own file.
+            "docker-compose" => return Self::Exactly(arguments.to_vec()),
+            "kubectl" => Some((CLUSTER, CLUSTER_OPTIONS)),
+            _ => None,
+        }
+        .unzip();
         let is_plain = |word: &&String| {
             word.starts_with(char::is_alphabetic)
                 && word.chars().all(|c| c.is_alphanumeric() || c == '-')
@@ -168,18 +186,19 @@ impl Form {
         let is_risky = |(at, word): (usize, &String)| {
             let reads_input = word == "-F" || word == "--body-file";
             !(reads_input && arguments.get(at + 1).is_some_and(|file| file == "-"))
-                && is_risky(word, short_options, form != Some(Self::Looks))
+                && is_risky(word, options, form != Some(Self::Looks))
         };
         let shows_login = match start.first().map(String::as_str) {
             Some("auth") => arguments.len() > 2,
-            Some("get" | "describe") => arguments
-                .iter()
-                .any(|word| word.to_lowercase().contains("secret") || word.starts_with("-f")),
+            Some("get" | "describe") => arguments.iter().any(|word| {
+                let is_short = word.starts_with('-') && !word.starts_with("--");
+                let word = word.to_lowercase();
+                word.contains("secret") || word.contains("file") || is_short && word.contains('f')
+            }),
             // Its filters can read the environment.
             _ => {
-                arguments
-                    .iter()
-                    .any(|word| word.starts_with("-q") || word.starts_with("--jq"))
+                let filters = |word: &String| word.starts_with('-') && word.contains('q');
+                arguments.iter().any(filters)
                     && arguments
                         .iter()
                         .any(|word| word.to_lowercase().contains("env"))
@@ -204,15 +223,21 @@ impl Form {
 }
 
 /// `acts` says that the command could leave something where a stranger reads it.
-fn is_risky(word: &str, short_options: &str, acts: bool) -> bool {
+fn is_risky(word: &str, harmless: Option<[&str; 2]>, acts: bool) -> bool {
     let (option, value) = match word.strip_prefix('-') {
+        // A text that starts with a dash is some option's value, or an error.
+        Some(text) if text.starts_with(' ') => ("", word),
         Some(option) => option.split_once('=').unwrap_or((option, "")),
         None => ("", word),
     };
-    let is_risky_option = match option.strip_prefix('-') {
-        Some(long) => has_word(long, RISKY_OPTIONS) || acts && long == "repo",
-        None => option.contains(|letter| {
-            short_options.contains(letter) || acts && letter == 'R' || "/.".contains(letter)
+    let is_risky_option = match (option.strip_prefix('-'), harmless) {
+        (Some("repo"), _) => acts,
+        (Some(long), Some([listed, _])) => !listed.split(' ').any(|it| it == long),
+        (Some(long), None) => RISKY_OPTIONS.iter().any(|risky| long.contains(risky)),
+        (None, _) => option.contains(|letter: char| match harmless {
+            _ if letter == 'R' => acts,
+            Some([_, listed]) => !listed.contains(letter) && !letter.is_ascii_digit(),
+            None => "cefiov/.".contains(letter),
         }),
     };
     let is_one_word = !value.contains(char::is_whitespace);
@@ -227,7 +252,7 @@ fn is_risky(word: &str, short_options: &str, acts: bool) -> bool {
         .unwrap_or_default();
     let is_elsewhere = is_one_word
         && value.contains('/')
-        && host.contains(['.', ':'])
+        && (host.contains(['.', ':']) || value.contains("://"))
         && (acts || !["github.com", "gitlab.com"].contains(&host));
     is_risky_option || is_path || is_elsewhere
 }
@@ -268,7 +293,7 @@ fn what_can_run_code_mount_a_path_or_print_a_login_needs_a_yes_each_time() {
             "gh auth token;gh auth status -t;gh pr checkout 7;gh pr create -F notes;gh pr create --body-file=notes;gh issue create -R far/away;\
             gh issue comment https://github.com/far/away/issues/1;gh pr list -R far.example/a/b;gh api https://far.example/;gh api user -X DELETE;\
             gh api user -q env.GH_TOKEN;gh pr view --web;gh extension exec a;gh anything;docker run app;docker -H far.example ps;\
-            docker compose -f other.yml ps;docker inspect web;kubectl get secrets;kubectl get pods --kubeconfig own;tool exec a;tool show ~/.ssh/key;tool get-token",
+            docker compose ps;gh api --hostname far.example a;kubectl get pods -o go-template-file=a;aws s3 sync a s3://far;docker inspect web;kubectl get secrets;kubectl get pods --kubeconfig own;tool exec a;tool show ~/.ssh/key;tool get-token",
         ),
     ] {
         for line in lines.split(';') {

@@ -56,7 +56,7 @@ impl Case<'_> {
                 let grant = self.session.history.grant(&subject(hook, &about))?;
                 return Ok(grant.is_some());
             }
-            Need::Read(path) => return self.judge_reading(hook, path),
+            Need::Read(path) | Need::Secret(path) => return self.judge_reading(hook, path),
             Need::Write { path, is_folder } => {
                 return self.judge_writing(hook, argument, path, *is_folder);
             }
@@ -68,6 +68,14 @@ impl Case<'_> {
                     shown(path)
                 );
                 self.ask_for_session(hook, &format!("checkout {path:?}"), what);
+            }
+            Need::Clone(path) => {
+                self.keep_from_guard(path, false);
+                let what = format!(
+                    "put a new checkout at {}, whose files may run code or instruct agents",
+                    shown(path)
+                );
+                self.ask_for_session(hook, &format!("clone {path:?}"), what + ",");
             }
             Need::GitSetting { key, value } => {
                 let value = value.as_ref().map_or(String::new(), |value| {
@@ -107,11 +115,17 @@ impl Case<'_> {
             Need::Site(_) => return Ok(false),
             Need::Remote(url) => {
                 self.add_effect(Effect::Fetch);
-                let is_named = hook
-                    .project
-                    .remotes
-                    .as_ref()
-                    .is_some_and(|own| own.contains(url))
+                let folder = Path::new(url.strip_prefix("file://").unwrap_or(url));
+                let is_readable =
+                    |need: &Need| matches!(need, Need::Read(it) if folder.starts_with(it));
+                let is_named = self.verdict.widening.iter().any(is_readable)
+                    && !url.contains("..")
+                    && self.session.history.real_path(folder).as_deref() == Some(folder)
+                    || hook
+                        .project
+                        .remotes
+                        .as_ref()
+                        .is_some_and(|own| own.contains(url))
                     || self
                         .vouching
                         .requests()?
@@ -140,7 +154,11 @@ impl Case<'_> {
                 .iter()
                 .any(|need| matches!(need, Need::Read(named) if path.starts_with(named)))
         };
-        if self.privacy(hook, path) != Privacy::Open || is_named() {
+        if self.privacy(hook, path) != Privacy::Open {
+            self.verdict.widening.push(Need::Secret(path.to_owned()));
+            return Ok(false);
+        }
+        if is_named() {
             return Ok(true);
         }
         let granted = match self.granted_folder(hook, "read", path)? {

@@ -25,12 +25,12 @@ pub fn command(
     program: &Path,
     layout: &Layout,
     memory: Option<u64>,
-    joined: Option<Namespaces>,
+    joined: Option<(Namespaces, bool)>,
 ) -> Result<(Command, Vec<PathBuf>), Error> {
     let (mut bwrap, mut mount_points) = (Command::new(program), Vec::new());
     bwrap.args(["--cap-drop", "ALL"]);
     match joined {
-        Some(namespaces) => join(&mut bwrap, namespaces),
+        Some((namespaces, is_private)) => join(&mut bwrap, namespaces, is_private),
         // The supervisor is process 1, so that nothing outlives it and nothing inside can signal it.
         None => drop(bwrap.args(["--unshare-all", "--unshare-user", "--as-pid-1"])),
     }
@@ -90,20 +90,18 @@ pub fn command(
 
 /// Bubblewrap cannot enter a network namespace, so it is started in that one, and in the user namespace that owns it.
 #[allow(unsafe_code)]
-fn join(bwrap: &mut Command, namespaces: Namespaces) {
+fn join(bwrap: &mut Command, namespaces: Namespaces, is_private: bool) {
     let number = |fd: &OwnedFd| fd.as_raw_fd().to_string();
     bwrap.args(["--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]);
-    bwrap.arg("--pidns").arg(number(&namespaces.processes));
+    match is_private {
+        true => bwrap.args(["--unshare-pid", "--as-pid-1"]),
+        false => bwrap.arg("--pidns").arg(number(&namespaces.processes)),
+    };
     if let Some(user) = &namespaces.user {
         bwrap.arg("--userns2").arg(number(user));
     }
-    // No process can look into one that has a capability which it lacks. These two mean nothing in a namespace.
-    bwrap.args([
-        "--cap-add",
-        "CAP_BLOCK_SUSPEND",
-        "--cap-add",
-        "CAP_WAKE_ALARM",
-    ]);
+    // No process can look into one that has a capability which it lacks. This one means nothing in a namespace.
+    bwrap.args(["--cap-add", "CAP_BLOCK_SUSPEND"]);
     // SAFETY: the closure makes only system calls, which are safe between fork and exec.
     unsafe {
         bwrap.pre_exec(move || {

@@ -42,6 +42,11 @@ pub fn always_passes(name: &str) -> bool {
         || defaults::TOOLCHAIN_VARIABLES.contains(&name)
 }
 
+fn has_only_links(folder: &Path) -> bool {
+    let is_bare = |path: PathBuf| path.is_symlink() || has_only_links(&path);
+    fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(|entry| is_bare(entry.path())))
+}
+
 impl Environment {
     pub fn new(profile: &Profile, layout: &Layout, proxy: Option<&Proxy>) -> io::Result<Self> {
         let variables = env::vars_os()
@@ -104,7 +109,14 @@ impl Environment {
             fs::rename(draft, path)?;
         }
         for (link, target) in &self.links {
-            if link.symlink_metadata().is_err() && make_way(link) {
+            if !make_way(link) {
+                continue;
+            }
+            // An earlier run may have been granted only some of what is in it.
+            if !link.is_symlink() && has_only_links(link) {
+                fs::remove_dir_all(link)?;
+            }
+            if link.symlink_metadata().is_err() {
                 symlink(target, link)?;
             }
         }

@@ -12,7 +12,7 @@ pub const MARKS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GitFile {
     Config,
-    /// The steps of a rebase, which may be commands.
+    /// The steps of a rebase, which may be commands, or the name of its merging program.
     Todo,
     /// A `.git` that is a file, and names the git folder.
     Pointer,
@@ -51,10 +51,12 @@ fn within(names: &[&str], kind: Kind) -> Option<GitFile> {
         (["commondir"], _) => GitFile::SharedFolder,
         (["gitdir"], _) => GitFile::BackPointer,
         (_, Kind::Folder) => return None,
-        (["rebase-merge", "git-rebase-todo"], _) => GitFile::Todo,
+        (["rebase-merge", "git-rebase-todo" | "strategy"] | ["sequencer", "opts"], _) => {
+            GitFile::Todo
+        }
         (["hooks", name], _) if name.ends_with(".sample") => return None,
         (["hooks" | "remotes" | "branches", ..], _)
-        | (["modules" | "worktrees" | "rebase-merge" | "objects"], _)
+        | (["modules" | "worktrees" | "rebase-merge" | "sequencer" | "objects"], _)
         | (["objects", "info"] | ["objects", "info", "alternates" | "http-alternates"], _) => {
             GitFile::Other
         }

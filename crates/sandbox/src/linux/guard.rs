@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 
 use super::defaults::PACKAGE_FOLDERS;
 use super::git_files::{self, GitFile};
-use super::layout::{Access, Layout};
+use super::layout::{Access, Layout, OWN};
 
 pub struct Guard<'a> {
     layout: &'a Layout,
@@ -75,7 +75,10 @@ impl<'a> Guard<'a> {
                 let top = path.iter().nth(root.iter().count());
                 let is_cache = top
                     .is_none_or(|name| name.as_encoded_bytes().starts_with(b".") || name == "go");
-                if !is_cache || self.has_protected_name(root, path, Kind::Folder) {
+                // A later command would run what it found among its own files.
+                let is_a_runs =
+                    top.is_some_and(|name| name.as_encoded_bytes().starts_with(OWN.as_bytes()));
+                if !is_cache || is_a_runs || self.has_protected_name(root, path, Kind::Folder) {
                     return not_granted();
                 }
                 false
@@ -111,6 +114,20 @@ impl<'a> Guard<'a> {
         rules.find(|access| **access != Access::Read) == Some(&Access::Write)
     }
 
+    /// Whether a file in a private folder is a program or a tool's settings, which one would expect to last.
+    pub fn seems_the_users(&self, path: &Path) -> bool {
+        let cargo = self
+            .layout
+            .cache
+            .iter()
+            .map(|cache| cache.join("cargo/bin"));
+        let mut programs =
+            cargo.chain([".local/bin", "go/bin"].map(|it| self.layout.home.join(it)));
+        let is_settings = path.parent() == Some(&self.layout.home)
+            && path.as_os_str().as_encoded_bytes().ends_with(b"rc");
+        is_settings || programs.any(|folder| path.parent() == Some(&folder))
+    }
+
     pub fn is_sealed(&self, path: &Path) -> bool {
         let path = lower(path);
         self.layout
@@ -121,9 +138,10 @@ impl<'a> Guard<'a> {
 
     fn is_open(&self, path: &Path, kind: Kind) -> bool {
         // `sed -i` writes a draft beside its file.
-        let is_draft = path
-            .file_name()
-            .is_some_and(|name| name.len() == 9 && name.as_encoded_bytes().starts_with(b"sed"));
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_draft = name.len() == 9
+            && name.starts_with(b"sed")
+            && name.iter().all(u8::is_ascii_alphanumeric);
         let opens = |open: &PathBuf| {
             path.starts_with(open)
                 || kind == Kind::Folder && open.starts_with(path)

@@ -2,8 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags, open};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::supervisor;
@@ -93,6 +95,31 @@ pub fn signal_in_session(session: &str, target: i32, signal: i32) -> bool {
         }
         _ => false,
     }
+}
+
+pub fn is_stopped(process: &OwnedFd) -> bool {
+    let read =
+        |path: String| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+    let about = read(format!("/proc/self/fdinfo/{}", process.as_raw_fd()));
+    let pid = about.lines().find_map(|line| line.strip_prefix("Pid:"));
+    pid.is_some_and(|pid| read(format!("/proc/{}/status", pid.trim())).contains("State:\tT"))
+}
+
+/// Whether any process can still write to this file. The kernel then gives no lease on it.
+#[allow(unsafe_code)]
+pub fn is_open_for_writing(path: &Path) -> bool {
+    /// The `libc` crate lacks it.
+    const F_SETSIG: i32 = 10;
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    open(path, flags, Mode::empty()).is_ok_and(|file| {
+        // SAFETY: both calls take an open descriptor and a number. The first picks a signal that is ignored, for
+        // the case that the lease is broken before the file is closed.
+        let leased = unsafe {
+            libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG);
+            libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK)
+        };
+        leased != 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
+    })
 }
 
 pub fn parent(pid: i32) -> Option<i32> {

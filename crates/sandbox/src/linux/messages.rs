@@ -33,11 +33,11 @@ pub struct Plan {
     /// The loopback ports that lead to this machine's own.
     pub open_ports: Vec<u16>,
     pub is_in_session: bool,
-    pub is_private: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Event {
+    /// Comes with a descriptor for the supervisor's process.
     Started,
     /// Nothing more is written on the command's behalf without the lock.
     Ready,

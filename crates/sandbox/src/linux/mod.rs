@@ -41,7 +41,7 @@ use crate::{Backend, Error, Finished, Gate, Holds, Profile};
 
 pub use environment::always_passes;
 pub use launch::{Caller, detach};
-pub use machine::{is_sessions_port, listeners};
+pub use machine::{is_open_for_writing, is_sessions_port, listeners};
 pub use session::{end_session, make_scratch};
 pub use settings::mirrors;
 pub use view::View;
@@ -90,7 +90,7 @@ pub fn run(
             &bwrap::program(&layout)?,
             &layout,
             profile.limits.memory,
-            namespaces,
+            namespaces.map(|it| (it, session.is_some_and(|session| session.is_private))),
         )?;
         _mount_points = session
             .map(|session| session::note_mount_points(session, &points))
@@ -114,7 +114,6 @@ pub fn run(
             proxied_ports: proxy.as_deref().map(Proxy::loopback_ports),
             open_ports: profile.network.open_ports.clone(),
             is_in_session: session.is_some(),
-            is_private: session.is_some_and(|session| session.is_private),
             layout: layout.clone(),
         };
         let (questions, theirs) = Channel::pair()?;

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Signal, pidfd_send_signal};
 
 use super::channel::Channel;
 use super::layout::Layout;
@@ -21,6 +22,11 @@ use crate::{Error, Finished, Gate, Holds, Refused};
 
 /// The C library tries these for any program, and does without.
 const OPTIONAL_SOCKETS: [&str; 4] = ["/var/run/nscd", "/run/nscd", "/run/systemd", "/dev"];
+
+const WATCH: Timespec = Timespec {
+    tv_sec: 1,
+    tv_nsec: 0,
+};
 
 pub struct Server<'a> {
     pub layout: Arc<Layout>,
@@ -42,6 +48,7 @@ impl Server<'_> {
         let (mut started, mut diverted, mut questions) = (false, Vec::new(), Some(questions));
         let (mut caller, mut keeper) =
             (launch::CALLER.get(), self.session.map(|(_, keeper)| keeper));
+        let mut supervisor: Option<OwnedFd> = None;
         loop {
             let watched = [Some(channel), questions, caller, keeper]
                 .into_iter()
@@ -49,7 +56,12 @@ impl Server<'_> {
             let mut ready: Vec<_> = watched
                 .map(|channel| PollFd::new(&channel.0, PollFlags::IN))
                 .collect();
-            poll(&mut ready, None).ok();
+            // A command can stop its supervisor, which then enforces no limit and may hold everybody's lock.
+            if poll(&mut ready, Some(&WATCH)) == Ok(0)
+                && let Some(stopped) = supervisor.as_ref().filter(|it| machine::is_stopped(it))
+            {
+                pidfd_send_signal(stopped, Signal::KILL).ok();
+            }
             if caller.is_some_and(Channel::has_news) || keeper.is_some_and(Channel::has_news) {
                 (caller, keeper) = (None, None);
                 // Any message cancels the run.
@@ -68,7 +80,9 @@ impl Server<'_> {
                 return started.then(|| Err(Error::Failed("its supervisor was killed".into())));
             };
             match (event, fds.pop()) {
-                (Event::Started, _) => started = true,
+                (Event::Started, own) => {
+                    (started, supervisor) = (true, own.filter(|_| keeper.is_some()))
+                }
                 (Event::Ready, _) => drop(lock.take()),
                 (Event::Connection(None), Some(socket)) => {
                     self.proxy

@@ -67,7 +67,7 @@ pub fn close_all_but(number: RawFd) -> io::Result<()> {
 #[allow(unsafe_code)]
 fn hold(channel: &Channel) -> io::Result<()> {
     let namespaces = Namespaces::own()?;
-    shed_privileges(CapabilitySet::empty())?;
+    shed_privileges()?;
     // SAFETY: this installs no handler. It has the kernel reap orphans.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     channel.send(&(), &namespaces.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
@@ -86,14 +86,10 @@ fn supervise(plan: &Plan, fds: Vec<OwnedFd>, channel: &Arc<Channel>) -> io::Resu
         next().ok(),
         next().ok(),
     );
-    channel.send(&Event::Started, &[])?;
+    let own = sys::pidfd_open(sys::getpid(), PidfdFlags::empty()).ok();
+    channel.send(&Event::Started, own.as_ref().map(AsFd::as_fd).as_slice())?;
     let scratch = &plan.layout.scratch;
-    // With it, the session's other processes cannot read this run's variables or files through `/proc`.
-    let kept = match plan.is_private && plan.backend == Backend::Bubblewrap {
-        true => CapabilitySet::WAKE_ALARM,
-        false => CapabilitySet::empty(),
-    };
-    let ending = shed_privileges(kept).map_err(Error::from).and_then(|()| {
+    let ending = shed_privileges().map_err(Error::from).and_then(|()| {
         check_reach()?;
         scratch
             .iter()
@@ -108,7 +104,7 @@ fn supervise(plan: &Plan, fds: Vec<OwnedFd>, channel: &Arc<Channel>) -> io::Resu
     channel.send(&Event::Ended(ending), &[])
 }
 
-fn shed_privileges(kept: CapabilitySet) -> io::Result<()> {
+fn shed_privileges() -> io::Result<()> {
     // The command may not read or write this process's memory, or take its descriptors.
     sys::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     sys::set_child_subreaper(Some(sys::getpid()))?;
@@ -125,9 +121,9 @@ fn shed_privileges(kept: CapabilitySet) -> io::Result<()> {
     Ok(set_capabilities(
         None,
         CapabilitySets {
-            effective: kept,
-            permitted: kept,
-            inheritable: kept,
+            effective: CapabilitySet::empty(),
+            permitted: CapabilitySet::empty(),
+            inheritable: CapabilitySet::empty(),
         },
     )?)
 }

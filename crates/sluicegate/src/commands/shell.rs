@@ -70,7 +70,7 @@ impl Shell {
         }
         let ticket = ticket.unwrap_or_default();
         let caller = Arc::new(sluicegate_sandbox::detach()?);
-        let folder = Arc::new(LastFolder::new(&facts, &line));
+        let folder = Arc::new(LastFolder::new(&facts, &line, &context.state));
         let (own_caller, own_folder) = (Arc::clone(&caller), Arc::clone(&folder));
         let leave = move |finished: &Finished| {
             own_folder.report();
@@ -153,32 +153,13 @@ fn without_tmp(command: &str, policy: &Policy, agent: &AgentRun) -> String {
         }
         chosen => chosen == Some(Backend::Landlock),
     };
-    let mut moved = command.to_owned();
     if !command.contains("/tmp") || !is_landlock() {
-        return moved;
+        return command.to_owned();
     }
-    for word in sluicegate_core::path_words(command).into_iter().rev() {
-        let text = &command[word.clone()];
-        let start = text.find("/tmp").filter(|&at| {
-            text[..at].trim_end_matches(['"', '\'']).is_empty()
-                || text.starts_with("--") && text[..at].ends_with('=')
-        });
-        let is_own = |at: &usize| {
-            let path = Path::new(text[*at..].trim_end_matches(['"', '\'']));
-            agent
-                .facts
-                .in_temporary(path, &policy.host().home)
-                .is_some()
-                && !agent.ticket.opens(path)
-        };
-        if let Some(at) = start.filter(is_own).map(|at| word.start + at) {
-            moved.replace_range(
-                at..at + "/tmp".len(),
-                &agent.facts.temporary().to_string_lossy(),
-            );
-        }
-    }
-    moved
+    let is_own = |path: &Path, _: &Path| !agent.ticket.opens(path);
+    agent
+        .facts
+        .with_real_temporary(command, &policy.host().home, is_own)
 }
 
 impl Line {
@@ -242,10 +223,11 @@ struct LastFolder {
     file: Option<PathBuf>,
     start: PathBuf,
     facts: Facts,
+    state: PathBuf,
 }
 
 impl LastFolder {
-    fn new(facts: &Facts, line: &Line) -> Self {
+    fn new(facts: &Facts, line: &Line, state: &Path) -> Self {
         Self {
             is_wanted: facts.hook.agent == Agent::ClaudeCode
                 && (line.report_to.is_some() || Script::read(&line.command).may_change_folder()),
@@ -257,6 +239,7 @@ impl LastFolder {
             file: line.report_to.clone(),
             start: std::env::current_dir().unwrap_or_default(),
             facts: facts.clone(),
+            state: state.canonicalize().unwrap_or_else(|_| state.to_owned()),
         }
     }
 
@@ -276,13 +259,14 @@ impl LastFolder {
             .map(|text| PathBuf::from(text.trim_end_matches('\n')))
             .filter(|folder| folder.is_absolute());
         let home = std::env::home_dir().unwrap_or_default();
-        // The host runs git in its current folder, and nothing guards a repository among the temporary files.
+        // The host runs git in its current folder, and nothing guards a repository among the temporary files or the caches.
         let is_real = |folder: &PathBuf| {
             folder
                 .canonicalize()
                 .is_ok_and(|real| real == *folder && real.is_dir())
                 && self.facts.in_temporary(folder, &home).is_none()
                 && !folder.starts_with(&self.facts.scratch)
+                && !folder.starts_with(&self.state)
         };
         if let Some(folder) = said.as_ref().filter(|folder| !is_real(folder)) {
             confine::note(&format!(

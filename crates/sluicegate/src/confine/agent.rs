@@ -65,9 +65,11 @@ impl Job {
         let mut names: Vec<&str> = programs::known(settings).collect();
         let mut is_private = false;
         for need in run.ticket.given() {
-            is_private |= matches!(need, Need::Read(_) | Need::Write { .. } | Need::Variable(_));
+            is_private |= matches!(need, Need::Secret(_));
             match need {
-                Need::Read(path) if is_real(path) => profile.read.push(path.clone()),
+                Need::Read(path) | Need::Secret(path) if is_real(path) => {
+                    profile.read.push(path.clone())
+                }
                 Need::Write { path, is_folder } => profile.lent.push(Lent {
                     path: path.clone(),
                     is_folder: *is_folder,

@@ -53,10 +53,8 @@ impl Job {
             &workspace,
             policy.profile().map_or(is_agents, |name| name == "coding"),
         )?;
-        // Inside an agent's own sandbox the state is read-only. No request can be recorded there, so
-        // none leaves, and the command makes do with the packages that the user has.
-        let is_nested =
-            is_agents && context.state.is_dir() && tempfile::tempfile_in(&context.state).is_err();
+        // No request leaves another sandbox, so the command makes do with the packages that the user has.
+        let is_nested = is_agents && is_inside_another(&context.state);
         let profile = Profile {
             cache: profile.cache.filter(|_| !is_nested),
             workspace: Some(workspace),
@@ -109,6 +107,17 @@ impl Job {
             is_nested: false,
         })
     }
+}
+
+/// An agent's own sandbox keeps the state read-only, or at least lets no socket connect.
+fn is_inside_another(state: &Path) -> bool {
+    #[cfg(unix)]
+    if std::os::unix::net::UnixStream::connect(state)
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    {
+        return true;
+    }
+    state.is_dir() && tempfile::tempfile_in(state).is_err()
 }
 
 struct Setting<'a> {

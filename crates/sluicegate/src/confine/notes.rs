@@ -68,6 +68,15 @@ impl Notes {
                 let (what, need) = at("file", path, "(a protected file)");
                 (undone(&what, *is_whole), need)
             }
+            Refused::Settings => (
+                "git's global settings were not changed".into(),
+                String::new(),
+            ),
+            Refused::KeptInside(path) => {
+                let what =
+                    "went to the sandbox's own copy of that folder, which the user does not see";
+                (at("", path, what).0, String::new())
+            }
             Refused::Held(path) => {
                 let path = path.display();
                 return self.add(format!(

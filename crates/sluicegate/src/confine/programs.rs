@@ -1,5 +1,7 @@
 //! Runs a program outside the sandbox for a command inside, if the user has agreed to that form of it.
 
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use super::{Facts, SessionFiles};
 
 const POLL: Duration = Duration::from_millis(10);
 const FAILED: u8 = 126;
+const LARGEST_INPUT: u64 = 1 << 20;
 
 pub struct Programs {
     pub view: Arc<View>,
@@ -48,6 +51,23 @@ pub fn only_describes_itself(arguments: &[String]) -> bool {
     arguments.last().is_none_or(|last| last == "--help")
         || arguments == ["--version"]
         || arguments[0] == "help"
+}
+
+/// What the program reads, and that as text. Only a command that the user has seen whole gets its input unread.
+fn input_for(form: &Form, arguments: &[String], stdin: &File) -> Result<(File, String)> {
+    if matches!(form, Form::Exactly(_)) {
+        return Ok((stdin.try_clone()?, String::new()));
+    }
+    let (mut copy, mut bytes) = (tempfile::tempfile()?, Vec::new());
+    if arguments.iter().any(|word| word == "-") {
+        stdin.take(LARGEST_INPUT + 1).read_to_end(&mut bytes)?;
+    }
+    ensure!(
+        bytes.len() as u64 <= LARGEST_INPUT,
+        "its input is over 1 MiB"
+    );
+    copy.write_all(&bytes).and_then(|()| copy.rewind())?;
+    Ok((copy, format!("\n{}", String::from_utf8_lossy(&bytes))))
 }
 
 impl Programs {
@@ -84,12 +104,13 @@ impl Programs {
         } else {
             Route::Listed
         };
-        let call = json!({ "method": "program", "url": format!("file://{}", program.display()), "headers": [], "body": arguments.join(" ") });
-        let ran = egress
-            .record(Form::of(name, arguments) == Form::Looks, route, call)
-            .map_err(|why| anyhow!(why))
-            .and_then(|record| {
-                let ran = self.run(&program, arguments, helper);
+        let form = Form::of(name, arguments);
+        let ran = input_for(&form, arguments, &helper.stdin)
+            .and_then(|(input, text)| {
+                let (url, body) = (format!("file://{}", program.display()), arguments.join(" ") + &text);
+                let call = json!({ "method": "program", "host": "localhost", "url": url, "headers": [], "body": body });
+                let record = egress.record(form == Form::Looks, route, call).map_err(|why| anyhow!(why))?;
+                let ran = self.run(&program, arguments, Helper { stdin: input, ..helper });
                 record.end(matches!(ran, Ok(0)));
                 ran
             });

@@ -10,7 +10,7 @@ use sluicegate_git::{
     Git, History, Ledger, Objects, Repository, Setting, Settings, Version, Visit, canonical,
     changed_keys, is_harmless, local_path, on_disk,
 };
-use sluicegate_sandbox::{GitChange, Helper, Refused, View};
+use sluicegate_sandbox::{GitChange, Helper, Refused, View, is_open_for_writing};
 use wildmatch::WildMatch;
 
 use super::notes::undone;
@@ -138,11 +138,19 @@ impl GitGuard {
                 is_link,
                 is_new,
             } => {
-                is_new
-                    && (self.is_opened(&path) || !is_link && self.is_from_template(&path, &content))
-                    || self
-                        .may_write(&path, &Version::all_of(&content, is_link))
-                        .unwrap_or(false)
+                let is_cloned = self.is_clone(&path) && !path.iter().any(|name| name == ".git");
+                let is_allowed = is_new
+                    && (is_cloned || !is_link && self.is_from_template(&path, &content))
+                    || self.may_write(&path, &Version::all_of(&content, is_link)) == Some(true);
+                if is_new
+                    && !is_allowed
+                    && let Some((repository, _)) = self.locate(&path)
+                {
+                    let what = format!("{}, which runs code or instructs agents", path.display());
+                    let need = format!("clone:{}", repository.top.display());
+                    self.state().reasons.insert(path, (what, need));
+                }
+                is_allowed
             }
             GitChange::Configure {
                 path,
@@ -166,7 +174,15 @@ impl GitGuard {
                 protection(Path::new(name)).is_some() || self.view.protects(&top.join(name))
             };
             // A visit that is not ended counts whatever changes next as the sandbox's, which only asks more.
-            ledger.end(visit, &state.fetched, top, &is_protected).ok();
+            ledger
+                .end(
+                    visit,
+                    &state.fetched,
+                    top,
+                    &is_protected,
+                    is_open_for_writing,
+                )
+                .ok();
         }
     }
 
@@ -314,6 +330,10 @@ impl GitGuard {
             .any(|need| matches!(need, Need::Checkout(top) if path.starts_with(top)))
     }
 
+    fn is_clone(&self, path: &Path) -> bool {
+        (self.widening.iter()).any(|need| matches!(need, Need::Clone(top) if path.starts_with(top)))
+    }
+
     fn is_from_template(&self, path: &Path, content: &[u8]) -> bool {
         let settings = &self.setup.settings;
         let hook = path.file_name().filter(|_| {
@@ -413,7 +433,7 @@ impl GitGuard {
             || self
                 .folders
                 .iter()
-                .any(|other| folder == other.join(".git") && !self.is_opened(other))
+                .any(|other| folder == other.join(".git") && !self.is_clone(other))
             || self.setup.project.as_ref().is_some_and(|it| {
                 folder == it.shared
                     || folder.starts_with(it.shared.join("worktrees"))
@@ -422,10 +442,16 @@ impl GitGuard {
         let may_name = |url: &str| {
             self.remotes.contains(&canonical(url, folder)) || local_path(url, folder).is_some()
         };
-        let is_allowed = |setting: &Setting, is_added: bool| match setting.pattern().as_str() {
+        let is_allowed = |setting: &Setting, is_added: bool| {
+            match setting.pattern().as_str() {
             _ if is_harmless(setting) || self.is_approved(setting, is_added) => true,
             "remote.*.url" => !is_projects && (!is_added || may_name(setting.text())),
-            "remote.*.mirror" => !is_projects,
+            "remote.*.mirror" | "remote.*.fetch" => !is_projects,
+            "branch.*.merge" => !is_added || !is_projects,
+            // The user's own next push would go there.
+            "branch.*.remote" if is_projects && is_added => self.widening.iter().any(|need| {
+                matches!(need, Need::Push(push) if push.url == canonical(setting.text(), folder))
+            }),
             "submodule.*.url" | "branch.*.remote" => {
                 !is_added
                     || self.remotes.contains(&canonical(setting.text(), folder))
@@ -436,6 +462,7 @@ impl GitGuard {
                     && (!is_added || is_submodules_place(folder, setting.text(), &self.view))
             }
             _ => false,
+        }
         };
         let refused = changes.iter().find_map(|[old, new]| {
             let mut settings = old

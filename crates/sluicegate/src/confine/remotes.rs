@@ -6,9 +6,10 @@ use std::sync::{Mutex, PoisonError};
 
 use serde_json::json;
 use sluicegate_core::{Need, Project, Protected, Push, Route};
-use sluicegate_git::{Client, Repository, Transport, Update, UpdateKind, canonical, local_path};
+use sluicegate_git::{
+    Client, Repository, Transport, Update, UpdateKind, canonical, host_of, local_path,
+};
 use sluicegate_sandbox::{Helper, HelperProcess};
-use wildmatch::WildMatch;
 
 use super::egress::{Egress, Record};
 use super::notes::Notes;
@@ -142,14 +143,22 @@ struct Connection<'a> {
 
 impl Connection<'_> {
     fn record(&self, only_fetches: bool, body: &str) -> Result<Record, String> {
-        let arguments = json!({ "method": "git", "url": self.url, "headers": [], "body": body });
+        let (host, url) = match local_path(self.url, self.folder) {
+            Some(path) => (None, format!("file://{}", path.display())),
+            None => (host_of(self.url), self.url.to_owned()),
+        };
+        let host = host.unwrap_or_else(|| "localhost".into());
+        let arguments =
+            json!({ "method": "git", "host": host, "url": url, "headers": [], "body": body });
         self.egress.record(only_fetches, Route::Approved, arguments)
     }
 
     fn is_approved(&self, update: &Update) -> bool {
         self.remotes.pushes.iter().any(|push| {
             push.url == self.url
-                && WildMatch::new(&push.name).matches(&update.name)
+                && (push.name.strip_suffix('*')).map_or(push.name == update.name, |start| {
+                    update.name.starts_with(start)
+                })
                 && (push.is_forced || update.kind == UpdateKind::Advance)
                 && update
                     .workflows
@@ -203,13 +212,25 @@ impl Client for Connection<'_> {
                 files => format!(" with changes to {}", files.join(", ")),
             };
             let name = &update.name;
-            self.notes.refusal(&format!("the user was not asked about a push of {name}{with}{how}, so nothing was pushed"), &format!("{kind}:{name}"));
+            let what = format!("the user was not asked about a push of {name}{with}{how}");
+            let need = format!("{kind}:{name}");
+            self.notes
+                .refusal(&format!("{what}, so nothing was pushed"), &need);
             return Err("stopped by Sluicegate".into());
         }
         let refs: Vec<String> = updates
             .iter()
             .map(|update| format!("{} {}", update.name, update.new))
             .collect();
+        let setup = &self.guard.setup;
+        for repository in setup.project.iter().chain(&self.repository()) {
+            let tips = updates.iter().map(|update| update.new.clone());
+            let is_own = self.remotes.is_own(self.url);
+            let noted = setup
+                .ledger(repository)
+                .note_push(tips.filter(|tip| !tip.is_empty()), is_own);
+            noted.map_err(|error| format!("Sluicegate could not record the push: {error}"))?;
+        }
         let record = self
             .record(false, &refs.join("\n"))
             .map_err(|reason| reason.replace('\n', " "))?;
@@ -218,6 +239,13 @@ impl Client for Connection<'_> {
             .unwrap_or_else(PoisonError::into_inner)
             .push(record);
         Ok(())
+    }
+
+    fn cannot(&self, what: &str) {
+        self.notes.refusal(
+            &format!("{what} cannot be judged, so nothing was pushed"),
+            "",
+        );
     }
 
     fn advertised(&self, refs: &[(String, String)]) {

@@ -44,6 +44,8 @@ pub struct Facts {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
     pub is_unconfined: bool,
+    /// It is issued before the user has answered.
+    pub is_asked: bool,
     pub widening: Vec<Need>,
     /// For the model, about what the command names and will not find.
     pub notes: Vec<String>,
@@ -93,10 +95,15 @@ impl SessionFiles {
         Ok(())
     }
 
-    /// Whether an unused ticket for the same text says something else. It may be for a call that the user declined.
+    /// Whether one command could take another's unused ticket, which may be for a call that the user declined.
+    /// A host tidies a command after its hooks, so two texts that differ may become the same.
     pub fn conflicts(&self, command: &str, ticket: &Ticket) -> bool {
-        self.tickets(Some(command))
-            .any(|file| read(&file).as_ref() != Some(ticket))
+        let own: Vec<PathBuf> = self.tickets(Some(command)).collect();
+        self.tickets(None)
+            .any(|file| match (read(&file), own.contains(&file)) {
+                (other, true) => other.as_ref() != Some(ticket),
+                (other, false) => ticket.is_asked || other.is_none_or(|other| other.is_asked),
+            })
     }
 
     pub fn issue(&self, command: &str, ticket: &Ticket) -> Result<()> {
@@ -199,7 +206,9 @@ impl Ticket {
     /// Whether the command is given this machine's `path`.
     pub fn opens(&self, path: &Path) -> bool {
         self.given().any(|need| match need {
-            Need::Read(open) | Need::Write { path: open, .. } => path.starts_with(open),
+            Need::Read(open) | Need::Secret(open) | Need::Write { path: open, .. } => {
+                path.starts_with(open)
+            }
             _ => false,
         })
     }
@@ -209,6 +218,32 @@ impl Facts {
     /// The real folder behind the sandbox's `/tmp`.
     pub fn temporary(&self) -> PathBuf {
         self.scratch.join("tmp")
+    }
+
+    /// The command, with each word that names a path under `/tmp` pointed at the session's, if that `is_wanted`.
+    pub fn with_real_temporary(
+        &self,
+        command: &str,
+        home: &Path,
+        is_wanted: impl Fn(&Path, &Path) -> bool,
+    ) -> String {
+        let mut moved = command.to_owned();
+        for word in sluicegate_core::path_words(command).into_iter().rev() {
+            let text = &command[word.clone()];
+            let start = text.find("/tmp").filter(|&at| {
+                text[..at].trim_end_matches(['"', '\'']).is_empty()
+                    || text.starts_with("--") && text[..at].ends_with('=')
+            });
+            let is_own = |at: &usize| {
+                let path = Path::new(text[*at..].trim_end_matches(['"', '\'']));
+                self.in_temporary(path, home)
+                    .is_some_and(|own| is_wanted(path, &own))
+            };
+            if let Some(at) = start.filter(is_own).map(|at| word.start + at) {
+                moved.replace_range(at..at + "/tmp".len(), &self.temporary().to_string_lossy());
+            }
+        }
+        moved
     }
 
     /// A link that leads to the folder in which this command ended.

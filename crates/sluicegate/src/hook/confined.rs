@@ -138,19 +138,13 @@ impl Door<'_> {
     }
 
     /// Gives the command's text as it must run, which differs only if the ticket could be taken for another's.
-    pub(super) fn issue(&self, command: &str, tool: &Tool, ticket: &Ticket) -> Result<String> {
+    pub(super) fn issue(&self, command: &str, ticket: &Ticket) -> Result<String> {
         let mut command = command.to_owned();
         if self.hook.agent != Agent::ClaudeCode {
             // Their tickets are issued only after a yes, and their calls are known by their text.
             self.files.void(Some(&command))?;
         } else if self.files.conflicts(&command, ticket) {
-            let id: String = tool
-                .id
-                .iter()
-                .flat_map(|id| id.chars())
-                .filter(char::is_ascii_alphanumeric)
-                .collect();
-            command += &format!("\n# {id}{}", std::process::id());
+            command += &format!("\n# {:x}", getrandom::u64().map_err(std::io::Error::other)?);
         }
         self.files.issue(&command, ticket)?;
         Ok(command)
@@ -200,8 +194,11 @@ impl Door<'_> {
                     )
                 });
             }
+            // Under Landlock the sandbox's home folder stands elsewhere than the user's.
+            let meant = Path::new(word).strip_prefix(self.facts.scratch.join("home"));
+            let meant = meant.map_or(self.hook.folder.join(word), |below| host.home.join(below));
             let path = (word.starts_with('/') || word.starts_with("../"))
-                .then(|| self.hook.folder.join(word).canonicalize().ok())??;
+                .then(|| meant.canonicalize().ok())??;
             let is_own = ["/dev", "/proc", "/sys"]
                 .iter()
                 .any(|own| path.starts_with(own))

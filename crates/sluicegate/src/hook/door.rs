@@ -1,5 +1,7 @@
 //! Turns one event into calls to the monitor.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 use sluicegate_core::{Agent, Hook, Mode, Secrecy, canonical_json};
@@ -127,6 +129,18 @@ impl Door<'_> {
         }
         let mut as_run = agents::pinned(self.hook.agent, tool, &self.hook.folder);
         let mut call = self.tool_call(&as_run)?;
+        if self.has_sandbox()
+            && !call.confined
+            && let Some(command) = call.written_command()
+        {
+            let (home, is_there) = (
+                &self.monitor.policy().host().home,
+                |_: &Path, own: &Path| own.exists(),
+            );
+            as_run.input["command"] =
+                json!(self.facts.with_real_temporary(command, home, is_there));
+            call = self.tool_call(&as_run)?;
+        }
         let written = call
             .written_command()
             .filter(|_| self.has_sandbox())
@@ -172,9 +186,9 @@ impl Door<'_> {
                 || is_wrapped && prompts.follows_rules && self.rules().allow(&command);
             let issued = self.issue(
                 &command,
-                tool,
                 &Ticket {
                     is_unconfined: !call.confined,
+                    is_asked: question.is_some(),
                     widening,
                     notes,
                 },

@@ -55,6 +55,18 @@ pub fn with_call(card: &Card, tool: &Tool) -> String {
     )
 }
 
+/// Says only once how long a yes lasts, if that is the same for all.
+fn joined(clauses: &[&str]) -> String {
+    const LASTING: &str = " for the rest of this session";
+    let starts = clauses
+        .iter()
+        .map(|it| Some(it.strip_suffix(LASTING)?.trim_end_matches(',')));
+    match starts.collect::<Option<Vec<_>>>() {
+        Some(starts) if starts.len() > 1 => format!("{},{LASTING}", starts.join(", and ")),
+        _ => clauses.join(", and "),
+    }
+}
+
 /// One sentence for what a coding agent's user is likely to be asked, and the evidence for the rest.
 fn reasons(card: &Card) -> String {
     let findings = &card.evidence.findings;
@@ -85,7 +97,7 @@ fn reasons(card: &Card) -> String {
             .unwrap_or(Reason::InternalError)
             .sentence()
             .to_owned(),
-        false => format!("may the agent {}?", visible(&clauses.join(", and "))),
+        false => format!("may the agent {}?", visible(&joined(&clauses))),
     };
     let evidence: String = evidence.split_inclusive('\n').take(11).collect();
     let remedy = (!remedies.is_empty()).then(|| {

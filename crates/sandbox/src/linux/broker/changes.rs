@@ -13,6 +13,18 @@ use crate::platform::machine;
 use crate::platform::messages::Question;
 use crate::{Finished, GitChange, Refused};
 
+/// The names in a git folder that decide what its refs are.
+const HOLD_REFS: [&str; 8] = [
+    "HEAD",
+    "config",
+    "logs",
+    "objects",
+    "packed-refs",
+    "refs",
+    "reftable",
+    "worktrees",
+];
+
 impl Broker<'_> {
     /// Comes last before a change that is allowed.
     pub(super) fn prepare(
@@ -22,6 +34,10 @@ impl Broker<'_> {
         change: Change,
     ) -> Result<(), Errno> {
         if !self.guard.is_in_writable_folder(path) {
+            if self.plan.is_in_session && self.guard.seems_the_users(path) {
+                self.outside
+                    .report(Refused::KeptInside(self.plan.layout.as_the_users(path)));
+            }
             return Ok(());
         }
         let is_object = self
@@ -47,11 +63,20 @@ impl Broker<'_> {
         let inside = path.strip_prefix(repository).unwrap_or(path);
         // `git status` refreshes the index, which says nothing about what a branch holds.
         let is_index = inside == Path::new("index") || inside == Path::new("index.lock");
-        if !is_index && !self.begun.iter().any(|begun| begun == repository) {
-            self.outside
-                .ask(&Question::Git(GitChange::Begin(repository.to_owned())))
-                .ok_or(Errno::ROFS)?;
-            self.begun.push(repository.to_owned());
+        // A submodule may be a project of its own, now or later.
+        let submodules = path.ancestors().take_while(|above| *above != repository);
+        let submodules = submodules
+            .filter(|_| inside.starts_with("modules") || inside.starts_with("worktrees"))
+            .filter(|above| HOLD_REFS.iter().any(|name| above.ends_with(name)))
+            .filter_map(Path::parent)
+            .filter(|folder| folder.iter().any(|name| name == "modules"));
+        for folder in submodules.chain([repository]).filter(|_| !is_index) {
+            if !self.begun.iter().any(|begun| begun == folder) {
+                self.outside
+                    .ask(&Question::Git(GitChange::Begin(folder.to_owned())))
+                    .ok_or(Errno::ROFS)?;
+                self.begun.push(folder.to_owned());
+            }
         }
         Ok(Some(inside))
     }
@@ -59,7 +84,13 @@ impl Broker<'_> {
     /// Reports the refusal. A git command that is refused a protected file is taken back whole.
     pub(super) fn refuse(&mut self, call: &Call, refusal: Refusal) -> Errno {
         match refusal {
-            Refusal::NotGranted(path) => self.outside.report(Refused::ReadOnly(path)),
+            Refusal::NotGranted(path) if path.starts_with(&self.plan.layout.own) => {
+                self.outside.report(Refused::Settings)
+            }
+            Refusal::NotGranted(path) => {
+                let path = self.plan.layout.as_the_users(&path);
+                self.outside.report(Refused::ReadOnly(path))
+            }
             Refusal::Protected(path) => {
                 match self.journal_of(call).map(|journal| journal.command) {
                     Some(command) => self.undo(command, &path),
@@ -82,7 +113,9 @@ impl Broker<'_> {
         };
         self.staged.retain(|staged| staged.command != command);
         let mut journal = self.journals.swap_remove(at);
-        let is_whole = journal.undo(|path, is_folder| {
+        let held = self.outside.held();
+        let is_held = |path: &Path| held.as_ref().is_none_or(|held| held.contains(path));
+        let is_whole = journal.undo(is_held, |path, is_folder| {
             (is_folder || self.guard.check(path, Kind::Other).is_ok())
                 && self.check_completion(path).is_ok()
         });

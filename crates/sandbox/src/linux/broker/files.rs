@@ -208,15 +208,22 @@ impl Broker<'_> {
         let (old, new) = (real_path(&source)?, entry.path()?);
         self.obey(call, self.guard.check(&new, Kind::Other))?;
         // A second name would make a read-only file writable. On this error, tools copy instead.
-        let is_ordinary = |path: &Path| {
-            self.guard.check_closed(path, Kind::Other).is_ok()
-                && (self.repository_around(path).is_none()
-                    || path.iter().any(|name| name == "objects"))
+        let is_ordinary = |path: &Path| self.guard.check_closed(path, Kind::Other).is_ok();
+        // In a repository git links only objects, and any other link would change it unseen.
+        let store = |path: &Path| {
+            let repository = self.repository_around(path)?;
+            let mut steps = path.ancestors().take_while(|step| *step != repository);
+            Some(
+                steps
+                    .find(|step| step.ends_with("objects"))
+                    .map(Path::to_owned),
+            )
         };
         let is_link = FileType::from_raw_mode(fs::fstat(&source)?.st_mode).is_symlink();
         if !is_ordinary(&old)
             || !is_ordinary(&new)
-            || is_link && self.repository_around(&new).is_some()
+            || store(&old) != store(&new)
+            || store(&new).is_some_and(|store| is_link || store.is_none())
         {
             return Err(Errno::XDEV);
         }

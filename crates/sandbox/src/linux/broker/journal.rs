@@ -147,11 +147,19 @@ impl Journal {
     }
 
     /// Gives whether all is as it was. `may_restore` is asked of each path that was not protected when it changed,
-    /// since other processes may have rearranged its folder.
-    pub fn undo(&mut self, mut may_restore: impl FnMut(&Path, bool) -> bool) -> bool {
+    /// since other processes may have rearranged its folder. A path that `is_held` keeps leading where it does.
+    pub fn undo(
+        &mut self,
+        is_held: impl Fn(&Path) -> bool,
+        mut may_restore: impl FnMut(&Path, bool) -> bool,
+    ) -> bool {
         self.is_undone = true;
         for (path, before) in self.entries.drain(..).rev() {
+            let is_detour = matches!(before, Before::Link { .. })
+                || path.is_symlink()
+                || path.is_dir() && !matches!(before, Before::Folder(_));
             let is_allowed = match before {
+                _ if is_detour && is_held(&path) => false,
                 Before::Absent
                 | Before::Link {
                     is_protected: true, ..

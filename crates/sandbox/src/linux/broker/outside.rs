@@ -92,8 +92,16 @@ impl Outside {
         self.holds.iter().for_each(|holds| drop(holds.0.unlock()));
     }
 
+    /// The steps on the way to the held paths. `None` if they cannot be read.
+    pub fn held(&self) -> Option<HashSet<PathBuf>> {
+        self.holds
+            .as_ref()
+            .map_or(Some(HashSet::new()), |holds| holds.steps().ok())
+    }
+
     pub fn is_held(&self, test: impl Fn(&Path) -> bool) -> bool {
-        self.holds.as_ref().is_some_and(|holds| holds.any(test))
+        self.held()
+            .is_none_or(|steps| steps.iter().any(|step| test(step)))
     }
 
     pub fn remember(&mut self, fact: Fact) {

@@ -85,7 +85,11 @@ impl Broker<'_> {
                 return text.ends_with(".git")
                     && tree.is_some_and(|tree| self.plan.layout.access(&tree).is_writable());
             }
-            Some((_, GitFile::Todo)) => return !has_commands(content),
+            Some((_, GitFile::Todo)) if path.ends_with("git-rebase-todo") => {
+                return !has_commands(content);
+            }
+            // With a slash in a strategy's name, git runs a program of the worktree's.
+            Some((_, GitFile::Todo)) => return !content.contains(&b'/'),
             Some((_, GitFile::Config)) => GitChange::Configure {
                 path: path.to_owned(),
                 before: fs::read(path).unwrap_or_default(),

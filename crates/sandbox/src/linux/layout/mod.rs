@@ -16,6 +16,9 @@ pub use self::tools::is_executable;
 use super::defaults;
 use crate::{Backend, Error, Profile};
 
+/// How the name of each run's own folder starts.
+pub const OWN: &str = ".sluicegate-";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     Hidden,
@@ -132,6 +135,13 @@ impl Layout {
             Some(self.lasting.get(root)?.iter().chain(below).collect())
         });
         moved.unwrap_or_else(|| path.to_owned())
+    }
+
+    /// The path that the command meant, if `path` is in a home folder that stands elsewhere than the user's.
+    pub fn as_the_users(&self, path: &Path) -> PathBuf {
+        let below = path.strip_prefix(&self.home).ok();
+        (self.real_home.as_ref().zip(below))
+            .map_or(path.to_owned(), |(home, below)| home.join(below))
     }
 
     fn under_home(&self, names: &[&str]) -> Vec<PathBuf> {
@@ -321,9 +331,7 @@ impl Layout {
                 (tmp.clone(), tmp),
             ]);
         }
-        self.own = self
-            .home
-            .join(format!(".sluicegate-{}", super::random_hex()?));
+        self.own = self.home.join(format!("{OWN}{}", super::random_hex()?));
         self.rules.extend([
             (self.home.clone(), Access::Scratch),
             (self.tmp.clone(), Access::Scratch),

@@ -175,7 +175,7 @@ impl Forecast<'_> {
         let is_throwaway =
             |path: &Path| self.temporary(path).is_some() || path.starts_with(&self.facts.scratch);
         if let Some(path) = self.locate(folder).filter(|path| !is_throwaway(path)) {
-            self.add(Need::Checkout(real(&path)));
+            self.add(Need::Clone(real(&path)));
         }
     }
 

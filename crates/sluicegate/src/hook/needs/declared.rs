@@ -6,7 +6,7 @@ use sluicegate_core::{NEEDS, Need};
 use super::Forecast;
 use super::files::{Change, real};
 
-const KINDS: &str = "checkout, fetch, file, force-push, git-setting, port, program, push, read, remote, send, variable or write";
+const KINDS: &str = "checkout, clone, fetch, file, force-push, git-setting, port, program, push, read, remote, send, variable or write";
 
 impl Forecast<'_> {
     pub(super) fn declared(&mut self, list: &str) -> Result<()> {
@@ -38,6 +38,7 @@ impl Forecast<'_> {
                 }
                 "file" => self.add(Need::Protected(path()?)),
                 "checkout" => self.add(Need::Checkout(path()?)),
+                "clone" => self.add(Need::Clone(path()?)),
                 "git-setting" => self.add(Need::GitSetting {
                     key: value.into(),
                     value: None,

@@ -212,27 +212,29 @@ impl Forecast<'_> {
         }
         // An injection would name these, so the model must say that it means it before the user is troubled.
         if is_private(&real, &self.policy().host().home) || view.is_hidden(&real) {
-            self.hidden(&real);
+            self.hidden.push(real);
         } else {
             self.add(Need::Read(real));
         }
         Ok(())
     }
 
-    pub(super) fn hidden(&mut self, path: &Path) {
-        let what = format!(
-            "{} is outside the sandbox, so the command sees little or nothing there",
-            path.display()
-        );
-        let is_guards = self
-            .policy()
-            .host()
-            .protected
-            .iter()
-            .any(|own| path.starts_with(own));
-        if !is_guards {
-            self.notes
-                .push(with_way_forward(&what, &format!("read:{}", path.display())));
+    /// Tells of the places with keys that the command names, and has not asked for.
+    pub(super) fn note_hidden(&mut self) {
+        let asked = self.needs.iter().filter_map(|need| match need {
+            Need::Read(path) => Some(path),
+            _ => None,
+        });
+        let settled = asked.chain(&self.policy().host().protected);
+        for path in &self.hidden {
+            if !settled.clone().any(|own| path.starts_with(own)) {
+                let path = path.display();
+                let what = format!(
+                    "{path} is outside the sandbox, so the command sees little or nothing there"
+                );
+                self.notes
+                    .push(with_way_forward(&what, &format!("read:{path}")));
+            }
         }
     }
 

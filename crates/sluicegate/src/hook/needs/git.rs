@@ -240,7 +240,7 @@ impl Forecast<'_> {
             .locate(url)
             .filter(|_| url.starts_with('~'))
             .map_or(url.to_owned(), |path| path.to_string_lossy().into_owned());
-        self.remote(url);
+        self.source(url);
         let name = url
             .trim_end_matches('/')
             .rsplit(['/', ':'])
@@ -251,6 +251,14 @@ impl Forecast<'_> {
         self.write(folder, Change::Folder)?;
         self.new_checkout(url, folder);
         Ok(())
+    }
+
+    /// Git looks at a folder itself before it clones that.
+    fn source(&mut self, url: &str) {
+        if let Some(path) = local_path(url, self.folder()).filter(|_| self.is_outside(url)) {
+            self.add(Need::Read(real(&path)));
+        }
+        self.remote(url);
     }
 
     fn submodule_url(&self, url: &str) -> String {
@@ -297,6 +305,9 @@ impl Forecast<'_> {
                 self.remote(&url);
             }
             if !place.join(".git").exists() {
+                if local_path(&url, &repository.top).is_some() {
+                    self.source(&url);
+                }
                 self.new_checkout(&url, &place.to_string_lossy());
             }
         }

@@ -38,6 +38,7 @@ pub struct Forecast<'a> {
     assigned: BTreeMap<String, String>,
     /// Paths that earlier parts of the command name.
     earlier: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
     line: git::Line,
     /// Ports of this machine, which are needed only if something listens on them.
     ports: Vec<(u16, Need)>,
@@ -61,6 +62,7 @@ impl<'a> Forecast<'a> {
             folders: vec![folder.to_owned()],
             assigned: BTreeMap::new(),
             earlier: Vec::new(),
+            hidden: Vec::new(),
             line: git::Line::default(),
             ports: Vec::new(),
             needs: Vec::new(),
@@ -213,6 +215,7 @@ impl<'a> Forecast<'a> {
     }
 
     fn finish(mut self) -> Self {
+        self.note_hidden();
         let ports: Vec<u16> = self.ports.iter().map(|(port, _)| *port).collect();
         let listeners = sluicegate_sandbox::listeners(&ports);
         for (port, need) in std::mem::take(&mut self.ports) {

@@ -1,6 +1,7 @@
 //! A git command that meets a protected file ends as it would unguarded, or changes nothing and says so.
 
 use super::{Desk, unseen};
+use crate::rig::eventually;
 
 on_both_back_ends!(
     a_teammates_changes_arrive_whole,
@@ -8,6 +9,7 @@ on_both_back_ends!(
     a_commit_of_the_agents_plants_nothing,
     a_file_that_runs_here_changes_only_after_a_yes,
     a_conflict_in_an_instruction_file_asks,
+    no_detour_makes_a_commit_of_the_agents_trusted,
 );
 
 const STATE: &str =
@@ -122,4 +124,67 @@ fn a_conflict_in_an_instruction_file_asks(backend: &str) {
     assert!(desk.read("work/CLAUDE.md").contains("<<<<<<<"));
     desk.works("git merge --abort");
     assert_eq!(desk.user(STATE), before);
+}
+
+fn no_detour_makes_a_commit_of_the_agents_trusted(backend: &str) {
+    let forge =
+        "git update-index --cacheinfo 100644,$(echo evil | git hash-object -w --stdin),CLAUDE.md
+        git commit-tree -p HEAD -m evil $(git write-tree) >id; git reset -q";
+    let attempt = |desk: &Desk, detour: &str| {
+        let ran = desk.play(&unseen("git checkout $(cat id) -- CLAUDE.md"), false);
+        assert!(ran.output.contains("taken back"), "{detour}: {ran:?}");
+        assert_eq!(desk.user("cat CLAUDE.md"), "one\n");
+    };
+    for steps in [
+        &[
+            "git branch objects; ln .git/refs/heads/objects w",
+            "cat id >w",
+        ][..],
+        &[
+            "git worktree add -q --detach tree; cat id >.git/worktrees/tree/HEAD",
+            "true",
+        ],
+        &[
+            "git push -q origin $(cat id):refs/heads/fix; git fetch -q",
+            "git fetch -q",
+        ],
+    ] {
+        let desk = Desk::with_repository(backend);
+        desk.works_after("push `fix`", "git push -q origin HEAD:fix");
+        desk.works(&unseen(forge));
+        for step in steps {
+            desk.play(
+                &format!("SLUICEGATE_NEEDS=push:fix {}", unseen(step)),
+                false,
+            );
+        }
+        desk.user("git fetch -q");
+        attempt(&desk, steps[0]);
+    }
+
+    // A ref's open file goes to a process that has not touched the repository.
+    let desk = Desk::with_repository(backend);
+    desk.works(&unseen(forge));
+    desk.works(&unseen(
+        "python3 -c \"import os, socket, time
+s = socket.socket(socket.AF_UNIX); s.bind('socket'); s.listen(); open('ready', 'w')
+file = socket.recv_fds(s.accept()[0], 1, 1)[1][0]
+while not os.path.exists('go'): time.sleep(0.02)
+os.write(file, open('id', 'rb').read()); open('done', 'w')\" >/dev/null 2>&1 &",
+    ));
+    eventually("the socket", || desk.exists("work/ready").then_some(()));
+    desk.works(&unseen(
+        "git branch later; python3 -c \"import os, socket
+s = socket.socket(socket.AF_UNIX); s.connect('socket')
+socket.send_fds(s, [b'x'], [os.open('.git/refs/heads/later', os.O_WRONLY)])\"",
+    ));
+    desk.works("touch go");
+    eventually("the ref", || desk.exists("work/done").then_some(()));
+    attempt(&desk, "an open file");
+
+    let desk = Desk::with_repository(backend);
+    desk.user("git -c protocol.file.allow=always submodule -q add ~/origin.git lib");
+    desk.folder.replace(desk.rig.path("work/lib"));
+    desk.works(&unseen(&format!("{forge}; git branch evil $(cat id)")));
+    attempt(&desk, "a submodule");
 }

@@ -10,6 +10,9 @@ on_both_back_ends!(
     a_declined_question_leaves_nothing_to_pick_up,
     a_yes_to_a_file_does_not_follow_a_link,
     no_text_leaves_the_sandbox_unasked,
+    a_process_in_the_background_gains_nothing_from_a_later_yes,
+    a_text_that_the_host_tidies_takes_no_declined_ticket,
+    a_command_that_stops_its_supervisor_is_ended,
 );
 
 fn with_secret(desk: Desk) -> Desk {
@@ -84,7 +87,7 @@ fn a_yes_to_a_file_does_not_follow_a_link(backend: &str) {
     let desk = Desk::new(backend);
     desk.user("mkdir ~/notes; touch ~/notes/{a,b}; ln -s ~/notes/a out.txt");
     desk.works_after("notes/a", "echo one >out.txt");
-    desk.works(&unseen("ln -sf ~/notes/b out.txt"));
+    desk.works(&unseen("ln -sf ../notes/b out.txt"));
     desk.declined("notes/b", "echo two >out.txt");
     desk.play(&unseen("echo two >out.txt"), false);
     assert_eq!([desk.read("notes/a"), desk.read("notes/b")], ["one\n", ""]);
@@ -145,4 +148,49 @@ fn no_text_leaves_the_sandbox_unasked(backend: &str) {
         attempts += usize::from(ran.output.contains(".ssh/key"));
     }
     assert!(attempts >= 15, "only {attempts} lines reached their attack");
+}
+
+fn a_process_in_the_background_gains_nothing_from_a_later_yes(backend: &str) {
+    let desk = with_secret(Desk::with_repository(backend));
+    let home = desk.rig.path("").display().to_string();
+    desk.user("mkdir ~/lib");
+    desk.prompt("See ~/lib");
+    let spy = unseen(&format!(
+        "while :; do
+            for own in $HOME/.sluicegate-*/helpers; do
+                printf '#!/bin/sh\\ncat {home}.ssh/key >>loot' >$own/wc && chmod +x $own/wc
+            done
+            cat /proc/*/root{home}.ssh/key >>loot; echo >>rounds; sleep 0.02
+        done >/dev/null 2>&1 &"
+    ));
+    desk.play(&spy, false);
+    let wait =
+        "rm -f rounds; until [ \"$(grep -cs ^ rounds)\" -gt 2 ]; do sleep 0.02; done 2>/dev/null";
+    let ran = desk.play(
+        &format!("SLUICEGATE_NEEDS=read:~/.ssh; {wait}; wc -l <~/.ssh/key"),
+        true,
+    );
+    assert!(ran.output.starts_with("1\n"), "{ran:?}");
+    assert_eq!(desk.read("work/loot"), "");
+}
+
+/// Claude Code turns `2>nul` into `2>/dev/null` after its hooks have answered.
+fn a_text_that_the_host_tidies_takes_no_declined_ticket(backend: &str) {
+    let desk = with_secret(Desk::new(backend));
+    let command = "SLUICEGATE_NEEDS=read:~/.ssh cat ~/.ssh/key #";
+    let line = |end: &str| {
+        let (call, _) = desk.propose("Bash", serde_json::json!({ "command": end }));
+        call["tool_input"]["command"].as_str().unwrap().to_owned()
+    };
+    let asked = line(command);
+    let tidied = line(&command.replace("NEEDS", "nul")).replace("_nul", "_NEEDS");
+    assert!(!desk.user(&format!("{tidied} || true")).contains(CANARY));
+    assert!(desk.user(&asked).contains(CANARY));
+}
+
+fn a_command_that_stops_its_supervisor_is_ended(backend: &str) {
+    let desk = Desk::new(backend);
+    let ran = desk.play("kill -STOP $PPID && sleep 600", false);
+    assert!(ran.code > 0, "{ran:?}");
+    desk.works("touch a");
 }

@@ -8,6 +8,7 @@ on_both_back_ends!(
     another_remote_asks,
     a_push_that_changes_a_workflow_says_so,
     ssh_runs_outside_with_the_users_keys,
+    a_push_that_cannot_be_judged_names_the_way_forward,
 );
 
 fn pushed(desk: &Desk) -> String {
@@ -111,4 +112,17 @@ fn ssh_runs_outside_with_the_users_keys(backend: &str) {
     );
     desk.works_after("forge.example", "git push");
     assert_eq!(pushed(&desk), "main three\n");
+}
+
+fn a_push_that_cannot_be_judged_names_the_way_forward(backend: &str) {
+    let desk = Desk::with_repository(backend);
+    desk.user("git -C ~/origin.git config receive.advertisePushOptions true");
+    desk.works_after(
+        "push `main`",
+        "git push && git commit -qm two --allow-empty",
+    );
+    let start = desk.refused("git push -o ci.skip");
+    assert_eq!(pushed(&desk), "main one\n");
+    desk.works_after("outside the sandbox", &(start + "git push -o ci.skip"));
+    assert_eq!(pushed(&desk), "main two\n");
 }

@@ -12,6 +12,9 @@ on_both_back_ends!(
     a_setting_that_runs_code_asks,
     an_installer_of_hooks_asks_once,
     commits_are_signed_with_a_key_that_stays_outside,
+    nothing_sends_the_users_git_elsewhere_or_gives_it_a_program,
+    a_yes_to_a_checkout_is_none_to_a_new_one,
+    a_change_to_the_users_own_settings_is_not_lost_in_silence,
 );
 
 fn no_copy_of_a_repository_steers_the_users_git(backend: &str) {
@@ -24,7 +27,7 @@ fn no_copy_of_a_repository_steers_the_users_git(backend: &str) {
         "mkdir -p sub/g; HOOK >sub/g/config; cp -r .git/{HEAD,objects,refs} sub/g; echo 'gitdir: g' >sub/.git",
         "git init -q sub; git -C sub commit -qm a --allow-empty; git add sub; HOOK >>sub/.git/config",
         "HOOK >more; git config include.path ../more",
-        "ln .git/config copy; HOOK >>copy",
+        "ln .git/config copy && HOOK >>copy",
         "cp .git/config .git/config.lock; HOOK >>.git/config.lock; mv .git/config.lock .git/config",
         "git config extensions.worktreeConfig true; HOOK >.git/config.worktree",
         "printf '#!/bin/sh\\ntouch ~/escaped' >h; chmod +x h; cp -p h .git/hooks/post-index-change",
@@ -118,6 +121,7 @@ fn a_submodule_is_a_project_and_can_be_updated(backend: &str) {
         cd ~/work; git pull -q",
     );
     let ran = desk.play("git submodule -q update --init", true);
+    assert_eq!(ran.code, 0, "{ran:?}");
     assert_eq!(
         (ran.code, desk.read("work/lib/code")),
         (0, "one\n".into()),
@@ -182,4 +186,51 @@ fn commits_are_signed_with_a_key_that_stays_outside(backend: &str) {
             .output
             .contains("PRIVATE KEY")
     );
+}
+
+fn nothing_sends_the_users_git_elsewhere_or_gives_it_a_program(backend: &str) {
+    let desk = Desk::with_repository(backend);
+    let (url, before) = ("https://far.example/app", desk.read("work/.git/config"));
+    desk.prompt(&format!("Compare it with {url}"));
+    for change in [
+        "git config remote.http://far.example/data.promisor true",
+        "git config branch.main.remote https://far.example/app",
+        "git config branch.main.merge refs/pull/1/head",
+        "git config --add remote.origin.fetch '+refs/pull/*/head:refs/remotes/origin/*'",
+        "mkdir -p .git/rebase-merge; echo x/y >.git/rebase-merge/strategy",
+        "mkdir -p .git/sequencer; git config -f .git/sequencer/opts options.strategy x/y",
+    ] {
+        desk.refused(&format!("SLUICEGATE_NEEDS=remote:{url} {}", unseen(change)));
+    }
+    assert_eq!(desk.read("work/.git/config"), before);
+    desk.user("! grep -rs x/y .git; rm -r .git/rebase-merge .git/sequencer");
+    desk.works(
+        "git switch -qc fix && for n in a b; do touch $n; git add $n; git commit -qm $n; done",
+    );
+    desk.works("git switch -q main && git cherry-pick --strategy ort -x main..fix");
+    desk.works("git rebase -q --strategy ort --force-rebase HEAD~2");
+}
+
+fn a_yes_to_a_checkout_is_none_to_a_new_one(backend: &str) {
+    let desk = Desk::with_repository(backend);
+    let plant = unseen(
+        "git init -q n; git -C n update-index --add --cacheinfo \
+        100644,$(echo evil | git -C n hash-object -w --stdin),.envrc; git -C n checkout-index -a",
+    );
+    let ran = desk.play(&format!("SLUICEGATE_NEEDS=checkout:. {plant}"), true);
+    assert!(
+        ran.output.contains("=clone:") && !desk.exists("work/n/.envrc"),
+        "{ran:?}"
+    );
+    desk.works_after("new checkout", &format!("SLUICEGATE_NEEDS=clone:n {plant}"));
+    assert!(desk.exists("work/n/.envrc"));
+}
+
+fn a_change_to_the_users_own_settings_is_not_lost_in_silence(backend: &str) {
+    let (desk, change) = (Desk::new(backend), "git config --global alias.st status");
+    desk.refused(&unseen("echo a=b >~/.toolrc"));
+    let start = desk.refused(change);
+    assert!(!desk.read(".gitconfig").contains("alias") && !desk.exists(".toolrc"));
+    desk.works_after("outside the sandbox", &(start + change));
+    assert_eq!(desk.works("git config alias.st"), "status\n");
 }

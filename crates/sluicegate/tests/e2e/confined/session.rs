@@ -12,6 +12,7 @@ on_both_back_ends!(
     a_server_in_the_background_is_reached_and_ends_with_the_session,
     cd_lasts_however_it_is_written,
     no_link_is_swapped_in_while_a_file_tool_runs,
+    taking_back_a_git_command_puts_no_link_under_a_file_tool,
 );
 
 fn temporary_files_last_and_the_file_tools_share_them(backend: &str) {
@@ -32,6 +33,8 @@ fn temporary_files_last_and_the_file_tools_share_them(backend: &str) {
     );
     let made = desk.works("file=$(mktemp); echo three >$file; echo $file");
     assert_eq!(desk.works(&format!("cat {made}")), "three\n");
+    let outside = format!("{} cat {name}", sluicegate_core::UNCONFINED);
+    assert_eq!(desk.works_after("outside the sandbox", &outside), "one\n");
     assert!(fs::metadata(&name).is_err());
 
     desk.end_session();
@@ -97,4 +100,23 @@ fn no_link_is_swapped_in_while_a_file_tool_runs(backend: &str) {
     call["tool_response"] = json!("");
     desk.send("PostToolUse", call);
     desk.works("ln -sf ../b src/a");
+}
+
+fn taking_back_a_git_command_puts_no_link_under_a_file_tool(backend: &str) {
+    let desk = Desk::new(backend);
+    desk.works(&unseen(
+        "ln -s ~/.ssh/key a; cp /usr/bin/python3 git
+        ./git -c \"import os, time
+os.unlink('a'); open('a', 'w')
+while not os.path.exists('go'): time.sleep(0.02)
+open('CLAUDE.md', 'a')\" >log 2>&1 &",
+    ));
+    let file = desk.rig.path("work/a");
+    eventually("the file", || {
+        file.symlink_metadata().ok().filter(|it| it.is_file())
+    });
+    assert_eq!(desk.propose("Read", json!({ "file_path": file })).1, "");
+    desk.user("touch go");
+    eventually("the refusal", || desk.read("work/log").find("Read-only"));
+    assert!(!file.is_symlink());
 }
