@@ -119,7 +119,6 @@ impl Case<'_> {
                 let is_readable =
                     |need: &Need| matches!(need, Need::Read(it) if folder.starts_with(it));
                 let is_named = self.verdict.widening.iter().any(is_readable)
-                    && !url.contains("..")
                     && self.session.history.real_path(folder).as_deref() == Some(folder)
                     || hook
                         .project

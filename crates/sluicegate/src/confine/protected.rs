@@ -454,6 +454,7 @@ impl GitGuard {
             }),
             "submodule.*.url" | "branch.*.remote" => {
                 !is_added
+                    || local_path(setting.text(), folder).is_some_and(|it| self.view.can_read(&it))
                     || self.remotes.contains(&canonical(setting.text(), folder))
                     || !is_projects && may_name(setting.text())
             }

@@ -190,7 +190,7 @@ impl Broker<'_> {
             {
                 Ok(())
             }
-            verdict => verdict.and_then(|()| self.check_link_in_repository(&path)),
+            verdict => verdict.and_then(|()| self.check_link_in_repository(&path, &target)),
         };
         self.admit_new(call, &path, verdict)?;
         fs::symlinkat(target, &entry.folder, &entry.name)

@@ -125,9 +125,9 @@ impl Broker<'_> {
         let inside = self
             .repository_around(&named)
             .and_then(|repository| named.strip_prefix(repository).ok());
-        named
-            .canonicalize()
-            .is_ok_and(|real| real.as_os_str() == named.as_os_str())
+        // Git names a submodule's folder before it makes that.
+        named.iter().all(|step| step != "..")
+            && !named.ancestors().any(Path::is_symlink)
             && self.guard.is_in_writable_folder(&named)
             && inside.is_some_and(|inside| {
                 inside.starts_with("worktrees") || inside.starts_with("modules")
@@ -216,10 +216,15 @@ impl Broker<'_> {
     }
 
     /// Git tests whether links work by making one. Any other could lead it out of what is guarded.
-    pub(super) fn check_link_in_repository(&self, path: &Path) -> Result<(), Refusal> {
-        let is_test = path
-            .file_name()
-            .is_some_and(|name| name.len() == 7 && name.as_bytes().starts_with(b"t"))
+    pub(super) fn check_link_in_repository(
+        &self,
+        path: &Path,
+        target: &[u8],
+    ) -> Result<(), Refusal> {
+        let is_test = target == b"testing"
+            && path
+                .file_name()
+                .is_some_and(|name| name.len() == 7 && name.as_bytes().starts_with(b"t"))
             && path.parent().is_some_and(|folder| {
                 folder.join("config").is_file() && git_files::is_git_folder(folder)
             });

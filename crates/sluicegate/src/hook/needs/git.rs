@@ -256,7 +256,7 @@ impl Forecast<'_> {
     /// Git looks at a folder itself before it clones that.
     fn source(&mut self, url: &str) {
         if let Some(path) = local_path(url, self.folder()).filter(|_| self.is_outside(url)) {
-            self.add(Need::Read(real(&path)));
+            return self.add(Need::Read(real(&path)));
         }
         self.remote(url);
     }
@@ -298,16 +298,14 @@ impl Forecast<'_> {
                 .iter()
                 .find(|other| other.key == format!("{}path", setting.key.trim_end_matches("url")));
             let place = repository.top.join(place.map_or("", Setting::text));
-            if !Remotes::new(&self.facts.hook.project, &[])
-                .reachable
-                .contains(&canonical(&url, &repository.top))
-            {
+            let known = Remotes::new(&self.facts.hook.project, &[]).reachable;
+            let is_new = !place.join(".git").exists();
+            if is_new && local_path(&url, &repository.top).is_some() {
+                self.source(&url);
+            } else if !known.contains(&canonical(&url, &repository.top)) {
                 self.remote(&url);
             }
-            if !place.join(".git").exists() {
-                if local_path(&url, &repository.top).is_some() {
-                    self.source(&url);
-                }
+            if is_new {
                 self.new_checkout(&url, &place.to_string_lossy());
             }
         }

@@ -120,13 +120,10 @@ fn a_submodule_is_a_project_and_can_be_updated(backend: &str) {
         cd ~/mate; git submodule -q add ~/lib lib; git commit -qm lib; git push -q
         cd ~/work; git pull -q",
     );
-    let ran = desk.play("git submodule -q update --init", true);
-    assert_eq!(ran.code, 0, "{ran:?}");
-    assert_eq!(
-        (ran.code, desk.read("work/lib/code")),
-        (0, "one\n".into()),
-        "{ran:?}"
-    );
+    desk.works_after("lib", "git submodule -q update --init");
+    assert_eq!(desk.read("work/lib/code"), "one\n");
+    desk.works("git submodule -q add ~/lib second && git commit -qm second");
+    assert_eq!(desk.user("git status --short; cat second/code"), "one\n");
 
     desk.end_session();
     desk.folder.replace(desk.rig.path("work/lib"));
