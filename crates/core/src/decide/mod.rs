@@ -5,6 +5,7 @@ mod amounts;
 pub(crate) mod answer;
 mod command;
 mod flow;
+mod folders;
 mod handles;
 mod instructions;
 mod needs;

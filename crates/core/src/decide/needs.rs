@@ -1,20 +1,16 @@
 //! A confined command's needs. Each that is new takes a yes, and the command gets nothing else.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Case;
 use super::vouching::Use;
-use crate::agent::places::Privacy;
 use crate::text::{digest, shorten};
 use crate::values::link::Link;
 use crate::values::network::Network;
-use crate::values::path::{absolute, normalise};
-use crate::{
-    Effect, Finding, Form, HistoryError, Hook, Mode, Need, Origin, Push, Reason, Secrecy, persists,
-};
+use crate::{Effect, Finding, Form, HistoryError, Hook, Mode, Need, Origin, Push, Reason, Secrecy};
 
 /// A pasted log can name any number of paths.
-const MOST_NAMED: usize = 64;
+pub(super) const MOST_NAMED: usize = 64;
 const FOR_SESSION: &str = "for the rest of this session";
 
 impl Case<'_> {
@@ -145,133 +141,11 @@ impl Case<'_> {
         Ok(true)
     }
 
-    fn judge_reading(&mut self, hook: &Hook, path: &Path) -> Result<bool, HistoryError> {
-        self.judge_read(hook, path)?;
-        let is_named = || {
-            self.verdict
-                .widening
-                .iter()
-                .any(|need| matches!(need, Need::Read(named) if path.starts_with(named)))
-        };
-        if self.privacy(hook, path) != Privacy::Open {
-            self.verdict.widening.push(Need::Secret(path.to_owned()));
-            return Ok(false);
-        }
-        if is_named() {
-            return Ok(true);
-        }
-        let granted = match self.granted_folder(hook, "read", path)? {
-            None => self.granted_folder(hook, "write", path)?,
-            granted => granted,
-        };
-        let place = granted.unwrap_or_else(|| {
-            // Whoever reads one file of a folder or a repository soon reads the next.
-            let open = path.ancestors().take_while(|above| {
-                above.iter().count() > 2 && self.privacy(hook, above) == Privacy::Open
-            });
-            let mut folders = open
-                .filter(|above| (self.policy.host.is_folder)(above))
-                .peekable();
-            let nearest = folders.peek().copied();
-            let place = folders
-                .find(|above| self.session.history.may_exist(&above.join(".git")))
-                .or(nearest)
-                .unwrap_or(path);
-            let is_folder = (self.policy.host.is_folder)(place);
-            let finding = self.ask_for_session(
-                hook,
-                &format!("read {place:?}"),
-                format!("read {}", shown(place)),
-            );
-            finding
-                .remedy
-                .extend(is_folder.then(|| allow_folder(place)));
-            place.to_owned()
-        });
-        self.verdict.widening.push(Need::Read(place));
-        Ok(false)
-    }
-
-    fn judge_writing(
+    pub(super) fn judge_protected(
         &mut self,
-        hook: &Hook,
         argument: &str,
         path: &Path,
-        is_folder: bool,
-    ) -> Result<bool, HistoryError> {
-        self.judge_read(hook, path)?;
-        self.keep_from_guard(path, true);
-        if persists(path) {
-            return self.judge_protected(argument, path).map(|()| true);
-        }
-        // That the user named a folder lets the agent look, and not empty it.
-        let is_there = self.session.history.may_exist(path);
-        if !(is_folder && is_there)
-            && matches!(
-                self.vouch_for_path(&path.to_string_lossy(), false)?.origin,
-                Origin::User | Origin::Known
-            )
-        {
-            return Ok(true);
-        }
-        match self.opened_folder(hook, path)? {
-            Some(folder) if folder != path => self.verdict.widening.push(Need::Write {
-                path: folder,
-                is_folder: true,
-            }),
-            Some(_) => return Ok(true),
-            None => {
-                self.ask_to_write(hook, path, is_folder);
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The folder around `path` that a yes has opened, or else the one that the user named, which is then asked for.
-    fn opened_folder(&mut self, hook: &Hook, path: &Path) -> Result<Option<PathBuf>, HistoryError> {
-        if let Some(granted) = self.granted_folder(hook, "write", path)? {
-            return Ok(Some(granted));
-        }
-        let named = self
-            .named_places(hook)?
-            .into_iter()
-            .find(|named| path.starts_with(named));
-        Ok(named.inspect(|folder| self.ask_to_write(hook, folder, true)))
-    }
-
-    fn ask_to_write(&mut self, hook: &Hook, path: &Path, is_folder: bool) {
-        let what = format!(
-            "{} {}",
-            if is_folder {
-                "change files in"
-            } else {
-                "write"
-            },
-            shown(path)
-        );
-        let finding = self.ask_for_session(hook, &format!("write {path:?}"), what);
-        finding.remedy.extend(is_folder.then(|| allow_folder(path)));
-    }
-
-    /// Whether a file tool's write outside the project is settled by a folder, as the shell's would be.
-    pub(super) fn is_in_opened_folder(
-        &mut self,
-        hook: &Hook,
-        path: &Path,
-    ) -> Result<bool, HistoryError> {
-        let real = self
-            .session
-            .history
-            .real_path(path)
-            .filter(|real| self.readings(path).iter().all(|it| it == real));
-        match real.filter(|real| self.privacy(hook, real) == Privacy::Open) {
-            Some(real) => Ok(self.opened_folder(hook, &real)?.is_some()),
-            None => Ok(false),
-        }
-    }
-
-    fn judge_protected(&mut self, argument: &str, path: &Path) -> Result<(), HistoryError> {
+    ) -> Result<(), HistoryError> {
         self.add_effect(Effect::Write);
         self.add_effect(Effect::Persist);
         match self.call.confined {
@@ -396,54 +270,12 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// The files and folders outside the project that the user's requests name, and that hold no keys.
-    fn named_places(&self, hook: &Hook) -> Result<Vec<PathBuf>, HistoryError> {
-        let (root, history) = (&hook.project.root, self.session.history);
-        let tokens = self
-            .vouching
-            .requests()?
-            .iter()
-            .rev()
-            .flat_map(|request| request.paths());
-        let leaving =
-            tokens.filter(|token| token.starts_with(['/', '~']) || token.starts_with("../"));
-        let paths = leaving.map(|token| normalise(&absolute(token, root, &self.policy.host.home)));
-        let named = paths
-            .filter(|path| !path.starts_with(root))
-            .take(MOST_NAMED)
-            .filter_map(|path| {
-                // The user named this, and not wherever a link in its place leads.
-                let real = history
-                    .real_path(&path)
-                    .filter(|real| *real == path && history.may_exist(real))?;
-                (real != Path::new("/tmp") && self.privacy(hook, &real) == Privacy::Open)
-                    .then_some(real)
-            });
-        Ok(named.collect())
-    }
-
-    fn granted_folder(
+    pub(super) fn ask_for_session(
         &mut self,
         hook: &Hook,
-        access: &str,
-        path: &Path,
-    ) -> Result<Option<PathBuf>, HistoryError> {
-        for folder in path.ancestors() {
-            if let Some(grant) = self
-                .session
-                .history
-                .grant(&subject(hook, &format!("{access} {folder:?}")))?
-            {
-                self.verdict
-                    .lifted
-                    .push(crate::Lifted::by_grant(Reason::SandboxAccess, &grant));
-                return Ok(Some(folder.to_owned()));
-            }
-        }
-        Ok(None)
-    }
-
-    fn ask_for_session(&mut self, hook: &Hook, about: &str, what: String) -> &mut Finding {
+        about: &str,
+        what: String,
+    ) -> &mut Finding {
         let finding = self.ask_plainly(
             Reason::SandboxAccess,
             about,
@@ -479,20 +311,13 @@ impl Case<'_> {
 }
 
 /// The same for every tool, and for one project.
-fn subject(hook: &Hook, about: &str) -> String {
+pub(super) fn subject(hook: &Hook, about: &str) -> String {
     format!(
         "need {}",
         digest(&[&hook.project.root.to_string_lossy(), about])
     )
 }
 
-fn shown(path: &Path) -> String {
+pub(super) fn shown(path: &Path) -> String {
     format!("`{}`", shorten(&path.to_string_lossy(), 200))
-}
-
-fn allow_folder(path: &Path) -> String {
-    format!(
-        "sluicegate allow folder {}",
-        shlex::try_quote(&path.to_string_lossy()).unwrap_or_default()
-    )
 }

@@ -84,11 +84,8 @@ impl Server<'_> {
                     (started, supervisor) = (true, own.filter(|_| keeper.is_some()))
                 }
                 (Event::Ready, _) => drop(lock.take()),
-                (Event::Connection(None), Some(socket)) => {
-                    self.proxy
-                        .iter()
-                        .next()
-                        .map(|proxy| proxy.accept(socket.into()));
+                (Event::Connection(None), Some(socket)) if let Some(proxy) = &self.proxy => {
+                    proxy.accept(socket.into())
                 }
                 (Event::Connection(Some(peer)), Some(socket)) => self.relay(socket.into(), peer),
                 (Event::Helper, Some(socket)) => self.help(Channel(socket)),
@@ -106,7 +103,7 @@ impl Server<'_> {
                     self.proxy.iter().for_each(|proxy| proxy.drain());
                     return Some(ending);
                 }
-                (_, None) => {}
+                _ => {}
             }
         }
     }

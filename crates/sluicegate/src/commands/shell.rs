@@ -1,20 +1,23 @@
 //! `shell`: one command of a coding agent, as its hook or Claude Code's shell prefix hands it over.
 
+mod last_folder;
+mod line;
+
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use sluicegate_core::{Agent, Script, agent_folders};
+use sluicegate_core::{Agent, agent_folders};
 use sluicegate_monitor::Policy;
 use sluicegate_sandbox::{Backend, Finished};
 
+use self::last_folder::LastFolder;
+use self::line::Line;
 use super::run;
-use crate::confine::{self, AgentRun, Facts, Job, SessionFiles};
+use crate::confine::{self, AgentRun, Job, SessionFiles};
 use crate::context::Context;
 
 /// How Claude Code ends each script, before the file in which it learns the last folder.
@@ -26,15 +29,6 @@ pub struct Shell {
     #[arg(long)]
     session: Option<String>,
     text: String,
-}
-
-/// What runs inside, and where its caller wants to learn the folder that it ends in.
-struct Line {
-    shell: String,
-    script: String,
-    /// The model's own words.
-    command: String,
-    report_to: Option<PathBuf>,
 }
 
 impl Shell {
@@ -160,140 +154,6 @@ fn without_tmp(command: &str, policy: &Policy, agent: &AgentRun) -> String {
     agent
         .facts
         .with_real_temporary(command, &policy.host().home, is_own)
-}
-
-impl Line {
-    fn plain(command: &str) -> Self {
-        Self {
-            shell: "bash".into(),
-            script: String::new(),
-            command: command.to_owned(),
-            report_to: None,
-        }
-    }
-
-    /// A script of any other shape runs as it is, confined, and with no ticket.
-    fn of_claude(text: &str) -> Self {
-        let shell = match std::env::var("CLAUDE_CODE_SHELL").or_else(|_| std::env::var("SHELL")) {
-            Ok(shell) if shell.ends_with("bash") || shell.ends_with("zsh") => shell,
-            _ => "bash".into(),
-        };
-        let parsed = || {
-            let (start, rest) = text.split_at(text.find(" && eval ")? + " && ".len());
-            let words = shlex::split(rest)?;
-            let words: Vec<&str> = words.iter().map(String::as_str).collect();
-            let ([
-                "eval",
-                command,
-                "<",
-                "/dev/null",
-                "&&",
-                "pwd",
-                "-P",
-                ">|",
-                file,
-            ]
-            | ["eval", command, "&&", "pwd", "-P", ">|", file]) = words[..]
-            else {
-                return None;
-            };
-            // The script's start sets `PATH` anew.
-            let script =
-                format!("{start}PATH=\"${{SLUICEGATE_HELPERS:+$SLUICEGATE_HELPERS:}}$PATH\" && ");
-            Some(Self {
-                shell: shell.clone(),
-                script,
-                command: command.to_owned(),
-                report_to: Some(file.into()),
-            })
-        };
-        parsed().unwrap_or_else(|| Self {
-            shell: shell.clone(),
-            ..Self::plain(text)
-        })
-    }
-}
-
-/// Carries the folder in which a command ended out of the sandbox.
-struct LastFolder {
-    is_wanted: bool,
-    is_reported: AtomicBool,
-    inside: PathBuf,
-    link: PathBuf,
-    file: Option<PathBuf>,
-    start: PathBuf,
-    facts: Facts,
-    state: PathBuf,
-}
-
-impl LastFolder {
-    fn new(facts: &Facts, line: &Line, state: &Path) -> Self {
-        Self {
-            is_wanted: facts.hook.agent == Agent::ClaudeCode
-                && (line.report_to.is_some() || Script::read(&line.command).may_change_folder()),
-            is_reported: AtomicBool::new(false),
-            inside: facts
-                .temporary()
-                .join(format!(".cwd-{}", std::process::id())),
-            link: facts.last_folder(&line.command),
-            file: line.report_to.clone(),
-            start: std::env::current_dir().unwrap_or_default(),
-            facts: facts.clone(),
-            state: state.canonicalize().unwrap_or_else(|_| state.to_owned()),
-        }
-    }
-
-    fn report(&self) {
-        if !self.is_wanted || self.is_reported.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        let is_plain = self
-            .inside
-            .symlink_metadata()
-            .is_ok_and(|found| found.is_file() && found.len() <= 4096);
-        let said = is_plain
-            .then(|| fs::read_to_string(&self.inside).ok())
-            .flatten();
-        fs::remove_file(&self.inside).ok();
-        let said = said
-            .map(|text| PathBuf::from(text.trim_end_matches('\n')))
-            .filter(|folder| folder.is_absolute());
-        let home = std::env::home_dir().unwrap_or_default();
-        // The host runs git in its current folder, and nothing guards a repository among the temporary files or the caches.
-        let is_real = |folder: &PathBuf| {
-            folder
-                .canonicalize()
-                .is_ok_and(|real| real == *folder && real.is_dir())
-                && self.facts.in_temporary(folder, &home).is_none()
-                && !folder.starts_with(&self.facts.scratch)
-                && !folder.starts_with(&self.state)
-        };
-        if let Some(folder) = said.as_ref().filter(|folder| !is_real(folder)) {
-            confine::note(&format!(
-                "{} is only in Sluicegate's sandbox, so the next command starts in {} again",
-                folder.display(),
-                self.start.display()
-            ));
-        }
-        let folder = said.filter(is_real).unwrap_or_else(|| self.start.clone());
-        match &self.file {
-            Some(file) => fs::write(file, format!("{}\n", folder.display())).ok(),
-            None => {
-                fs::remove_file(&self.link).ok();
-                link(&folder, &self.link).ok()
-            }
-        };
-    }
-}
-
-#[cfg(unix)]
-fn link(target: &Path, link: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
-}
-
-#[cfg(not(unix))]
-fn link(_: &Path, _: &Path) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
 }
 
 fn exec(command: &mut Command) -> Result<ExitCode> {

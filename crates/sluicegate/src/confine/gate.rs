@@ -8,11 +8,11 @@ use sluicegate_sandbox::{
 };
 
 use super::egress::Egress;
+use super::git::GitGuard;
+use super::git::Remotes;
 use super::note;
 use super::notes::Notes;
 use super::programs::Programs;
-use super::protected::GitGuard;
-use super::remotes::Remotes;
 
 pub type OnExit = Box<dyn Fn(&Finished) + Send + Sync>;
 

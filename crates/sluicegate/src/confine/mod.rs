@@ -3,11 +3,10 @@
 mod agent;
 mod egress;
 mod gate;
+mod git;
 mod job;
 mod notes;
 pub mod programs;
-mod protected;
-mod remotes;
 mod run;
 mod session;
 
@@ -26,10 +25,9 @@ use sluicegate_sandbox::{Backend, View};
 
 pub use self::agent::AgentRun;
 pub use self::egress::PLAIN_HEADERS;
+pub use self::git::{GitSetup, Remotes, SUBMODULE, runs_elsewhere};
 pub use self::job::Job;
 pub use self::notes::with_way_forward;
-pub use self::protected::GitSetup;
-pub use self::remotes::{Remotes, SUBMODULE, runs_elsewhere};
 pub use self::session::{Facts, SessionFiles, Ticket};
 use crate::context::Context;
 use crate::oauth::Keeper;

@@ -11,10 +11,10 @@ use sluicegate_sandbox::{Finished, Profile, View};
 
 use super::egress::Egress;
 use super::gate::{OnExit, SandboxGate};
+use super::git::Remotes;
+use super::git::{GitGuard, GitSetup};
 use super::notes::Notes;
 use super::programs::Programs;
-use super::protected::{GitGuard, GitSetup};
-use super::remotes::Remotes;
 use super::{AgentRun, Job};
 use crate::context::Context;
 

@@ -1,4 +1,4 @@
-//! The protected files that git, or an installer of hooks, would change.
+//! The protected files that git would change.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,12 +6,9 @@ use std::path::Path;
 use sluicegate_core::{Need, Protected, protection};
 use sluicegate_git::{Objects, Repository, local_path, on_disk};
 
-use super::files::real;
-use super::{Forecast, has_any, operands};
+use super::paths::real;
+use super::{Forecast, has_any};
 use crate::confine::GitSetup;
-
-const PACKAGE_MANAGERS: &[&str] = &["bun", "npm", "pnpm", "yarn"];
-const HOOK_INSTALLERS: &[&str] = &["lefthook", "pre-commit", "prek"];
 
 impl Forecast<'_> {
     pub(super) fn checkout(&mut self, subcommand: &str, arguments: &[String], named: &[&str]) {
@@ -191,59 +188,6 @@ impl Forecast<'_> {
                     && !on_disk(&self.facts.hook.project.root.join(name)).contains(version)
             })
         })
-    }
-
-    pub(super) fn installer(&mut self, program: &str, arguments: &[String]) {
-        let words: Vec<&str> = operands(arguments).collect();
-        let (program, words) = match (program, &words[..]) {
-            ("npx" | "bunx" | "uvx", [program, rest @ ..])
-            | (
-                "npm" | "pnpm" | "uv" | "yarn",
-                [
-                    "exec" | "run",
-                    program @ ("husky" | "lefthook" | "pre-commit"),
-                    rest @ ..,
-                ],
-            ) => (*program, rest),
-            ("pnpm" | "yarn", ["husky", rest @ ..]) => ("husky", rest),
-            other => other,
-        };
-        let prepares = PACKAGE_MANAGERS.contains(&program)
-            && matches!(words, [] | ["install" | "i" | "ci"] | ["run", "prepare"])
-            && (program == "yarn" || !words.is_empty());
-        let is_installed = || {
-            self.with_settings(|it| {
-                it.get("core.hookspath")
-                    .is_some_and(|path| path.starts_with(".husky"))
-            }) == Some(true)
-                && self.folder().join(".husky/_").is_dir()
-        };
-        if program.starts_with("husky") || prepares && self.prepares_husky() && !is_installed() {
-            self.git_setting("core.hooksPath", None);
-            self.add(Need::Protected(real(self.folder()).join(".husky")));
-        } else if HOOK_INSTALLERS.contains(&program) && words.first() == Some(&"install") {
-            self.hooks();
-        }
-    }
-
-    fn prepares_husky(&self) -> bool {
-        let file = Some(self.folder().join("package.json")).filter(|file| file.is_file());
-        let package = file
-            .and_then(|file| {
-                serde_json::from_slice::<serde_json::Value>(&std::fs::read(file).ok()?).ok()
-            })
-            .unwrap_or_default();
-        ["prepare", "postinstall"].iter().any(|script| {
-            package["scripts"][script]
-                .as_str()
-                .is_some_and(|text| text.contains("husky"))
-        })
-    }
-
-    pub(super) fn hooks(&mut self) {
-        if let Some(repository) = self.repository() {
-            self.add(Need::Protected(repository.shared.join("hooks")));
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, bail};
 use sluicegate_core::{NEEDS, Need};
 
 use super::Forecast;
-use super::files::{Change, real};
+use super::paths::{Change, real};
 
 const KINDS: &str = "checkout, clone, fetch, file, force-push, git-setting, port, program, push, read, remote, send, variable or write";
 

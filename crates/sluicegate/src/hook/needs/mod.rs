@@ -6,7 +6,11 @@ mod checkouts;
 mod declared;
 mod files;
 mod git;
+mod installers;
 mod network;
+mod paths;
+mod pushes;
+mod remotes;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -20,7 +24,7 @@ use sluicegate_sandbox::{Network, View};
 use crate::confine::{Facts, GitSetup, Job, programs};
 use crate::context::Context;
 
-pub use files::real;
+pub use paths::real;
 
 /// A command that names more is not one that a person could judge.
 const MOST_NEEDS: usize = 32;
@@ -85,7 +89,7 @@ impl<'a> Forecast<'a> {
                 }
                 Part::Expand(name) => self.variable(&name),
                 Part::Read(path) => self.read(&self.expand(&path), true)?,
-                Part::Write(path) => self.write(&self.expand(&path), files::Change::Content)?,
+                Part::Write(path) => self.write(&self.expand(&path), paths::Change::Content)?,
                 Part::Run(words) => self.run(&words)?,
             }
         }

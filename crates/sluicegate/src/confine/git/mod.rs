@@ -1,30 +1,21 @@
-//! What git may do to protected files: give them what a trusted branch holds, and change harmless settings.
+//! What git may do to protected files: give them what a trusted branch holds.
+
+mod remotes;
+mod settings;
+mod setup;
+mod signing;
 
 use std::collections::HashMap;
-use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sluicegate_core::{Need, Protected, protection};
-use sluicegate_git::{
-    Git, History, Ledger, Objects, Repository, Setting, Settings, Version, Visit, canonical,
-    changed_keys, is_harmless, local_path, on_disk,
-};
-use sluicegate_sandbox::{GitChange, Helper, Refused, View, is_open_for_writing};
-use wildmatch::WildMatch;
+use sluicegate_git::{History, Ledger, Objects, Repository, Version, Visit, on_disk};
+use sluicegate_sandbox::{GitChange, Refused, View, is_open_for_writing};
 
+pub use self::remotes::{Remotes, SUBMODULE, runs_elsewhere};
+pub use self::setup::GitSetup;
 use super::notes::undone;
-
-const LARGEST_SIGNED: u64 = 16 << 20;
-
-/// The user's git, and the workspace as it sees it.
-pub struct GitSetup {
-    pub git: Git,
-    pub workspace: PathBuf,
-    pub project: Option<Repository>,
-    pub settings: Settings,
-    pub ledgers: PathBuf,
-}
 
 pub struct GitGuard {
     pub setup: GitSetup,
@@ -53,55 +44,6 @@ struct Allowed {
     history: History,
     approved: Vec<Version>,
     unapproved: Vec<Version>,
-}
-
-impl GitSetup {
-    /// `None` if there is no git that a command cannot have planted.
-    pub fn find(view: &View, workspace: &Path, home: &Path, state: &Path) -> Option<Self> {
-        let git = Git {
-            program: view.trusted_program("git")?,
-            search_path: super::trusted_path(view),
-        };
-        let project = Repository::around(&git, workspace);
-        Some(Self {
-            settings: Settings::read(&git, project.as_ref(), home),
-            workspace: workspace.to_owned(),
-            ledgers: state.join("repositories"),
-            project,
-            git,
-        })
-    }
-
-    pub fn ledger(&self, repository: &Repository) -> Ledger {
-        Ledger::new(&self.ledgers, repository.clone())
-    }
-
-    pub fn is_projects(&self, repository: &Repository) -> bool {
-        self.project
-            .as_ref()
-            .is_some_and(|project| project.shared == repository.shared)
-    }
-
-    /// How a file of the worktree at `top` is protected. What only a link or a setting protects runs, unless an
-    /// instruction file links to it.
-    pub fn kind(top: &Path, name: &str) -> Protected {
-        let is_linked = |link: &&str| {
-            top.join(link)
-                .canonicalize()
-                .is_ok_and(|real| top.join(name).starts_with(real))
-                || std::fs::read_link(top.join(link)).is_ok_and(|target| target == Path::new(name))
-        };
-        let linked = || {
-            Protected::Instructs
-                .patterns()
-                .iter()
-                .any(is_linked)
-                .then_some(Protected::Instructs)
-        };
-        protection(Path::new(name))
-            .or_else(linked)
-            .unwrap_or(Protected::Runs)
-    }
 }
 
 impl GitGuard {
@@ -214,52 +156,6 @@ impl GitGuard {
             Refused::Undone { is_whole, .. } => (undone(&what, *is_whole), need),
             _ => (format!("the command would have changed {what}"), need),
         })
-    }
-
-    pub fn signer(&self) -> Option<&'static str> {
-        self.setup.settings.signer()
-    }
-
-    /// `None` for anything but git's own request for a signature, which then runs inside.
-    pub fn sign(&self, mut helper: Helper) -> Option<u8> {
-        let args: Vec<&str> = helper
-            .args
-            .iter()
-            .map(|word| word.to_str())
-            .collect::<Option<_>>()?;
-        let sign = |object: &[u8]| self.setup.settings.sign(&self.setup.git, object);
-        let signed = match args[1..] {
-            ["-Y", "sign", "-n", "git", .., file] => {
-                sign(&helper.process.run(&["cat", "--", file])?).map(|signature| {
-                    let script = r#"printf %s "$1" > "$2.sig""#;
-                    helper.process.run(&[
-                        "sh",
-                        "-c",
-                        script,
-                        "sh",
-                        &String::from_utf8_lossy(&signature),
-                        file,
-                    ]);
-                })
-            }
-            ["--status-fd=2", "-bsau", _] => {
-                let mut object = Vec::new();
-                (&mut helper.stdin)
-                    .take(LARGEST_SIGNED)
-                    .read_to_end(&mut object)
-                    .ok()?;
-                let written =
-                    sign(&object).and_then(|signature| helper.stdout.write_all(&signature));
-                written.and_then(|()| helper.stderr.write_all(b"\n[GNUPG:] SIG_CREATED \n"))
-            }
-            _ => return None,
-        };
-        Some(
-            signed
-                .map_err(|error| writeln!(helper.stderr, "sluicegate: {error}"))
-                .is_err()
-                .into(),
-        )
     }
 
     fn may_remove(&self, path: &Path) -> Option<bool> {
@@ -422,94 +318,7 @@ impl GitGuard {
         })
     }
 
-    fn may_configure(&self, path: &Path, before: &[u8], after: &[u8]) -> bool {
-        let (Ok(changes), Some(folder)) =
-            (changed_keys(&self.setup.git, before, after), path.parent())
-        else {
-            return false;
-        };
-        // The next session takes the project's remotes for the user's own.
-        let is_projects = folder == self.setup.workspace.join(".git")
-            || self
-                .folders
-                .iter()
-                .any(|other| folder == other.join(".git") && !self.is_clone(other))
-            || self.setup.project.as_ref().is_some_and(|it| {
-                folder == it.shared
-                    || folder.starts_with(it.shared.join("worktrees"))
-                        && !folder.iter().any(|name| name == "modules")
-            });
-        let may_name = |url: &str| {
-            self.remotes.contains(&canonical(url, folder)) || local_path(url, folder).is_some()
-        };
-        let is_allowed = |setting: &Setting, is_added: bool| {
-            match setting.pattern().as_str() {
-            _ if is_harmless(setting) || self.is_approved(setting, is_added) => true,
-            "remote.*.url" => !is_projects && (!is_added || may_name(setting.text())),
-            "remote.*.mirror" | "remote.*.fetch" => !is_projects,
-            "branch.*.merge" => !is_added || !is_projects,
-            // The user's own next push would go there.
-            "branch.*.remote" if is_projects && is_added => self.widening.iter().any(|need| {
-                matches!(need, Need::Push(push) if push.url == canonical(setting.text(), folder))
-            }),
-            "submodule.*.url" | "branch.*.remote" => {
-                !is_added
-                    || local_path(setting.text(), folder).is_some_and(|it| self.view.can_read(&it))
-                    || self.remotes.contains(&canonical(setting.text(), folder))
-                    || !is_projects && may_name(setting.text())
-            }
-            "core.worktree" => {
-                !is_projects
-                    && (!is_added || is_submodules_place(folder, setting.text(), &self.view))
-            }
-            _ => false,
-        }
-        };
-        let refused = changes.iter().find_map(|[old, new]| {
-            let mut settings = old
-                .iter()
-                .map(|it| (it, false))
-                .chain(new.iter().map(|it| (it, true)));
-            settings.find(|(setting, is_added)| !is_allowed(setting, *is_added))
-        });
-        if let Some((setting, _)) = refused {
-            let what = format!(
-                "its setting `{}`, which can run code or send it elsewhere",
-                setting.key
-            );
-            self.state().reasons.insert(
-                path.to_owned(),
-                (what, format!("git-setting:{}", setting.key)),
-            );
-        }
-        refused.is_none()
-    }
-
-    fn is_approved(&self, setting: &Setting, is_added: bool) -> bool {
-        self.widening.iter().any(|need| match need {
-            Need::GitSetting { key, value } => {
-                WildMatch::new_case_insensitive(key).matches(&setting.key)
-                    && value
-                        .as_ref()
-                        .is_none_or(|value| !is_added || value == setting.text())
-            }
-            _ => false,
-        })
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// The user's git would write a submodule's files wherever this leads.
-fn is_submodules_place(folder: &Path, worktree: &str, view: &View) -> bool {
-    let mut steps = Path::new(worktree).iter().skip_while(|step| *step == "..");
-    let place = folder.join(worktree).canonicalize();
-    steps.all(|step| step != "..")
-        && place.is_ok_and(|place| {
-            view.can_write(&place)
-                && !view.protects(&place.join("file"))
-                && place.join(".git").is_file()
-        })
 }

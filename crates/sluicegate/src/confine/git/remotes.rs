@@ -11,9 +11,9 @@ use sluicegate_git::{
 };
 use sluicegate_sandbox::{Helper, HelperProcess};
 
-use super::egress::{Egress, Record};
-use super::notes::Notes;
-use super::protected::GitGuard;
+use super::GitGuard;
+use crate::confine::egress::{Egress, Record};
+use crate::confine::notes::Notes;
 
 /// Marks a submodule's URL among a project's remotes. It may be fetched from, and its branches vouch for nothing.
 pub const SUBMODULE: &str = "submodule ";
