@@ -16,6 +16,7 @@ use sluicegate_sandbox::Holds;
 const FACTS: &str = "session.json";
 const NOTES: &str = "notes";
 const LASTING: &str = "needs";
+const COPIES: &str = "copies";
 const MOST_LASTING: usize = 200;
 
 #[derive(Clone)]
@@ -154,8 +155,34 @@ impl SessionFiles {
         text.lines().map(str::to_owned).collect()
     }
 
+    /// Comes before a file of the session's is copied to the machine's own `/tmp`.
+    pub fn note_copy(&self, copy: &Path) -> Result<()> {
+        if !self.copies().iter().any(|known| known == copy) {
+            self.append(COPIES, &serde_json::to_string(copy)?)?;
+        }
+        Ok(())
+    }
+
+    /// Whether `path` is such a copy, or a folder that was made for one.
+    pub fn has_copy(&self, path: &Path) -> bool {
+        self.copies().iter().any(|copy| copy.starts_with(path))
+    }
+
+    fn copies(&self) -> Vec<PathBuf> {
+        let text = fs::read_to_string(self.folder.join(COPIES)).unwrap_or_default();
+        text.lines().flat_map(serde_json::from_str).collect()
+    }
+
     /// Ends the session's processes, and removes its files.
     pub fn end(&self) -> Result<()> {
+        for copy in self.copies() {
+            fs::remove_file(&copy).ok();
+            let folders = copy
+                .ancestors()
+                .skip(1)
+                .take_while(|it| *it != Path::new("/tmp"));
+            folders.for_each(|folder| drop(fs::remove_dir(folder)));
+        }
         if let Some(facts) = self.facts()? {
             self.holds()?.release(&self.name, None)?;
             sluicegate_sandbox::end_session(&self.folder, &facts.scratch)?;

@@ -199,6 +199,10 @@ impl Door<'_> {
                 issued
             });
         }
+        if let Some((copy, own)) = self.copy_for(tool, &as_run).filter(|_| question.is_none()) {
+            self.copy_out(&copy, &own)?;
+            as_run.input["file_path"] = json!(copy);
+        }
         Ok(Answer::Pass(Pass {
             input: (is_wrapped || as_run.input != tool.input).then_some(as_run.input),
             question,
@@ -257,7 +261,8 @@ impl Door<'_> {
     }
 
     fn result(&mut self, result: &ToolResult) -> Result<Answer> {
-        let call = self.tool_call(&result.tool)?;
+        let judged = self.copy_back(result)?;
+        let call = self.tool_call(&judged)?;
         self.release(&call, &result.tool)?;
         // The file may be gone, or have come from the repository's history.
         if !call.env_files(self.monitor.policy().host()).is_empty() {
@@ -289,7 +294,7 @@ impl Door<'_> {
         })
     }
 
-    fn tool_call(&mut self, tool: &Tool) -> Result<ToolCall> {
+    pub(super) fn tool_call(&mut self, tool: &Tool) -> Result<ToolCall> {
         let (policy, mut hook, mut input) =
             (self.monitor.policy(), self.hook.clone(), tool.input.clone());
         let call = match mcp_names::resolve(self.context, policy, &hook, &tool.name)? {

@@ -11,12 +11,14 @@ mod echo;
 mod event;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod hints;
 mod host_folders;
 mod mcp_names;
 mod needs;
 mod question;
 mod sandboxed;
 pub mod survey;
+mod temporary;
 
 use std::io::{Read, Write};
 use std::path::PathBuf;

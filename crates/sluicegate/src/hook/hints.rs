@@ -1,0 +1,86 @@
+//! Explains a file or a variable that the sandbox hides, and that so looks missing.
+
+use super::door::{Door, text_of};
+use super::event::ToolResult;
+use super::needs::Forecast;
+use crate::confine::{self};
+use sluicegate_monitor::ToolCall;
+use std::path::Path;
+
+const MOST_LINES: usize = 200;
+
+const MOST_HINTS: usize = 3;
+
+impl Door<'_> {
+    pub(super) fn hints(&self, call: &ToolCall, result: &ToolResult) -> Vec<String> {
+        if !call.confined || call.shell_command().is_none() || !self.has_sandbox() {
+            return Vec::new();
+        }
+        let (text, host) = (text_of(&result.output), self.monitor.policy().host());
+        let complains = |line: &&str| {
+            let line = line.to_lowercase();
+            [
+                "no such file",
+                "not found",
+                "not exist",
+                "cannot find",
+                "enoent",
+                "permission denied",
+                "keyerror",
+                "not set",
+                "missing",
+                "required",
+                "unbound",
+                "undefined",
+            ]
+            .iter()
+            .any(|words| line.contains(words))
+        };
+        let lines = text.lines().rev().take(MOST_LINES).filter(complains);
+        let words =
+            lines.flat_map(|line| line.split([' ', '\'', '"', '`', ':', ',', '(', ')', '‘', '’']));
+        let forecast = Forecast::new(&self.monitor, self.context, &self.facts, &self.hook.folder);
+        let settings = self.monitor.policy().project(&self.hook.project.root);
+        let hint = |word: &str| {
+            if confine::withheld_variables(host).any(|(name, _)| name == word)
+                && !settings.variables.iter().any(|name| name == word)
+            {
+                let is_named = call
+                    .shell_command()
+                    .is_some_and(|command| command.contains(word));
+                return (!is_named).then(|| {
+                    confine::with_way_forward(
+                        &format!("the variable {word} is withheld"),
+                        &format!("variable:{word}"),
+                    )
+                });
+            }
+            // Under Landlock the sandbox's home folder stands elsewhere than the user's.
+            let meant = Path::new(word).strip_prefix(self.facts.scratch.join("home"));
+            let meant = meant.map_or(self.hook.folder.join(word), |below| host.home.join(below));
+            let path = (word.starts_with('/') || word.starts_with("../"))
+                .then(|| meant.canonicalize().ok())??;
+            let is_own = ["/dev", "/proc", "/sys"]
+                .iter()
+                .any(|own| path.starts_with(own))
+                || path.starts_with(&self.facts.scratch)
+                || path.iter().count() < 3;
+            let is_hidden = !is_own
+                && !forecast.view()?.can_read(&path)
+                && !host.protected.iter().any(|own| path.starts_with(own));
+            let need = format!("read:{}", path.display());
+            (is_hidden && !text.contains(&need)).then(|| {
+                confine::with_way_forward(
+                    &format!(
+                        "{} is outside the sandbox, unless this command was given it",
+                        path.display()
+                    ),
+                    &need,
+                )
+            })
+        };
+        let mut hints: Vec<String> = words.filter_map(hint).take(MOST_HINTS).collect();
+        hints.dedup();
+        hints
+    }
+}
