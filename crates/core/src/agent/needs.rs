@@ -35,6 +35,8 @@ pub enum Need {
     },
     /// Of this machine, by any protocol.
     Port(u16),
+    /// This machine's programs may reach the session's server on that port.
+    Serve(u16),
     /// One on which Sluicegate itself listens.
     OwnPort(u16),
     Variable(String),
@@ -63,6 +65,7 @@ impl Need {
             Self::Read(path) => format!("read {path:?}"),
             Self::Write { path, .. } => format!("write {path:?}"),
             Self::Port(port) => format!("port {port}"),
+            Self::Serve(port) => format!("serve {port}"),
             Self::Variable(name) => format!("variable {name}"),
             Self::Remote(url) => format!("remote {url}"),
             Self::Program { path, arguments } => {

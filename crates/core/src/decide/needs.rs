@@ -92,6 +92,11 @@ impl Case<'_> {
                 self.ask_for_session(hook, &lasting, what).remedy =
                     format!("sluicegate allow port {port}");
             }
+            Need::Serve(port) => {
+                let what =
+                    format!("let your browser and other programs reach its server on port {port}");
+                self.ask_for_session(hook, &lasting, what);
+            }
             Need::OwnPort(port) => {
                 _ = self.deny(
                     Reason::ProtectedPath,

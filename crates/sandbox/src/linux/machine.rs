@@ -43,6 +43,12 @@ pub fn listeners(ports: &[u16]) -> Vec<Listener> {
     let name = |process: &str| fs::read(format!("/proc/{process}/comm")).ok();
     let own_name = name("self");
     let copies = processes().filter(|pid| name(&pid.to_string()) == own_name);
+    // A supervisor listens only for its command.
+    let copies = copies.filter(|&pid| {
+        arguments(pid)
+            .get(1)
+            .is_none_or(|flag| flag != supervisor::FLAG)
+    });
     let own = descriptors(copies);
     let listener = |(port, inode)| Listener {
         port,
@@ -127,9 +133,15 @@ pub fn parent(pid: i32) -> Option<i32> {
 }
 
 fn supervises(pid: i32, session: &str) -> bool {
+    matches!(&arguments(pid)[..], [_, flag, _, name, ..] if flag == supervisor::FLAG && name == session)
+}
+
+fn arguments(pid: i32) -> Vec<String> {
     let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let words: Vec<&[u8]> = line.split(|&byte| byte == 0).collect();
-    matches!(words[..], [_, flag, _, name, ..] if flag == supervisor::FLAG.as_bytes() && name == session.as_bytes())
+    String::from_utf8_lossy(&line)
+        .split('\0')
+        .map(str::to_owned)
+        .collect()
 }
 
 /// A number among the fields that follow a process's name.

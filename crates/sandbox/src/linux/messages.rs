@@ -32,6 +32,7 @@ pub struct Plan {
     pub proxied_ports: Option<Vec<u16>>,
     /// The loopback ports that lead to this machine's own.
     pub open_ports: Vec<u16>,
+    pub served_ports: Vec<u16>,
     pub is_in_session: bool,
 }
 
@@ -59,6 +60,8 @@ pub enum Question {
     Git(GitChange),
     /// A yes comes with a connection to this socket of the machine.
     Socket(PathBuf),
+    /// A yes comes with a listener on this port of the machine's loopback.
+    Serve(u16),
     /// Sends a signal to a process, or if negative to a group, of another run in the session.
     Signal {
         target: i32,

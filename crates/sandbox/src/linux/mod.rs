@@ -17,6 +17,7 @@ mod machine;
 mod messages;
 mod namespaces;
 pub(crate) mod proxy;
+mod relay;
 mod seccomp;
 mod server;
 mod session;
@@ -113,6 +114,7 @@ pub fn run(
             limits: profile.limits,
             proxied_ports: proxy.as_deref().map(Proxy::loopback_ports),
             open_ports: profile.network.open_ports.clone(),
+            served_ports: profile.network.served_ports.clone(),
             is_in_session: session.is_some(),
             layout: layout.clone(),
         };
@@ -135,7 +137,7 @@ pub fn run(
             layout: Arc::new(layout),
             gate,
             proxy,
-            open_ports: &profile.network.open_ports,
+            network: &profile.network,
             session: name.zip(joined.as_ref().map(|joined| &joined.keeper)),
         };
         Ok::<_, Error>(server.serve(&channel, &questions, lock))

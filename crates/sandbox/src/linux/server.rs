@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
-use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
@@ -17,8 +17,8 @@ use super::channel::Channel;
 use super::layout::Layout;
 use super::messages::{Event, Question};
 use super::proxy::Proxy;
-use super::{helper, launch, machine};
-use crate::{Error, Finished, Gate, Holds, Refused};
+use super::{helper, launch, machine, relay};
+use crate::{Error, Finished, Gate, Holds, Network, Refused};
 
 /// The C library tries these for any program, and does without.
 const OPTIONAL_SOCKETS: [&str; 4] = ["/var/run/nscd", "/run/nscd", "/run/systemd", "/dev"];
@@ -32,7 +32,7 @@ pub struct Server<'a> {
     pub layout: Arc<Layout>,
     pub gate: Option<&'a Arc<dyn Gate>>,
     pub proxy: Option<Arc<Proxy>>,
-    pub open_ports: &'a [u16],
+    pub network: &'a Network,
     /// The session's name, and the channel to its keeper.
     pub session: Option<(&'a str, &'a Channel)>,
 }
@@ -87,7 +87,12 @@ impl Server<'_> {
                 (Event::Connection(None), Some(socket)) if let Some(proxy) = &self.proxy => {
                     proxy.accept(socket.into())
                 }
-                (Event::Connection(Some(peer)), Some(socket)) => self.relay(socket.into(), peer),
+                (Event::Connection(Some(peer)), Some(socket))
+                    if peer.ip().is_loopback()
+                        && self.network.open_ports.contains(&peer.port()) =>
+                {
+                    relay::join(socket.into(), peer);
+                }
                 (Event::Helper, Some(socket)) => self.help(Channel(socket)),
                 (Event::Diverted(path), Some(file)) => diverted.push((path, File::from(file))),
                 (Event::Refused(refused), _) => self.report(refused),
@@ -116,6 +121,17 @@ impl Server<'_> {
                 socket = self.database_socket(&path);
                 socket.is_some()
             }
+            Question::Serve(port) => {
+                let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok();
+                socket = self
+                    .network
+                    .served_ports
+                    .contains(&port)
+                    .then(listen)
+                    .flatten()
+                    .map(Into::into);
+                socket.is_some()
+            }
             Question::Signal { target, signal } => self
                 .session
                 .is_some_and(|(name, _)| machine::signal_in_session(name, target, signal)),
@@ -132,7 +148,8 @@ impl Server<'_> {
             .canonicalize()
             .ok()
             .filter(|real| !self.layout.is_plantable(real))?;
-        self.open_ports
+        self.network
+            .open_ports
             .contains(&database_port(&real)?)
             .then_some(())?;
         Some(UnixStream::connect(real).ok()?.into())
@@ -183,35 +200,6 @@ impl Server<'_> {
                 .spawn(move || helper::serve(channel, &*gate, &layout))
                 .ok();
         }
-    }
-
-    /// The command gets no socket of this machine's network, which it could connect anew.
-    fn relay(&self, inside: TcpStream, peer: SocketAddr) {
-        if !peer.ip().is_loopback() || !self.open_ports.contains(&peer.port()) {
-            return;
-        }
-        let pump = |mut from: &TcpStream, mut to: &TcpStream| {
-            to.set_nodelay(true)
-                .and_then(|()| io::copy(&mut from, &mut to))
-                .ok();
-            to.shutdown(Shutdown::Write).ok();
-        };
-        let relay = move || {
-            // The command's connection has succeeded, so it will not try `localhost` at its other address.
-            let addresses = [
-                peer.ip(),
-                Ipv4Addr::LOCALHOST.into(),
-                Ipv6Addr::LOCALHOST.into(),
-            ];
-            let outside =
-                TcpStream::connect(&addresses.map(|ip| SocketAddr::new(ip, peer.port()))[..])?;
-            thread::scope(|scope| {
-                thread::Builder::new().spawn_scoped(scope, || pump(&inside, &outside))?;
-                pump(&outside, &inside);
-                Ok::<_, io::Error>(())
-            })
-        };
-        thread::Builder::new().spawn(relay).ok();
     }
 }
 

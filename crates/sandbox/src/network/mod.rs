@@ -26,6 +26,8 @@ pub struct Network {
     pub web_ports: Vec<u16>,
     /// Loopback ports that are reached directly, by any protocol.
     pub open_ports: Vec<u16>,
+    /// Ports at which this machine's loopback leads to the command's own server, once it has one.
+    pub served_ports: Vec<u16>,
     /// Whether a host's name may resolve to a private address, such as 10.0.0.1.
     pub private_addresses: bool,
     /// The most bytes of URLs, headers and bodies that one run may send.

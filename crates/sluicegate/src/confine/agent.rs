@@ -76,6 +76,7 @@ impl Job {
                 }),
                 Need::Protected(path) => profile.open.push(path.clone()),
                 Need::Port(port) => ports.push(*port),
+                Need::Serve(port) => profile.network.served_ports.push(*port),
                 Need::Variable(name) => variables.push(name.clone()),
                 Need::Program { path, .. } => {
                     names.extend(path.file_name().and_then(|name| name.to_str()))

@@ -26,9 +26,7 @@ impl Door<'_> {
         let folder = call.hook().map_or(&self.hook.folder, |hook| &hook.folder);
         let forecast = Forecast::new(&self.monitor, self.context, &self.facts, folder);
         let forecast = match call.shell_command() {
-            Some(command) if call.confined => {
-                forecast.command(command)?.again(self.files.lasting())
-            }
+            Some(command) if call.confined => forecast.command(command, self.files.lasting())?,
             Some(_) => forecast,
             None => {
                 let paths = self.files_of(&call);

@@ -29,7 +29,11 @@ pub fn briefing(facts: &Facts, host: &Host) -> String {
         ),
     };
     format!(
-        "Shell commands run in Sluicegate's sandbox. Write them as usual: if one needs another folder, a local port, a web page, a push, or a program such as gh or docker, the user is asked. If something is refused, a note says how to ask for it (`{NEEDS}=…`, or as a last resort `{UNCONFINED}`). Servers and background jobs last for the session, but only your own commands are sure to reach them. /tmp is the session's own, and is really {}.{withheld}",
+        "Shell commands run in Sluicegate's sandbox. Write them as usual: if one needs another folder, a local \
+         port, a web page, a push, or a program such as gh or docker, the user is asked. If something is refused, \
+         a note says how to ask for it (`{NEEDS}=…`, or as a last resort `{UNCONFINED}`). Servers and background \
+         jobs last for the session, and your commands reach them. If the user's browser or another tool must reach \
+         a server, start it with `{NEEDS}=serve:PORT` in front. /tmp is the session's own, and is really {}.{withheld}",
         facts.temporary().display()
     )
 }

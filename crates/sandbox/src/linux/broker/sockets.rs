@@ -22,8 +22,8 @@ use super::call::{Call, Reply, errno};
 use super::outside::Fact;
 use super::paths::{Target, own_link};
 use crate::platform::channel::Channel;
-use crate::platform::machine;
 use crate::platform::messages::{Event, Question};
+use crate::platform::{machine, relay};
 use crate::{Backend, Refused};
 
 /// Nothing listens here: the broker joins each connection to the proxy, which no other process can reach.
@@ -48,7 +48,9 @@ impl Broker<'_> {
             Address::Internet(wanted) if self.shares_network() => {
                 net::bind(&socket, &on_loopback(&socket, wanted)?)
             }
-            Address::Internet(wanted) => net::bind(&socket, &wanted),
+            Address::Internet(wanted) => {
+                net::bind(&socket, &wanted).map(|()| self.serve(wanted.port()))
+            }
             Address::Abstract(name) => {
                 net::bind(&socket, &SocketAddrUnix::new_abstract_name(&name)?)
             }
@@ -81,6 +83,17 @@ impl Broker<'_> {
             Address::Other => Err(Errno::AFNOSUPPORT),
         }?;
         Ok(Reply::Done)
+    }
+
+    fn serve(&self, port: u16) {
+        let asked = self
+            .plan
+            .served_ports
+            .contains(&port)
+            .then_some(Question::Serve(port));
+        if let Some(listener) = asked.and_then(|asked| self.outside.ask(&asked)?.pop()) {
+            relay::serve(listener.into(), port);
+        }
     }
 
     /// Landlock only.

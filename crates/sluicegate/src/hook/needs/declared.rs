@@ -6,7 +6,7 @@ use sluicegate_core::{NEEDS, Need};
 use super::Forecast;
 use super::paths::{Change, real};
 
-const KINDS: &str = "checkout, clone, fetch, file, force-push, git-setting, port, program, push, read, remote, send, variable or write";
+const KINDS: &str = "checkout, clone, fetch, file, force-push, git-setting, port, program, push, read, remote, send, serve, variable or write";
 
 impl Forecast<'_> {
     pub(super) fn declared(&mut self, list: &str) -> Result<()> {
@@ -43,7 +43,7 @@ impl Forecast<'_> {
                     key: value.into(),
                     value: None,
                 }),
-                "port" => {
+                "port" | "serve" => {
                     let port = value
                         .parse()
                         .with_context(|| format!("`{value}` in {NEEDS} is not a port"))?;
@@ -52,6 +52,8 @@ impl Forecast<'_> {
                         .any(|listener| listener.is_own);
                     self.add(if is_own {
                         Need::OwnPort(port)
+                    } else if kind == "serve" {
+                        Need::Serve(port)
                     } else {
                         Need::Port(port)
                     });

@@ -74,7 +74,8 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    pub fn command(mut self, command: &str) -> Result<Self> {
+    /// `earlier` are the lasting needs of the session's other commands.
+    pub fn command(mut self, command: &str, earlier: Vec<Need>) -> Result<Self> {
         let mut declared = Vec::new();
         self.read(".", true)?;
         for part in sluicegate_core::parts(command).into_iter().take(MOST_PARTS) {
@@ -94,11 +95,14 @@ impl<'a> Forecast<'a> {
             }
         }
         declared.iter().try_for_each(|list| self.declared(list))?;
-        Ok(self.finish())
+        // What listens there leads to the session's own server.
+        self.ports
+            .retain(|(port, _)| !earlier.contains(&Need::Serve(*port)));
+        Ok(self.finish().again(earlier))
     }
 
     /// A script may use what an earlier command was given. A path that has gone is not made anew.
-    pub fn again(mut self, earlier: Vec<Need>) -> Self {
+    fn again(mut self, earlier: Vec<Need>) -> Self {
         let is_there = |need: &Need| match need {
             Need::Write { path, .. } => path.canonicalize().is_ok_and(|real| real == *path),
             _ => true,

@@ -1,6 +1,7 @@
 //! What lasts from one command to the next.
 
 use std::fs;
+use std::net::TcpListener;
 
 use serde_json::json;
 
@@ -10,6 +11,7 @@ use crate::rig::eventually;
 on_both_back_ends!(
     temporary_files_last_and_the_file_tools_share_them,
     a_server_in_the_background_is_reached_and_ends_with_the_session,
+    a_server_is_shown_to_the_user_after_a_yes,
     cd_lasts_however_it_is_written,
     no_link_is_swapped_in_while_a_file_tool_runs,
     taking_back_a_git_command_puts_no_link_under_a_file_tool,
@@ -68,6 +70,31 @@ fn a_server_in_the_background_is_reached_and_ends_with_the_session(backend: &str
     desk.user("! flock -n held true");
     desk.end_session();
     desk.user("flock -w 60 held true");
+}
+
+fn a_server_is_shown_to_the_user_after_a_yes(backend: &str) {
+    let desk = Desk::new(backend);
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let (fetch, wait) = (
+        format!("curl -s localhost:{port}/page"),
+        "--retry 60 --retry-connrefused --retry-delay 1",
+    );
+    let start =
+        format!("echo page >page; python3 -m http.server {port} >/dev/null 2>&1 & {fetch} {wait}");
+    let asking = format!("SLUICEGATE_NEEDS=serve:{port}; {start}");
+    desk.declined("your browser", &asking);
+    // Under Landlock there is only the machine's loopback.
+    if backend == "bubblewrap" {
+        desk.works(&start);
+        desk.user(&format!("! {fetch}"));
+        desk.end_session();
+    }
+    desk.works_after("your browser", &asking);
+    assert_eq!([desk.user(&fetch), desk.works(&fetch)], ["page\n"; 2]);
 }
 
 fn cd_lasts_however_it_is_written(backend: &str) {

@@ -1,0 +1,44 @@
+//! Joins the sandbox's loopback and the machine's, one connection at a time.
+//!
+//! The command never gets a socket of the machine's network, which it could connect anew.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::thread;
+
+/// Passes a connection on to `peer`, in this process's network.
+pub fn join(client: TcpStream, peer: SocketAddr) {
+    let pump = |mut from: &TcpStream, mut to: &TcpStream| {
+        to.set_nodelay(true)
+            .and_then(|()| io::copy(&mut from, &mut to))
+            .ok();
+        to.shutdown(Shutdown::Write).ok();
+    };
+    let relay = move || {
+        // The client's connection has succeeded, so it will not try `localhost` at its other address.
+        let addresses = [
+            peer.ip(),
+            Ipv4Addr::LOCALHOST.into(),
+            Ipv6Addr::LOCALHOST.into(),
+        ];
+        let server = TcpStream::connect(&addresses.map(|ip| SocketAddr::new(ip, peer.port()))[..])?;
+        thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, || pump(&client, &server))?;
+            pump(&server, &client);
+            Ok::<_, io::Error>(())
+        })
+    };
+    thread::Builder::new().spawn(relay).ok();
+}
+
+/// Does so for each client of `listener`, for as long as this process lasts.
+pub fn serve(listener: TcpListener, port: u16) {
+    let peer = (Ipv4Addr::LOCALHOST, port).into();
+    let accept = move || {
+        listener
+            .incoming()
+            .map_while(Result::ok)
+            .for_each(|client| join(client, peer))
+    };
+    thread::Builder::new().spawn(accept).ok();
+}
