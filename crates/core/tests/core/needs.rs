@@ -297,7 +297,8 @@ fn a_file_is_opened_with_its_repository_or_folder_and_a_key_alone() {
     }
     assert_eq!(day.allows(&read("/srv/lib/b.md")), [read("/srv/lib")]);
     let key = read("/home/dev/.ssh/id.key");
-    assert_eq!(day.agree(&key, Reason::SecretPath), from_ref(&key));
+    let alone = Need::Secret("/home/dev/.ssh/id.key".into());
+    assert_eq!(day.agree(&key, Reason::SecretPath), [alone]);
     day.asks(&key, Reason::SecretPath);
 }
 
