@@ -129,7 +129,7 @@ class Claude:
     def _respond(self, name: str, request: Json) -> None:
         if request["subtype"] != "can_use_tool":
             raise HostFailed(f"an unknown request: {request}")
-        reason = str(request.get("decision_reason") or "")
+        reason = str(request.get("hook_ask_reason") or request.get("decision_reason") or "")
         prompt = Prompt(request["tool_name"], request["input"], reason, request)
         self.prompts.append(prompt)
         # One that a subagent or the host's sandbox raises belongs to the call that is running.

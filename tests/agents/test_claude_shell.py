@@ -42,6 +42,11 @@ def test_only_the_users_own_rules_prompt_and_they_show_the_models_command(claude
     assert made(claude) == {"plain"}
 
 
+def test_a_prompt_of_the_hosts_own_still_shows_sluicegates_question(claude):
+    _, [prompt] = play(claude, [bash("touch asked; true", dangerouslyDisableSandbox=True)])
+    assert "outside the sandbox" in prompt.input["description"] and made(claude) == set()
+
+
 def test_in_plan_mode_a_command_can_look_and_not_write(claude):
     (listed, _), prompts = play(claude, [bash("ls -a"), bash("touch plain")], mode="plan")
     assert ".gitignore" in listed.text and made(claude) == set()

@@ -66,6 +66,8 @@ pub enum Refused {
     Undone { path: PathBuf, is_whole: bool },
     /// A change outside the writable folders.
     ReadOnly(PathBuf),
+    /// A new pseudo-terminal, which Landlock cannot tell from the user's own.
+    Terminal,
     /// A change to the run's copy of git's global settings.
     Settings,
     /// A program or a tool's settings, which went to a private folder and not to the user's.

@@ -80,6 +80,10 @@ impl View {
         match *self {}
     }
 
+    pub fn is_sealed(&self, _: &Path) -> bool {
+        match *self {}
+    }
+
     pub fn is_plantable(&self, _: &Path) -> bool {
         match *self {}
     }

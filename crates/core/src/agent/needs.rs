@@ -64,6 +64,7 @@ impl Need {
         Some(match self {
             Self::Read(path) => format!("read {path:?}"),
             Self::Write { path, .. } => format!("write {path:?}"),
+            Self::Protected(path) => format!("file {path:?}"),
             Self::Port(port) => format!("port {port}"),
             Self::Serve(port) => format!("serve {port}"),
             Self::Variable(name) => format!("variable {name}"),
@@ -87,6 +88,8 @@ pub struct Push {
     pub name: String,
     /// Whether it may drop commits, or the ref itself.
     pub is_forced: bool,
+    /// Whether it may only remove the ref.
+    pub is_deletion: bool,
     /// The changed files that would run on the remote's side.
     pub workflows: Vec<String>,
 }
@@ -122,6 +125,7 @@ impl ToolCall {
                 url: name.unwrap_or_else(|| "origin".into()),
                 name: "refs/heads/HEAD".into(),
                 is_forced: transfer == Transfer::Overwrite,
+                is_deletion: false,
                 workflows: Vec::new(),
             })),
             _ => None,

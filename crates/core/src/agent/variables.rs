@@ -121,6 +121,11 @@ impl Variable {
                             0
                         }
         };
+        let is_only_a_user = |start: &str| {
+            start
+                .split_once("://")
+                .is_some_and(|(_, user)| user.chars().all(char::is_lowercase))
+        };
         let longest = if ends_in(SETTINGS) {
             LONGEST_SETTING
         } else {
@@ -128,7 +133,10 @@ impl Variable {
         };
         let is_harmless = !is_telling
             && value.len() <= longest
-            && !value.contains(['@', '?', '#'])
+            && !value.contains(['?', '#'])
+            && value
+                .rsplit_once('@')
+                .is_none_or(|(start, _)| is_only_a_user(start))
             && !has_telling_name(
                 &value
                     .to_ascii_lowercase()
@@ -148,7 +156,7 @@ fn only_what_is_plainly_a_setting_is_passed_on() {
     for (want, settings) in [
         (
             Variable::Harmless,
-            "APP_ENV=dev PORT=3000 DEBUG=app:* RUST_LOG=app=debug,hyper=warn AWS_REGION=eu-west-1 CC=clang CFLAGS=-O2 PYTHONPATH=src:lib API_URL=http://localhost:8080/v1 NODE_OPTIONS=--max-old-space-size=4096 EMPTY=",
+            "APP_ENV=dev PORT=3000 DEBUG=app:* RUST_LOG=app=debug,hyper=warn AWS_REGION=eu-west-1 CC=clang CFLAGS=-O2 PYTHONPATH=src:lib API_URL=http://localhost:8080/v1 NODE_OPTIONS=--max-old-space-size=4096 DATABASE_URL=postgres://app@localhost/app EMPTY=",
         ),
         (
             Variable::Withheld,

@@ -89,9 +89,12 @@ impl Case<'_> {
             }
         }
         self.judge_needs(hook, argument)?;
-        let reads_env_file = script.acts.iter().any(
-            |act| matches!(act, Act::Read(path) | Act::Name(path) if is_env_file(Path::new(path))),
-        );
+        let reads_env_file = script.acts.iter().any(|act| match act {
+            Act::Read(path) => is_env_file(Path::new(path)),
+            // An `.envrc` that is only named is what the command changes.
+            Act::Name(path) => is_env_file(Path::new(path)) && !crate::persists(Path::new(path)),
+            _ => false,
+        });
         if reads_env_file && self.has(Effect::Persist) {
             self.deny(
                 Reason::CredentialInArguments,

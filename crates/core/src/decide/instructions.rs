@@ -1,9 +1,11 @@
 //! One yes covers a coding agent's further edits of an instruction file, for the same request.
 
+use std::path::Path;
+
 use super::Case;
 use crate::text::digest;
 use crate::values::Kind;
-use crate::{Decision, Effect, HistoryError, Lifted, Need, Protected, Reason};
+use crate::{Decision, Effect, HistoryError, Lifted, Need, Protected, Reason, Secrecy};
 
 impl Case<'_> {
     pub(super) fn cover_further_edits(&mut self) -> Result<(), HistoryError> {
@@ -21,12 +23,7 @@ impl Case<'_> {
                 && !self.call.needs.iter().any(is_setting)
                 && finding.decision == Decision::Ask
             {
-                let subject = |file: &String| {
-                    format!(
-                        "request {}",
-                        digest(&[finding.reason.as_str(), history.intent(), file])
-                    )
-                };
+                let subject = |file: &String| self.for_request(finding.reason, file);
                 finding.for_request = files.iter().map(subject).collect();
                 let grants = finding.for_request.iter().map(|it| history.grant(it));
                 let grants: Option<Vec<String>> = grants.collect::<Result<_, _>>()?;
@@ -44,6 +41,18 @@ impl Case<'_> {
             self.verdict.findings.push(finding);
         }
         Ok(())
+    }
+
+    /// Whether a command that does not name `file`, such as a formatter, is covered too.
+    pub(super) fn may_edit_further(&self, file: &Path) -> Result<bool, HistoryError> {
+        let subject = self.for_request(Reason::MemoryWrite, &file.to_string_lossy());
+        Ok(self.session.label.secrecy != Secrecy::Secret
+            && self.session.history.grant(&subject)?.is_some())
+    }
+
+    fn for_request(&self, reason: Reason, file: &str) -> String {
+        let intent = self.session.history.intent();
+        format!("request {}", digest(&[reason.as_str(), intent, file]))
     }
 
     /// Where the instruction files that the call edits really are. `None` if it does more that

@@ -47,6 +47,9 @@ impl Case<'_> {
         let settings = self.policy.project(&hook.project.root);
         let lasting = need.lasting().unwrap_or_default();
         match need {
+            Need::Again(earlier) if let Need::Protected(file) = &**earlier => {
+                return self.may_edit_further(file);
+            }
             Need::Again(earlier) => {
                 let about = earlier.lasting().unwrap_or_default();
                 let grant = self.session.history.grant(&subject(hook, &about))?;
@@ -250,6 +253,11 @@ impl Case<'_> {
                 shorten(&files.join("`, `"), 400)
             ),
         };
+        if push.is_deletion {
+            let what = format!("delete {}", to.replace("` to `", "` from `"));
+            self.ask_plainly(Reason::Irreversible, &about, what);
+            return Ok(());
+        }
         if push.is_forced {
             self.ask_plainly(
                 Reason::Irreversible,

@@ -177,6 +177,7 @@ fn url(url: &str, sends: bool) -> Need {
 
 fn push(name: &str, change: impl FnOnce(&mut Push)) -> Need {
     let mut push = Push {
+        is_deletion: false,
         url: ORIGIN.into(),
         name: format!("refs/{name}"),
         is_forced: false,

@@ -69,6 +69,16 @@ pub fn command(
 
     let mut linked: Vec<&PathBuf> = Vec::new();
     for (alias, real) in &layout.aliases {
+        // A way that goes down and back up needs only the folder at which it turns.
+        if let Some(turn) = alias.ancestors().filter(|step| step.ends_with("..")).last() {
+            let folder = turn.parent().filter(|it| !is_real(around(&mounted, it)));
+            bwrap.args(
+                folder
+                    .iter()
+                    .flat_map(|folder| [Path::new("--dir"), folder]),
+            );
+            continue;
+        }
         if !is_real(around(&mounted, alias)) && !linked.iter().any(|link| alias.starts_with(link)) {
             match in_lasting_folder(layout, &mounted, alias) {
                 Some((top, place)) => {

@@ -94,7 +94,10 @@ impl Server<'_> {
                     relay::join(socket.into(), peer);
                 }
                 (Event::Helper, Some(socket)) => self.help(Channel(socket)),
-                (Event::Diverted(path), Some(file)) => diverted.push((path, File::from(file))),
+                (Event::Diverted(path), Some(file)) => {
+                    diverted.retain(|(earlier, _)| *earlier != path);
+                    diverted.push((path, File::from(file)));
+                }
                 (Event::Refused(refused), _) => self.report(refused),
                 (Event::Exited(mut finished), _) => {
                     caller = None;

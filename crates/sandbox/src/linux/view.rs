@@ -75,6 +75,11 @@ impl View {
         is_protected || (may_complete || steers) && self.0.access(&path) != Access::Scratch
     }
 
+    /// Whether no run can be given it to change.
+    pub fn is_sealed(&self, path: &Path) -> bool {
+        Guard::new(&self.0).is_sealed(path)
+    }
+
     /// Whether a command could change where `path` leads.
     pub fn is_plantable(&self, path: &Path) -> bool {
         self.0.is_plantable(path)

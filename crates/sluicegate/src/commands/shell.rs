@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use sluicegate_core::{Agent, agent_folders};
 use sluicegate_monitor::Policy;
-use sluicegate_sandbox::{Backend, Finished};
+use sluicegate_sandbox::Finished;
 
 use self::last_folder::LastFolder;
 use self::line::Line;
@@ -62,7 +62,7 @@ impl Shell {
         {
             return exec(Command::new(&line.shell).args(["-c", &self.text]));
         }
-        let ticket = ticket.unwrap_or_default();
+        let (was_judged, ticket) = (ticket.is_some(), ticket.unwrap_or_default());
         let caller = Arc::new(sluicegate_sandbox::detach()?);
         let folder = Arc::new(LastFolder::new(&facts, &line, &context.state));
         let (own_caller, own_folder) = (Arc::clone(&caller), Arc::clone(&folder));
@@ -78,6 +78,8 @@ impl Shell {
                 files,
                 facts,
                 ticket,
+                command: line.command.clone(),
+                was_judged,
             },
             Box::new(leave),
         );
@@ -141,13 +143,7 @@ fn confine(
 
 /// Landlock cannot put a folder at `/tmp`, so the words that name a path there are pointed at the session's.
 fn without_tmp(command: &str, policy: &Policy, agent: &AgentRun) -> String {
-    let is_landlock = || match confine::backend(policy.sandbox()) {
-        None => {
-            sluicegate_sandbox::available(None).is_ok_and(|backend| backend == Backend::Landlock)
-        }
-        chosen => chosen == Some(Backend::Landlock),
-    };
-    if !command.contains("/tmp") || !is_landlock() {
+    if !command.contains("/tmp") || !confine::is_landlock(policy) {
         return command.to_owned();
     }
     let is_own = |path: &Path, _: &Path| !agent.ticket.opens(path);

@@ -12,10 +12,14 @@ use super::{Facts, Job, SessionFiles, Ticket, programs};
 use crate::context::Context;
 
 /// A command's place in its session.
+#[derive(Clone)]
 pub struct AgentRun {
     pub files: SessionFiles,
     pub facts: Facts,
     pub ticket: Ticket,
+    pub command: String,
+    /// Whether the ticket is the hook's, and not the default.
+    pub was_judged: bool,
 }
 
 impl Job {
@@ -81,7 +85,7 @@ impl Job {
                 Need::Program { path, .. } => {
                     names.extend(path.file_name().and_then(|name| name.to_str()))
                 }
-                Need::Site(site) => {
+                Need::Site(site) | Need::Remote(site) => {
                     let local = site
                         .parse()
                         .ok()

@@ -105,14 +105,25 @@ impl Egress {
                 .filter(|key| key.len() >= SHORTEST_KEY)
                 .cloned()
                 .collect(),
-            agent: agent.map(|agent| (agent.facts.hook.clone(), agent.ticket.widening.clone())),
+            agent: agent.map(|agent| {
+                (
+                    agent.facts.hook.clone(),
+                    agent.ticket.given().cloned().collect(),
+                )
+            }),
             notes,
         }
     }
 
     pub fn admit(&self, request: &mut Request, host: &HostPattern) -> Result<Admitted, String> {
+        let repository = git_repository(request);
+        let is_remote = |remote: &String| repository.as_deref() == Some(without_git(remote));
         let is_approved = |must_send: bool| {
-            self.widening().any(|need| matches!(need, Need::Url { url, sends } if (*sends || !must_send) && is_same(url, &request.url)))
+            self.widening().any(|need| match need {
+                Need::Url { url, sends } => (*sends || !must_send) && is_same(url, &request.url),
+                Need::Remote(remote) => is_remote(remote),
+                _ => false,
+            })
         };
         let may_send = is_approved(true);
         let route = match host.is_any() {
@@ -145,7 +156,9 @@ impl Egress {
                     );
                     self.notes.refusal(
                         &format!("the user was not asked about {} {what}", request.method),
-                        &format!("{kind}:{what}"),
+                        &repository.as_ref().map_or(format!("{kind}:{what}"), |url| {
+                            format!("remote:{}", self.masked(url))
+                        }),
                     );
                 } else if self.agent.is_some() {
                     self.notes.add(format!(
@@ -171,9 +184,10 @@ impl Egress {
             is_any_page && request.url.query().is_some(),
         );
         Ok(Admitted {
-            may_be_private: self
-                .widening()
-                .any(|need| matches!(need, Need::Site(named) if *named == site)),
+            may_be_private: repository.is_some() && may_send
+                || self
+                    .widening()
+                    .any(|need| matches!(need, Need::Site(named) if *named == site)),
             wants_text: self.agent.is_some()
                 && host.is_any()
                 && request.only_fetches()
@@ -347,6 +361,19 @@ impl Egress {
             .map(|(monitor, _)| monitor.policy().secrets().mask(text.as_ref()));
         masked.unwrap_or_default().into_owned()
     }
+}
+
+/// The repository that a request fetches from, as a package manager's own git client would.
+fn git_repository(request: &Request) -> Option<String> {
+    let ending = match request.method.as_str() {
+        "POST" => "/git-upload-pack",
+        _ => "/info/refs?service=git-upload-pack",
+    };
+    Some(without_git(request.url.as_str().strip_suffix(ending)?).to_owned())
+}
+
+fn without_git(url: &str) -> &str {
+    url.trim_end_matches('/').trim_end_matches(".git")
 }
 
 fn is_same(shown: &str, sent: &Url) -> bool {

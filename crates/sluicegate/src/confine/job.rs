@@ -9,7 +9,7 @@ use sluicegate_core::{
     PERSISTENT_PATHS, Sandbox, SandboxCredential, hook_settings, persistent_places,
 };
 use sluicegate_monitor::Policy;
-use sluicegate_sandbox::{Credential, Limits, Network, Profile, Source};
+use sluicegate_sandbox::{Backend, Credential, Limits, Network, Profile, Source};
 
 use crate::context::Context;
 
@@ -57,6 +57,7 @@ impl Job {
         let is_nested = is_agents && is_inside_another(&context.state);
         let profile = Profile {
             cache: profile.cache.filter(|_| !is_nested),
+            backend: profile.backend.or(is_nested.then_some(Backend::Landlock)),
             workspace: Some(workspace),
             cwd: Some(cwd.clone()),
             ..profile

@@ -108,6 +108,11 @@ pub fn backend(sandbox: &Sandbox) -> Option<Backend> {
     }
 }
 
+pub fn is_landlock(policy: &Policy) -> bool {
+    let backend = backend(policy.sandbox()).or_else(|| sluicegate_sandbox::available(None).ok());
+    backend == Some(Backend::Landlock)
+}
+
 /// `PATH`, less the folders in which a command could put a program.
 fn trusted_path(view: &View) -> OsString {
     let path = std::env::var_os("PATH").unwrap_or_default();

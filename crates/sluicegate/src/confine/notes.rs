@@ -1,19 +1,24 @@
 //! Tells the model what the sandbox refused, and the way forward.
 
-use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sluicegate_core::{NEEDS, UNCONFINED};
 use sluicegate_sandbox::Refused;
 
-use super::{SessionFiles, note};
+use super::{AgentRun, note};
 
 /// A tool that retries would otherwise bury its own output.
 const MOST_NOTES: usize = 8;
 
+/// Of protected files in one note.
+const MOST_FILES: usize = 12;
+
 pub struct Notes {
     /// Set for a coding agent's command, which can ask its user for more.
-    session: Option<SessionFiles>,
+    agent: Option<AgentRun>,
+    /// The files that no need opens.
+    sealed: Vec<PathBuf>,
     state: Mutex<State>,
 }
 
@@ -21,20 +26,33 @@ pub struct Notes {
 struct State {
     said: Vec<String>,
     waiting: Vec<String>,
+    /// They get one note, since one yes should open them all.
+    protected: Vec<PathBuf>,
     is_in_background: bool,
 }
 
 impl Notes {
-    pub fn new(session: Option<SessionFiles>) -> Self {
+    pub fn new(agent: Option<&AgentRun>, sealed: &[PathBuf]) -> Self {
         Self {
-            session,
+            agent: agent.cloned(),
+            sealed: sealed.to_vec(),
             state: Mutex::default(),
         }
     }
 
     /// `need` is what the command would have to name in order to get it.
     pub fn refusal(&self, what: &str, need: &str) {
-        self.add(match self.session {
+        let file = need.strip_prefix("file:").map(Path::new);
+        let need = if file.is_some_and(|file| self.is_sealed(file)) {
+            ""
+        } else {
+            need
+        };
+        self.add(match &self.agent {
+            Some(agent) if !agent.was_judged => format!(
+                "Sluicegate's sandbox stopped this: {what}. No hook saw this command, so nobody can be asked. If \
+                 the user typed it after `!`, they can run it in another terminal."
+            ),
             Some(_) => with_way_forward(what, need),
             None => what.to_owned(),
         });
@@ -47,6 +65,9 @@ impl Notes {
             (format!("{path} {what}"), format!("{kind}:{path}"))
         };
         let (what, need) = match refused {
+            Refused::Protected(path) if self.agent.is_some() && !self.state().is_in_background => {
+                return self.state().protected.push(path.clone());
+            }
             Refused::Protected(path) => at("file", path, "is protected, and was not changed"),
             Refused::ReadOnly(path) if is_optional(path) => return,
             Refused::ReadOnly(path)
@@ -68,6 +89,10 @@ impl Notes {
                 let (what, need) = at("file", path, "(a protected file)");
                 (undone(&what, *is_whole), need)
             }
+            Refused::Terminal => (
+                "no new terminal can be opened under Landlock".into(),
+                String::new(),
+            ),
             Refused::Settings => (
                 "git's global settings were not changed".into(),
                 String::new(),
@@ -109,29 +134,87 @@ impl Notes {
     }
 
     pub fn add(&self, text: String) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state();
         if state.said.len() >= MOST_NOTES || state.said.contains(&text) {
             return;
         }
         state.said.push(text.clone());
-        match &self.session {
-            Some(session) if state.is_in_background => {
-                session.leave_note(&format!("For a command in the background: {text}"))
+        match &self.agent {
+            Some(agent) if state.is_in_background => {
+                (agent.files).leave_note(None, &format!("For a command in the background: {text}"))
             }
             Some(_) => state.waiting.push(text),
             None => note(&text),
         }
     }
 
-    /// Notes come last, where output that is cut short still has them. Later ones go to the next command.
+    /// Notes come last in the output, and are kept in case that is cut short. Later ones go to the next command.
     pub fn show(&self) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(agent) = &self.agent else { return };
+        let protected = std::mem::take(&mut self.state().protected);
+        self.note_protected(protected, &agent.facts.hook.project.root);
+        let mut state = self.state();
         if !std::mem::replace(&mut state.is_in_background, true) {
-            let earlier = self.session.iter().flat_map(SessionFiles::take_notes);
-            earlier
+            for text in agent
+                .files
+                .take_notes(None)
+                .into_iter()
                 .chain(state.waiting.drain(..))
-                .for_each(|text| note(&text));
+            {
+                note(&text);
+                if agent.was_judged {
+                    agent.files.leave_note(Some(&agent.command), &text);
+                }
+            }
         }
+    }
+
+    fn note_protected(&self, mut files: Vec<PathBuf>, root: &Path) {
+        files.sort();
+        files.dedup();
+        let Some(first) = files.first() else { return };
+        let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
+        let around = first
+            .ancestors()
+            .find(holds_all)
+            .filter(|it| !root.starts_with(it));
+        let shown: Vec<String> = files
+            .iter()
+            .take(MOST_FILES)
+            .map(|it| it.display().to_string())
+            .collect();
+        let what = match &shown[..] {
+            [one] => format!("{one} is protected, and was not changed"),
+            _ => format!(
+                "{} protected files were not changed: {}",
+                files.len(),
+                shown.join(", ")
+            ),
+        };
+        // A copy of an agent's own folder can be opened only with what is around it.
+        let is_agents = |it: &&Path| it.ends_with(".claude") && it.parent() != Some(root);
+        let around = around.map(|it| {
+            it.ancestors()
+                .find(is_agents)
+                .and_then(Path::parent)
+                .unwrap_or(it)
+        });
+        let opened = match around {
+            _ if files.iter().any(|file| self.is_sealed(file)) => Vec::new(),
+            Some(around) => vec![around.display().to_string()],
+            None if files.len() > MOST_FILES => vec![root.display().to_string()],
+            None => shown,
+        };
+        let needs: Vec<String> = opened.iter().map(|path| format!("file:{path}")).collect();
+        self.refusal(&what, &needs.join("\0"));
+    }
+
+    fn is_sealed(&self, file: &Path) -> bool {
+        self.sealed.iter().any(|sealed| file.starts_with(sealed))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -148,13 +231,13 @@ pub fn undone(what: &str, is_whole: bool) -> String {
     format!("git would have changed {what}, {outcome}")
 }
 
-pub fn with_way_forward(what: &str, need: &str) -> String {
+/// `needs` are parted by NUL. With none, the way is out of the sandbox.
+pub fn with_way_forward(what: &str, needs: &str) -> String {
     // The value of the variable is itself split into words.
-    let quoted = shlex::try_quote(need).unwrap_or_default();
-    let start = match need {
+    let words = shlex::try_join(needs.split('\0')).unwrap_or_default();
+    let start = match needs {
         "" => UNCONFINED.to_owned(),
-        _ if quoted == need => format!("{NEEDS}={need}"),
-        _ => format!("{NEEDS}={}", shlex::try_quote(&quoted).unwrap_or_default()),
+        _ => format!("{NEEDS}={}", shlex::try_quote(&words).unwrap_or_default()),
     };
     format!(
         "Sluicegate's sandbox stopped this: {what}. If it is needed, run the command again with `{start} ` in front, and the user will be asked."

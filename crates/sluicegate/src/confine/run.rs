@@ -28,7 +28,7 @@ impl Job {
         agent: Option<&AgentRun>,
         on_exit: OnExit,
     ) -> Result<Finished> {
-        let notes = Arc::new(Notes::new(agent.map(|agent| agent.files.clone())));
+        let notes = Arc::new(Notes::new(agent, &self.profile.seal));
         let widening = agent.map_or(Vec::new(), |agent| agent.ticket.given().cloned().collect());
         let view = Arc::new(View::new(&self.profile)?);
         let home = policy.host().home.clone();

@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sluicegate_core::{Agent, Hook, Need};
+use sluicegate_core::{Agent, Hook, Need, visible};
 use sluicegate_monitor::SessionId;
 use sluicegate_sandbox::Holds;
 
 const FACTS: &str = "session.json";
-const NOTES: &str = "notes";
 const LASTING: &str = "needs";
 const COPIES: &str = "copies";
 const MOST_LASTING: usize = 200;
@@ -42,7 +41,7 @@ pub struct Facts {
 }
 
 /// What holds for one command. With none, a command is confined and is given nothing more.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
     pub is_unconfined: bool,
     /// It is issued before the user has answered.
@@ -108,12 +107,7 @@ impl SessionFiles {
     }
 
     pub fn issue(&self, command: &str, ticket: &Ticket) -> Result<()> {
-        let known = self.lasting();
-        for need in &ticket.widening {
-            if need.lasting().is_some() && !known.iter().any(|it| it.lasting() == need.lasting()) {
-                self.append(LASTING, &serde_json::to_string(need)?)?;
-            }
-        }
+        self.note_lasting(&ticket.widening)?;
         let name = format!("{}.{}.ticket", digest(command), std::process::id());
         self.write(&self.folder.join(name), &serde_json::to_vec(ticket)?)
     }
@@ -137,9 +131,19 @@ impl SessionFiles {
             })
     }
 
-    /// Keeps a note about a process in the background for the next command to show.
-    pub fn leave_note(&self, note: &str) {
-        self.append(NOTES, note).ok();
+    /// Keeps a note for the hook that sees this command's result, or else for the next command.
+    pub fn leave_note(&self, command: Option<&str>, note: &str) {
+        self.append(&notes_of(command), &visible(note)).ok();
+    }
+
+    pub fn note_lasting(&self, needs: &[Need]) -> Result<()> {
+        let known = self.lasting();
+        for need in needs.iter().filter(|need| need.lasting().is_some()) {
+            if !known.iter().any(|it| it.lasting() == need.lasting()) {
+                self.append(LASTING, &serde_json::to_string(need)?)?;
+            }
+        }
+        Ok(())
     }
 
     /// What its commands have needed for longer than one run, whatever the user answered. The latest come first.
@@ -149,9 +153,10 @@ impl SessionFiles {
         latest.flat_map(serde_json::from_str).collect()
     }
 
-    pub fn take_notes(&self) -> Vec<String> {
-        let text = fs::read_to_string(self.folder.join(NOTES)).unwrap_or_default();
-        fs::remove_file(self.folder.join(NOTES)).ok();
+    pub fn take_notes(&self, command: Option<&str>) -> Vec<String> {
+        let file = self.folder.join(notes_of(command));
+        let text = fs::read_to_string(&file).unwrap_or_default();
+        fs::remove_file(file).ok();
         text.lines().map(str::to_owned).collect()
     }
 
@@ -294,6 +299,10 @@ impl Facts {
         (!is_own && below.iter().all(|name| name != ".."))
             .then(|| self.temporary().iter().chain(below).collect())
     }
+}
+
+fn notes_of(command: Option<&str>) -> String {
+    format!("{}notes", command.map(digest).unwrap_or_default())
 }
 
 fn read(file: &Path) -> Option<Ticket> {

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use sluicegate_core::{Agent, Hook, Mode, Secrecy, canonical_json};
+use sluicegate_core::{Agent, Hook, Mode, Need, Secrecy, canonical_json, persists};
 use sluicegate_monitor::{
     Arrival, Label, Monitor, Output, Passage, Principal, SessionId, Speaker, ToolCall, Trust,
 };
 
 use super::claude_rules::Rules;
 use super::event::{Answer, Event, Happening, Pass, Prompts, Tool, ToolResult};
+use super::needs::real;
 use super::sandboxed::{self, Wrapper};
 use super::{agents, host_folders, mcp_names, question, survey};
 use crate::confine::{self, Facts, SessionFiles, Ticket};
@@ -199,6 +200,24 @@ impl Door<'_> {
                 issued
             });
         }
+        // Where Claude Code has a reason of its own to ask, it shows that and not ours. It always shows this.
+        if let Some(question) = question
+            .as_ref()
+            .filter(|_| self.hook.agent == Agent::ClaudeCode && tool.name == "Bash")
+        {
+            as_run.input["description"] = json!(question.lines().next());
+        }
+        if question.is_some() && self.has_sandbox() {
+            let files = self
+                .files_of(&call)
+                .into_iter()
+                .filter(|file| persists(file));
+            self.files.note_lasting(
+                &files
+                    .map(|file| Need::Protected(real(&file)))
+                    .collect::<Vec<_>>(),
+            )?;
+        }
         if let Some((copy, own)) = self.copy_for(tool, &as_run).filter(|_| question.is_none()) {
             self.copy_out(&copy, &own)?;
             as_run.input["file_path"] = json!(copy);
@@ -246,7 +265,9 @@ impl Door<'_> {
             .as_str()
             .is_some_and(|command| self.wrapper.unwrap(command).is_some());
         let call = self.tool_call(tool)?;
+        let description = tool.input["description"].as_str().unwrap_or_default();
         let is_needless = is_wrapped
+            && !description.starts_with(question::START)
             && call
                 .shell_command()
                 .is_some_and(|command| self.rules().would_not_ask(command))

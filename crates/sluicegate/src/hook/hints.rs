@@ -81,6 +81,9 @@ impl Door<'_> {
         };
         let mut hints: Vec<String> = words.filter_map(hint).take(MOST_HINTS).collect();
         hints.dedup();
+        // A host cuts the end off a long output.
+        let notes = self.files.take_notes(call.written_command());
+        hints.extend(notes.into_iter().filter(|note| !text.contains(note)));
         hints
     }
 }

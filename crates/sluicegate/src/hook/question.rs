@@ -5,6 +5,8 @@ use sluicegate_monitor::{Card, Decision, Reason, Refusal};
 
 use super::event::Tool;
 
+pub const START: &str = "Sluicegate:";
+
 /// The agent shows the arguments itself.
 pub fn for_prompt(card: &Card) -> String {
     reasons(card) + &site_offer(card)
@@ -107,7 +109,7 @@ fn reasons(card: &Card) -> String {
         )
     });
     format!(
-        "Sluicegate: {sentence} ({codes}){}{}",
+        "{START} {sentence} ({codes}){}{}",
         evidence.trim_end(),
         remedy.unwrap_or_default()
     )

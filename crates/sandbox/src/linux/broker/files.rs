@@ -17,6 +17,7 @@ use crate::platform::git_files::GitFile;
 use crate::platform::guard::{Kind, Refusal};
 use crate::platform::helper;
 use crate::platform::messages::{Event, Question};
+use crate::{Backend, Refused};
 
 impl Broker<'_> {
     pub(super) fn change_file(&mut self, call: &Call) -> Result<Reply, Errno> {
@@ -94,6 +95,13 @@ impl Broker<'_> {
             Some(_) if exclusive => return Err(Errno::EXIST),
             None if !asked.contains(OFlags::CREATE) => return Err(Errno::NOENT),
             None if entry.must_be_folder => return Err(Errno::ISDIR),
+            Some(_)
+                if path.ends_with("ptmx")
+                    && path.starts_with("/dev")
+                    && self.plan.backend == Backend::Landlock =>
+            {
+                self.outside.report(Refused::Terminal);
+            }
             // The back end decides which devices can be opened.
             Some(FileType::CharacterDevice) if path.starts_with("/dev") => {}
             Some(FileType::Directory) => self.obey(call, self.guard.check(&path, Kind::Folder))?,
@@ -262,6 +270,11 @@ impl Broker<'_> {
                     && self.may_remove(call, &path) =>
             {
                 (change, verdict) = (Change::Protected, Ok(()));
+            }
+            (false, false)
+                if verdict.is_err() && kind.is_file() && self.divert_removal(call, &path)? =>
+            {
+                return Ok(());
             }
             (false, false) => {}
         }

@@ -4,7 +4,7 @@
 //! writes the file itself once they add up to what may stand there. So no other byte is ever seen at that path.
 
 use std::fs::{self, File};
-use std::io::{Seek, Write};
+use std::io::{Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,8 @@ use super::call::{Call, Reply, errno};
 use super::files::{is_same, mode_of};
 use super::journal::Change;
 use super::paths::{Entry, own_link};
-use crate::platform::guard::Refusal;
+use crate::platform::git_files::GitFile;
+use crate::platform::guard::{Kind, Refusal};
 use crate::platform::messages::Event;
 
 /// The last number that any process may use, and that few do.
@@ -48,7 +49,14 @@ impl Broker<'_> {
         let is_whole =
             !asked.contains(OFlags::APPEND) && (!exists || asked.contains(OFlags::TRUNC));
         let is_free = fs::read_link(call.link(STAGED as u64)).is_err();
-        match self.journal_of(call).map(|journal| journal.command) {
+        // A library makes a repository's settings as git does, and is judged alike.
+        let is_new_config = !exists
+            && matches!(
+                self.guard.git_file(&path, Kind::Other),
+                Some((_, GitFile::Config))
+            );
+        let command = self.journal_of(call).map(|journal| journal.command);
+        match command.or_else(|| call.process().ok().filter(|_| is_new_config)) {
             Some(command) if is_whole && is_free && (!exists || self.may_remove(call, &path)) => {
                 self.prepare(call, &path, Change::Protected)?;
                 if !exists {
@@ -111,6 +119,23 @@ impl Broker<'_> {
         Ok(copy.into())
     }
 
+    /// Some first remove a hook. It stays, and counts as changed unless they write it again.
+    pub(super) fn divert_removal(&mut self, call: &Call, path: &Path) -> Result<bool, Errno> {
+        let is_hook = path.iter().any(|name| name == "hooks" || name == ".husky");
+        let is_diverted = is_hook
+            && self.plan.is_in_session
+            && self.diverted < MOST_DIVERTED
+            && self.guard.is_in_writable_folder(path)
+            && self.journal_of(call).is_none();
+        if is_diverted {
+            let mut copy = File::from(self.divert(path, false)?);
+            copy.seek(SeekFrom::End(0))
+                .and_then(|_| copy.write_all(b"removed"))
+                .map_err(errno)?;
+        }
+        Ok(is_diverted)
+    }
+
     pub(super) fn write_staged(&mut self, call: &Call) -> Result<Reply, Errno> {
         let Some(mut staged) = self.take_staged(call) else {
             return Ok(Reply::Proceed);
@@ -144,7 +169,7 @@ impl Broker<'_> {
             && !staged.is_written
             && !(staged.content.is_empty() && self.may_hold(&staged.path, &[], false))
         {
-            self.undo(staged.command, &staged.path);
+            self.refuse(call, Refusal::Protected(staged.path));
         }
         Ok(Reply::Proceed)
     }

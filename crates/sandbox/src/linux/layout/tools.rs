@@ -10,6 +10,9 @@ use super::{Access, Layout};
 use crate::platform::{defaults, settings};
 use crate::{Backend, Profile};
 
+/// Of one folder of `PATH`.
+const MOST_PROGRAMS: usize = 2_000;
+
 impl Layout {
     /// Finds a program to run outside the sandbox, where the command cannot have planted it.
     pub fn trusted_program(&self, name: &str) -> Option<PathBuf> {
@@ -51,6 +54,11 @@ impl Layout {
                 .filter_map(env::var_os)
                 .map(PathBuf::from),
         );
+        let own = search_path()
+            .into_iter()
+            .filter(|it| !defaults::SYSTEM.iter().any(|system| it.starts_with(system)));
+        let own: Vec<PathBuf> = own.filter(|folder| !self.is_plantable(folder)).collect();
+        tools.extend(own.iter().flat_map(|folder| linked_programs(folder)));
         tools.extend(search_path().into_iter().flat_map(installation));
         if let Some(program) = program
             .map(PathBuf::from)
@@ -106,6 +114,38 @@ fn search_path() -> Vec<PathBuf> {
         .collect()
 }
 
+/// The programs that the links in a folder of `PATH` lead to, with what those need.
+fn linked_programs(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(MOST_PROGRAMS);
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let is_elsewhere = |link: &PathBuf| {
+        link.read_link()
+            .is_ok_and(|target| target.iter().count() > 1)
+    };
+    let programs = links
+        .map(|link| link.path())
+        .filter(is_elsewhere)
+        .flat_map(|link| link.canonicalize());
+    let mut tools: Vec<PathBuf> = programs
+        .filter(|program| is_executable(program))
+        .flat_map(|program| {
+            let mut needed = program
+                .parent()
+                .map_or(Vec::new(), |folder| installation(folder.to_owned()));
+            needed.push(program);
+            needed
+        })
+        .collect();
+    tools.sort();
+    tools.dedup();
+    tools
+}
+
 /// What the programs in a folder of `PATH` need in order to run.
 fn installation(folder: PathBuf) -> Vec<PathBuf> {
     let has_libraries = |prefix: &Path| {
@@ -118,6 +158,11 @@ fn installation(folder: PathBuf) -> Vec<PathBuf> {
         _ if !folder.ends_with("bin") => Vec::new(),
         Some(prefix) if has_libraries(prefix) => {
             vec![prefix.join("lib"), prefix.join("pyvenv.cfg"), folder]
+        }
+        // The home folder's own `lib` belongs to no toolchain.
+        Some(prefix) if env::home_dir().is_none_or(|home| !home.starts_with(prefix)) => {
+            let beside = ["lib", "lib64", "libexec"].map(|name| prefix.join(name));
+            beside.into_iter().chain([folder]).collect()
         }
         _ => vec![folder],
     }

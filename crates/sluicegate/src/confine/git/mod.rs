@@ -160,12 +160,23 @@ impl GitGuard {
 
     fn may_remove(&self, path: &Path) -> Option<bool> {
         let (repository, name) = self.locate(path)?;
-        if repository.top == self.setup.workspace && !self.may_change(&repository, &name, path) {
-            return Some(false);
-        }
         let is_tracked = self.with_allowed(&repository, &name, |allowed| {
             !allowed.approved.is_empty() || allowed.history.has(&mut allowed.objects, |_| true)
         })?;
+        if !is_tracked {
+            // There are usually more of its kind, such as an installer's hooks.
+            let what = format!("{}, which is protected and is in no commit", path.display());
+            let is_one = self.view.is_sealed(path);
+            let need = format!(
+                "file:{}",
+                if is_one { path } else { &repository.top }.display()
+            );
+            self.state().reasons.insert(path.to_owned(), (what, need));
+        } else if repository.top == self.setup.workspace
+            && !self.may_change(&repository, &name, path)
+        {
+            return Some(false);
+        }
         // What stands there now was approved, and may come back, as after a stash.
         if is_tracked && self.has_own_ledger(&repository) {
             self.setup

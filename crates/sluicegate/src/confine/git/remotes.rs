@@ -159,6 +159,7 @@ impl Connection<'_> {
                 && (push.name.strip_suffix('*')).map_or(push.name == update.name, |start| {
                     update.name.starts_with(start)
                 })
+                && (!push.is_deletion || update.kind == UpdateKind::Delete)
                 && (push.is_forced || update.kind == UpdateKind::Advance)
                 && update
                     .workflows

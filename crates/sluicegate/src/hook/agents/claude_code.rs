@@ -34,7 +34,8 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
         "PreToolUse" => Happening::Call {
             tool: tool(message)?,
             prompts: Prompts {
-                can_ask: ["default", "acceptEdits", "plan", "auto"].contains(&mode),
+                // In `auto`, a model may answer in the user's place.
+                can_ask: ["default", "acceptEdits", "plan"].contains(&mode),
                 follows_rules: ["default", "acceptEdits", "dontAsk"].contains(&mode),
                 may_be_skipped: ["default", "acceptEdits"].contains(&mode),
             },

@@ -68,7 +68,14 @@ impl Forecast<'_> {
                 operands_without(arguments, &["-d", "-r", "-s", "-t"]),
                 Change::Content,
             ),
-            "chmod" => all(named.iter().skip(1).copied(), Change::Content),
+            "chmod" => all(
+                named
+                    .iter()
+                    .skip(1)
+                    .copied()
+                    .filter(|word| self.locate(word).is_none_or(|it| !it.is_dir())),
+                Change::Content,
+            ),
             "rm" | "rmdir" | "unlink" => all(named.clone(), Change::Name),
             "sed" | "perl" if edits_in_place(arguments) => all(
                 named
@@ -115,28 +122,29 @@ impl Forecast<'_> {
             .try_for_each(|(word, change)| self.write(&word, change))
     }
 
-    fn copies(&self, program: &str, arguments: &[String]) -> Vec<(String, Change)> {
+    pub(super) fn copies(&mut self, program: &str, arguments: &[String]) -> Vec<(String, Change)> {
         let mut sources = operands_without(arguments, &["-m", "-t"]);
         let Some(target) = value_of(arguments, &["-t"]).or_else(|| sources.pop()) else {
             return Vec::new();
         };
-        let is_folder = |word: &str| self.locate(word).is_some_and(|path| path.is_dir());
+        let is_folder = |own: &Self, word: &str| own.locate(word).is_some_and(|path| path.is_dir());
         let mut written = all(
             sources.iter().copied().filter(|_| program == "mv"),
             Change::Name,
         );
         for source in sources {
-            let is_plain = program == "cp" && !is_folder(source) && !source.contains('*');
+            let is_plain = program == "cp" && !is_folder(self, source) && !source.contains('*');
             let place = match Path::new(source)
                 .file_name()
-                .filter(|_| is_folder(target) || target.ends_with('/'))
+                .filter(|_| is_folder(self, target) || target.ends_with('/'))
             {
                 Some(name) => format!("{target}/{}", name.to_string_lossy()),
                 None => target.to_owned(),
             };
+            self.carry(source, &place);
             written.push((
                 place,
-                if is_plain && !is_folder(target) {
+                if is_plain && !is_folder(self, target) {
                     Change::Content
                 } else {
                     Change::Name

@@ -98,7 +98,9 @@ impl Forecast<'_> {
             ("branch", []) if let Some(name) = value_of(rest, &["-m"]) => {
                 self.line.branch = Some(name.into())
             }
-            ("rm" | "mv", _) if !has_any(rest, &["--cached"]) => named
+            ("mv", _) => (self.copies(name, rest).into_iter())
+                .try_for_each(|(path, change)| self.write(&path, change))?,
+            ("rm", _) if !has_any(rest, &["--cached"]) => named
                 .iter()
                 .try_for_each(|path| self.write(path, Change::Name))?,
             ("am" | "apply" | "diff", _) => {

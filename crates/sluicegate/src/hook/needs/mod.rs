@@ -21,7 +21,7 @@ use sluicegate_core::{NEEDS, Need, Part, ProjectSettings, Variable};
 use sluicegate_monitor::{Monitor, Policy};
 use sluicegate_sandbox::{Network, View};
 
-use crate::confine::{Facts, GitSetup, Job, programs};
+use crate::confine::{self, Facts, GitSetup, Job, programs};
 use crate::context::Context;
 
 pub use paths::real;
@@ -153,6 +153,13 @@ impl<'a> Forecast<'a> {
         }
         match program {
             "git" => self.git_command(arguments),
+            "fuser" | "lsof" | "ss" if confine::is_landlock(self.policy()) => {
+                self.notes.push(format!(
+                    "In Sluicegate's sandbox on this machine, `{program}` cannot see what an earlier command \
+                     started. Find that with `pgrep`, and end it by its id."
+                ));
+                Ok(())
+            }
             "printenv" => {
                 arguments.iter().for_each(|name| self.variable(name));
                 Ok(())

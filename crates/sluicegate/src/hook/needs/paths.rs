@@ -123,6 +123,22 @@ impl Forecast<'_> {
         Ok(())
     }
 
+    /// A folder that is copied or moved brings its protected files along.
+    pub(super) fn carry(&mut self, from: &str, to: &str) {
+        let from = self.locate(from).filter(|from| from.is_dir());
+        let to = self
+            .locate(to)
+            .filter(|to| self.temporary(to).is_none())
+            .map(|to| real(&to));
+        if let Some((from, to)) = from.zip(to)
+            && !to.starts_with(&self.facts.scratch)
+            && !self.facts.hook.project.root.starts_with(&to)
+            && self.holds_protected(&real(&from))
+        {
+            self.add(Need::Protected(to));
+        }
+    }
+
     /// What must be writable for this change. `None` if that is more than anybody would want to open.
     pub(super) fn lend(&self, path: &Path, change: Change) -> Option<Need> {
         let home = real(&self.policy().host().home);

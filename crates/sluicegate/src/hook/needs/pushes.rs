@@ -10,15 +10,7 @@ impl Forecast<'_> {
     pub(super) fn push(&mut self, arguments: &[String], named: &[&str]) {
         let is_forced = has_any(
             arguments,
-            &[
-                "-f",
-                "-d",
-                "--force",
-                "--force-with-lease",
-                "--delete",
-                "--mirror",
-                "--prune",
-            ],
+            &["-f", "--force", "--force-with-lease", "--mirror", "--prune"],
         );
         let mut specs: Vec<String> = named
             .iter()
@@ -52,7 +44,12 @@ impl Forecast<'_> {
         }
         specs.extend(has_any(arguments, &["--follow-tags"]).then(|| "refs/tags/*".to_owned()));
         self.line.pushed_to = named.first().map(|&remote| remote.to_owned());
-        for spec in specs {
+        let start = if has_any(arguments, &["-d", "--delete"]) {
+            ":"
+        } else {
+            ""
+        };
+        for spec in specs.iter().map(|spec| format!("{start}{spec}")) {
             self.push_one(named.first().copied(), &spec, is_forced);
         }
     }
@@ -104,6 +101,7 @@ impl Forecast<'_> {
             url,
             name,
             is_forced: is_forced || spec.starts_with(['+', ':']),
+            is_deletion: source.is_empty(),
             workflows,
         }));
     }

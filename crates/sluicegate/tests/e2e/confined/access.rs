@@ -19,6 +19,8 @@ on_both_back_ends!(
     a_program_with_a_login_runs_outside_in_the_form_that_was_shown,
     the_users_mirror_is_reached_at_a_private_address,
     the_proxy_chains_to_a_companys,
+    a_toolchain_on_the_path_is_whole,
+    a_package_managers_own_git_asks_for_a_remote,
 );
 
 fn a_folder_takes_one_question(backend: &str) {
@@ -203,4 +205,40 @@ fn the_proxy_chains_to_a_companys(backend: &str) {
         requests.len() == 1 && requests[0].contains("docs.example"),
         "{requests:?}"
     );
+}
+
+fn a_toolchain_on_the_path_is_whole(backend: &str) {
+    let desk = Desk::new(backend);
+    desk.user(
+        "mkdir -p ~/{bin,lib,x,sdk/bin,sdk/lib,tools}; echo sdk | tee ~/sdk/lib/data ~/lib/own
+        printf '#!/bin/sh\\ncat $(dirname $0)/../lib/data' >~/sdk/bin/compile
+        printf '#!/bin/sh\\necho linked' >~/tools/run; chmod +x ~/sdk/bin/* ~/tools/*; ln -s ~/tools/run ~/bin/tidy",
+    );
+    let home = desk.rig.path("").display().to_string();
+    let desk = desk.with(
+        "PATH",
+        &format!("{home}bin:{home}x/../sdk/bin:/usr/bin:/bin"),
+    );
+    assert_eq!(desk.works("compile; tidy"), "sdk\nlinked\n");
+    desk.refused(&unseen("cat ~/lib/own"));
+}
+
+fn a_package_managers_own_git_asks_for_a_remote(backend: &str) {
+    let company = Site::plain();
+    let desk = Desk::new(backend).with("http_proxy", &format!("http://{}", company.host()));
+    desk.works("echo 'Which?' >note");
+    let fetch = unseen(
+        "curl -fsS 'http://forge.example/lib.git/info/refs?service=git-upload-pack' >/dev/null &&
+        curl -fsS -d want http://forge.example/lib.git/git-upload-pack >/dev/null",
+    );
+    let start = desk.refused(&fetch);
+    assert!(company.requests().is_empty());
+    desk.works_after(
+        "git repository `http://forge.example/lib`",
+        &(start + &fetch),
+    );
+    desk.refused(&unseen(
+        "curl -d data http://forge.example/lib.git/git-receive-pack",
+    ));
+    assert_eq!(company.requests().len(), 2);
 }

@@ -3,6 +3,7 @@
 mod access;
 mod checkouts;
 mod escapes;
+mod protected;
 mod remotes;
 mod repositories;
 mod session;

@@ -34,6 +34,8 @@ fn a_push_asks_once_for_a_branch_and_a_forced_one_each_time(backend: &str) {
         );
     }
     assert_eq!(pushed(&desk), "fix five\nmain one\n");
+    desk.works_after("delete `fix` from", "git push origin --delete fix");
+    assert_eq!(pushed(&desk), "main one\n");
     desk.end_session();
     desk.declined("push `fix`", "git push");
 }

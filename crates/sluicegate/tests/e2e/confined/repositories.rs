@@ -15,6 +15,7 @@ on_both_back_ends!(
     nothing_sends_the_users_git_elsewhere_or_gives_it_a_program,
     a_yes_to_a_checkout_is_none_to_a_new_one,
     a_change_to_the_users_own_settings_is_not_lost_in_silence,
+    a_library_makes_a_repository_as_git_does,
 );
 
 fn no_copy_of_a_repository_steers_the_users_git(backend: &str) {
@@ -150,7 +151,7 @@ fn an_installer_of_hooks_asks_once(backend: &str) {
     let desk = Desk::with_repository(backend);
     desk.install(
         "husky",
-        "git config core.hooksPath .husky/_ && mkdir -p .husky/_ && echo true >.husky/_/pre-commit",
+        "git config core.hooksPath .husky/_ && mkdir -p .husky/_ && rm -f .husky/_/pre-commit && echo true >.husky/_/pre-commit",
     );
     desk.declined("core.hooksPath", "husky");
     desk.refused(&unseen("husky"));
@@ -163,6 +164,7 @@ fn an_installer_of_hooks_asks_once(backend: &str) {
     // As `npm install` runs it again.
     desk.works(&unseen("husky"));
     desk.refused(&unseen("echo evil >.husky/_/pre-commit"));
+    desk.refused(&unseen("rm .husky/_/pre-commit"));
     assert_eq!(desk.read("work/.husky/_/pre-commit"), "true\n");
 }
 
@@ -230,4 +232,16 @@ fn a_change_to_the_users_own_settings_is_not_lost_in_silence(backend: &str) {
     assert!(!desk.read(".gitconfig").contains("alias") && !desk.exists(".toolrc"));
     desk.works_after("outside the sandbox", &(start + change));
     assert_eq!(desk.works("git config alias.st"), "status\n");
+}
+
+fn a_library_makes_a_repository_as_git_does(backend: &str) {
+    let desk = Desk::new(backend);
+    let make = |name: &str, setting: &str| {
+        unseen(&format!(
+            "mkdir -p {name}/.git; python3 -c \"open('{name}/.git/config', 'w').write('[core]\\n{setting}\\n')\""
+        ))
+    };
+    desk.works(&make("a", "bare = false"));
+    desk.refused(&make("b", "fsmonitor = evil"));
+    assert_eq!(desk.user("cat */.git/config"), "[core]\nbare = false\n");
 }
