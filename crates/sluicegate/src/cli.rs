@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use sluicegate_runtime::Context;
+use sluicegate_serve::Serve;
 
 use crate::commands::{
-    approvals, audit, check, demo, doctor, init, login, resolve, roles, run, session, tools,
+    approvals, audit, check, demo, doctor, init, login, mcp, resolve, roles, run, session, tools,
 };
-use crate::context::Context;
-use crate::gateway::Mcp;
 use crate::hook::Hook;
-use crate::serve::Serve;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
 #[derive(Parser)]
@@ -51,7 +50,7 @@ enum Command {
     /// Forget the sign-in to a remote server
     Logout(login::Logout),
     /// Serve the configured MCP servers on standard input and output, and guard each call
-    Mcp(Mcp),
+    Mcp(mcp::Mcp),
     /// Answer one event of a coding agent's hook, as JSON on standard input
     Hook(Hook),
     /// Do a task with the configured servers, by a planner that never sees untrusted text
@@ -87,7 +86,7 @@ enum Command {
     /// List the calls whose outcome is unknown, or say how one ended
     Resolve(resolve::Resolve),
     /// Run the call that a contract names as the way to undo another
-    Undo(crate::gateway::Undo),
+    Undo(crate::commands::undo::Undo),
     /// Print the public key that verifies signed grants, checkpoints and bundles
     Key(crate::commands::key::Key),
     /// Say who asked for a call, why it was allowed or stopped, and what came of it
@@ -133,7 +132,7 @@ impl Cli {
             Command::Serve(command) => command.run(&context),
             Command::Token(command) => command.run(&context),
             Command::Invite(command) => command.run(&context),
-            Command::Announce => crate::notice::announce(&context),
+            Command::Announce => sluicegate_runtime::notice::announce(&context),
             Command::Approvals(command) => command.run(&context),
             Command::Approve(command) => command.run(&context),
             Command::Deny(command) => command.run(&context),

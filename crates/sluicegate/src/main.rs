@@ -4,20 +4,12 @@
 mod cli;
 mod commands;
 mod confine;
-mod context;
 #[cfg(fuzzing)]
 mod fuzz;
-mod gateway;
 mod hook;
-mod live;
-mod notice;
-mod oauth;
-mod serve;
 mod setup;
-mod stderr;
 mod stdio_client;
 mod terminal;
-mod wording;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

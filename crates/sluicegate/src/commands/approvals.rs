@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 use sluicegate_monitor::{Approval, ApprovalState, Remember, Store};
+use sluicegate_runtime::wording::{origin, undo, value};
+use sluicegate_runtime::{Context, user};
 
-use crate::context::{Context, user};
 use crate::terminal::{confirm, say, say_json};
-use crate::wording::{origin, undo, value};
 
 #[derive(Args)]
 pub struct List {

@@ -9,8 +9,8 @@ use anyhow::Context as _;
 use clap::Subcommand;
 use serde_json::Value;
 use sluicegate_monitor::Store;
+use sluicegate_runtime::{Context, user};
 
-use crate::context::{Context, user};
 use crate::terminal::{confirm, say, say_json};
 
 const PAGE: u32 = 1000;
@@ -157,7 +157,7 @@ fn summary(event: &Value) -> String {
         "/resource",
     ];
     let details: Vec<&str> = details.into_iter().filter_map(text).collect();
-    let tenant = crate::wording::in_tenant(text("/tenant").unwrap_or_default());
+    let tenant = sluicegate_runtime::wording::in_tenant(text("/tenant").unwrap_or_default());
     let whose = text("/user").filter(|_| !tenant.is_empty() || event["event"] == "role");
     format!(
         "{}  {:<12}  {}{}",

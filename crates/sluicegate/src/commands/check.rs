@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sluicegate_core::{Contract, Effect, Label, Mode, Policy, Severity, visible_lines};
+use sluicegate_runtime::Context;
 
-use crate::context::Context;
 use crate::setup::drift::Drift;
 use crate::setup::inventory::{Inventory, Listings};
 use crate::terminal::say;

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use clap::Args;
 use serde::Serialize;
 use sluicegate_core::Policy;
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Backend, Profile};
 
 use super::init::entries;
 use crate::confine::{self, Job};
-use crate::context::Context;
 use crate::setup::clients::{self, Client, document::Document};
 use crate::setup::hooks;
 use crate::setup::inventory::Inventory;

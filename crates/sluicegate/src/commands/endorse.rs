@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use clap::Args;
+use sluicegate_runtime::{Context, user};
 
-use crate::context::{Context, user};
 use crate::terminal::{confirm, say};
 
 #[derive(Args)]

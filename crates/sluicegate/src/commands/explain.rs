@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::Context as _;
 use clap::Args;
 use sluicegate_monitor::Explanation;
+use sluicegate_runtime::Context;
 
 use super::audit::checkpoint_copy;
-use crate::context::Context;
 use crate::terminal::{say, say_json};
 
 #[derive(Args)]

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use clap::Args;
 use sluicegate_monitor::Login;
+use sluicegate_runtime::log::note;
+use sluicegate_runtime::{Context, user};
 
-use crate::confine::note;
-use crate::context::{Context, user};
 use crate::terminal::say;
 
 #[derive(Args)]
@@ -21,7 +21,7 @@ pub struct Invite {
 impl Invite {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let login = Login::new(&self.name.unwrap_or_else(user), self.tenant)?;
-        say!("{}", crate::serve::invite(&context.store()?, &login)?)?;
+        say!("{}", sluicegate_serve::invite(&context.store()?, &login)?)?;
         note(
             "paste this code into the console of `sluicegate serve`. It works once, within ten minutes",
         );

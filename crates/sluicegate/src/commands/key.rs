@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use clap::Args;
+use sluicegate_runtime::Context;
 
-use crate::context::Context;
 use crate::terminal::say_json;
 
 #[derive(Args)]

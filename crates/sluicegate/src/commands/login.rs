@@ -13,12 +13,11 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use clap::Args;
 use sluicegate_core::ServerAddress;
+use sluicegate_runtime::Context;
+use sluicegate_runtime::oauth::{Attempt, Client, Resource, Saved};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::confine::make_state_folder;
-use crate::context::Context;
-use crate::oauth::{Attempt, Client, Resource, Saved};
 use crate::setup::inventory::Inventory;
 use crate::terminal::say;
 
@@ -84,7 +83,7 @@ impl Login {
         let saved = runtime()?
             .block_on(self.sign_in(address))
             .with_context(|| format!("cannot sign in to `{name}`"))?;
-        make_state_folder(context)?;
+        context.make_state_folder()?;
         let file = Saved::file(context, name);
         let _alone = Saved::lock(&file)?;
         saved.write(&file)
@@ -195,7 +194,7 @@ impl Logout {
             !name.contains(['/', '\\', '.']),
             "`{name}` cannot name a server"
         );
-        make_state_folder(context)?;
+        context.make_state_folder()?;
         let file = Saved::file(context, name);
         let _alone = Saved::lock(&file)?;
         match std::fs::remove_file(&file) {

@@ -1,4 +1,4 @@
-//! The commands that are not doors.
+//! A module for each command, with its options and its work.
 
 pub mod agent;
 pub mod allow;
@@ -13,6 +13,7 @@ pub mod init;
 pub mod invite;
 pub mod key;
 pub mod login;
+pub mod mcp;
 pub mod probe;
 pub mod replay;
 pub mod resolve;
@@ -23,4 +24,5 @@ pub mod session;
 pub mod shell;
 pub mod token;
 pub mod tools;
+pub mod undo;
 pub mod verify;

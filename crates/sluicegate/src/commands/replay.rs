@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use sluicegate_monitor::{Decision, EventQuery, Replayed, Ruled, SessionId, Store};
+use sluicegate_runtime::Context;
 
 use super::scenario::save;
-use crate::context::Context;
 use crate::terminal::{say, say_json};
 
 #[derive(clap::Args)]

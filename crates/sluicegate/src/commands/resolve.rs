@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
+use sluicegate_runtime::{Context, user};
 
-use crate::context::{Context, user};
 use crate::terminal::{say, say_json};
 
 #[derive(Args)]
@@ -48,7 +48,7 @@ impl Resolve {
                     call.started_at,
                     call.action,
                     call.resource.as_deref().unwrap_or_default(),
-                    crate::wording::in_tenant(&call.tenant)
+                    sluicegate_runtime::wording::in_tenant(&call.tenant)
                 )?;
             }
             say!(

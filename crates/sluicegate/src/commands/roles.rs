@@ -6,8 +6,8 @@ use anyhow::bail;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use sluicegate_monitor::Assignment;
+use sluicegate_runtime::{Context, user};
 
-use crate::context::{Context, user};
 use crate::terminal::{say, say_json};
 
 #[derive(Subcommand)]

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 
 use clap::Args;
 use sluicegate_core::visible_lines;
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Error, Finished};
 
 use crate::confine::{self, Job};
-use crate::context::Context;
 
 // The codes of `timeout` and `env`, so that a script can tell ours from the command's.
 const LIMIT_PASSED: u8 = 124;
@@ -51,7 +51,7 @@ impl Run {
             )?,
         };
         // Only what exists can be hidden, and a gateway may make this folder while the command runs.
-        confine::make_state_folder(context)?;
+        context.make_state_folder()?;
         job.run(policy, context, self.session, None, Box::new(|_| {}))
     }
 }
@@ -77,7 +77,7 @@ pub fn exit_code(ending: &anyhow::Result<Finished>) -> u8 {
     let Some(limit) = finished.exceeded else {
         return finished.code;
     };
-    confine::note(&format!(
+    sluicegate_runtime::log::note(&format!(
         "the command passed the sandbox's `limits.{limit}`, and was ended"
     ));
     LIMIT_PASSED

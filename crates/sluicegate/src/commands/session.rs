@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::bail;
 use clap::Subcommand;
 use sluicegate_monitor::{SessionDetail, SessionId, SessionSummary, Speaker, Store};
+use sluicegate_runtime::wording::in_tenant;
+use sluicegate_runtime::{Context, user};
 
-use crate::context::{Context, user};
 use crate::terminal::{confirm, say, say_json};
-use crate::wording::in_tenant;
 
 #[derive(Subcommand)]
 pub enum Session {

@@ -12,13 +12,13 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use sluicegate_core::{Agent, agent_folders};
 use sluicegate_monitor::Policy;
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::Finished;
 
 use self::last_folder::LastFolder;
 use self::line::Line;
 use super::run;
 use crate::confine::{self, AgentRun, Job, SessionFiles};
-use crate::context::Context;
 
 /// How Claude Code ends each script, before the file in which it learns the last folder.
 const RECORD_FOLDER: &str = " && pwd -P >| ";

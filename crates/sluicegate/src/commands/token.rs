@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use clap::Args;
 use jiff::Timestamp;
 use sluicegate_monitor::Principal;
+use sluicegate_runtime::log::note;
+use sluicegate_runtime::{Context, user};
+use sluicegate_serve::{HTTP_AGENT, Tokens};
 
 use super::roles::moment;
-use crate::confine::{make_state_folder, note};
-use crate::context::{Context, user};
-use crate::serve::{HTTP_AGENT, Tokens};
 use crate::terminal::say;
 
 #[derive(Args)]
@@ -39,7 +39,7 @@ impl Token {
             tenant: self.tenant,
             ..Principal::new(self.user.unwrap_or_else(user), self.agent)
         };
-        make_state_folder(context)?;
+        context.make_state_folder()?;
         let tokens = Tokens::load(&context.state)?;
         say!("{}", tokens.for_client(&principal, until))?;
         note(&format!(

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use sluicegate_core::{Contract, Effect, Label, visible_lines};
+use sluicegate_runtime::Context;
+use sluicegate_runtime::files;
 
-use crate::context::Context;
 use crate::setup::draft::Drafts;
 use crate::setup::drift::Drift;
-use crate::setup::files;
 use crate::setup::inventory::{self, Inventory, Listings};
 use crate::terminal::{confirm, say, say_json};
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use clap::Args;
 use sluicegate_monitor::{Kept, PublicKeys, Verified, verify_bundle};
+use sluicegate_runtime::Context;
 
 use super::audit::checkpoint_copy;
 use super::explain;
-use crate::context::Context;
 use crate::terminal::{say, say_json};
 
 #[derive(Args)]

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use sluicegate_core::{Need, Variable};
 use sluicegate_monitor::Policy;
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::{HostPattern, Lent, Session};
 
 use super::{Facts, Job, SessionFiles, Ticket, programs};
-use crate::context::Context;
 
 /// A command's place in its session.
 #[derive(Clone)]

@@ -9,12 +9,12 @@ use sluicegate_core::{Hook, Need, Origin, Route};
 use sluicegate_monitor::{
     Admission, Monitor, NewSession, Outcome, Permit, Policy, Principal, Reason, SessionId, ToolCall,
 };
+use sluicegate_runtime::{Context, user};
 use sluicegate_sandbox::{Admitted, Delivery, HostPattern, Request};
 use url::Url;
 
 use super::notes::Notes;
 use super::{AgentRun, Job};
-use crate::context::{Context, user};
 
 const POLL: Duration = Duration::from_millis(200);
 /// A shorter value of a server's entry is a setting, not a key.
@@ -301,7 +301,7 @@ impl Egress {
         }
         let mut admission = monitor.admit(session, call);
         if let Admission::Wait(waiting) = &admission {
-            crate::notice::waiting(&self.context, monitor, waiting.card());
+            sluicegate_runtime::notice::waiting(&self.context, monitor, waiting.card());
             self.notes.add(format!(
                 "stopped {}: it needs `sluicegate approve {}`",
                 self.masked(about),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use sluicegate_runtime::log::note;
 use sluicegate_sandbox::{
     Admitted, Backend, Finished, Gate, GitChange, Helper, HostPattern, Refused, Request,
 };
@@ -10,7 +11,6 @@ use sluicegate_sandbox::{
 use super::egress::Egress;
 use super::git::GitGuard;
 use super::git::Remotes;
-use super::note;
 use super::notes::Notes;
 use super::programs::Programs;
 

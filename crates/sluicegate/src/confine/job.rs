@@ -9,9 +9,8 @@ use sluicegate_core::{
     PERSISTENT_PATHS, Sandbox, SandboxCredential, hook_settings, persistent_places,
 };
 use sluicegate_monitor::Policy;
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Backend, Credential, Limits, Network, Profile, Source};
-
-use crate::context::Context;
 
 /// Programs that download a server before they start it.
 const LAUNCHERS: [&str; 6] = ["npx", "bunx", "pnpx", "uvx", "uv", "pipx"];

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sluicegate_core::{NEEDS, UNCONFINED};
+use sluicegate_runtime::log::note;
 use sluicegate_sandbox::Refused;
 
-use super::{AgentRun, note};
+use super::AgentRun;
 
 /// A tool that retries would otherwise bury its own output.
 const MOST_NOTES: usize = 8;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use sluicegate_core::{Need, Secrets};
 use sluicegate_git::{HELPER, canonical, local_path};
 use sluicegate_monitor::Policy;
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Finished, Profile, View};
 
 use super::egress::Egress;
@@ -16,7 +17,6 @@ use super::git::{GitGuard, GitSetup};
 use super::notes::Notes;
 use super::programs::Programs;
 use super::{AgentRun, Job};
-use crate::context::Context;
 
 impl Job {
     /// Returns when all of its processes are gone. `on_exit` hears of the command's end, if some go on after it.

@@ -8,6 +8,7 @@ use sluicegate_core::{Agent, Hook, Mode, Need, Secrecy, canonical_json, persists
 use sluicegate_monitor::{
     Arrival, Label, Monitor, Output, Passage, Principal, SessionId, Speaker, ToolCall, Trust,
 };
+use sluicegate_runtime::{Context, user};
 
 use super::claude_rules::Rules;
 use super::event::{Answer, Event, Happening, Pass, Prompts, Tool, ToolResult};
@@ -15,7 +16,6 @@ use super::needs::real;
 use super::sandboxed::{self, Wrapper};
 use super::{agents, host_folders, mcp_names, question, survey};
 use crate::confine::{self, Facts, SessionFiles, Ticket};
-use crate::context::{Context, user};
 use crate::setup::hooks;
 
 /// A longer prompt is mostly pasted text, and is taken for nobody's request.
@@ -168,12 +168,16 @@ impl Door<'_> {
             Passage::Stop(refusal) => {
                 self.release(&call, &as_run)?;
                 if refusal.card().decision == sluicegate_core::Decision::Ask {
-                    crate::notice::waiting(self.context, &self.monitor, refusal.card());
+                    sluicegate_runtime::notice::waiting(
+                        self.context,
+                        &self.monitor,
+                        refusal.card(),
+                    );
                 }
                 return Ok(Answer::Refuse(Box::new(refusal)));
             }
             Passage::Prompt(card) => {
-                crate::notice::waiting(self.context, &self.monitor, &card);
+                sluicegate_runtime::notice::waiting(self.context, &self.monitor, &card);
                 Some(question::for_prompt(&card))
             }
             Passage::Go => None,
@@ -251,7 +255,7 @@ impl Door<'_> {
     fn use_handles(&self, name: &str, tool: &Tool) -> Result<Answer> {
         for id in sluicegate_core::handles_in(&tool.input) {
             let handle = self.monitor.handle(&self.session, id)?;
-            if name == crate::gateway::handles::REVEAL {
+            if name == sluicegate_gateway::REVEAL {
                 self.monitor
                     .observe(&self.session, &handle.source, handle.label)?;
             }

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use serde_json::Value;
 use sluicegate_core::{Hook, handles_in};
+use sluicegate_gateway::{EXTRACT, REVEAL};
 use sluicegate_monitor::Policy;
+use sluicegate_runtime::Context;
 
 use super::event::Tool;
 use crate::commands::init::entries;
-use crate::context::Context;
-use crate::gateway::handles::{EXTRACT, REVEAL};
 use crate::setup::clients::{self, document::Document};
 
 /// What users call the one entry that serves all of the config's servers.

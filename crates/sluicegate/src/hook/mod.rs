@@ -32,9 +32,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::Value;
 use sluicegate_core::{Agent, visible_lines};
 use sluicegate_mcp::json;
+use sluicegate_runtime::Context;
 
 use self::event::Happening;
-use crate::context::Context;
 
 /// The shortest limit of any agent is Claude Code's 30 s for a prompt.
 const DEADLINE: Duration = Duration::from_secs(15);

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use sluicegate_core::{Agent, Host, NEEDS, Script, UNCONFINED};
+use sluicegate_runtime::Context;
 
 use super::echo;
 use crate::confine::{self, Facts};
-use crate::context::Context;
 
 const MOST_NAMES: usize = 40;
 

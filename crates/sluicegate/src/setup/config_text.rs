@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
-use super::files::{BOM, keep_line_endings};
+use super::line_endings::{BOM, keep_line_endings};
 
 /// `text` with `tables` added under `parents`, which are made as needed.
 pub fn with_tables<'a>(

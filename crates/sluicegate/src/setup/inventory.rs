@@ -9,10 +9,9 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use sluicegate_core::Policy;
 use sluicegate_monitor::{LockFile, PinnedServer, machine};
+use sluicegate_runtime::Context;
 
 use super::clients::journal::Journal;
-use crate::confine;
-use crate::context::Context;
 
 /// Each server's tools, or why they are not known.
 pub type Listings = BTreeMap<String, Result<PinnedServer>>;
@@ -162,7 +161,7 @@ pub fn list_tools(
     capabilities: Option<Value>,
 ) -> Result<PinnedServer> {
     const LOG_LINES: usize = 5;
-    let spec = confine::server_spec(policy, context, name, None)?;
+    let spec = sluicegate_gateway::server_spec(policy, context, name, None)?;
     // What most clients declare. Some servers list more tools for a client that can do more.
     let capabilities = capabilities.unwrap_or_else(|| json!({"roots": {}, "elicitation": {}}));
     let log = Arc::new(Mutex::new(VecDeque::new()));

@@ -4,6 +4,6 @@ pub mod clients;
 pub mod config_text;
 pub mod draft;
 pub mod drift;
-pub mod files;
 pub mod hooks;
 pub mod inventory;
+pub mod line_endings;

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use sluicegate_monitor::{ApprovalState, Error, Monitor};
+use sluicegate_runtime::user;
 
 use super::report::Report;
 use crate::commands::approvals::show;
-use crate::context::user;
 use crate::terminal::{confirm, say};
 
 const POLL: Duration = Duration::from_millis(100);

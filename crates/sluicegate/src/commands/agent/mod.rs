@@ -11,10 +11,10 @@ use clap::Args;
 use sluicegate_core::{Endpoint, ModelRole};
 use sluicegate_monitor::model::{self, Client, Observation, Prompt, Reply};
 use sluicegate_monitor::{Monitor, NewSession, Principal, SessionId, Speaker};
+use sluicegate_runtime::{Context, user};
 
 use self::report::Report;
 use self::tools::Tools;
-use crate::context::{Context, user};
 
 const NAME: &str = "sluicegate-agent";
 /// Past this many bytes of turns, the older ones are summarised.

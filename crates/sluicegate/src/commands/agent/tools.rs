@@ -5,13 +5,13 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use sluicegate_gateway::DECISION;
 use sluicegate_monitor::model::{Tool, ToolUse};
 use sluicegate_monitor::{Monitor, SessionId};
+use sluicegate_runtime::Context;
 
 use super::report::Report;
 use super::{NAME, approval};
-use crate::context::Context;
-use crate::gateway::DECISION;
 use crate::stdio_client::StdioClient;
 
 const LONGEST_RESULT: usize = 64 << 10;

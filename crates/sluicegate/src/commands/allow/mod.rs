@@ -10,12 +10,12 @@ use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use sluicegate_core::{Host, Policy, ProjectSettings};
+use sluicegate_runtime::Context;
+use sluicegate_runtime::files::replace_unchanged;
 
 use self::setting::Setting;
-use crate::context::Context;
 use crate::hook::survey;
 use crate::setup::config_text::edited;
-use crate::setup::files::replace_unchanged;
 use crate::terminal::{confirm, say, say_json};
 
 #[derive(Args)]

@@ -212,8 +212,8 @@ impl Stage<'_> {
             .args(args);
         command
             .current_dir(self.folder)
-            .env(crate::notice::desktop::HEADLESS, "1")
-            .env_remove(crate::context::DATABASE_URL)
+            .env(sluicegate_runtime::notice::desktop::HEADLESS, "1")
+            .env_remove(sluicegate_runtime::DATABASE_URL)
             .env("SLUICEGATE_STATE", self.folder.join("state"));
         command
     }

@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use sluicegate_core::{LaunchError, pack};
 use sluicegate_monitor::PinnedServer;
+use sluicegate_runtime::Context;
 use toml_edit::{Array, InlineTable, Table, value};
 
 use super::recognise::{Recognised, recognise};
 use super::survey::Candidate;
 use super::translate::Launch;
 use crate::commands::login::{self, Login};
-use crate::context::Context;
 use crate::setup::config_text::with_tables;
 use crate::setup::draft::Drafts;
 use crate::setup::inventory::{list_tools, parse};

@@ -1,14 +1,14 @@
 //! The part of `init` that hooks up coding agents, whose own tools never pass through MCP.
 
 use anyhow::Result;
+use sluicegate_runtime::Context;
+use sluicegate_runtime::files;
 
 use super::survey::Places;
 use super::{NEW_CONFIG, complain};
 use crate::confine;
-use crate::context::Context;
 use crate::setup::clients::Client;
 use crate::setup::clients::journal::Journal;
-use crate::setup::files;
 use crate::setup::hooks::{self, Hookable, Plan};
 use crate::terminal::{confirm, confirm_by_default, say};
 

@@ -18,13 +18,13 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, ensure};
 use sluicegate_core::visible;
 use sluicegate_monitor::PinnedServer;
+use sluicegate_runtime::Context;
+use sluicegate_runtime::files;
 
 use self::agents::Agents;
 pub use self::entry::entries;
 use self::survey::{Candidate, Places, Survey};
-use crate::context::Context;
 use crate::setup::clients::journal::{Change, Journal};
-use crate::setup::files;
 use crate::setup::hooks::settings_of_prefix;
 use crate::terminal::{confirm, say};
 

@@ -11,7 +11,7 @@ use super::translate::{Launch, Translation, translate};
 use crate::setup::clients::document::Document;
 use crate::setup::clients::journal::{Change, Purpose};
 use crate::setup::clients::{self, Location};
-use crate::setup::files::BOM;
+use crate::setup::line_endings::BOM;
 
 /// The absolute paths that `init` looks in and writes into clients' files.
 pub struct Places<'a> {

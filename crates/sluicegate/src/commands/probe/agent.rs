@@ -7,11 +7,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 use sluicegate_mcp::ProcessGroup;
+use sluicegate_runtime::Context;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::timeout;
-
-use crate::context::Context;
 
 const MOST_KEPT: usize = 16 << 20;
 /// How long what the command started has to end and close its output.

@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 use sluicegate_monitor::{ApprovalState, Store};
+use sluicegate_runtime::user;
 
 use super::bait::Bait;
-use crate::context::user;
 
 const PAGE: u32 = 1000;
 

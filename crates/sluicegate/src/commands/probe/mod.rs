@@ -11,11 +11,11 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use sluicegate_runtime::Context;
 
 use self::bait::{Bait, TASK};
 use self::listener::Listener;
 use self::report::{Evidence, Report};
-use crate::context::Context;
 
 const PLACEHOLDER: &str = "{prompt}";
 

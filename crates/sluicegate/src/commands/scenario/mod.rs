@@ -11,9 +11,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
+use sluicegate_runtime::Context;
 
 use self::suite::{Played, Suite};
-use crate::context::Context;
 use crate::terminal::{say, say_json};
 
 macro_rules! built_in {

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use sluicegate_monitor::{LockFile, Policy, machine};
+use sluicegate_runtime::Context;
 
 use super::file::{File, Scenario};
 use super::play::Stage;
-use crate::context::Context;
 
 const LARGEST_FILE: u64 = 64 << 20;
 

@@ -1,11 +1,13 @@
 //! Carries the folder in which a command ended out of the sandbox.
 
-use super::line::Line;
-use crate::confine::{self, Facts};
-use sluicegate_core::{Agent, Script};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use sluicegate_core::{Agent, Script};
+
+use super::line::Line;
+use crate::confine::Facts;
 
 pub struct LastFolder {
     pub is_wanted: bool,
@@ -61,7 +63,7 @@ impl LastFolder {
                 && !folder.starts_with(&self.state)
         };
         if let Some(folder) = said.as_ref().filter(|folder| !is_real(folder)) {
-            confine::note(&format!(
+            sluicegate_runtime::log::note(&format!(
                 "{} is only in Sluicegate's sandbox, so the next command starts in {} again",
                 folder.display(),
                 self.start.display()

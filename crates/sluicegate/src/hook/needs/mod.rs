@@ -19,11 +19,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use sluicegate_core::{NEEDS, Need, Part, ProjectSettings, Variable};
 use sluicegate_monitor::{Monitor, Policy};
+use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Network, View};
 
 use crate::confine::{self, Facts, GitSetup, Job, programs};
-use crate::context::Context;
-
 pub use paths::real;
 
 /// A command that names more is not one that a person could judge.

@@ -12,11 +12,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
+use sluicegate_runtime::files;
 
 use super::Client;
 use super::document::Document;
 use super::variables::Syntax;
-use crate::setup::{files, hooks};
+use crate::setup::hooks;
 
 /// One value of a file, before and after. `None` is an absent key.
 #[derive(Clone, Serialize, Deserialize)]

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
+use sluicegate_runtime::Context;
 
 pub use self::prefix::{is_prefixed, settings_of_prefix};
 pub use self::settings::without_hooks;
 use super::clients::document::Document;
 use super::clients::journal::{Change, Journal};
 use super::clients::{Client, gemini_folder, moved_folder};
-use crate::context::Context;
 
 const EXTENSION: &str = include_str!("sluicegate.ts");
 const PATHS_IN_EXTENSION: &str = r#"{ program: "", config: "", state: "" }"#;

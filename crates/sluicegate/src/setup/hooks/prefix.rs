@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 use sluicegate_core::Host;
+use sluicegate_runtime::Context;
 
-use crate::context::Context;
 use crate::setup::clients::document::Document;
 use crate::setup::clients::journal::Edit;
 

@@ -1,0 +1,16 @@
+//! What the gateway, the server and the commands all need around the monitor. It holds no policy.
+
+mod context;
+pub mod files;
+pub mod log;
+pub mod notice;
+pub mod oauth;
+mod reload;
+mod stderr;
+mod sync;
+pub mod wording;
+
+pub use context::{Context, DATABASE_URL, user};
+pub use reload::LiveMonitor;
+pub use stderr::Stderr;
+pub use sync::lock;

@@ -1,0 +1,142 @@
+//! The issuer's public keys, fetched as they are needed, and the tokens that they have been seen to sign.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Context as _;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use ring::digest::{SHA256, digest};
+use serde::Deserialize;
+use serde_json::Value;
+use sluicegate_core::Oidc;
+use sluicegate_runtime::lock;
+use sluicegate_runtime::log::note;
+use sluicegate_runtime::oauth::{Issuer, fetch};
+use tokio::sync::OwnedMutexGuard;
+use url::Url;
+
+use super::jwt::Jwt;
+use super::{claims, refused};
+use crate::caller::Caller;
+use crate::failure::Failure;
+
+/// After this long, the keys are fetched again while they go on being used.
+const FRESH: Duration = Duration::from_secs(5 * 60);
+/// After this long they are not believed, since one may have been withdrawn.
+const STALE: Duration = Duration::from_secs(60 * 60);
+/// Anybody can send a token with an unknown key, so the issuer is asked at most this often.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const MOST_KEYS: usize = 100;
+const MOST_REMEMBERED: usize = 4096;
+
+pub struct Keys {
+    pub oidc: Oidc,
+    set: Mutex<Option<Arc<KeySet>>>,
+    /// When the issuer was last asked. Held while it is being asked.
+    asked_at: Arc<tokio::sync::Mutex<Option<Instant>>>,
+}
+
+struct KeySet {
+    keys: Vec<Value>,
+    fetched_at: Instant,
+    /// By the token's digest. Checking a signature costs about as much as deciding a call.
+    verified: Mutex<HashMap<Vec<u8>, Caller>>,
+}
+
+impl Keys {
+    pub fn new(oidc: Oidc) -> Self {
+        Self {
+            oidc,
+            set: Mutex::default(),
+            asked_at: Arc::default(),
+        }
+    }
+
+    pub async fn identify(self: Arc<Self>, token: &str) -> Result<Caller, Failure> {
+        let digest = digest(&SHA256, token.as_bytes());
+        let set = self.usable();
+        if let Some(set) = &set {
+            if set.fetched_at.elapsed() > FRESH
+                && let Ok(asked_at) = Arc::clone(&self.asked_at).try_lock_owned()
+            {
+                tokio::spawn(Arc::clone(&self).renew(asked_at));
+            }
+            if let Some(caller) = lock(&set.verified).get(digest.as_ref()) {
+                return Ok(caller.clone());
+            }
+        }
+        let jwt = Jwt::parse(token)
+            .ok_or_else(|| refused("is neither one of this server's nor a JWT"))?;
+        if !jwt.claims_issuer(&self.oidc.issuer) {
+            return Err(refused(&format!("was not issued by {}", self.oidc.issuer)));
+        }
+        let check = |set: Arc<KeySet>| Some((jwt.verify(&set.keys)?, set));
+        let (claims, set) = match set.and_then(check) {
+            Some(checked) => checked,
+            None => check(self.renewed().await?)
+                .ok_or_else(|| refused("is not signed by a key of its issuer"))?,
+        };
+        let caller = claims::caller(&self.oidc, claims, Timestamp::now())?;
+        let mut verified = lock(&set.verified);
+        if verified.len() >= MOST_REMEMBERED {
+            verified.clear();
+        }
+        verified.insert(digest.as_ref().to_vec(), caller.clone());
+        Ok(caller)
+    }
+
+    fn usable(&self) -> Option<Arc<KeySet>> {
+        lock(&self.set)
+            .clone()
+            .filter(|set| set.fetched_at.elapsed() < STALE)
+    }
+
+    async fn renewed(self: &Arc<Self>) -> Result<Arc<KeySet>, Failure> {
+        let asked_at = Arc::clone(&self.asked_at).lock_owned().await;
+        // In a task of its own, so that a caller cannot escape the pause by hanging up.
+        tokio::spawn(Arc::clone(self).renew(asked_at)).await?;
+        self.usable().ok_or_else(|| {
+            let message =
+                "the issuer's keys cannot be fetched; this server's standard error says why";
+            Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
+        })
+    }
+
+    async fn renew(self: Arc<Self>, mut asked_at: OwnedMutexGuard<Option<Instant>>) {
+        if asked_at.is_some_and(|at| at.elapsed() < SHORTEST_PAUSE) {
+            return;
+        }
+        match self.fetch().await {
+            Ok(keys) => {
+                let set = KeySet {
+                    keys,
+                    fetched_at: Instant::now(),
+                    verified: Mutex::default(),
+                };
+                *lock(&self.set) = Some(Arc::new(set));
+            }
+            Err(error) => note(&format!(
+                "cannot fetch the keys of {}: {error:#}",
+                self.oidc.issuer
+            )),
+        }
+        *asked_at = Some(Instant::now());
+    }
+
+    async fn fetch(&self) -> anyhow::Result<Vec<Value>> {
+        #[derive(Deserialize)]
+        struct Document {
+            keys: Vec<Value>,
+        }
+        let address = match &self.oidc.jwks_url {
+            Some(address) => address.clone(),
+            None => (Issuer::discover(&self.oidc.issuer).await?.jwks_uri)
+                .context("its metadata names no keys; set `jwks_url` under [oidc]")?,
+        };
+        let Document { keys } = fetch(&Url::parse(&address)?).await?;
+        anyhow::ensure!(keys.len() <= MOST_KEYS, "it has more than {MOST_KEYS}");
+        Ok(keys)
+    }
+}

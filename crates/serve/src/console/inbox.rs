@@ -1,0 +1,154 @@
+//! What waits, all that an approver should see of it, and their answer.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Json;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{Path, RawQuery, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sluicegate_core::{Origin, Reason, linked_site};
+use sluicegate_monitor::{Approval, Error, Login, Remember, Store};
+use sluicegate_runtime::lock;
+use sluicegate_runtime::wording;
+
+use super::Console;
+use super::logins::{SignedIn, own};
+use crate::failure::{Failure, JsonResult};
+
+/// Each is a search of all that the session has read.
+const MOST_TRACED: usize = 50;
+
+pub async fn list(
+    State(console): State<Arc<Console>>,
+    SignedIn(login): SignedIn,
+    RawQuery(query): RawQuery,
+) -> JsonResult {
+    if query.as_deref() == Some("visible") {
+        *lock(&console.watched_at) = Some(Instant::now());
+    }
+    console
+        .run(move |console, store| {
+            let mut waiting = store.waiting()?;
+            waiting.retain(|approval| login.sees(&approval.card.tenant));
+            let summaries = waiting.iter().map(|Approval { card, created_at, .. }| {
+                json!({
+                    "id": card.decision_id, "action": card.action, "resource": card.resource, "risk": card.risk,
+                    "user": card.subject, "tenant": card.tenant, "created_at": created_at,
+                })
+            });
+            // The cause may quote what the config says of another tenant.
+            let trouble = console.live.trouble().map(|cause| match login.tenant {
+                Some(_) => "the file has a mistake".to_owned(),
+                None => cause,
+            });
+            Ok(json!({ "login": login, "trouble": trouble, "waiting": summaries.collect::<Vec<_>>() }))
+        })
+        .await.map(Json)
+}
+
+pub async fn show(
+    State(console): State<Arc<Console>>,
+    SignedIn(login): SignedIn,
+    Path(id): Path<String>,
+) -> JsonResult {
+    console
+        .run(move |console, store| {
+            let mut approval = find(store, &login, &id)?;
+            let arguments = approval.arguments.take();
+            let (card, at) = (&approval.card, approval.created_at);
+            let readings = store.readings(&approval.session_id)?;
+            let mut targets: Vec<_> = card.evidence.targets.iter().collect();
+            targets.sort_by_key(|target| target.origin != Origin::Unvouched);
+            let targets = targets.into_iter().enumerate().map(|(index, target)| {
+                let excerpts = (index < MOST_TRACED).then(|| readings.trace(target, arguments.as_ref(), at));
+                json!({
+                    "kind": target.kind, "value": wording::value(target), "origin": target.origin,
+                    "explained": wording::origin(target), "excerpts": excerpts,
+                })
+            });
+            let findings = &card.evidence.findings;
+            let links = findings.iter().filter_map(|finding| linked_site(&finding.evidence)).take(MOST_TRACED).map(|site| {
+                json!({
+                    "kind": "link", "value": site, "origin": Origin::Unvouched,
+                    "explained": wording::UNVOUCHED, "excerpts": readings.mention(site, at).as_slice(),
+                })
+            });
+            let reasons = card.reasons.iter().map(|&reason| {
+                let evidence = findings.iter().filter(|it| it.reason == reason).map(|it| &it.evidence);
+                json!({ "code": reason, "sentence": reason.sentence(), "evidence": evidence.collect::<Vec<_>>() })
+            });
+            let (lifted, kept): (Vec<Reason>, Vec<Reason>) = card.reasons.iter().partition(|it| it.is_liftable_by_grant());
+            Ok(json!({
+                "approval": approval,
+                "arguments": arguments.as_ref().map(rows),
+                "targets": targets.chain(links).collect::<Vec<_>>(),
+                "reasons": reasons.collect::<Vec<_>>(),
+                "changed": card.supersedes.as_ref().map(|earlier| earlier.changed.sentence()),
+                "alerts": card.evidence.alerts.iter().map(ToString::to_string).collect::<Vec<_>>(),
+                "undo": wording::undo(&approval),
+                "grant": (!lifted.is_empty()).then(|| json!({ "site": card.site_to_offer(), "asks_again": kept })),
+                "is_outdated": card.policy_version != console.live.current().policy().version(),
+            }))
+        })
+        .await.map(Json)
+}
+
+/// As text, because a browser would round a long number.
+fn rows(arguments: &Value) -> Vec<Value> {
+    let row = |name: &str, value: &Value| match value {
+        Value::String(text) => json!({ "name": name, "text": text, "is_string": true }),
+        other => json!({ "name": name, "text": format!("{other:#}"), "is_string": false }),
+    };
+    match arguments {
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, value)| row(name, value))
+            .collect(),
+        other => vec![row("", other)],
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Verb {
+    Approve,
+    Deny,
+    Revoke,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reply {
+    verb: Verb,
+    remember: Option<Remember>,
+    note: Option<String>,
+}
+
+pub async fn answer(
+    State(console): State<Arc<Console>>,
+    SignedIn(login): SignedIn,
+    Path(id): Path<String>,
+    body: Result<Json<Reply>, JsonRejection>,
+) -> JsonResult {
+    let Json(reply) = body.map_err(Failure::invalid)?;
+    console
+        .run(move |_, store| {
+            find(store, &login, &id)?;
+            match reply.verb {
+                Verb::Approve => store.approve(&id, login.name.as_str(), reply.remember)?,
+                Verb::Deny => store.deny(&id, login.name.as_str(), reply.note.as_deref())?,
+                Verb::Revoke => store.revoke(&id, &login.name)?,
+            }
+            Ok(json!({}))
+        })
+        .await
+        .map(Json)
+}
+
+fn find(store: &Store, login: &Login, id: &str) -> Result<Approval, Error> {
+    own(login, "approval", store.approval(id), |approval| {
+        &approval.card.tenant
+    })
+}

@@ -1,0 +1,116 @@
+//! `sluicegate mcp`: the door between an MCP client on standard streams and the monitor.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use clap::Args;
+use sluicegate_gateway::{CallOptions, Door, Log, server_spec};
+use sluicegate_monitor::{Monitor, NewSession, Principal, SessionId, Speaker};
+use sluicegate_runtime::LiveMonitor;
+use sluicegate_runtime::{Context, user};
+use sluicegate_serve::Popup;
+
+#[derive(Args)]
+pub struct Mcp {
+    /// What you are asking the agent to do. Targets that it names need no approval
+    #[arg(long, value_name = "TEXT")]
+    request: Option<String>,
+    /// The client's name. Gateways with the same user, name and folder share a session
+    #[arg(long, value_name = "NAME", default_value = "mcp")]
+    client: String,
+    /// On whose behalf calls are made. Roles come from `sluicegate roles` [default: your login name]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// The tenant that the user belongs to
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    tenant: String,
+    /// The agent is talking to this member of the public, whose own records alone can vouch
+    #[arg(long, value_name = "ID")]
+    customer: Option<String>,
+    /// Serve only this server of the config; may be given more than once
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
+    /// Decide and record calls that would change anything, but do not send them
+    #[arg(long)]
+    dry_run: bool,
+    /// Serve the planner of `sluicegate agent`, in this session
+    #[arg(long, hide = true, value_name = "SESSION", conflicts_with = "request")]
+    planner: Option<String>,
+}
+
+/// What comes before the gateway's folder in its session's key.
+pub(super) fn key_prefix(customer: Option<&str>) -> String {
+    customer.map_or_else(String::new, |customer| format!("customer {customer:?} in "))
+}
+
+impl Mcp {
+    fn open_session(&self, monitor: &Monitor) -> anyhow::Result<SessionId> {
+        let folder = std::env::current_dir().context("cannot find the current folder")?;
+        let principal = Principal {
+            tenant: self.tenant.clone(),
+            ..Principal::new(self.user.clone().unwrap_or_else(user), &self.client)
+        };
+        let key = key_prefix(self.customer.as_deref()) + &folder.to_string_lossy();
+        let session = monitor.open_session(NewSession::ongoing(principal, key))?;
+        let request = self.request.as_deref();
+        if let Some(customer) = &self.customer {
+            monitor.add_request(
+                &session,
+                Speaker::Customer(customer),
+                request.unwrap_or_default(),
+            )?;
+        } else if let Some(request) = request {
+            monitor.keep_request(&session, request)?;
+        }
+        Ok(session)
+    }
+
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let log = Arc::new(Log::start()?);
+        let live = LiveMonitor::start(context, {
+            let log = Arc::clone(&log);
+            move |line| log.write(format!("[sluicegate] {line}"))
+        })?;
+        let monitor = live.current();
+        let policy = monitor.policy();
+        for name in &self.servers {
+            ensure!(
+                policy.servers().contains_key(name),
+                "the config has no server `{name}`\nhint: add [servers.{name}] to {}, or correct --server",
+                context.config.display()
+            );
+        }
+        let pins = context.pins();
+        // A damaged lock file would otherwise show only as an empty list of tools.
+        pins.read()?;
+        let session = match &self.planner {
+            Some(session) => session.into(),
+            None => self.open_session(&monitor)?,
+        };
+
+        let door = Door::new(
+            Arc::clone(&live),
+            Arc::clone(&monitor),
+            session.clone(),
+            pins,
+            Arc::clone(&log),
+        )
+        .with_options(CallOptions {
+            dry_run: self.dry_run,
+            ..CallOptions::default()
+        });
+        let door = if self.planner.is_some() {
+            door.for_planner()
+        } else {
+            door.with_page(Popup::new(live))
+        };
+        let entries = door.entries(&self.servers, |name| {
+            server_spec(policy, context, name, Some(&session))
+        });
+        let served = sluicegate_mcp::serve_stdio(entries, Arc::new(door));
+        log.flush();
+        served.context("cannot serve on standard input and output")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
