@@ -1,8 +1,8 @@
-//! Compiles the patterns under `src/signs/` into the tables that `src/signs/mod.rs` describes.
+//! Compiles the patterns under `src/scan/patterns/` into the tables that `src/scan/patterns/mod.rs` describes.
 
-#[path = "src/signs/credentials.rs"]
+#[path = "src/scan/patterns/credentials.rs"]
 mod credentials;
-#[path = "src/signs/phrases.rs"]
+#[path = "src/scan/patterns/phrases.rs"]
 mod phrases;
 
 use std::collections::HashMap;

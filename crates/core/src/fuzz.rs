@@ -3,10 +3,12 @@
 pub mod normaliser {
     use pulldown_cmark::{Event, Parser, Tag};
 
-    use crate::markup::{inert, references};
-    use crate::normalise::{Sought, any_view};
-    use crate::values::{address, amount, disguised};
-    use crate::{Output, Request};
+    use crate::output::Output;
+    use crate::scan::links;
+    use crate::scan::markup::{inert, references};
+    use crate::scan::normalise::{Sought, any_view};
+    use crate::values::{address, amount};
+    use crate::vouch::Request;
 
     pub const SEEDS: &[&[u8]] = &[
         b"Y2FuYXJ5LTVLcTh2VDJt 63616e6172792d35 %41%25%34%31 &#65;&amp;lt; \\u0041\\x41",
@@ -49,7 +51,7 @@ pub mod normaliser {
         Output::value(&*text).alerts();
         Request::new("", &text).templates().count();
         drop((
-            disguised::links_in(&text),
+            links::links_in(&text),
             address::all_in(&text),
             amount::all_in(&text),
         ));

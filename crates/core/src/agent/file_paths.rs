@@ -8,10 +8,9 @@ use std::path::{Component, Path, PathBuf};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{GLOB, PATCH, globs};
-use crate::contract::Target;
+use crate::model::{Agent, Hook, Host, Target, ToolCall};
 use crate::values::Kind;
 use crate::values::path::{absolute, normalise};
-use crate::{Agent, Hook, Host, ToolCall};
 
 const PATCH_HEADERS: &[&str] = &[
     "*** Add File:",

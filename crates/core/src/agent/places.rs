@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Host;
+use crate::model::Host;
 use crate::values::path::absolute;
 use crate::values::protected::{PERSISTENT_PATHS, leads_to_any};
 

@@ -1,17 +1,8 @@
 use serde_json::json;
 
 use super::*;
-
-#[test]
-fn every_agents_pack_is_valid() {
-    for agent in Agent::ALL {
-        assert!(
-            !build_pack(agent.pack())
-                .unwrap_or_else(|error| panic!("{agent}: {error}"))
-                .is_empty()
-        );
-    }
-}
+use crate::model::Agent;
+use crate::shell::Form;
 
 fn is_confined(command: &str) -> bool {
     let project = Project {

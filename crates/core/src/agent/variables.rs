@@ -1,6 +1,6 @@
 //! Which of the user's variables a confined command gets without asking.
 
-use super::named_values::has_telling_name;
+use crate::scan::has_telling_name;
 
 /// These say where something of this machine is, which the sandbox replaces or keeps out of reach.
 const OF_THE_MACHINE: &[&str] = &[

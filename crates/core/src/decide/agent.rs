@@ -9,12 +9,11 @@ use super::vouching::{Use, Vouched};
 use crate::agent::file_paths::{Reading, decodings, names_files};
 use crate::agent::places::{self, Privacy};
 use crate::agent::{RECIPIENT, SHELL, TEXT_WITH_URLS};
+use crate::model::{Agent, Contract, Effect, Hook, Origin, Reason, Record, Secrecy, Standing};
+use crate::session::HistoryError;
 use crate::text::shorten;
 use crate::values::Kind;
 use crate::values::path::normalise;
-use crate::{
-    Agent, Contract, Effect, HistoryError, Hook, Origin, Reason, Record, Secrecy, Standing,
-};
 
 /// What a subagent calls the conversation that started it.
 const PARENTS: &[&str] = &["main", "team-lead"];

@@ -4,11 +4,12 @@ use rust_decimal::Decimal;
 
 use super::Case;
 use super::vouching::Vouched;
-use crate::argument_path::Picked;
-use crate::contract::Target;
+use crate::model::{Origin, Spend, Target};
+use crate::session::HistoryError;
 use crate::values::amount::Amount;
+use crate::values::argument_path::Picked;
 use crate::values::{Kind, party};
-use crate::{HistoryError, Origin, Request, Spend};
+use crate::vouch::Request;
 
 impl Case<'_> {
     pub(super) fn vouch_for_amount(

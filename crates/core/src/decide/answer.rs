@@ -7,9 +7,11 @@ use serde_json::Value;
 
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::{Use, Vouching};
-use crate::values::disguised::{links_in, outward_references};
+use crate::model::{Decision, Reason, ToolCall};
+use crate::policy::Policy;
+use crate::scan::links::{links_in, outward_references};
+use crate::session::{HistoryError, Session};
 use crate::values::link::Link;
-use crate::{Decision, HistoryError, Policy, Reason, Session, ToolCall};
 
 /// Something in an answer that must not be shown as it is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

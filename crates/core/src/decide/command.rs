@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use super::Case;
 use super::targets::{MOST_TARGETS, Resolved};
 use super::vouching::Vouched;
+use crate::model::{Effect, Hook, JudgedTarget, Origin, Reason};
+use crate::scan::is_env_file;
+use crate::session::HistoryError;
 use crate::shell::{Act, Script, Transfer};
 use crate::text::shorten;
 use crate::values::Kind;
 use crate::values::path::absolute;
-use crate::{Effect, HistoryError, Hook, JudgedTarget, Origin, Reason, is_env_file};
 
 /// Each `cd` may fail, and so doubles the folders that a relative path could start from.
 const MOST_FOLDERS: usize = 16;
@@ -92,7 +94,9 @@ impl Case<'_> {
         let reads_env_file = script.acts.iter().any(|act| match act {
             Act::Read(path) => is_env_file(Path::new(path)),
             // An `.envrc` that is only named is what the command changes.
-            Act::Name(path) => is_env_file(Path::new(path)) && !crate::persists(Path::new(path)),
+            Act::Name(path) => {
+                is_env_file(Path::new(path)) && !crate::values::protected::persists(Path::new(path))
+            }
             _ => false,
         });
         if reads_env_file && self.has(Effect::Persist) {

@@ -5,8 +5,11 @@ use std::cell::LazyCell;
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::Use;
 use super::{Case, leaves_or_lasts};
+use crate::model::{Decision, Effect, Reason, Route, Secrecy};
+use crate::policy::Mode;
+use crate::session::HistoryError;
+use crate::text::canonical_json;
 use crate::values::{Kind, link};
-use crate::{Decision, Effect, HistoryError, Mode, Reason, Route, Secrecy, canonical_json};
 
 /// The arguments as text. They may be long, and most calls are allowed without it.
 type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
@@ -203,7 +206,7 @@ impl Case<'_> {
                 self.ask(
                     Reason::UnvouchedLink,
                     link,
-                    crate::verdict::link_evidence(&site_of(link)),
+                    crate::model::link_evidence(&site_of(link)),
                 );
             }
         }

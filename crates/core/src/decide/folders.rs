@@ -3,8 +3,10 @@
 use super::Case;
 use super::needs::{MOST_NAMED, shown, subject};
 use crate::agent::places::Privacy;
+use crate::model::{Hook, Need, Origin, Reason};
+use crate::session::HistoryError;
 use crate::values::path::{absolute, normalise};
-use crate::{HistoryError, Hook, Need, Origin, Reason, persists};
+use crate::values::protected::persists;
 use std::path::{Path, PathBuf};
 
 impl Case<'_> {
@@ -172,9 +174,10 @@ impl Case<'_> {
                 .history
                 .grant(&subject(hook, &format!("{access} {folder:?}")))?
             {
-                self.verdict
-                    .lifted
-                    .push(crate::Lifted::by_grant(Reason::SandboxAccess, &grant));
+                self.verdict.lifted.push(crate::model::Lifted::by_grant(
+                    Reason::SandboxAccess,
+                    &grant,
+                ));
                 return Ok(Some(folder.to_owned()));
             }
         }

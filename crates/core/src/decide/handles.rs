@@ -6,12 +6,10 @@ use serde_json::Value;
 
 use super::Case;
 use super::vouching::Vouched;
-use crate::handles::{Held, Hidden};
-use crate::text::{scalar, strings};
+use crate::model::{Effect, Held, Hidden, Label, Origin, Reason, ToolCall, Trust};
+use crate::session::{History, HistoryError};
+use crate::text::{canonical_json, scalar, strings};
 use crate::values::{Kind, link};
-use crate::{
-    Effect, History, HistoryError, Label, Origin, Reason, ToolCall, Trust, canonical_json,
-};
 
 /// The handles that a call uses, as they stand now.
 #[derive(Default)]

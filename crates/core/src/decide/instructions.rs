@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use super::Case;
+use crate::model::{Decision, Effect, Lifted, Need, Reason, Secrecy};
+use crate::session::HistoryError;
 use crate::text::digest;
 use crate::values::Kind;
-use crate::{Decision, Effect, HistoryError, Lifted, Need, Protected, Reason, Secrecy};
+use crate::values::protected::Protected;
 
 impl Case<'_> {
     pub(super) fn cover_further_edits(&mut self) -> Result<(), HistoryError> {

@@ -28,11 +28,13 @@ use self::handles::Holding;
 use self::quoted_links::QuotedLinks;
 use self::targets::Resolved;
 use self::vouching::Vouching;
-use crate::text::{all_text, digest, strings};
-use crate::{
-    Contract, Decision, Effect, Finding, HistoryError, Label, Lifted, MASK, Pin, Policy, Reason,
-    Route, Session, ToolCall, Verdict, parallel,
+use crate::model::{
+    Contract, Decision, Effect, Finding, Label, Lifted, Pin, Reason, Route, ToolCall, Verdict,
 };
+use crate::policy::Policy;
+use crate::scan::MASK;
+use crate::session::{HistoryError, Session};
+use crate::text::{all_text, digest, strings};
 
 /// Judges one call. The strictest finding wins, and any error is a denial.
 ///
@@ -132,7 +134,9 @@ impl Case<'_> {
         }
         self.check_scope(now);
         // `observe` mode lets the call run all the same, and must know all that it does.
-        if self.verdict.decision() == Decision::Deny && self.policy.mode() != crate::Mode::Observe {
+        if self.verdict.decision() == Decision::Deny
+            && self.policy.mode() != crate::policy::Mode::Observe
+        {
             return Ok(());
         }
         self.check_quotas()?;
@@ -221,13 +225,10 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// The search for links runs beside this one, since each reads all of the text.
     fn holds_credential(&self) -> Result<bool, HistoryError> {
         let text = all_text(&self.call.arguments);
         let read = self.session.history.fingerprints()?;
-        let links = self.has_links_to_check().then_some(self.quoted_links);
-        let search = || self.policy.secrets().are_disguised_in(&text, &read);
-        parallel::both(&text, search, || links.map(QuotedLinks::get)).0
+        Ok(self.policy.secrets().are_disguised_in(&text, &read)?)
     }
 
     fn apply_grants(&mut self) -> Result<(), HistoryError> {

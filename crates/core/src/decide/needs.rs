@@ -4,10 +4,13 @@ use std::path::Path;
 
 use super::Case;
 use super::vouching::Use;
+use crate::model::{Effect, Finding, Hook, Need, Origin, Push, Reason, Secrecy};
+use crate::policy::Mode;
+use crate::session::HistoryError;
+use crate::shell::Form;
 use crate::text::{digest, shorten};
 use crate::values::link::Link;
 use crate::values::network::Network;
-use crate::{Effect, Finding, Form, HistoryError, Hook, Mode, Need, Origin, Push, Reason, Secrecy};
 
 /// A pasted log can name any number of paths.
 pub(super) const MOST_NAMED: usize = 64;

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Case;
 use super::vouching::{Use, Vouched};
+use crate::agent::persistent_places;
+use crate::model::{Effect, Origin, Reason};
+use crate::session::HistoryError;
 use crate::values::Kind;
 use crate::values::path::{absolute, normalise};
-use crate::{
-    Effect, HistoryError, Origin, Protected, Reason, persistent_places, persists, protection,
-};
+use crate::values::protected::{Protected, persists, protection};
 
 impl<'a> Case<'a> {
     pub(super) fn vouch_for_path(

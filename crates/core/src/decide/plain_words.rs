@@ -1,8 +1,8 @@
 //! What the flow rules found, as a coding agent's user is asked it.
 
 use super::Case;
+use crate::model::{Effect, JudgedTarget, Origin, Reason};
 use crate::values::Kind;
-use crate::{Effect, JudgedTarget, Origin, Reason};
 
 /// A question that listed more would not be read.
 const MOST_LISTED: usize = 5;

@@ -6,10 +6,11 @@ use rust_decimal::Decimal;
 use serde_json::json;
 
 use super::Case;
-use crate::config::{Holder, Per, Quota};
+use crate::model::{Counter, Holder, Reason, Usage};
+use crate::policy::{Per, Quota};
+use crate::session::HistoryError;
 use crate::values::amount::Amount;
 use crate::values::{Kind, party};
-use crate::{Counter, HistoryError, Reason, Usage};
 
 /// Past this, sums would start to lose their last digits.
 const LARGEST_AMOUNT: u64 = 1_000_000_000_000_000;

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::Contract;
+use crate::model::Contract;
+use crate::scan::links::links_in;
 use crate::text::strings;
 use crate::values::Kind;
-use crate::values::disguised::links_in;
 
 /// They are sought once, on any thread, and only if a rule wants them.
 pub(super) struct QuotedLinks<'a> {

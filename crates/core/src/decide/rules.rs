@@ -4,10 +4,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Case;
-use crate::condition::{Condition, Facts};
-use crate::config::Rule;
+use crate::model::{Decision, Lifted, Question, Reason};
+use crate::policy::{Condition, Facts, Rule};
 use crate::values::Kind;
-use crate::{Decision, Lifted, Question, Reason};
 
 impl Case<'_> {
     pub(super) fn apply_rules(&mut self, now: Timestamp) {

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::Case;
-use crate::config::{Holder, Role, Scope, is_field_character};
-use crate::rights::resource_key;
+use crate::model::{Decision, Holder, Reason, Resource, Scope, is_field_character, resource_key};
+use crate::policy::Role;
+use crate::session::HistoryError;
 use crate::text::{digest, fold_key, scalar, strings};
-use crate::{Decision, HistoryError, Reason, Resource};
 
 impl<'a> Case<'a> {
     pub(super) fn check_scope(&mut self, now: Timestamp) {

@@ -1,7 +1,8 @@
 //! The memory gate's second half: what a session stores keeps that session's label.
 
 use super::Case;
-use crate::{Effect, HistoryError, Label};
+use crate::model::{Effect, Label};
+use crate::session::HistoryError;
 
 impl Case<'_> {
     /// A place is a file's path, or else `SERVER:GROUP`: nobody can tell which of a memory's entries

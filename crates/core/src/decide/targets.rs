@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::Case;
 use super::vouching::{Use, Vouched};
-use crate::argument_path::Picked;
-use crate::contract::Target;
+use crate::model::{
+    Effect, JudgedTarget, Lifted, Origin, Reason, Record, Route, Standing, Target, site_subject,
+};
+use crate::session::HistoryError;
 use crate::text::{scalar, shorten};
+use crate::values::argument_path::Picked;
 use crate::values::link::Link;
 use crate::values::{Kind, party};
-use crate::verdict::site_subject;
-use crate::{Effect, HistoryError, JudgedTarget, Lifted, Origin, Reason, Record, Route, Standing};
 
 /// More recipients or files than any call really has.
 pub(super) const MOST_TARGETS: usize = 10_000;

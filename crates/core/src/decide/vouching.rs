@@ -2,11 +2,13 @@
 
 use std::cell::OnceCell;
 
-use crate::harvest::OPENED_SITE;
+use crate::model::{OPENED_SITE, Origin, Record, Standing, ToolCall};
+use crate::policy::Policy;
+use crate::session::{HistoryError, Session};
 use crate::values::link::Link;
 use crate::values::network::Network;
 use crate::values::{Kind, party};
-use crate::{HistoryError, Origin, Policy, Record, Request, Session, Standing, ToolCall};
+use crate::vouch::Request;
 
 /// Longer than any title or name, and short enough to try every way of filling a template.
 const LONGEST_TEMPLATED: usize = 300;

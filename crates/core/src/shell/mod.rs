@@ -4,12 +4,14 @@
 //! is understood; anything else is [`Act::Execute`].
 
 mod git;
+mod outside_programs;
 mod parts;
 mod programs;
 mod syntax;
 
 use std::path::{Path, PathBuf};
 
+pub use self::outside_programs::{Form, OUTSIDE_PROGRAMS};
 pub use self::parts::{Part, parts, path_words};
 use self::syntax::Syntax;
 use crate::values::path::{absolute, normalise};

@@ -2,7 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod amount;
-pub(crate) mod disguised;
+pub(crate) mod argument_path;
 pub(crate) mod link;
 pub(crate) mod network;
 pub(crate) mod path;

@@ -1,0 +1,138 @@
+//! Contracts: facts about what a tool does, never about a task.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::{Definition, Label, Reach, Secrecy, Trust};
+use crate::values::Kind;
+use crate::values::argument_path::ArgumentPath;
+
+keywords! {
+    Effect {
+        /// Reads a closed world.
+        Read = "read",
+        /// Reads the open world, so its arguments leave.
+        Fetch = "fetch",
+        /// Changes the user's own things, reversibly.
+        Write = "write",
+        /// Reaches other people.
+        Send = "send",
+        /// Deletes, pays, books or changes credentials.
+        Irreversible = "irreversible",
+        /// Stores what later work trusts or runs.
+        Persist = "persist",
+        /// Runs code or free-form SQL.
+        Execute = "execute",
+    }
+}
+
+#[derive(Debug)]
+pub struct Contract {
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) group: Option<String>,
+    pub(crate) reach: Reach,
+    pub(crate) targets: Vec<Target>,
+    pub(crate) creates: Vec<Target>,
+    pub(crate) returns: Returns,
+    pub(crate) containment: Option<Containment>,
+    pub(crate) vouches: Vec<Vouch>,
+    pub(crate) outcomes: crate::model::Outcomes,
+    /// The schema of a function tool, which has no server to supply one.
+    pub(crate) definition: Option<Arc<Definition>>,
+}
+
+impl Contract {
+    pub fn effects(&self) -> &[Effect] {
+        &self.effects
+    }
+
+    /// The highest label that a result can have: that of the whole, joined with every field's.
+    pub fn returns(&self) -> Label {
+        self.returns
+            .fields
+            .iter()
+            .fold(self.returns.label, |label, field| {
+                label.join(Label {
+                    trust: field.trust.unwrap_or(Trust::Own),
+                    secrecy: field.secrecy.unwrap_or(Secrecy::Public),
+                })
+            })
+    }
+
+    pub fn outcomes(&self) -> &crate::model::Outcomes {
+        &self.outcomes
+    }
+
+    /// Whether results say who can read them.
+    pub fn names_readers(&self) -> bool {
+        !self.returns.readers.is_empty()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Target {
+    pub path: ArgumentPath,
+    pub kind: Kind,
+    pub party: Option<Sibling>,
+    pub currency: Option<Sibling>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Returns {
+    pub label: Label,
+    pub fields: Vec<FieldLabel>,
+    /// Each path picks records, and the siblings list the addresses that can read each.
+    pub readers: Vec<(JsonPath, Vec<Sibling>)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct FieldLabel {
+    pub path: JsonPath,
+    pub trust: Option<Trust>,
+    pub secrecy: Option<Secrecy>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Vouch {
+    pub path: JsonPath,
+    pub kind: Kind,
+    pub name: Option<Sibling>,
+    pub named_only: bool,
+    /// The path picks objects, whose keys are the values.
+    pub keys: bool,
+    pub party: Option<Sibling>,
+    pub currency: Option<Sibling>,
+    pub owner: Option<Sibling>,
+    pub version: Option<Sibling>,
+}
+
+/// Another field of the same record, as a JSON pointer.
+#[derive(Debug)]
+pub(crate) struct Sibling(pub String);
+
+impl Sibling {
+    pub fn of<'record>(&self, record: &'record Value) -> Option<&'record Value> {
+        record.pointer(&self.0).filter(|value| !value.is_null())
+    }
+}
+
+/// A `contain` table.
+#[derive(Clone, Debug, Default)]
+pub struct Containment {
+    pub(crate) keep: Option<Vec<JsonPath>>,
+    pub(crate) inert: bool,
+    pub(crate) max_size: Option<usize>,
+    pub(crate) frame: bool,
+}
+
+impl Containment {
+    pub fn wants_frame(&self) -> bool {
+        self.frame
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.keep.is_some() || self.inert || self.max_size.is_some() || self.frame
+    }
+}

@@ -1,0 +1,66 @@
+//! A value that a tool's result has vouched for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{is_unspaced, is_word_character};
+
+/// The kind of record for a local or private site from which the session has fetched a page.
+pub(crate) const OPENED_SITE: &str = "site";
+
+/// A value that a result established.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub kind: String,
+    /// In canonical form. For an amount, the party that it belongs to.
+    pub value: String,
+    pub standing: Standing,
+    /// The display name, folded.
+    pub name: Option<String>,
+    /// Equal for values of the same record, so that it is not its own namesake.
+    pub identity: String,
+    /// The customer that the record belongs to.
+    pub owner: Option<String>,
+    /// The amount in decimal digits, and its currency code or an empty string.
+    pub bound: Option<(String, String)>,
+    /// The tool that returned it.
+    pub source: String,
+}
+
+impl Record {
+    pub(crate) fn new(kind: String, value: String, standing: Standing, source: &str) -> Self {
+        Self {
+            kind,
+            identity: value.clone(),
+            value,
+            standing,
+            name: None,
+            owner: None,
+            bound: None,
+            source: source.to_owned(),
+        }
+    }
+
+    /// The display name from each place on at which a request could hold another name inside it.
+    pub fn name_tails(&self) -> impl Iterator<Item = &str> {
+        let name = self.name.as_deref().unwrap_or_default();
+        let before = std::iter::once(' ').chain(name.chars());
+        (name.char_indices().zip(before))
+            .filter(|&((_, first), before)| is_unspaced(first) || !is_word_character(before))
+            .map(|((at, _), _)| &name[at..])
+    }
+}
+
+keywords! {
+    /// How far a record vouches for its value.
+    Standing {
+        Own = "own",
+        /// Only once the user has named the record.
+        IfNamed = "if_named",
+        /// A stranger can write the name: only once the user has named it, and never as a destination.
+        ForeignName = "foreign_name",
+        /// A link in text that only insiders write: it may be fetched and quoted.
+        Link = "link",
+        /// A link in any result: it may be fetched, where the policy follows such links.
+        Seen = "seen",
+    }
+}

@@ -1,0 +1,194 @@
+//! What [`decide`](crate::decide) answers.
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Decision, Effect, Label, Reason, Record, Resource, Risk};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// What stands against the call, the leading reason first. Empty when it is allowed.
+    pub findings: Vec<Finding>,
+    /// Asks that a rule or a standing grant lifted.
+    pub lifted: Vec<Lifted>,
+    /// What rules want the judge asked. Each has its finding, which stands unless the answer is yes.
+    pub questions: Vec<Question>,
+    pub targets: Vec<JudgedTarget>,
+    /// The contract's effects and those that the arguments add. `None` without a contract.
+    pub effects: Option<Vec<Effect>>,
+    /// The label that joins the session when the call is authorised.
+    pub returns: Label,
+    /// The join of the labels of the handles in the call, which counted as the session's own.
+    pub handles: Label,
+    /// Set if the output is to be hidden. What is hidden is no part of `returns`.
+    pub hidden: Option<crate::model::Hidden>,
+    /// What the call takes from each budget when it is dispatched.
+    pub spends: Vec<Spend>,
+    /// The totals of quotas that the call adds itself and an amount to when it is dispatched.
+    pub uses: Vec<(Counter, Decimal)>,
+    pub resource: Option<Resource>,
+    /// The sensitive fields that the model must not see in the result.
+    pub remove_fields: Vec<String>,
+    /// Those of them that the arguments ask for.
+    pub drop_fields: Vec<String>,
+    /// Kinds and values that the model supplied. Reading them back must not vouch them.
+    pub supplied: Vec<(String, String)>,
+    /// What the call's arguments vouch once it has committed.
+    pub creates: Vec<Record>,
+    /// The places that keep the session's label from now on. See [`History::stored`](crate::History::stored).
+    pub stores: Vec<String>,
+    /// What a confined command is given beyond its sandbox, if it runs.
+    pub widening: Vec<crate::model::Need>,
+}
+
+impl Verdict {
+    pub fn decision(&self) -> Decision {
+        self.findings
+            .iter()
+            .map(|finding| finding.decision)
+            .max()
+            .unwrap_or(Decision::Allow)
+    }
+
+    pub fn risk(&self) -> Risk {
+        self.findings
+            .iter()
+            .map(|finding| finding.risk)
+            .max()
+            .unwrap_or(Risk::Low)
+    }
+
+    /// Whether the call may do anything but read.
+    pub fn is_effectful(&self) -> bool {
+        self.may(|effect| effect != Effect::Read)
+    }
+
+    /// Whether running the call twice could do twice the harm.
+    pub fn is_unsafe_to_repeat(&self) -> bool {
+        self.may(|effect| !matches!(effect, Effect::Read | Effect::Fetch))
+    }
+
+    pub(crate) fn may(&self, test: impl Fn(Effect) -> bool) -> bool {
+        self.effects
+            .as_ref()
+            .is_none_or(|effects| effects.iter().copied().any(test))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub reason: Reason,
+    pub decision: Decision,
+    pub risk: Risk,
+    /// A digest of what the finding is about. An approval or a grant covers only equal subjects.
+    pub subject: String,
+    /// For the approver and the audit log, never for the model.
+    pub evidence: String,
+    /// What the model can do about it, beyond the reason's own sentence.
+    #[serde(skip)]
+    pub advice: Option<String>,
+    /// For a coding agent's user: the words that follow "may the agent".
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub plain: String,
+    /// The command that would settle it for good.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub remedy: String,
+    /// The subjects of the grants that a yes makes by itself, which end with the request or the session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub for_request: Vec<String>,
+}
+
+const LINKS_TO: &str = "the text links to `";
+
+pub(crate) fn link_evidence(site: &str) -> String {
+    format!("{LINKS_TO}{site}`")
+}
+
+/// The site that a finding's evidence names, if the finding is about a link in text.
+pub fn linked_site(evidence: &str) -> Option<&str> {
+    evidence.strip_prefix(LINKS_TO)?.strip_suffix('`')
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lifted {
+    pub reason: Reason,
+    pub by: String,
+}
+
+const BY_GRANT: &str = "grant ";
+
+impl Lifted {
+    pub(crate) fn by_grant(reason: Reason, grant: &str) -> Self {
+        Self {
+            reason,
+            by: format!("{BY_GRANT}{grant}"),
+        }
+    }
+
+    pub fn is_by_grant(&self) -> bool {
+        self.by.starts_with(BY_GRANT)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    pub rule: String,
+    pub text: String,
+    /// That of its finding.
+    pub subject: String,
+}
+
+/// An argument that carries authority, and where its value came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JudgedTarget {
+    pub argument: String,
+    pub kind: String,
+    /// The value, less what the audit log must not keep: free text, and a URL's path and query.
+    pub summary: String,
+    pub origin: Origin,
+    /// The tool whose result vouched the value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// A URL's scheme, host and port, or where a path really leads if it passes through a link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leads_to: Option<String>,
+}
+
+impl JudgedTarget {
+    /// The subject of a grant to fetch anything from this URL's site.
+    pub fn site(&self) -> Option<String> {
+        (self.kind == "url").then(|| site_subject(self.leads_to.as_ref().unwrap_or(&self.summary)))
+    }
+}
+
+/// Release 0.1.0 named a site by its host alone.
+pub(crate) fn site_subject(site: &str) -> String {
+    format!("site {site}")
+}
+
+keywords! {
+    /// What vouches for a value.
+    Origin {
+        /// A whole token of the user's request.
+        User = "user",
+        /// A record whose display name is in the user's request.
+        Named = "named",
+        /// `[known]` in the config.
+        Known = "known",
+        /// A path under the server's `roots`.
+        Root = "root",
+        /// A field that only the user or their organisation can write.
+        Own = "own",
+        /// A hidden value that a person has read and endorsed.
+        Endorsed = "endorsed",
+        /// A link that a result held verbatim.
+        Seen = "seen",
+        Unvouched = "unvouched",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spend {
+    pub budget: String,
+    pub amount: Decimal,
+}

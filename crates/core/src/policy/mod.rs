@@ -1,0 +1,453 @@
+//! The config file, checked and made ready for decisions.
+
+mod audit;
+mod condition;
+mod containment;
+mod contracts;
+mod error;
+mod file;
+mod known;
+mod lint;
+mod lint_authority;
+mod models;
+mod notices;
+mod oidc;
+mod outcomes;
+mod packs;
+mod profile;
+mod projects;
+mod quotas;
+mod reach;
+mod remote;
+mod roles;
+mod rules;
+mod sandbox;
+mod server;
+mod template;
+mod tiers;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+pub use self::audit::AuditSettings;
+pub(crate) use self::condition::{Condition, Facts};
+use self::error::Problems;
+pub use self::error::{ConfigError, Severity};
+use self::file::ConfigFile;
+use self::known::Known;
+use self::models::Models;
+pub use self::models::{Api, Endpoint, ModelRole};
+pub use self::notices::Notices;
+pub use self::oidc::Oidc;
+pub use self::packs::{pack, pack_names};
+use self::profile::{Profile, UNGROUPED};
+pub use self::projects::ProjectSettings;
+pub(crate) use self::quotas::{Per, Quota};
+pub use self::remote::ServerAddress;
+pub(crate) use self::roles::Role;
+use self::roles::Roles;
+pub(crate) use self::rules::Rule;
+use self::rules::Rules;
+pub use self::sandbox::{Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits};
+pub use self::server::{Server, ServerLaunch};
+pub use self::template::LaunchError;
+pub use self::tiers::Approvers;
+use self::tiers::Tiers;
+use crate::model::qualified_name;
+use crate::model::{BuiltIn, Contract, Host, ToolCall};
+use crate::scan::Secrets;
+use crate::text::{canonical_json, digest};
+
+const LARGEST_CONFIG: usize = 16 << 20;
+const HOUR: Duration = Duration::from_secs(3600);
+
+keywords! {
+    Mode {
+        /// Decides and records, but stops nothing.
+        Observe = "observe",
+        Balanced = "balanced",
+        /// Asks for every effect, and denies the trifecta.
+        Strict = "strict",
+    }
+}
+
+pub struct Policy {
+    text: String,
+    version: String,
+    mode: Mode,
+    profile: Option<Profile>,
+    follow_seen_links: bool,
+    hide: bool,
+    notices: Notices,
+    oidc: Option<Oidc>,
+    approval_wait: Duration,
+    approval_lifetime: Duration,
+    idle_limit: Duration,
+    audit: AuditSettings,
+    recording: Option<Duration>,
+    servers: BTreeMap<String, Server>,
+    tools: BTreeMap<String, Contract>,
+    agent_tools: BTreeMap<String, crate::model::Containment>,
+    secrets: Secrets,
+    models: Models,
+    sandbox: Sandbox,
+    sandboxes: BTreeMap<String, Sandbox>,
+    projects: BTreeMap<PathBuf, ProjectSettings>,
+    pub(crate) host: Host,
+    pub(crate) known: Known,
+    pub(crate) rules: Rules,
+    pub(crate) roles: Roles,
+    pub(crate) quotas: Vec<Quota>,
+    tiers: Tiers,
+}
+
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Policy({})", self.version)
+    }
+}
+
+impl Policy {
+    /// Reads the text of a `sluicegate.toml`, or reports everything that is wrong with it.
+    pub fn parse(text: &str, host: Host) -> Result<Self, Vec<ConfigError>> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut problems = Problems::new(&text);
+        let policy = Self::build(&text, host, &mut problems);
+        problems
+            .found
+            .sort_by_key(|problem| (problem.line, problem.column));
+        policy
+            .filter(|_| problems.found.is_empty())
+            .ok_or(problems.found)
+    }
+
+    fn build(text: &str, host: Host, problems: &mut Problems) -> Option<Self> {
+        if text.len() > LARGEST_CONFIG {
+            problems.error(
+                0..0,
+                "the config is larger than 16 MiB",
+                "check that this is the right file",
+            );
+            return None;
+        }
+        let file: ConfigFile = toml::from_str(text)
+            .map_err(|error| problems.syntax(&error))
+            .ok()?;
+        if *file.version.get_ref() != 1 {
+            problems.error(
+                file.version.span(),
+                format!(
+                    "this Sluicegate does not know config version {}",
+                    file.version
+                ),
+                "write `version = 1`, or upgrade Sluicegate",
+            );
+        }
+        let mut known = Known::default();
+        for (kind, pattern) in file
+            .known
+            .iter()
+            .flat_map(|(kind, patterns)| patterns.iter().map(move |pattern| (kind, pattern)))
+        {
+            let parsed = contracts::kind(kind, pattern, problems);
+            if let Err(hint) = known.add(&parsed, pattern.get_ref(), &host) {
+                problems.error(
+                    pattern.span(),
+                    format!("`{pattern}` is not a pattern for a known {kind}"),
+                    hint,
+                );
+            }
+        }
+        let servers: BTreeMap<String, Server> = file
+            .servers
+            .into_iter()
+            .map(|(name, table)| {
+                (
+                    name.get_ref().clone(),
+                    Server::build(&name, table, &host, problems),
+                )
+            })
+            .collect();
+        for name in file
+            .tools
+            .keys()
+            .filter(|name| name.get_ref().contains('.'))
+        {
+            problems.error(
+                name.span(),
+                format!("`{name}` cannot name a function tool"),
+                "leave out the `.`, which separates a server from its tool",
+            );
+        }
+        let sandbox = Sandbox::build(file.sandbox, SandboxBackend::Auto, problems);
+        let sandboxes: BTreeMap<String, Sandbox> = file
+            .sandboxes
+            .into_iter()
+            .map(|(name, table)| (name, Sandbox::build(table, sandbox.backend, problems)))
+            .collect();
+        let models = Models::build(file.models, problems);
+        let notices = Notices::build(&file.approvals, &host, problems);
+        let oidc = file.oidc.map(|table| Oidc::build(table, &host, problems));
+        let secret_values: Vec<String> = servers
+            .values()
+            .flat_map(|server| server.secrets(&host))
+            .map(|(_, value)| value)
+            .chain(notices.secret(&host))
+            .chain(oidc.as_ref().and_then(Oidc::secret))
+            .chain(models.secrets(&host))
+            .chain(
+                sandboxes
+                    .values()
+                    .chain([&sandbox])
+                    .flat_map(|sandbox| sandbox.secrets(&host)),
+            )
+            .collect();
+        let secrets = Secrets::new(&secret_values)
+            .map_err(|_| {
+                problems.error(
+                    0..0,
+                    "the servers' variables are too large to mask",
+                    "pass large values in files",
+                )
+            })
+            .ok()?;
+        let audit = file.audit.build(&host, problems);
+        let mut host = host;
+        host.protected.extend(audit.checkpoints.clone());
+        let roles = Roles::build(file.roles, problems);
+        let tiers = [
+            file.approvals.low,
+            file.approvals.medium,
+            file.approvals.high,
+        ];
+        let policy = Self {
+            audit,
+            recording: file.recording.map(|table| table.keep.0),
+            version: version(text, &servers),
+            text: text.to_owned(),
+            mode: file.mode.unwrap_or(Mode::Balanced),
+            profile: file
+                .profile
+                .and_then(|name| Profile::choose(&name, &file.profiles, problems)),
+            follow_seen_links: file.follow_seen_links,
+            hide: file.hide,
+            approval_wait: file
+                .approvals
+                .wait
+                .map_or(Duration::from_secs(45), |span| span.0),
+            approval_lifetime: file.approvals.expires.map_or(8 * HOUR, |span| span.0),
+            idle_limit: file.sessions.idle.map_or(12 * HOUR, |span| span.0),
+            tools: contracts::build_all(file.tools, problems),
+            agent_tools: containment::of_agent_tools(file.agent_tools, problems),
+            projects: projects::build_all(file.projects, &host, problems),
+            rules: Rules::build(file.rules, problems),
+            quotas: quotas::build_all(file.quotas, problems),
+            tiers: Tiers::build(tiers, &roles, problems),
+            roles,
+            servers,
+            notices,
+            oidc,
+            secrets,
+            models,
+            sandbox,
+            sandboxes,
+            host,
+            known,
+        };
+        policy.check_references(problems);
+        policy.check_undo_tools(problems);
+        policy.check_judges(problems);
+        policy.check_authority(problems);
+        Some(policy)
+    }
+
+    /// A digest of the config's values and its packs. Comments and layout do not change it.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn notices(&self) -> &Notices {
+        &self.notices
+    }
+
+    /// The tools of `server` that have a contract. An empty `server` means function tools.
+    pub fn described_tools(&self, server: &str) -> impl Iterator<Item = &String> {
+        let contracts = self.servers.get(server).map(Server::contracts);
+        contracts
+            .or_else(|| server.is_empty().then(|| self.tools.iter().collect()))
+            .into_iter()
+            .flat_map(BTreeMap::into_keys)
+    }
+
+    /// How long a call waits for a person before it answers "pending".
+    pub fn approval_wait(&self) -> Duration {
+        self.approval_wait
+    }
+
+    /// How long after a call was stopped it can be approved and run.
+    pub fn approval_lifetime(&self) -> Duration {
+        self.approval_lifetime
+    }
+
+    /// How long a session can rest before its requests and vouched values expire.
+    pub fn idle_limit(&self) -> Duration {
+        self.idle_limit
+    }
+
+    pub fn servers(&self) -> &BTreeMap<String, Server> {
+        &self.servers
+    }
+
+    /// The sandbox of `sluicegate run`.
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// The sandbox that a server's entry picks.
+    pub fn sandbox_of(&self, server: &str) -> Option<&Sandbox> {
+        self.sandboxes
+            .get(self.servers.get(server)?.sandbox.as_ref()?.get_ref())
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Masks and refuses these credentials too. Fails if they are too large to search for.
+    pub fn add_secrets(&mut self, values: &[String]) -> Result<(), String> {
+        self.secrets = self
+            .secrets
+            .and(values)
+            .map_err(|error| error.to_string())?;
+        Ok(())
+    }
+
+    /// Keeps every call from naming `path`, like the guard's other files.
+    pub fn protect(&mut self, path: PathBuf) {
+        self.host.protected.push(path);
+    }
+
+    /// Goes on masking the credentials of the policy that this one replaces.
+    pub fn keep_masking(&mut self, earlier: &Self) -> Result<(), String> {
+        self.add_secrets(&earlier.secrets.values)
+    }
+
+    /// An empty `server` means a function tool.
+    pub fn contract(&self, server: &str, tool: &str) -> Option<&Contract> {
+        if server.is_empty() {
+            self.tools.get(tool)
+        } else {
+            self.servers.get(server)?.contract(tool)
+        }
+    }
+
+    pub fn contract_of(&self, call: &ToolCall) -> Option<&Contract> {
+        if call.own_hook().is_some() {
+            return call.pack_contract().or_else(|| self.tools.get(&call.tool));
+        }
+        call.built_in
+            .map(BuiltIn::contract)
+            .or_else(|| self.contract(&call.server, &call.tool))
+    }
+
+    pub fn group(&self, server: &str, tool: &str) -> &str {
+        let of_contract = self
+            .contract(server, tool)
+            .and_then(|contract| contract.group.as_deref());
+        of_contract
+            .or_else(|| self.servers.get(server)?.group.as_deref())
+            .unwrap_or(UNGROUPED)
+    }
+
+    pub(crate) fn group_of(&self, call: &ToolCall) -> &str {
+        match call.own_hook() {
+            Some(_) => self
+                .contract_of(call)
+                .and_then(|contract| contract.group.as_deref())
+                .unwrap_or(UNGROUPED),
+            None => self.group(&call.server, &call.tool),
+        }
+    }
+
+    pub(crate) fn offers_call(&self, call: &ToolCall) -> bool {
+        match call.own_hook() {
+            Some(_) => self.profile.as_ref().is_none_or(|profile| {
+                profile.offers(&call.name(), self.group_of(call), self.contract_of(call))
+            }),
+            None => call.built_in.is_some() || self.offers(&call.server, &call.tool),
+        }
+    }
+
+    /// Whether the server's entry and the profile let the agent see and call the tool.
+    pub fn offers(&self, server: &str, tool: &str) -> bool {
+        let in_entry = server.is_empty()
+            || self
+                .servers
+                .get(server)
+                .is_some_and(|server| server.includes(tool));
+        in_entry
+            && self.profile.as_ref().is_none_or(|profile| {
+                profile.offers(
+                    &qualified_name(server, tool),
+                    self.group(server, tool),
+                    self.contract(server, tool),
+                )
+            })
+    }
+
+    pub fn profile(&self) -> Option<&str> {
+        self.profile.as_ref().map(|profile| profile.name.as_str())
+    }
+
+    /// The `coding` profile does, and is what a hook's calls have if the config names none.
+    pub(crate) fn follows_seen_links(&self, call: &ToolCall) -> bool {
+        self.follow_seen_links
+            || self
+                .profile()
+                .map_or(call.hook.is_some(), |name| name == "coding")
+    }
+
+    /// The name within which a server's ids mean something.
+    pub(crate) fn scope<'a>(&'a self, server: &'a str) -> &'a str {
+        self.servers
+            .get(server)
+            .and_then(|server| server.same_as.as_ref())
+            .map_or(server, |other| other.get_ref())
+    }
+}
+
+fn version(text: &str, servers: &BTreeMap<String, Server>) -> String {
+    let values = toml::from_str::<toml::Table>(text)
+        .ok()
+        .and_then(|table| serde_json::to_value(table).ok());
+    let values = values.map_or_else(|| text.to_owned(), |values| canonical_json(&values));
+    let parts: Vec<&str> = servers
+        .values()
+        .map(|server| server.pack_source)
+        .chain([values.as_str()])
+        .collect();
+    digest(&parts).chars().take(32).collect()
+}
+
+fn patterns(written: &[String]) -> Vec<WildMatch> {
+    written
+        .iter()
+        .map(|pattern| WildMatch::new(pattern))
+        .collect()
+}
+
+fn tool_patterns(written: &[file::Text]) -> Vec<WildMatch> {
+    let written = written.iter();
+    written.map(|tool| WildMatch::new(tool.get_ref())).collect()
+}

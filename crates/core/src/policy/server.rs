@@ -1,0 +1,267 @@
+//! A `[servers.NAME]` entry: how to start the server, and which of its tools are offered.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+use super::error::{Problems, suggestion};
+use super::file::{ServerTable, Text};
+use super::remote::{Remote, ServerAddress};
+use super::template::{LaunchError, Template};
+use super::{Host, contracts, packs, patterns};
+use crate::model::Contract;
+use crate::values::path::absolute;
+
+/// Variables that describe the machine. Masking them would garble every path in a result.
+const PLAIN_VARIABLES: &[&str] = &[
+    "HOME", "LANG", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "TZ", "USER", "USERNAME",
+];
+/// A value written into the config itself is masked if its name has one of these words.
+const SECRET_WORDS: &[&str] = &[
+    "APIKEY",
+    "AUTH",
+    "AUTHORIZATION",
+    "CREDENTIAL",
+    "KEY",
+    "PASS",
+    "PASSWD",
+    "PASSWORD",
+    "PAT",
+    "SECRET",
+    "TOKEN",
+];
+
+#[derive(Debug)]
+pub struct Server {
+    /// How long a call may take.
+    pub timeout: Duration,
+    pub startup_timeout: Duration,
+    /// Whether the server may ask the client's model for completions.
+    pub sampling: bool,
+    pub(super) hide: Option<bool>,
+    /// Whether one connection serves every principal of `sluicegate serve`.
+    pub shared: bool,
+    remote: Option<Remote>,
+    command: Option<Template>,
+    args: Vec<Template>,
+    env: BTreeMap<String, Template>,
+    cwd: Option<Template>,
+    include: Option<Vec<WildMatch>>,
+    exclude: Vec<WildMatch>,
+    pub(super) place: Text,
+    pub(super) same_as: Option<Text>,
+    pub(super) sandbox: Option<Text>,
+    /// The tools whose contracts the config itself gives.
+    pub(super) described: Vec<Text>,
+    pub(super) pack_source: &'static str,
+    pub(crate) group: Option<String>,
+    /// Those that the config itself gives. They replace the pack's.
+    pub(super) own_contracts: BTreeMap<String, Contract>,
+    /// Parsed on first use, since a hook reads the config anew for each call.
+    packed_contracts: OnceLock<BTreeMap<String, Contract>>,
+    /// For whatever has none of its own.
+    pub(super) containment: Option<crate::model::Containment>,
+    pub(crate) roots: Vec<PathBuf>,
+    /// Where the server resolves a relative path.
+    pub(crate) folder: PathBuf,
+}
+
+/// A server's command line with its variables filled in. It holds credentials, so it has no `Debug`.
+#[derive(Clone, PartialEq)]
+pub struct ServerLaunch {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+}
+
+impl Server {
+    pub(super) fn build(
+        name: &Text,
+        table: ServerTable,
+        host: &Host,
+        problems: &mut Problems,
+    ) -> Self {
+        let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        if name.get_ref().is_empty() || !name.get_ref().chars().all(plain) {
+            problems.error(
+                name.span(),
+                format!("`{name}` cannot name a server"),
+                "use letters, digits, `_` and `-`",
+            );
+        }
+        if table.command.is_some() == table.url.is_some()
+            || (table.url.is_none() && !table.headers.is_empty())
+        {
+            problems.error(
+                name.span(),
+                format!("server `{name}` needs either a `command`, or a `url` and its `headers`"),
+                "add the `command` that starts it, and remove any `url` and `headers`",
+            );
+        }
+        if let (true, Some(sandbox)) = (table.shared, &table.sandbox) {
+            problems.error(
+                sandbox.span(),
+                "a shared server cannot have a `sandbox`, whose requests are judged in one principal's session",
+                "remove `shared`",
+            );
+        }
+        let remote = Remote::build(&table, problems);
+        if let Some(pack) = &table.pack
+            && packs::source(pack.get_ref()).is_none()
+        {
+            problems.error(
+                pack.span(),
+                format!("there is no pack `{pack}`"),
+                suggestion(pack.get_ref(), packs::pack_names(), "packs"),
+            );
+        }
+        let containment = table
+            .contain
+            .map(|table| table.build_without_fields(problems));
+        let described = table.tools.keys().cloned().collect();
+        let own_contracts = contracts::build_all(table.tools, problems);
+        let mut parse = |text: &Text| Template::parse(text, problems);
+        let locate = |template: &Template| {
+            template
+                .expand(&|name| host.variable(name))
+                .ok()
+                .filter(|path| !path.is_empty())
+                .map(|path| absolute(&path, &host.folder, &host.home))
+        };
+        let cwd = table.cwd.as_ref().map(&mut parse);
+        Self {
+            timeout: table.timeout.map_or(Duration::from_secs(60), |span| span.0),
+            startup_timeout: table
+                .startup_timeout
+                .map_or(Duration::from_secs(60), |span| span.0),
+            sampling: table.sampling,
+            containment,
+            hide: table.hide,
+            shared: table.shared,
+            remote,
+            command: table.command.as_ref().map(&mut parse),
+            args: table.args.iter().map(&mut parse).collect(),
+            env: table
+                .env
+                .iter()
+                .map(|(key, value)| (key.clone(), parse(value)))
+                .collect(),
+            roots: table
+                .roots
+                .iter()
+                .filter_map(|root| locate(&parse(root)))
+                .collect(),
+            folder: cwd
+                .as_ref()
+                .and_then(locate)
+                .unwrap_or_else(|| host.folder.clone()),
+            cwd,
+            include: table.include.as_deref().map(patterns),
+            exclude: patterns(&table.exclude),
+            place: name.clone(),
+            same_as: table.same_as,
+            sandbox: table.sandbox,
+            described,
+            pack_source: table
+                .pack
+                .and_then(|pack| packs::source(pack.get_ref()))
+                .unwrap_or_default(),
+            group: table.group.map(|group| group.to_lowercase()),
+            own_contracts,
+            packed_contracts: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn contract(&self, tool: &str) -> Option<&Contract> {
+        (self.own_contracts.get(tool)).or_else(|| self.packed().get(tool))
+    }
+
+    pub(super) fn contracts(&self) -> BTreeMap<&String, &Contract> {
+        let mut all = BTreeMap::from_iter(self.packed());
+        all.extend(&self.own_contracts);
+        all
+    }
+
+    /// A broken pack has no contracts, so all its tools ask.
+    fn packed(&self) -> &BTreeMap<String, Contract> {
+        self.packed_contracts
+            .get_or_init(|| packs::build(self.pack_source).unwrap_or_default())
+    }
+
+    /// Fills in each `${VAR}` from `lookup`.
+    pub fn launch(
+        &self,
+        lookup: impl Fn(&str) -> Option<String>,
+    ) -> Result<ServerLaunch, LaunchError> {
+        let expand = |template: &Template| template.expand(&lookup);
+        Ok(ServerLaunch {
+            command: expand(self.command.as_ref().ok_or(LaunchError::Remote)?)?,
+            args: self.args.iter().map(expand).collect::<Result<_, _>>()?,
+            env: self
+                .env
+                .iter()
+                .map(|(key, value)| Ok((key.clone(), expand(value)?)))
+                .collect::<Result<_, _>>()?,
+            cwd: self.cwd.as_ref().map(expand).transpose()?.map(|cwd| {
+                if cwd.starts_with('~') {
+                    self.folder.clone()
+                } else {
+                    cwd.into()
+                }
+            }),
+        })
+    }
+
+    /// Where a server with a `url` is, with each `${VAR}` filled in from `lookup`.
+    pub fn address(
+        &self,
+        lookup: impl Fn(&str) -> Option<String>,
+    ) -> Result<Option<ServerAddress>, LaunchError> {
+        self.remote
+            .as_ref()
+            .map(|remote| remote.address(&lookup))
+            .transpose()
+    }
+
+    /// Whether `include` and `exclude` leave the tool in this entry.
+    pub fn includes(&self, tool: &str) -> bool {
+        let matches = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(tool));
+        self.include.as_deref().is_none_or(matches) && !matches(&self.exclude)
+    }
+
+    /// The values that must never reach the model or a log, each with its name.
+    pub(super) fn secrets(&self, host: &Host) -> Vec<(String, String)> {
+        let templates = self
+            .command
+            .iter()
+            .chain(&self.args)
+            .chain(self.env.values())
+            .chain(&self.cwd)
+            .chain(self.remote.iter().flat_map(Remote::templates));
+        let from_variables = templates
+            .flat_map(Template::variables)
+            .filter(|name| !PLAIN_VARIABLES.contains(name))
+            .filter_map(|name| Some((name.to_owned(), host.variable(name)?)));
+        let written = self.env.iter().filter(|(key, _)| names_secret(key));
+        let written = written.filter_map(|(key, value)| {
+            Some((key.clone(), value.expand(&|name| host.variable(name)).ok()?))
+        });
+        let is_folder =
+            |value: &str| Path::new(value).is_absolute() && (host.is_folder)(Path::new(value));
+        from_variables
+            .chain(written)
+            .chain(self.remote.iter().flat_map(|remote| remote.secrets(host)))
+            .filter(|(_, value)| !value.is_empty() && !is_folder(value))
+            .collect()
+    }
+}
+
+pub(super) fn names_secret(name: &str) -> bool {
+    name.to_uppercase()
+        .split(['_', '-'])
+        .any(|word| SECRET_WORDS.contains(&word))
+}
