@@ -8,8 +8,8 @@ use sluicegate_core::Policy;
 use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Backend, Profile};
 
-use super::init::entries;
 use crate::confine::{self, Job};
+use crate::setup::clients::entry::entries;
 use crate::setup::clients::{self, Client, document::Document};
 use crate::setup::hooks;
 use crate::setup::inventory::Inventory;

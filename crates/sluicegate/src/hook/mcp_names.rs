@@ -8,7 +8,7 @@ use sluicegate_monitor::Policy;
 use sluicegate_runtime::Context;
 
 use super::event::Tool;
-use crate::commands::init::entries;
+use crate::setup::clients::entry::entries;
 use crate::setup::clients::{self, document::Document};
 
 /// What users call the one entry that serves all of the config's servers.

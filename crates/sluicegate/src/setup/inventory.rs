@@ -11,7 +11,7 @@ use sluicegate_core::Policy;
 use sluicegate_monitor::{LockFile, PinnedServer, machine};
 use sluicegate_runtime::Context;
 
-use super::clients::journal::Journal;
+use super::journal::Journal;
 
 /// Each server's tools, or why they are not known.
 pub type Listings = BTreeMap<String, Result<PinnedServer>>;

@@ -1,9 +1,10 @@
-//! What `init`, `check` and `tools` share.
+//! What `init`, `check`, `doctor`, `login` and `tools` share.
 
 pub mod clients;
-pub mod config_text;
 pub mod draft;
 pub mod drift;
 pub mod hooks;
 pub mod inventory;
-pub mod line_endings;
+pub mod journal;
+pub mod sign_in;
+pub mod text;

@@ -15,7 +15,7 @@ use sluicegate_runtime::files::replace_unchanged;
 
 use self::setting::Setting;
 use crate::hook::survey;
-use crate::setup::config_text::edited;
+use crate::setup::text::config::edited;
 use crate::terminal::{confirm, say, say_json};
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use sluicegate_core::{Host, ProjectSettings};
 use toml_edit::{Array, Item, Table, Value};
 
-use crate::setup::config_text::{remove_from, table_at};
+use crate::setup::text::config::{remove_from, table_at};
 
 #[derive(PartialEq)]
 pub enum Setting {

@@ -12,10 +12,10 @@ use toml_edit::{Array, InlineTable, Table, value};
 use super::recognise::{Recognised, recognise};
 use super::survey::Candidate;
 use super::translate::Launch;
-use crate::commands::login::{self, Login};
-use crate::setup::config_text::with_tables;
 use crate::setup::draft::Drafts;
 use crate::setup::inventory::{list_tools, parse};
+use crate::setup::sign_in::{self, SignIn};
+use crate::setup::text::config::with_tables;
 use crate::terminal::{confirm, say};
 
 pub struct Adoption {
@@ -56,7 +56,7 @@ pub fn propose(
     // The client may be reaching it in a way that the gateway cannot, and must go on doing so.
     if let (Err(cause), Some(Ok(Some(address)))) = (&listing, address) {
         ensure!(
-            login::is_offered(&address),
+            sign_in::is_offered(&address),
             "the gateway cannot use this remote server: {cause}"
         );
         ensure!(
@@ -67,8 +67,8 @@ pub fn propose(
             confirm("  The gateway needs a sign-in of its own. Sign in now?")?,
             "you did not sign in"
         );
-        Login::to(name)
-            .complete(context, address)
+        SignIn::default()
+            .run(context, name, address)
             .map_err(|error| anyhow!("{error:#}"))?;
         listing = Ok(list_tools(context, &policy, name, None)?);
     }

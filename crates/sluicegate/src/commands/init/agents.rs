@@ -8,8 +8,8 @@ use super::survey::Places;
 use super::{NEW_CONFIG, complain};
 use crate::confine;
 use crate::setup::clients::Client;
-use crate::setup::clients::journal::Journal;
 use crate::setup::hooks::{self, Hookable, Plan};
+use crate::setup::journal::Journal;
 use crate::terminal::{confirm, confirm_by_default, say};
 
 const SKIP_PROMPTS: &str = "  Let commands that run in the sandbox go without Claude Code's own prompt? Its deny and ask rules still hold.";
@@ -93,7 +93,7 @@ impl Agents {
                 files::replace_unchanged(&context.config, None, NEW_CONFIG)?;
                 say!("Wrote {}.", places.show(&context.config))?;
             }
-            if let Err(error) = agent.install(plan, journal) {
+            if let Err(error) = journal.install_hooks(&agent, plan) {
                 self.fail(places, &agent, &error)?;
                 continue;
             }

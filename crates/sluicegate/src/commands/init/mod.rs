@@ -3,9 +3,7 @@
 
 mod adopt;
 mod agents;
-mod entry;
 mod recognise;
-mod secrets;
 mod show;
 mod survey;
 mod translate;
@@ -22,10 +20,10 @@ use sluicegate_runtime::Context;
 use sluicegate_runtime::files;
 
 use self::agents::Agents;
-pub use self::entry::entries;
 use self::survey::{Candidate, Places, Survey};
-use crate::setup::clients::journal::{Change, Journal};
+use crate::setup::clients::change::Change;
 use crate::setup::hooks::settings_of_prefix;
+use crate::setup::journal::Journal;
 use crate::terminal::{confirm, say};
 
 const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after you edit it.\nversion = 1\nmode = \"balanced\"\n";

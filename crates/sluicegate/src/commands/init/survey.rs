@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::entry::{Entry, entries};
 use super::translate::{Launch, Translation, translate};
+use crate::setup::clients::change::{Change, Purpose};
 use crate::setup::clients::document::Document;
-use crate::setup::clients::journal::{Change, Purpose};
+use crate::setup::clients::entry::{Entry, entries};
 use crate::setup::clients::{self, Location};
-use crate::setup::line_endings::BOM;
+use crate::setup::text::line_endings::BOM;
 
 /// The absolute paths that `init` looks in and writes into clients' files.
 pub struct Places<'a> {

@@ -9,7 +9,7 @@ use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use crate::setup::line_endings::{BOM, keep_line_endings};
+use crate::setup::text::line_endings::{BOM, keep_line_endings};
 
 /// Claude Code keeps history beside its servers, so its file can be large.
 const MAX_BYTES: u64 = 64 << 20;

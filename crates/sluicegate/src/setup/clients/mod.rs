@@ -1,7 +1,8 @@
-//! MCP clients' own files: where they are, what they mean, and what `init` did to them.
+//! MCP clients' own files: where they are, and what they mean.
 
+pub mod change;
 pub mod document;
-pub mod journal;
+pub mod entry;
 pub mod variables;
 
 use std::env;

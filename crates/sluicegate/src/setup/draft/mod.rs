@@ -13,7 +13,7 @@ use serde_json::Value;
 use toml_edit::{Array, InlineTable, Table, value};
 
 use self::arguments::{text_arguments, words};
-use super::config_text::with_tables;
+use super::text::config::with_tables;
 use crate::terminal::say;
 
 /// The drafts for some of one server's tools.

@@ -14,8 +14,8 @@ use sluicegate_runtime::Context;
 
 pub use self::prefix::{is_prefixed, settings_of_prefix};
 pub use self::settings::without_hooks;
+use super::clients::change::Change;
 use super::clients::document::Document;
-use super::clients::journal::{Change, Journal};
 use super::clients::{Client, gemini_folder, moved_folder};
 
 const EXTENSION: &str = include_str!("sluicegate.ts");
@@ -41,8 +41,8 @@ pub struct Hookable {
 /// What is still to be written.
 pub struct Plan {
     /// Pi's extension, or Claude Code's shell prefix.
-    file: Option<(PathBuf, String)>,
-    settings: Option<Change>,
+    pub file: Option<(PathBuf, String)>,
+    pub settings: Option<Change>,
 }
 
 pub fn find(home: &Path) -> Vec<Hookable> {
@@ -129,19 +129,6 @@ impl Hookable {
             file = (!is_current).then_some((path, wanted));
         }
         Ok((file.is_some() || settings.is_some()).then_some(Plan { file, settings }))
-    }
-
-    pub fn install(&self, plan: Plan, journal: &mut Journal) -> Result<()> {
-        if let Some((file, text)) = plan.file {
-            journal.add_extension(&file, &text)?;
-            #[cfg(unix)]
-            if text.starts_with("#!") {
-                fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-            }
-        }
-        plan.settings.map_or(Ok(()), |change| {
-            journal.apply(&self.file, vec![change]).map(drop)
-        })
     }
 
     /// Whether an `init` that asks about Claude Code's own prompts has set this file up. Only that one hooks a session's end.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use sluicegate_core::Host;
 use sluicegate_runtime::Context;
 
+use crate::setup::clients::change::Edit;
 use crate::setup::clients::document::Document;
-use crate::setup::clients::journal::Edit;
 
 const SCRIPT: &str = include_str!("sluicegate-shell");
 pub const MARK: &str = "through this, as its shell prefix";

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::setup::clients::Client;
+use crate::setup::clients::change::{Change, Edit, Purpose};
 use crate::setup::clients::document::Document;
-use crate::setup::clients::journal::{Change, Edit, Purpose};
 
 const HOOKS: &str = "hooks";
 const SKIP: &str = "--skip-prompts";

@@ -1,7 +1,4 @@
 //! The journal of what `init` changed in other programs' files, and its undoing.
-//!
-//! A change is a group of values set at paths, so it can describe a rewired server or any other
-//! setting.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,43 +11,10 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use sluicegate_runtime::files;
 
-use super::Client;
-use super::document::Document;
-use super::variables::Syntax;
-use crate::setup::hooks;
-
-/// One value of a file, before and after. `None` is an absent key.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Edit {
-    pub path: Vec<String>,
-    pub before: Option<Value>,
-    pub after: Option<Value>,
-}
-
-/// Edits that are made, and undone, together.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Change {
-    pub purpose: Purpose,
-    /// The table that the edits are in.
-    pub at: Vec<String>,
-    pub edits: Vec<Edit>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Purpose {
-    /// A client's entry now starts the gateway for `server` of `config`.
-    Server {
-        client: Client,
-        folder: Option<PathBuf>,
-        config: PathBuf,
-        server: String,
-    },
-    /// An agent's settings now call `sluicegate hook`.
-    Hooks { client: Client },
-    /// The whole file is Pi's extension.
-    Extension,
-}
+use super::clients::change::{Change, Edit, Purpose};
+use super::clients::document::Document;
+use super::clients::variables::Syntax;
+use super::hooks::{self, Hookable, Plan};
 
 /// False once the user has taken a rewiring back by hand.
 fn starts_gateway(entry: &Value) -> bool {
@@ -113,8 +77,21 @@ impl Journal {
         Ok(backup)
     }
 
+    pub fn install_hooks(&mut self, agent: &Hookable, plan: Plan) -> Result<()> {
+        if let Some((file, text)) = plan.file {
+            self.add_extension(&file, &text)?;
+            #[cfg(unix)]
+            if text.starts_with("#!") {
+                fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            }
+        }
+        plan.settings.map_or(Ok(()), |change| {
+            self.apply(&agent.file, vec![change]).map(drop)
+        })
+    }
+
     /// The file holds nothing of the user's, so it needs no backup.
-    pub fn add_extension(&mut self, file: &Path, text: &str) -> Result<()> {
+    fn add_extension(&mut self, file: &Path, text: &str) -> Result<()> {
         let change = Change {
             purpose: Purpose::Extension,
             at: Vec::new(),

@@ -1,6 +1,7 @@
 //! Turns a client's entry into a server of `sluicegate.toml`.
 
 mod remote;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,9 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::entry::Entry;
-use super::secrets::is_secret;
+use self::secrets::is_secret;
 use crate::setup::clients::Client;
+use crate::setup::clients::entry::{Entry, Replaced};
 use crate::setup::clients::variables::{Part, Syntax, constant, escape, is_name, reference, text};
 
 /// How a server is started, as `sluicegate.toml` writes it. It holds no value that looked secret.
@@ -34,9 +35,6 @@ pub struct Translation {
     pub handed_on: BTreeMap<String, String>,
     pub replaced: Replaced,
 }
-
-/// Other settings of the entry that change. `None` is for one that has moved to the config.
-pub type Replaced = Vec<(&'static str, Option<Value>)>;
 
 /// The error says why the entry cannot be guarded.
 pub fn translate(entry: &Entry, home: &Path) -> Result<Translation> {

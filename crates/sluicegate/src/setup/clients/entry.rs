@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::translate::Replaced;
-use crate::setup::clients::document::Document;
-use crate::setup::clients::journal::Edit;
-use crate::setup::clients::variables::Syntax;
-use crate::setup::clients::{Client, Location};
+use super::change::Edit;
+use super::document::Document;
+use super::variables::Syntax;
+use super::{Client, Location};
+
+/// Other settings of the entry that change. `None` is for one that has moved to the config.
+pub type Replaced = Vec<(&'static str, Option<Value>)>;
 
 pub struct Entry {
     pub location: Location,
