@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 use serde_json::json;
 
 use crate::failure::{Failure, JsonResult};
@@ -30,11 +31,6 @@ pub async fn metrics(State(server): State<Server>) -> impl IntoResponse {
         live.trouble().is_some(),
         backlog,
     );
-    (
-        [(
-            header::CONTENT_TYPE,
-            "text/plain; version=0.0.4; charset=utf-8",
-        )],
-        page,
-    )
+    page.map(|page| ([(header::CONTENT_TYPE, CONTENT_TYPE)], page))
+        .map_err(|_| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "cannot encode the metrics"))
 }

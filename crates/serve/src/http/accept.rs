@@ -21,6 +21,7 @@ use tokio::time::sleep;
 
 use super::tls::Tls;
 use super::traffic::Peer;
+use crate::metrics::track;
 use crate::server::Server;
 
 /// Connections past the limit that get one answer: a probe's, or the reason. Others are closed unread.
@@ -56,13 +57,13 @@ impl Server {
             let slot = Arc::clone(&slots).try_acquire_owned();
             let is_spare = slot.is_err();
             let Ok(slot) = slot.or_else(|_| Arc::clone(&spare).try_acquire_owned()) else {
-                self.metrics.dropped_connections.fetch_add(1, Relaxed);
+                self.metrics.dropped_connections.inc();
                 continue;
             };
             let _ = stream.set_nodelay(true);
             let (server, router, tls) = (self.clone(), router.clone(), tls.clone());
             connections.spawn(async move {
-                let _counted = (slot, server.metrics.connections.enter());
+                let _counted = (slot, track(&server.metrics.connections));
                 let Some(tls) = tls else {
                     return server
                         .serve_connection(stream, router, address, is_spare)

@@ -11,6 +11,7 @@ use serde_json::json;
 use sluicegate_runtime::log::{self, Level};
 
 use crate::failure::{Cause, Failure};
+use crate::metrics::track;
 use crate::server::Server;
 
 /// A server that is full must still be seen to live.
@@ -24,7 +25,7 @@ pub struct Peer {
 }
 
 pub async fn handle(State(server): State<Server>, request: Request, next: Next) -> Response {
-    let (start, _counted) = (Instant::now(), server.metrics.requests.enter());
+    let (start, _counted) = (Instant::now(), track(&server.metrics.requests_in_flight));
     // A route's pattern, since a path and its query are the client's own text.
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("none", MatchedPath::as_str);
