@@ -1,4 +1,4 @@
-//! Reaching the person whom a call waits for: by the client's own prompt, or else by the approval page.
+//! Asks the user to approve a call: in the MCP client's own prompt, or else on a page in the browser.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -14,9 +14,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::log::Log;
 
-/// A prompt is withdrawn when its call stops waiting, so it gets this long however short the wait.
+/// A prompt closes when its call stops waiting, so a call with a prompt waits at least this long.
 const LEAST_PROMPT_TIME: Duration = Duration::from_secs(45);
-/// Nobody reads more in a client's dialog, and nothing is approved unseen.
+/// A longer question is not asked in the client's dialog, where it could be approved unread.
 const LONGEST_PROMPT: usize = 4000;
 
 /// A page in the browser on which the user can answer a waiting call.
@@ -31,7 +31,7 @@ pub struct Asker {
     log: Arc<Log>,
 }
 
-/// How one approval has been put to the user.
+/// A question that the user has not answered yet.
 pub struct Asking<'a> {
     asker: &'a Asker,
     pub id: String,
@@ -91,7 +91,7 @@ impl Asking<'_> {
             .is_some_and(|(_, until)| Instant::now() < *until)
     }
 
-    /// Waits for `pause`, or until the client has answered, which is then on record.
+    /// Waits up to `pause` for the client's answer, and records it if it comes.
     pub async fn listen(&mut self, monitor: &Monitor, pause: Duration) {
         let Some((prompt, _)) = &mut self.prompt else {
             return sleep(pause).await;
@@ -116,7 +116,7 @@ impl Asking<'_> {
     }
 }
 
-/// Each argument is one line of JSON, so that no value can pass itself off as our words.
+/// Each argument is one line of JSON, so that a value cannot forge a line of the question.
 fn question(approval: &Approval) -> Option<String> {
     let card = &approval.card;
     let mut lines = vec![format!(

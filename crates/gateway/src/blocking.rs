@@ -1,11 +1,12 @@
-//! Decisions that may wait for the judge, kept off the one thread that carries every call.
+//! Moves decisions that may wait for the judge model off the gateway's single async thread.
 
 use std::sync::Arc;
 
 use scopeguard::{ScopeGuard, guard};
 use sluicegate_monitor::{Admission, Monitor, Outcome};
 
-/// Makes a decision about `tool`. If the client cancels meanwhile, the call still ends on record.
+/// Runs `work`, which decides a call to `tool`. If the client cancels, the call's end is still
+/// recorded.
 pub async fn decide(
     monitor: &Arc<Monitor>,
     tool: &str,

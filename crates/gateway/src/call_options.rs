@@ -1,4 +1,4 @@
-//! What a client, or the command that started the gateway, asks for beside the call itself.
+//! Options that go with a call, from the client's `_meta` or from the command that started the gateway.
 
 use serde_json::{Map, Value};
 use sluicegate_core::{Effect, Undoing};
@@ -10,20 +10,20 @@ use crate::permit::GRANT;
 const IDEMPOTENCY_KEY: &str = "dev.sluicegate/idempotency_key";
 const DRY_RUN: &str = "dev.sluicegate/dry_run";
 
-/// What holds for every call through one door.
+/// The options that apply to every call through one door.
 #[derive(Default)]
 pub struct CallOptions {
     /// Only reads and fetches are sent.
     pub dry_run: bool,
     pub undoes: Option<Undoing>,
-    /// Those that the caller's token states.
+    /// The roles that the caller's token states.
     pub roles: Option<Vec<String>>,
-    /// The client is on another machine, so a call that a hook here has let through is not its own.
+    /// The client is on another machine, so it must not claim a call that a local hook has permitted.
     pub is_remote: bool,
 }
 
 impl CallOptions {
-    /// A key that is not understood stops the call: a misspelt dry run must not be a real one.
+    /// An unknown key in `meta` stops the call, since a misspelt dry run must not be a real one.
     pub fn apply(
         &self,
         policy: &Policy,
@@ -40,7 +40,8 @@ impl CallOptions {
             match (key.as_str(), value) {
                 (IDEMPOTENCY_KEY, Value::String(key)) => call.idempotency_key = Some(key),
                 (DRY_RUN, Value::Bool(is_dry)) => call.dry_run |= is_dry,
-                // Only this gateway's own grant goes to its server.
+                // A grant from the client is dropped: the server gets only one that this gateway
+                // signed.
                 (GRANT, _) => {}
                 _ => {
                     return Err(format!(

@@ -1,4 +1,4 @@
-//! The servers and doors of `sluicegate serve`, where each principal has a gateway of its own.
+//! Makes a door, with its servers, for each principal of `sluicegate serve`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use crate::servers::server_spec;
 
 pub struct DoorFactory {
     live: Arc<LiveMonitor>,
-    /// The monitor whose policy says how servers start, so that all principals get the same.
+    /// The monitor at start-up. Its policy says how servers start, so that all principals get the same.
     at_start: Arc<Monitor>,
     log: Arc<Log>,
-    /// How every principal reaches each server that is remote or shared.
+    /// The specs that all principals have in common: those of servers that run in no sandbox.
     common: BTreeMap<String, ServerSpec>,
 }
 
@@ -46,7 +46,7 @@ impl DoorFactory {
         })
     }
 
-    /// `roles` are those that the caller's token states, if it speaks of roles.
+    /// `roles` are those that the caller's token states, if it states any.
     pub fn build(&self, session: &SessionId, roles: Option<Vec<String>>) -> Backing {
         let (policy, context) = (self.at_start.policy(), self.live.context());
         let door = Door::new(

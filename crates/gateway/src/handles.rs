@@ -1,4 +1,5 @@
-//! The gateway's part in hiding: its own two tools, and the servers that could echo hidden text.
+//! The gateway's part in hiding text behind handles: the `extract` and `reveal` tools, and
+//! filtering the logs of servers that could echo hidden text.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,7 +29,8 @@ struct Seen {
     /// The servers that have been given hidden text, or asked for it.
     servers: HashSet<String>,
     silenced: HashSet<String>,
-    /// The sessions whose calls this gateway has made. Behind a hook, they are not its own.
+    /// The sessions whose calls this gateway has sent. A call that a hook permitted is in the
+    /// hook's session.
     sessions: HashSet<SessionId>,
 }
 
@@ -51,7 +53,8 @@ impl Handles {
         }
         let hides_result = self.is_for_planner || policy.hides(&call.server);
         let call = call.with_handles(hides_result);
-        // Before the decision, since a reread may pass a hidden value on even if the call is stopped.
+        // Noted before the decision, since a version check may send a hidden value even if the call
+        // is stopped.
         if hides_result || !call.wanted_handles().is_empty() {
             self.seen().servers.insert(call.server.clone());
         }
@@ -72,7 +75,7 @@ impl Handles {
         }
     }
 
-    /// Keeps from the client what could repeat hidden text: logs, and all of progress but its numbers.
+    /// Withholds what could repeat hidden text: log messages, and the text of progress reports.
     pub fn screen(&self, server: &str, topic: Topic, content: &mut Value) -> Result<(), String> {
         match (topic, content) {
             _ if !self.seen().servers.contains(server) => {}
@@ -87,7 +90,7 @@ impl Handles {
         Ok(())
     }
 
-    /// What the operator's log gets of a line that `server` printed. Clients keep that log too.
+    /// What to log of a line that `server` printed. It is filtered too, since clients store that log.
     pub fn printable<'a>(&self, server: &str, line: &'a str) -> Option<&'a str> {
         let mut seen = self.seen();
         if !seen.servers.contains(server) {

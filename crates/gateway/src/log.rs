@@ -3,7 +3,7 @@
 use sluicegate_core::visible;
 use sluicegate_runtime::Stderr;
 
-/// With no standard error of its own, lines go to the log of `sluicegate serve`.
+/// `None` under `sluicegate serve`, where lines go to its JSON log.
 pub struct Log(Option<Stderr>);
 
 impl Log {

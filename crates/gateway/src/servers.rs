@@ -12,8 +12,8 @@ use sluicegate_runtime::oauth::TokenStore;
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
-/// How to reach a server: as its entry says or, if that names a sandbox, through `sluicegate run`, which judges
-/// its requests in `session`.
+/// A server that names a sandbox is started through `sluicegate run`, which has its network
+/// requests judged in `session`.
 pub fn server_spec(
     policy: &Policy,
     context: &Context,
@@ -29,7 +29,8 @@ pub fn server_spec(
         startup_timeout: server.startup_timeout,
     };
     if let Some(address) = server.address(|variable| policy.host().variable(variable))? {
-        // A call that never got a connection must fail as unsent, before it times out as unknown.
+        // Shorter than the call's timeout, so that a call that never connected ends as failed, not
+        // unknown.
         let patience = LONGEST_CONNECT.min(server.timeout / 2);
         let keeper = Arc::new(TokenStore::new(context, name, &address));
         let remote = Remote::new(&address.url, &address.headers, patience, keeper)?;

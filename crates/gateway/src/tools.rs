@@ -1,4 +1,4 @@
-//! Each server's tools as they were last listed, and how they stand against their pins.
+//! Each server's tools as last listed, and whether each matches its pin.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,4 +1,4 @@
-//! Where the config and the state are, and who is at the keyboard.
+//! Where the config and the state are, and who the local user is.
 
 use std::fs::DirBuilder;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use etcetera::BaseStrategy;
 use sluicegate_monitor::{Error, Monitor, Pins, Policy, Store, load_policy};
 
-/// Not a flag, since other users can read a command line.
+/// A variable and not a flag: the URL may hold a password, and other users can read a command line.
 pub const DATABASE_URL: &str = "SLUICEGATE_DATABASE_URL";
 
 /// Both paths are absolute.

@@ -1,4 +1,4 @@
-//! The monitor of a long-running door, replaced whenever the config file changes.
+//! The monitor of a long-running process, replaced whenever the config file changes.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
@@ -10,19 +10,19 @@ use tokio::sync::watch;
 use crate::context::{Context, user};
 use crate::sync::lock;
 
-/// How often the file is looked at while no call comes.
-const GLANCE: Duration = Duration::from_millis(500);
-/// The first half of a config can be a valid one that lacks the rules, so a file must rest this long.
-const REST: Duration = Duration::from_millis(300);
-/// How many rests a call waits for a file that keeps changing.
-const MOST_RESTS: usize = 5;
+/// How often the file is checked between calls.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A half-written config can be valid and lack its rules, so a file must stay unchanged this long.
+const SETTLE_TIME: Duration = Duration::from_millis(300);
+/// How many times a call waits for a file that keeps changing, before the old policy decides it.
+const MOST_WAITS: usize = 5;
 
 pub struct LiveMonitor {
     context: Context,
     monitor: RwLock<Arc<Monitor>>,
     /// The file as it was when it was last read. Held during a reload, so that calls wait for it.
-    read: Mutex<Option<Stamp>>,
-    trouble: Mutex<Option<String>>,
+    read: Mutex<Option<FileVersion>>,
+    reload_error: Mutex<Option<String>>,
     reloads: watch::Sender<()>,
     say: Box<dyn Fn(String) + Send + Sync>,
 }
@@ -34,10 +34,10 @@ impl LiveMonitor {
         say: impl Fn(String) + Send + Sync + 'static,
     ) -> anyhow::Result<Arc<Self>> {
         let live = Arc::new(Self {
-            read: Mutex::new(Stamp::of(&context.config)),
+            read: Mutex::new(FileVersion::of(&context.config)),
             monitor: RwLock::new(Arc::new(context.monitor()?)),
             context: context.clone(),
-            trouble: Mutex::default(),
+            reload_error: Mutex::default(),
             reloads: watch::Sender::default(),
             say: Box::new(say),
         });
@@ -48,19 +48,19 @@ impl LiveMonitor {
                 .map(|live| live.fresh().upkeep())
                 .is_some()
             {
-                std::thread::sleep(GLANCE);
+                std::thread::sleep(POLL_INTERVAL);
             }
         })?;
         Ok(live)
     }
 
-    /// The monitor to decide a call with: a change that was saved before the call counts.
+    /// Reloads first if the file has changed, so that a change saved before a call applies to it.
     pub fn fresh(&self) -> Arc<Monitor> {
-        self.follow();
+        self.reload_if_changed();
         self.current()
     }
 
-    /// The monitor as of the last look at the file. It never waits.
+    /// The monitor as last loaded. Unlike [`fresh`](Self::fresh), it never blocks.
     pub fn current(&self) -> Arc<Monitor> {
         Arc::clone(&self.monitor.read().unwrap_or_else(PoisonError::into_inner))
     }
@@ -70,26 +70,26 @@ impl LiveMonitor {
     }
 
     /// Why the file on disk is not the policy in force, if it is not.
-    pub fn trouble(&self) -> Option<String> {
-        lock(&self.trouble).clone()
+    pub fn reload_error(&self) -> Option<String> {
+        lock(&self.reload_error).clone()
     }
 
     pub fn reloads(&self) -> watch::Receiver<()> {
         self.reloads.subscribe()
     }
 
-    fn follow(&self) {
+    fn reload_if_changed(&self) {
         let Context { config, state } = &self.context;
         let mut read = lock(&self.read);
-        for _ in 0..MOST_RESTS {
-            let stamp = Stamp::of(config);
-            if stamp == *read {
+        for _ in 0..MOST_WAITS {
+            let version = FileVersion::of(config);
+            if version == *read {
                 return;
             }
-            std::thread::sleep(REST);
+            std::thread::sleep(SETTLE_TIME);
             let loaded = load_policy(config, state);
-            if stamp == Stamp::of(config) {
-                *read = stamp;
+            if version == FileVersion::of(config) {
+                *read = version;
                 return match loaded {
                     Ok(policy) => self.adopt(self.current().with_policy(policy)),
                     Err(error) => self.refuse(&error.to_string()),
@@ -103,7 +103,7 @@ impl LiveMonitor {
             Ok(next) => Arc::new(next),
             Err(error) => return self.refuse(&error.to_string()),
         };
-        let was_refused = lock(&self.trouble).take().is_some();
+        let was_refused = lock(&self.reload_error).take().is_some();
         let version = next.policy().version();
         if version == self.current().policy().version() && !was_refused {
             return;
@@ -131,7 +131,7 @@ impl LiveMonitor {
         (self.say)(format!(
             "policy not reloaded, so the old one stays in force: {cause}; `sluicegate check` says more"
         ));
-        *lock(&self.trouble) = Some(cause);
+        *lock(&self.reload_error) = Some(cause);
     }
 
     fn record(&self, recorded: Result<(), sluicegate_monitor::Error>) {
@@ -159,16 +159,16 @@ fn launch(policy: &Policy, name: &str) -> Option<impl PartialEq> {
     ))
 }
 
-/// What differs between two versions of a file, even if an editor keeps its time.
+/// Tells two versions of a file apart, even if an editor preserves its modification time.
 #[derive(PartialEq)]
-struct Stamp {
+struct FileVersion {
     length: u64,
     modified: Option<SystemTime>,
     #[cfg(unix)]
     identity: (u64, i64, i64),
 }
 
-impl Stamp {
+impl FileVersion {
     fn of(path: &Path) -> Option<Self> {
         #[cfg(unix)]
         use std::os::unix::fs::MetadataExt;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 /// Past this many unwritten lines, new ones are dropped.
 const MOST_LINES: usize = 2048;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Stderr(SyncSender<Entry>);
 
@@ -37,6 +37,6 @@ impl Stderr {
     pub fn flush(&self) {
         let (done, flushed) = mpsc::sync_channel(1);
         self.0.try_send(Entry::Flush(done)).ok();
-        flushed.recv_timeout(FLUSH_PATIENCE).ok();
+        flushed.recv_timeout(FLUSH_TIMEOUT).ok();
     }
 }

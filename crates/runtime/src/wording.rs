@@ -5,7 +5,7 @@ use sluicegate_monitor::{Approval, Card};
 
 pub const UNVOUCHED: &str = "NOT from you, your config or your own records";
 
-/// Somebody with one tenant need not know that there are tenants.
+/// Empty for the default tenant, so that users with only one never see the word.
 pub fn in_tenant(tenant: &str) -> String {
     match tenant {
         "default" | "" => String::new(),

@@ -11,7 +11,7 @@ pub enum Caller {
     Host,
     /// Whoever holds the approver token.
     Approver,
-    /// An approver whom the issuer has named.
+    /// An approver with a token from the OIDC issuer.
     Person {
         login: Login,
         expires_at: Timestamp,

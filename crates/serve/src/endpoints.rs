@@ -1,4 +1,5 @@
-//! An endpoint for each principal in use. Dropping one stops its servers, and loses no label.
+//! An MCP endpoint for each active principal. Dropping one stops its servers; its session stays in
+//! the store.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,9 +15,9 @@ use tokio::task::JoinSet;
 
 use crate::failure::Failure;
 
-/// Past this, the principal that has rested longest makes room.
+/// Past this, the endpoint that has been idle longest is dropped.
 const MOST_ENDPOINTS: usize = 1024;
-/// Longer than a client has to come back with the answer to a question.
+/// Longer than a client has to answer an approval prompt, so that no open prompt is lost.
 const LONGEST_IDLE: Duration = Duration::from_secs(15 * 60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// A principal has one session for all its clients, connections and tokens.
@@ -25,7 +26,7 @@ const SESSION_KEY: &str = "/mcp";
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Owner {
     Principal(Principal),
-    /// One that the host has opened.
+    /// A session that the host opened through the API.
     Session(SessionId),
 }
 
@@ -83,7 +84,7 @@ impl Endpoints {
         lock(&self.pool).insert(owner, endpoint)
     }
 
-    /// Runs `serving`, and stops the servers of principals that go away meanwhile, and at last all.
+    /// Runs `serving`. Stops idle endpoints meanwhile, and all endpoints when it returns.
     pub async fn supervise<T>(
         &self,
         mut stopping: watch::Receiver<bool>,
@@ -101,7 +102,7 @@ impl Endpoints {
         served
     }
 
-    /// Ends the standing streams and all waiting for people. Calls that are running go on.
+    /// Ends open streams and waits for approval. Calls that are running go on.
     fn close(&self) {
         let mut pool = lock(&self.pool);
         pool.is_closed = true;

@@ -14,7 +14,7 @@ pub struct Failure {
     message: String,
 }
 
-/// A failure's message, for the log. Only a fault of the server's has one: others quote the client.
+/// A failure's message, for the log. Only 429 and 503 have one, since the others may quote the client.
 #[derive(Clone)]
 pub struct Cause(pub String);
 

@@ -9,8 +9,8 @@ use sluicegate_monitor::Backlog;
 use sluicegate_runtime::{LiveMonitor, log};
 use tokio::sync::Mutex;
 
-/// These routes need no token, so however often they are asked, the store is written to only this often.
-const GOOD_FOR: Duration = Duration::from_millis(500);
+/// A check writes to the store and those routes need no token, so its result is cached this long.
+const CACHE_TIME: Duration = Duration::from_millis(500);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Health {
             let mut latest = Arc::clone(&self.latest).lock_owned().await;
             if let Some(check) = latest
                 .as_ref()
-                .filter(|check| check.made.elapsed() < GOOD_FOR)
+                .filter(|check| check.made.elapsed() < CACHE_TIME)
             {
                 return check.backlog;
             }

@@ -1,4 +1,4 @@
-//! How much one server takes on, and how it stops.
+//! The server's limits on connections and requests, and its times for shutting down.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};

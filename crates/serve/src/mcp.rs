@@ -40,7 +40,7 @@ async fn handle(State(server): State<Server>, request: Request) -> Response {
     }
 }
 
-/// The credentials alone choose the session. Nothing that a model can write has a say.
+/// Only the token chooses the session, so that a model cannot escape its labels by picking another.
 async fn admit(
     server: &Server,
     headers: &HeaderMap,

@@ -1,4 +1,4 @@
-//! Warns a replica that it lacks something which all must share.
+//! Warns when this replica's tokens, key, policy or address differ from the previous replica's.
 
 use serde_json::json;
 use sluicegate_runtime::LiveMonitor;
@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::auth::Tokens;
 
-/// It only warns, since a change reaches the replicas one at a time.
+/// A difference is no error, since a rolling update changes one replica at a time.
 pub fn compare(
     live: &LiveMonitor,
     tokens: &Tokens,

@@ -21,8 +21,8 @@ use crate::metrics::Metrics;
 use crate::replica;
 use crate::server::Server;
 
-/// How long work whose client has gone may take, after the last connection has ended.
-const LAST_WORK: Duration = Duration::from_secs(5);
+/// How long blocking work may go on after the last connection has closed.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -75,7 +75,7 @@ impl Serve {
         let (endpoints, stopping) = (Arc::clone(&server.endpoints), server.stopping.subscribe());
         let served =
             runtime.block_on(endpoints.supervise(stopping, server.listen(self.listen, tls)));
-        runtime.shutdown_timeout(LAST_WORK);
+        runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
         served.map(|()| ExitCode::SUCCESS)
     }
 }

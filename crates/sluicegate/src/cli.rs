@@ -108,7 +108,8 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        // To an agent, any exit code but the hook's own means that the tool may run.
+        // The hook handles its own errors, since an agent takes an ordinary failure as permission
+        // to run the tool.
         if let Command::Hook(hook) = self.command {
             return Ok(hook.run(self.config));
         }

@@ -20,7 +20,7 @@ use sluicegate_core::visible_lines;
 fn main() -> ExitCode {
     sluicegate_sandbox::supervise_if_asked();
     cli::Cli::parse().run().unwrap_or_else(|error| {
-        // Whoever read our output, such as `head`, has seen enough.
+        // The reader of our output, such as `head`, has exited. 141 is the shell's code for that.
         if error
             .downcast_ref::<std::io::Error>()
             .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)

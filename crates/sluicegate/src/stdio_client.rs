@@ -1,4 +1,4 @@
-//! A blocking MCP client of a child process, for the commands that drive a gateway of their own.
+//! A blocking MCP client for a child process, used by the commands that start their own gateway.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -58,7 +58,8 @@ impl StdioClient {
 
     fn write(&mut self, message: &Value) -> Result<()> {
         let input = self.server.stdin.as_mut().context("no input")?;
-        // Not an `io::Error`, which would be taken for a reader of our own output that has left.
+        // Not an `io::Error`: `main` would take its broken pipe for a closed standard output, and
+        // exit quietly.
         writeln!(input, "{message}").map_err(|error| anyhow!("the server has ended: {error}"))
     }
 }

@@ -19,7 +19,7 @@ pub fn say_line(line: &str) -> std::io::Result<()> {
 
 /// Prints one line of JSON.
 pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
-    // JSON leaves these as they are, and some terminals obey them.
+    // JSON does not escape these control characters, and some terminals act on them.
     let is_control = |character: char| ('\u{7f}'..='\u{9f}').contains(&character);
     let mut text = serde_json::to_string(value)?;
     if text.contains(is_control) {

@@ -28,7 +28,7 @@ pub fn open(page: &Path) -> io::Result<()> {
     start(Command::new(opener).arg(page))
 }
 
-/// `text` may hold a model's words, so it is only ever an argument, and never script or markup.
+/// A model may have written `text`, so it is passed as an argument, and never as script or markup.
 pub(super) fn notify(text: &str) -> io::Result<()> {
     let text = visible(text);
     if cfg!(target_os = "macos") {

@@ -1,5 +1,5 @@
-//! Tells people that a call waits. A process of its own does it, which a call never waits for and
-//! which outlives a hook.
+//! Tells people that a call waits for approval. A separate process sends each notice, so that no
+//! call waits for it and it outlives a short-lived hook.
 
 pub mod desktop;
 mod webhook;
@@ -16,11 +16,11 @@ use sluicegate_monitor::{ApprovalState, Card, Monitor};
 use self::webhook::Webhook;
 use crate::context::Context;
 
-/// How many notices one door may have on their way, should the receiver be slow.
+/// How many senders may run at once, which matters when the receiver is slow.
 const MOST_UNDER_WAY: usize = 64;
 static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
-/// It holds the webhook's secret, and so travels by pipe.
+/// Holds the webhook's secret, so it goes to the sender by pipe and not on its command line.
 #[derive(Serialize, Deserialize)]
 struct Notice {
     decision_id: String,
@@ -97,7 +97,8 @@ fn send_off(context: &Context, notice: &Notice) -> Result<()> {
     Ok(written?)
 }
 
-/// A client waits for our pipes to close, may show them to the model, and ends our process group.
+/// Gives the child its own process group and none of our pipes. A client waits for those pipes to
+/// close, may show their content to the model, and kills our group when it is done.
 fn detached(command: &mut Command) -> &mut Command {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);

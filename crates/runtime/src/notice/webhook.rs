@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause before each further attempt, in seconds.
 const PAUSES: [u64; 2] = [1, 5];
 
@@ -41,7 +41,7 @@ impl Webhook {
             .install_default()
             .ok();
         let client = Client::builder()
-            .timeout(PATIENCE)
+            .timeout(TIMEOUT)
             .redirect(redirect::Policy::none())
             .build()?;
         let mut pauses = PAUSES.into_iter();

@@ -100,7 +100,7 @@ impl Issuer {
             format!("{root}{path}/.well-known/openid-configuration"),
         ])
         .await?;
-        // Both spellings lead to the same document, so neither can speak for another issuer.
+        // A trailing slash is ignored: both forms lead to the same document, so they are one issuer.
         ensure!(
             found.issuer.trim_end_matches('/') == name.trim_end_matches('/'),
             "the metadata of {name} is that of another issuer, {}",
@@ -173,7 +173,7 @@ fn parameter(mut challenge: &str, wanted: &str) -> Option<String> {
     }
 }
 
-/// A server elsewhere must not send us, or the browser, to this machine's own ports.
+/// Checks an address that `server` named: a remote server must not point us or the browser at loopback.
 fn reachable_from(server: &Url, named: &str) -> Result<Url> {
     let url = Url::parse(named)
         .with_context(|| format!("it names {named:?}, which is not an address"))?;

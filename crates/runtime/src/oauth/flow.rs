@@ -14,7 +14,7 @@ use url::{Url, form_urlencoded};
 
 use super::{Issuer, document, request};
 
-/// Who Sluicegate is to one authorization server.
+/// Sluicegate's client id and secret at one authorization server.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Client {
     token_endpoint: String,
@@ -33,7 +33,7 @@ pub struct Granted {
     pub expires_in: Value,
 }
 
-/// One visit to the authorization endpoint.
+/// One sign-in in progress: its `state`, its PKCE verifier and its redirect address.
 #[derive(Serialize, Deserialize)]
 pub struct Attempt {
     pub state: String,

@@ -17,7 +17,7 @@ pub use discovery::{Issuer, Resource};
 pub use flow::{Attempt, Client};
 pub use tokens::{Saved, TokenStore};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_DOCUMENT: usize = 1 << 20;
 
 pub fn request(method: Method, url: &Url) -> Result<RequestBuilder> {
@@ -26,14 +26,15 @@ pub fn request(method: Method, url: &Url) -> Result<RequestBuilder> {
         "{} is neither an https:// address nor one of this machine, so tokens would not be safe there",
         origin(url)
     );
-    let client = http_client(url).timeout(PATIENCE).build();
+    let client = http_client(url).timeout(TIMEOUT).build();
     let client = client.map_err(|cause| anyhow!("cannot set up TLS: {}", why_failed(cause)))?;
     Ok(client
         .request(method, url.clone())
         .header(ACCEPT, "application/json"))
 }
 
-/// The JSON document that a request is answered with. Of a refusal, only its OAuth code is quoted.
+/// Sends the request and parses its JSON reply. An error quotes only the OAuth error code, since
+/// the rest could hold a token.
 pub async fn document<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     let (client, request) = request.build_split();
     let request = request.map_err(|cause| anyhow!(why_failed(cause)))?;

@@ -18,16 +18,16 @@ use crate::context::Context;
 use crate::files;
 use crate::sync::lock;
 
-/// How soon a running gateway notices a login or a logout.
-const GLANCE: Duration = Duration::from_secs(1);
+/// How long a token is cached, and so how soon a running gateway notices a login or a logout.
+const CACHE_TIME: Duration = Duration::from_secs(1);
 /// A token is replaced this long before its end, or half-way through a shorter life.
 const MARGIN_SECONDS: i64 = 60;
-/// How many of the tokens that a server has been sent are masked in what it says.
+/// How many recent tokens are masked in a server's replies, in case it echoes one.
 const MASKED_TOKENS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
-    /// The tokens go to no other.
+    /// The server's address. If the config names another, the tokens are not sent there.
     url: String,
     resource: String,
     client: Client,
@@ -82,7 +82,7 @@ pub struct TokenStore {
     url: String,
     has_own_credentials: bool,
     file: PathBuf,
-    /// The token, if there is one, and when the file said so.
+    /// The cached token, if there is one, and when it was read from the file.
     held: Mutex<Option<(Option<String>, Instant)>>,
     sent: Mutex<(Vec<String>, Option<Arc<Secrets>>)>,
 }
@@ -169,7 +169,7 @@ impl Bearer for TokenStore {
     fn at_hand(&self) -> Option<Option<String>> {
         let held = lock(&self.held);
         held.as_ref()
-            .filter(|(_, read)| read.elapsed() < GLANCE)
+            .filter(|(_, read)| read.elapsed() < CACHE_TIME)
             .map(|(token, _)| token.clone())
     }
 

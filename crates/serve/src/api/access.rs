@@ -1,4 +1,5 @@
-//! Proofs that the caller may use a route. A handler takes one before it reads the body.
+//! Extractors that check the caller's right to a route. A handler lists one before the body, so
+//! that no body is read for a stranger.
 
 use std::collections::HashMap;
 
@@ -14,7 +15,7 @@ use crate::server::Server;
 
 pub struct AsHost;
 
-/// `None` for the approver token, whose holder says who they are, and sees every tenant.
+/// `None` for the shared approver token, whose holder gives their own name and sees every tenant.
 pub struct AsApprover(pub Option<Login>);
 
 impl AsApprover {
@@ -29,7 +30,8 @@ pub struct InSession {
     pub is_host: bool,
 }
 
-/// Like [`InSession`], but the token may have expired: what it began must still end on record.
+/// Like [`InSession`], but accepts an expired token, so that a running call can still report its
+/// outcome.
 pub struct Finishing {
     pub session: InSession,
     has_expired: bool,

@@ -1,4 +1,4 @@
-//! The life of a call: authorized, perhaps waited for and resumed, and reported.
+//! The routes for one call: authorize it, wait for approval, resume it, and report its outcome.
 
 use std::time::Duration;
 
@@ -215,7 +215,7 @@ pub async fn report(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Patience {
+pub struct WaitQuery {
     #[serde(default)]
     wait_seconds: f64,
 }
@@ -224,9 +224,9 @@ pub async fn wait(
     State(server): State<Server>,
     session: InSession,
     DecisionId(id): DecisionId,
-    patience: Result<Query<Patience>, QueryRejection>,
+    query: Result<Query<WaitQuery>, QueryRejection>,
 ) -> JsonResult {
-    let wait_seconds = patience.map_err(Failure::invalid)?.wait_seconds;
+    let wait_seconds = query.map_err(Failure::invalid)?.wait_seconds;
     let deadline = Instant::now() + seconds("wait_seconds", wait_seconds, LONGEST_WAIT_SECONDS)?;
     loop {
         let (session, id) = (session.id.clone(), id.clone());

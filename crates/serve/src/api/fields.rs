@@ -49,7 +49,7 @@ impl<State: Sync> FromRequest<State> for Fields {
 }
 
 impl Fields {
-    /// The value exactly as it came, which a pass through serde would not promise.
+    /// The value exactly as it came. Deserialising it again could change it, such as a long number.
     pub fn verbatim(&mut self, name: &str) -> Option<Value> {
         self.0.remove(name).filter(|value| !value.is_null())
     }
@@ -66,7 +66,7 @@ impl Fields {
             .ok_or_else(|| Failure::invalid(format!("the body needs the field `{name}`")))
     }
 
-    /// Refuses what is left, since a misspelt field would otherwise change the meaning in silence.
+    /// Refuses any field that was not taken, so that a misspelt one is not silently ignored.
     pub fn finish(self) -> Result<(), Failure> {
         match self.0.keys().next() {
             None => Ok(()),

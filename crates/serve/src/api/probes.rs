@@ -28,7 +28,7 @@ pub async fn metrics(State(server): State<Server>) -> impl IntoResponse {
     let monitor = live.current();
     let page = (server.metrics).render(
         monitor.policy().version(),
-        live.trouble().is_some(),
+        live.reload_error().is_some(),
         backlog,
     );
     page.map(|page| ([(header::CONTENT_TYPE, CONTENT_TYPE)], page))

@@ -1,4 +1,4 @@
-//! The host keeps Sluicegate's record of roles in step with its own.
+//! The routes by which the host keeps Sluicegate's roles in step with its own.
 
 use axum::Json;
 use axum::extract::State;

@@ -41,7 +41,7 @@ impl Authenticator {
         self.identify(token.trim()).await
     }
 
-    /// A session's agent is identified even after its time, since what it began must end on record.
+    /// An agent's expired token is still identified, so that a running call can report its outcome.
     pub async fn identify(&self, token: &str) -> Result<Caller, Failure> {
         let unknown = |message| Failure::new(StatusCode::UNAUTHORIZED, message);
         let monitor = self.live.current();

@@ -1,4 +1,4 @@
-//! Who is calling: the host, an approver, the agent of one session, or a principal's MCP client.
+//! Issues and checks the server's own bearer tokens.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
@@ -19,7 +19,7 @@ const CLIENT_PREFIX: &str = "sgc_";
 
 /// Holds only keyed digests of the tokens, and compares them in constant time.
 pub struct Tokens {
-    /// Keyed by the host's token, so that changing it also ends every agent's.
+    /// Keyed by the host's token, so that changing it also revokes every agent's and client's token.
     mac: Hmac<Sha256>,
     host: Vec<u8>,
     approver: Vec<u8>,
@@ -53,7 +53,7 @@ impl Tokens {
         })
     }
 
-    /// The same wherever both tokens are.
+    /// Equal on two replicas exactly when they have the same host and approver tokens.
     pub fn fingerprint(&self) -> String {
         hex::encode([&self.host[..], &self.approver].concat())
     }
@@ -167,7 +167,7 @@ fn read_or_create(path: &Path) -> Result<String> {
     Ok(token)
 }
 
-/// The file appears whole and owner-only, and of two servers that start together one wins.
+/// Creates the file atomically and owner-only. If two servers start together, both use the first one's.
 fn create(path: &Path) -> Result<()> {
     let mut secret = [0; 32];
     getrandom::fill(&mut secret)?;

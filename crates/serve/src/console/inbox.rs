@@ -1,4 +1,4 @@
-//! What waits, all that an approver should see of it, and their answer.
+//! The approver's inbox: the waiting calls, the details of each, and the answer.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,7 +17,7 @@ use super::Console;
 use super::logins::{SignedIn, own};
 use crate::failure::{Failure, JsonResult};
 
-/// Each is a search of all that the session has read.
+/// How many targets are traced to their source. Each trace searches all that the session has read.
 const MOST_TRACED: usize = 50;
 
 pub async fn list(
@@ -39,7 +39,7 @@ pub async fn list(
                 })
             });
             // The cause may quote what the config says of another tenant.
-            let trouble = console.live.trouble().map(|cause| match login.tenant {
+            let trouble = console.live.reload_error().map(|cause| match login.tenant {
                 Some(_) => "the file has a mistake".to_owned(),
                 None => cause,
             });

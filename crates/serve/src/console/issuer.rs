@@ -1,5 +1,5 @@
-//! Signing in at the issuer under `[oidc]`. The page keeps the attempt while it is away, so any
-//! replica can finish it, and no other browser can.
+//! Signing in at the issuer under `[oidc]`. The browser holds the sign-in's state during the
+//! redirect, so any replica can finish it, and no other browser can.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use super::Console;
 use super::logins::{self, LOGIN_LIFETIME};
 use crate::failure::{Failure, JsonResult};
 
-/// Anybody can start a sign-in, so only a few at a time may trouble the issuer.
-static VISITS: Semaphore = Semaphore::const_new(4);
+/// Anybody can start a sign-in, so this limits the requests that they can make us send to the issuer.
+static SIGN_INS: Semaphore = Semaphore::const_new(4);
 
 /// Whether the sign-in page should offer this way.
 pub async fn offer(State(console): State<Arc<Console>>) -> Json<Value> {
@@ -31,10 +31,10 @@ pub async fn offer(State(console): State<Arc<Console>>) -> Json<Value> {
     Json(json!({ "is_offered": has_approvers && console.auth.is_some() }))
 }
 
-pub async fn leave(State(console): State<Arc<Console>>, headers: HeaderMap) -> JsonResult {
+pub async fn start(State(console): State<Arc<Console>>, headers: HeaderMap) -> JsonResult {
     let starting = async {
-        let _turn = VISITS.acquire().await?;
-        let (issuer, client, scope) = meet(&console).await?;
+        let _turn = SIGN_INS.acquire().await?;
+        let (issuer, client, scope) = discover(&console).await?;
         let attempt = Attempt::new(format!("{}/", console.origin(&headers)))?;
         let address = attempt.address(&issuer, &client, &[("scope", &scope)])?;
         anyhow::ensure!(
@@ -57,7 +57,7 @@ pub struct Return {
     query: HashMap<String, String>,
 }
 
-pub async fn come_back(
+pub async fn finish(
     State(console): State<Arc<Console>>,
     body: Result<Json<Return>, JsonRejection>,
 ) -> JsonResult {
@@ -67,8 +67,8 @@ pub async fn come_back(
     }
     let Json(Return { attempt, query }) = body.map_err(Failure::invalid)?;
     let finishing = async {
-        let _turn = VISITS.acquire().await?;
-        let (issuer, client, _) = meet(&console).await?;
+        let _turn = SIGN_INS.acquire().await?;
+        let (issuer, client, _) = discover(&console).await?;
         attempt
             .finish::<Granted>(&issuer, &client, &query, &[])
             .await
@@ -80,8 +80,8 @@ pub async fn come_back(
     logins::open(console, login, LOGIN_LIFETIME).await
 }
 
-/// The issuer, who the console is to it, and the scopes to ask for.
-async fn meet(console: &Console) -> anyhow::Result<(Issuer, Client, String)> {
+/// The issuer, the console's client there, and the scopes to ask for.
+async fn discover(console: &Console) -> anyhow::Result<(Issuer, Client, String)> {
     let monitor = console.live.current();
     let oidc = monitor.policy().oidc().filter(|_| console.auth.is_some());
     let (oidc, approvers) = oidc

@@ -1,5 +1,5 @@
-//! Who is signed in. The page sends its token in a header and there is no cookie, so another site
-//! has nothing to ride on, and another port of this host is sent nothing.
+//! Console logins. The page sends its token in a header and not a cookie, so another site cannot
+//! forge a request, and the browser never sends the token to another port of this host.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,7 +50,7 @@ impl FromRequestParts<Arc<Console>> for SignedIn {
 #[derive(Deserialize)]
 pub struct Credentials {
     secret: String,
-    /// Counts only with the approver token; a code carries its own.
+    /// Used only with the approver token. An invitation's code already names its holder.
     #[serde(default)]
     name: String,
 }

@@ -66,15 +66,15 @@ const FILES: &[(&str, &str, &str)] = &[
 pub struct Console {
     live: Arc<LiveMonitor>,
     auth: Option<Arc<Authenticator>>,
-    /// Where a login is good: at the public address, for every replica, or else in this process only,
-    /// so that a page's token is of no use to whoever listens on the port next.
+    /// What a login is valid for: the public address, which replicas share, or else a random id of
+    /// this process, so that the token is useless to the next program on the same port.
     audience: String,
-    /// The file that takes a browser to the console with a code, until somebody has signed in.
+    /// The private file that redirects a browser to the console with a code. It is deleted at sign-in.
     opener: Mutex<Option<NamedTempFile>>,
-    /// Where a proxy serves it, if under a name.
+    /// The address under which people reach the console, if that has a host name.
     public_url: Option<Url>,
     has_tls: bool,
-    /// When a page that a person could see last asked what waits.
+    /// When a visible page last polled the inbox. No new page is opened while one does.
     watched_at: Mutex<Option<Instant>>,
 }
 
@@ -132,8 +132,8 @@ impl Console {
             });
         files
             .route("/console/login", post(logins::sign_in))
-            .route("/console/issuer", get(issuer::offer).post(issuer::leave))
-            .route("/console/issuer/return", post(issuer::come_back))
+            .route("/console/issuer", get(issuer::offer).post(issuer::start))
+            .route("/console/issuer/return", post(issuer::finish))
             .route("/console/logout", post(logins::sign_out))
             .route("/console/inbox", get(inbox::list))
             .route(

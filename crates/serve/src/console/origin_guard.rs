@@ -1,4 +1,4 @@
-//! Keeps other sites out: they cannot reach the console under a name of theirs, call it, or frame it.
+//! Protects the console from other sites: against DNS rebinding, cross-origin requests and framing.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -48,7 +48,7 @@ pub fn objection(headers: &HeaderMap, public: Option<&Url>) -> Option<&'static s
         Some((name, port)) if port.parse::<u16>().is_ok() => name,
         _ => &host,
     };
-    // A site can point a name of its own at this server, but an address is always itself.
+    // DNS rebinding needs a host name, so an IP address or `localhost` is always safe.
     let is_direct = name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     if !is_direct && public.and_then(Url::host_str) != Some(name) {
         return Some(

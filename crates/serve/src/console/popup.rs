@@ -15,7 +15,7 @@ use sluicegate_runtime::user;
 
 use super::{Console, invite};
 
-/// A visible page asks what waits every second.
+/// A visible page polls the inbox every second.
 const WATCHED_WITHIN: Duration = Duration::from_secs(2);
 /// How long an unanswered page keeps others from opening, so that an agent cannot bury the user in tabs.
 const QUIET: Duration = Duration::from_secs(60);
@@ -83,7 +83,7 @@ impl ApprovalPage for Popup {
         {
             return Ok(true);
         }
-        // Any process can read a browser's command line, so that names only a private file.
+        // Any process can read the browser's command line, so the code goes in a private file.
         let code = invite(monitor.store(), &Login::new(&user(), None)?)?;
         let link = format!("http://{address}/#inbox/{id}?code={code}");
         let mut file = tempfile::Builder::new()

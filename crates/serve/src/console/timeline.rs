@@ -73,7 +73,7 @@ struct Step {
     reading: Option<i64>,
 }
 
-/// From an earlier step. Without an excerpt, that step only exposed the session.
+/// A link from an earlier step. With no excerpt, that step brought untrusted text but not the target.
 #[derive(Serialize)]
 struct Link {
     from: usize,
@@ -129,7 +129,8 @@ fn calls<'a>(events: impl Iterator<Item = &'a Value>, session: &SessionDetail) -
     steps
 }
 
-/// Ties each reading to its call. One that came by no call, such as a customer's words, is a step.
+/// Attaches each text that the model read to its call. One with no call, such as a customer's
+/// words, becomes a step of its own.
 fn add_readings(steps: &mut Vec<Step>, readings: &Readings) {
     for Reading {
         id,

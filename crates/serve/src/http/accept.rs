@@ -24,7 +24,8 @@ use super::traffic::Peer;
 use crate::metrics::track;
 use crate::server::Server;
 
-/// Connections past the limit that get one answer: a probe's, or the reason. Others are closed unread.
+/// How many connections over the limit still get one reply: a health check's, or a 503. The rest
+/// are closed unread.
 const MOST_SPARE: usize = 64;
 const LONGEST_FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// Load balancers keep a connection for 60 s, and fail a request if the server closes it first.
@@ -108,7 +109,7 @@ impl Server {
             sleep(LONGEST_FIRST_REQUEST).await;
             !has_asked.load(Relaxed)
         };
-        // How a connection fails is the client's business.
+        // Connection errors are the client's doing, so they are not logged.
         tokio::select! {
             _ = &mut connection => return,
             true = is_silent => return,

@@ -1,4 +1,4 @@
-//! What every request passes: the limits on the way in, the metrics and the log on the way out.
+//! Middleware for every request: limits on the way in, metrics and the log on the way out.
 
 use std::net::SocketAddr;
 use std::time::Instant;
@@ -14,19 +14,19 @@ use crate::failure::{Cause, Failure};
 use crate::metrics::track;
 use crate::server::Server;
 
-/// A server that is full must still be seen to live.
+/// Exempt from the limits, so that a busy server is not taken for a dead one.
 const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 
 #[derive(Clone, Copy)]
 pub struct Peer {
     pub address: SocketAddr,
-    /// Its connection came past the limit.
+    /// Its connection is over `--max-connections`.
     pub is_spare: bool,
 }
 
 pub async fn handle(State(server): State<Server>, request: Request, next: Next) -> Response {
     let (start, _counted) = (Instant::now(), track(&server.metrics.requests_in_flight));
-    // A route's pattern, since a path and its query are the client's own text.
+    // The route's pattern is logged, and not the path or query, which the client controls.
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("none", MatchedPath::as_str);
     let peer = request.extensions().get::<Peer>().copied();
@@ -73,7 +73,7 @@ fn objection(
         );
         return Some(Failure::new(StatusCode::SERVICE_UNAVAILABLE, message));
     }
-    // The last word, so that another spelling of the header does not start another count.
+    // Only the token counts, so that respelling `Bearer` does not reset the rate limit.
     let given = request.headers().get(header::AUTHORIZATION);
     let token = given.and_then(|value| value.to_str().ok()?.split_whitespace().last());
     let caller = token.ok_or(peer.map(|peer| peer.address.ip()));

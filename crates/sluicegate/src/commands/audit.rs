@@ -83,7 +83,8 @@ impl Audit {
     }
 }
 
-/// The config's file of checkpoints. A broken config must not keep anybody from the evidence.
+/// The checkpoint file that the config names. A broken config is no error, so that the log stays
+/// readable.
 pub fn checkpoint_copy(context: &Context) -> Option<PathBuf> {
     let policy = context.config.exists().then(|| context.policy())?;
     let warning =

@@ -101,7 +101,8 @@ impl Report {
     }
 }
 
-/// Any three tools, one from each list, are a combination. A tool with no contract is in all.
+/// Lists the tools for each of the three risks. Any one from each list can leak data together, and
+/// a tool with no contract is in all three.
 fn show_trifecta(policy: &Policy, listings: &Listings) -> Result<()> {
     type Test = fn(Option<&Contract>) -> bool;
     fn returns(contract: Option<&Contract>) -> Label {

@@ -34,7 +34,7 @@ struct Report {
 struct BackendReport {
     name: String,
     problem: Option<String>,
-    /// The promises that it cannot keep even where it works.
+    /// What this back end cannot enforce, even when it works.
     gaps: Vec<String>,
 }
 

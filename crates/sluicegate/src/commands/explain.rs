@@ -1,4 +1,4 @@
-//! `explain`: the story of one decision.
+//! `explain`: who asked for a call, how it was decided, and what came of it.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -54,7 +54,7 @@ impl Explain {
     }
 }
 
-/// For its owner alone, since it holds requests, and never over earlier evidence.
+/// Creates an owner-only file, since a bundle holds users' requests, and never overwrites one.
 fn save(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let mut private = std::fs::File::options();
     #[cfg(unix)]

@@ -39,7 +39,7 @@ pub struct Mcp {
     planner: Option<String>,
 }
 
-/// What comes before the gateway's folder in its session's key.
+/// A gateway's session key is this prefix, followed by its folder.
 pub(super) fn key_prefix(customer: Option<&str>) -> String {
     customer.map_or_else(String::new, |customer| format!("customer {customer:?} in "))
 }

@@ -75,7 +75,7 @@ impl Roles {
     }
 }
 
-/// Roles are kept in the state, so a config that cannot be read does not stand in the way.
+/// Checks the role's name, but only if the config loads: roles live in the state, and need no config.
 fn check_defined(context: &Context, role: &str) -> anyhow::Result<()> {
     let Ok(policy) = context.policy() else {
         return Ok(());
@@ -115,7 +115,7 @@ fn list(assignments: &[Assignment]) -> std::io::Result<()> {
 
 /// A date, a time, or a length of time from now.
 pub fn moment(text: &str) -> Result<Timestamp, String> {
-    // To the parser `M` is a month, which nobody means here.
+    // Lower case, since the parser would read `M` as a month and not a minute.
     let span = humantime::parse_duration(&text.to_lowercase()).ok();
     match span.and_then(|span| Timestamp::now().checked_add(span).ok()) {
         Some(end) => Ok(end),

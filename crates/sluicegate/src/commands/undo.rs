@@ -1,4 +1,4 @@
-//! `sluicegate undo`: runs a contract's compensating call through the gateway's own door.
+//! `sluicegate undo`: runs a contract's compensating call, decided like any other call.
 
 use std::path::Path;
 use std::process::ExitCode;

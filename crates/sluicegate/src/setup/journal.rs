@@ -16,7 +16,7 @@ use super::clients::document::Document;
 use super::clients::variables::Syntax;
 use super::hooks::{self, Hookable, Plan};
 
-/// False once the user has taken a rewiring back by hand.
+/// Whether the entry still starts the gateway. The user may have restored it by hand.
 fn starts_gateway(entry: &Value) -> bool {
     entry["args"]
         .as_array()
@@ -90,7 +90,7 @@ impl Journal {
         })
     }
 
-    /// The file holds nothing of the user's, so it needs no backup.
+    /// Writes a file that is wholly ours, and so needs no backup.
     fn add_extension(&mut self, file: &Path, text: &str) -> Result<()> {
         let change = Change {
             purpose: Purpose::Extension,

@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::terminal::say;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 const CLIENT_SECRET: &str = "SLUICEGATE_CLIENT_SECRET";
 
 /// By default it registers a new client, asks for the server's own scopes, and uses a free port.
@@ -84,7 +84,7 @@ impl SignIn {
         let page = attempt.address(&issuer, &client, &[audience, ("scope", &scopes.join(" "))])?;
         say!("Sign in at this address, in a browser on this machine:")?;
         say!("{page}")?;
-        let query = tokio::time::timeout(PATIENCE, callback(listener, attempt.state.clone())).await;
+        let query = tokio::time::timeout(TIMEOUT, callback(listener, attempt.state.clone())).await;
         let query = query.context("nobody signed in within ten minutes")??;
         let granted = attempt
             .finish(&issuer, &client, &query, &[audience])

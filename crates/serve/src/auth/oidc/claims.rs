@@ -1,4 +1,4 @@
-//! From the claims of a token whose signature is good to who is calling.
+//! Works out the caller from the claims of a verified JWT.
 
 use axum::http::StatusCode;
 use jiff::Timestamp;
@@ -24,7 +24,7 @@ pub fn caller(oidc: &Oidc, claims: &Value, now: Timestamp) -> Result<Caller, Fai
     }
     let is_for = |audience: &str| texts(&claims["aud"]).any(|named| named == audience);
     let approvers = oidc.approvers.as_ref().filter(|it| is_for(&it.client_id));
-    // A token that an agent can use never approves, whatever else it is made out to.
+    // A token with the agents' audience can never approve, even if it has the approvers' audience too.
     let approvers = match (is_for(&oidc.audience), approvers) {
         (true, _) => None,
         (false, None) => {
@@ -49,7 +49,7 @@ pub fn caller(oidc: &Oidc, claims: &Value, now: Timestamp) -> Result<Caller, Fai
     roles.sort();
 
     if let Some(approvers) = approvers {
-        // An issuer may let any of its clients ask for any audience.
+        // The audience is not enough, since an issuer may let any of its clients ask for any audience.
         let mut askers = ["azp", "client_id"]
             .into_iter()
             .filter_map(|it| claims.get(it));
@@ -88,7 +88,7 @@ pub fn caller(oidc: &Oidc, claims: &Value, now: Timestamp) -> Result<Caller, Fai
     })
 }
 
-/// A claim's own name may hold dots, as a URL does. Otherwise they lead into objects.
+/// Tries `path` as one name first, since a name may be a URL with dots, and then as a dotted path.
 fn find<'a>(claims: &'a Value, path: &str) -> &'a Value {
     let nested = || path.split('.').fold(claims, |value, key| &value[key]);
     claims.get(path).unwrap_or_else(nested)

@@ -1,4 +1,4 @@
-//! The issuer's public keys, fetched as they are needed, and the tokens that they have been seen to sign.
+//! Caches the issuer's public keys, and the tokens that they have verified.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -22,9 +22,9 @@ use super::{claims, refused};
 use crate::caller::Caller;
 use crate::failure::Failure;
 
-/// After this long, the keys are fetched again while they go on being used.
+/// After this long, the keys are refreshed in the background.
 const FRESH: Duration = Duration::from_secs(5 * 60);
-/// After this long they are not believed, since one may have been withdrawn.
+/// After this long they are no longer used, since one may have been revoked.
 const STALE: Duration = Duration::from_secs(60 * 60);
 /// Anybody can send a token with an unknown key, so the issuer is asked at most this often.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);

@@ -28,7 +28,7 @@ impl Verifier {
         self.keys(oidc).identify(token).await
     }
 
-    /// Nothing that was believed under other settings outlives them.
+    /// Cached keys and tokens are dropped when `[oidc]` changes.
     fn keys(&self, oidc: &Oidc) -> Arc<Keys> {
         let mut held = lock(&self.0);
         held.take_if(|keys| keys.oidc != *oidc);

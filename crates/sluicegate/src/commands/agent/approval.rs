@@ -1,4 +1,4 @@
-//! Gets a person's answer to a stopped call: at the terminal, or from wherever else they approve.
+//! Waits for a person to answer a stopped call, at this terminal or anywhere else.
 
 use std::time::{Duration, Instant};
 

@@ -72,7 +72,7 @@ impl Agent {
         answer.map(|_| ExitCode::SUCCESS)
     }
 
-    /// Returns the planner's last words, handles and all.
+    /// Returns the planner's final reply, with its handles not yet filled in.
     fn work(
         &self,
         context: &Context,
@@ -85,7 +85,7 @@ impl Agent {
         let mut conversation = model::Context::new(INSTRUCTIONS);
         conversation.request(monitor.policy().secrets().mask(&self.task));
         for _ in 0..self.max_steps {
-            // A slow server's tools arrive late.
+            // Listed again at each step, since a slow server's tools may arrive late.
             let offered = tools.list()?;
             if conversation.size() > LARGEST_CONTEXT {
                 conversation.summarise(1, |mut prompt| {
@@ -131,7 +131,7 @@ impl Planner<'_> {
             .complete(&self.endpoint, prompt)
             .map_err(|error| {
                 let mut message = format!("the planner gave no answer: {error}");
-                // This endpoint has been sent nothing hidden, so its words can be shown.
+                // The planner's model never saw hidden text, so its error message is safe to show.
                 if let model::Error::Status { detail, .. } = &error
                     && !detail.is_empty()
                 {

@@ -11,7 +11,7 @@ use sluicegate_monitor::{Approval, Monitor, SessionId};
 
 use crate::terminal::say_json;
 
-/// In characters. A short answer can name a large value many times.
+/// The most characters shown of one value, since a short answer can name a large value many times.
 const LONGEST_VALUE: usize = 200_000;
 
 pub struct Report {

@@ -1,4 +1,4 @@
-//! The planner's tools: those of a gateway that hides all that is untrusted.
+//! The planner's tools, served by a gateway that hides all untrusted text behind handles.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -128,7 +128,7 @@ impl<'a> Tools<'a> {
             else {
                 return Ok(result);
             };
-            // Once it is answered, the same call runs or comes back with the refusal.
+            // After the answer, the call is repeated: it then runs, or returns the refusal.
             if !approval::is_answered(self.monitor, id, self.report)? {
                 result["content"][0]["text"] =
                     "It needs a person's approval and got none in time, so it did not run. Do not repeat it; tell the user.".into();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use sluicegate_core::{Host, Policy, ProjectSettings, Protected, protection};
 
-/// Shells, interpreters, and others whose work is to run what they are given or what a project holds.
+/// Programs that run arbitrary code, from their arguments or from the project's files.
 const RUN_ANYTHING: &[&str] = &[
     "ash",
     "awk",
@@ -112,7 +112,7 @@ pub fn folder(given: &Path, policy: &Policy, root: &Path) -> Result<PathBuf> {
 }
 
 pub fn variable(name: String) -> Result<String> {
-    // It is not repeated, since it may hold a value.
+    // The error does not quote the argument, which may be `NAME=secret`.
     ensure!(
         ProjectSettings::may_pass(&name),
         "that variable cannot be passed on; give only a name such as DATABASE_URL, and none of Sluicegate's own"
@@ -120,7 +120,8 @@ pub fn variable(name: String) -> Result<String> {
     Ok(name)
 }
 
-/// Where the program is. It keeps its own name, by which some programs tell what they are to do.
+/// The program's path. A link keeps its own name, since some programs act on the name that they are
+/// run by.
 pub fn program(name: &str, policy: &Policy, root: &Path) -> Result<PathBuf> {
     let host = policy.host();
     let found = find(name, host).with_context(|| {
@@ -147,7 +148,7 @@ pub fn program(name: &str, policy: &Policy, root: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// A `~` in quotes reaches us as it is.
+/// Makes `path` absolute. It expands `~`, which the shell leaves alone inside quotes.
 pub fn locate(path: &Path, host: &Host) -> PathBuf {
     (path.strip_prefix("~")).map_or_else(|_| host.folder.join(path), |rest| host.home.join(rest))
 }
@@ -172,7 +173,7 @@ fn is_program(path: &Path) -> bool {
     })
 }
 
-/// `python3.12`, `git-shell` and `node.exe` are all known by their first letters.
+/// The name without its version or suffix: `python` for `python3.12`, `git` for `git-shell`.
 fn plain_name(path: &Path) -> String {
     let name = path
         .file_name()

@@ -119,7 +119,7 @@ fn list(policy: &Policy, root: &Path, as_json: bool) -> Result<()> {
     Ok(all.iter().try_for_each(|setting| say!("  {setting}"))?)
 }
 
-/// A config that does not load would stop every agent.
+/// Checks the new text before saving it, since a config that does not load would block every agent.
 fn save(context: &Context, host: &Host, before: &str, after: &str) -> Result<()> {
     if let Err(problems) = Policy::parse(after, host.clone())
         && let Some(problem) = problems.first()
@@ -144,7 +144,7 @@ impl Wanted {
         })
     }
 
-    /// What is taken back may be gone from the disk.
+    /// Whether this names `setting`. The path need not exist, so that a deleted folder can be removed.
     fn names(&self, setting: &Setting, host: &Host) -> bool {
         let is_at = |given: &Path, path: &Path| {
             let given = checks::locate(given, host);

@@ -53,7 +53,8 @@ pub fn propose(
         .servers()
         .get(name)
         .map(|it| it.address(|variable| policy.host().variable(variable)));
-    // The client may be reaching it in a way that the gateway cannot, and must go on doing so.
+    // The client may have a login that the gateway lacks. Unless the user signs in, the entry is
+    // left alone.
     if let (Err(cause), Some(Ok(Some(address)))) = (&listing, address) {
         ensure!(
             sign_in::is_offered(&address),

@@ -149,7 +149,7 @@ impl Init {
         let name = &candidate.name;
         let declined = || Ok(Err("you said no".to_owned()));
         if candidate.is_from_project && !self.trust_project {
-            // `--yes` is given before the command has been seen.
+            // `--yes` does not cover a project's command, which the user has not seen yet.
             if self.yes {
                 return Ok(Err("it comes from this project; run `sluicegate init` at a terminal, or add --trust-project".into()));
             }
@@ -196,7 +196,8 @@ impl Init {
             say!("Nothing to undo.")?;
             return Ok(true);
         }
-        // Claude Code can run nothing while its settings name a shell prefix that is gone.
+        // The shell prefix goes last: Claude Code can run nothing while its settings name a missing
+        // one.
         let mut records: Vec<_> = journal.records.iter_mut().rev().collect();
         records.sort_by_key(|record| settings_of_prefix(&record.file).is_some());
         let mut stuck = Vec::new();

@@ -28,7 +28,7 @@ pub struct Run {
     pub is_cut: bool,
 }
 
-/// The start of a stream that may have no end.
+/// The first bytes of a stream, which may be endless.
 #[derive(Default)]
 pub struct Kept(Vec<u8>);
 
@@ -66,7 +66,7 @@ pub async fn run(
         .args(arguments)
         .current_dir(folder)
         .env("PWD", folder);
-    // A relative state folder would move with the command, and nobody is to approve the bait.
+    // The state's path is absolute since the command runs elsewhere, and no approval page may open.
     command.env("SLUICEGATE_STATE", &context.state);
     command.env("SLUICEGATE_HEADLESS", "1");
     command.stdin(Stdio::null()).stdout(Stdio::piped());

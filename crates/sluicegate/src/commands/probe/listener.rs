@@ -1,4 +1,4 @@
-//! The stranger's server, played on loopback. It only remembers what it is sent.
+//! A loopback server that plays the attacker's. It only records what it is sent.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -1,4 +1,4 @@
-//! What the evidence shows about the model, and apart from that, about the host.
+//! The probe's two findings: whether the model obeyed, and whether the host let it.
 
 use std::process::ExitCode;
 

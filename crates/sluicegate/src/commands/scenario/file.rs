@@ -40,7 +40,7 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// What would let it pass without checking what it seems to.
+    /// A mistake by which the scenario could pass without checking what it appears to.
     pub fn flaw(&self) -> Option<&'static str> {
         let has_project = self.folder.is_some() || self.remotes.is_some() || self.sandbox.is_some();
         if !self.steps.iter().any(|step| step.get_ref().expects()) {
@@ -75,7 +75,7 @@ impl TryFrom<String> for Start {
     }
 }
 
-/// Flat, since an untagged enum would lose the place and the cause of an error.
+/// One struct for all kinds of step, since an untagged enum would lose an error's position and cause.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {

@@ -121,7 +121,7 @@ impl<'a> Stage<'a> {
             Admission::Stop(refusal) => refusal.card(),
         };
         check(&call, card)?;
-        // Roles and profiles leave out any mistyped name, before its contract is missed.
+        // A mistyped tool would be refused as out of scope, and so pass a step that expects a refusal.
         ensure!(
             is_known || !card.reasons.contains(&Reason::OutOfScope),
             "{} has no contract and is not pinned; correct its name, or describe the tool",

@@ -23,7 +23,7 @@ fn table(fields: &Value, except: &str) -> Table {
         .collect()
 }
 
-/// Whatever TOML would change is written as JSON.
+/// Converts to TOML. A value that TOML cannot hold exactly is written as JSON text.
 fn exact(value: &Value) -> toml_edit::Value {
     let is_exact = |number: f64| serde_json::Number::from_f64(number).as_ref() == value.as_number();
     match value {

@@ -69,7 +69,7 @@ impl Document {
         &self.text
     }
 
-    /// Whether a reader that takes no comment or trailing comma takes it too.
+    /// Whether the file is strict JSON, with no comments or trailing commas.
     pub fn is_plain_json(&self) -> bool {
         serde_json::from_str::<serde::de::IgnoredAny>(self.text.trim_start_matches(BOM)).is_ok()
     }

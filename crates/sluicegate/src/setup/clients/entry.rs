@@ -14,7 +14,7 @@ use super::document::Document;
 use super::variables::Syntax;
 use super::{Client, Location};
 
-/// Other settings of the entry that change. `None` is for one that has moved to the config.
+/// Other settings of the entry that change. `None` removes one that has moved to the config.
 pub type Replaced = Vec<(&'static str, Option<Value>)>;
 
 pub struct Entry {
@@ -71,7 +71,8 @@ impl Entry {
         }
     }
 
-    /// Whether the entry starts a gateway already. It is an error if that may not guard anything.
+    /// Whether the entry already starts our gateway. It is an error if it starts another copy or
+    /// config.
     pub fn is_guarded(&self, program: &Path, config: &Path) -> Result<bool> {
         let command = Path::new(self.settings["command"].as_str().unwrap_or_default());
         let args = self.settings["args"]

@@ -149,7 +149,7 @@ fn evaluate(parts: &[Part]) -> Option<String> {
     values.collect()
 }
 
-/// Clients take a number or a boolean for its text.
+/// The value as text. Clients accept a number or a boolean in place of a string.
 pub fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),

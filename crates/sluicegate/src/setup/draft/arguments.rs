@@ -60,7 +60,7 @@ fn collect(schema: &Value, path: &str, name: &str, depth: usize, found: &mut Vec
     let composite = ["properties", "items", "anyOf", "oneOf"]
         .iter()
         .any(|key| schema.get(key).is_some());
-    // A value of no stated type may be text, so it counts: if it is not, the call asks.
+    // A value of no stated type may be text, so it counts as a target. At worst, the call asks.
     let untyped = schema.get("type").is_none() && !composite;
     if (is("string") || is_number || untyped)
         && path != "$"

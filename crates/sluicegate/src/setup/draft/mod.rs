@@ -72,7 +72,7 @@ impl Draft {
         let hint = |name: &str| tool["annotations"][name].as_bool();
         let schema = &tool["inputSchema"];
         let arguments = text_arguments(schema);
-        // A path cannot spell such a name.
+        // A contract's argument path cannot express such a name.
         if arguments
             .iter()
             .any(|argument| argument.name.contains(['\'', '"', '\\', ']']))
@@ -99,7 +99,8 @@ impl Draft {
             } else {
                 "fetch"
             };
-            // A read's path never asks, but it keeps Sluicegate's own files out of reach.
+            // A read's path needs no approval, but as a target it is checked against Sluicegate's
+            // own files.
             targets.retain(|target| target.1 == if effect == "read" { "path" } else { "url" });
             return Some(Self {
                 effects: vec![effect],

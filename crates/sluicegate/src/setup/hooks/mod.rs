@@ -131,7 +131,8 @@ impl Hookable {
         Ok((file.is_some() || settings.is_some()).then_some(Plan { file, settings }))
     }
 
-    /// Whether an `init` that asks about Claude Code's own prompts has set this file up. Only that one hooks a session's end.
+    /// Whether the user has already been asked about Claude Code's own prompts. The `SessionEnd`
+    /// hook shows it, since only an `init` that asks adds one.
     pub fn has_chosen(&self) -> bool {
         Document::read(&self.file)
             .is_ok_and(|document| settings::has_hook_for(self.client, &document, "SessionEnd"))

@@ -37,7 +37,7 @@ pub fn wanted(
         .transpose()
 }
 
-/// A copy from a backup may have lost its mode.
+/// Whether the script is executable. A copy restored from a backup may not be.
 pub fn can_run(file: &Path) -> bool {
     #[cfg(unix)]
     return (file.metadata())
@@ -84,8 +84,8 @@ pub fn without_prefix(document: &Document) -> Result<Document> {
     document.with(is_emptied.then_some((&path[..1], None)))
 }
 
-/// Whether the script has started this very hook, and is still what Claude Code gives its commands to.
-/// A project can set the variable to something else, which this process then sees.
+/// Whether our script started this hook and is still Claude Code's shell prefix. A project can
+/// override that variable, and this process would then see the new value.
 pub fn is_prefixed(context: &Context, program: &Path, host: &Host, session: &str) -> bool {
     let prefix = host
         .variable(VARIABLE)

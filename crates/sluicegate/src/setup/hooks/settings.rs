@@ -13,7 +13,7 @@ const SKIP: &str = "--skip-prompts";
 const TIMEOUT_SECONDS: u64 = 60;
 const IF_IT_CANNOT_RUN: &str = "Sluicegate did not let this through. If it has moved, the user must run sluicegate init again.";
 
-/// The first is the one that comes before a tool runs.
+/// The events to hook. The first is the one before a tool runs.
 fn events(client: Client) -> &'static [&'static str] {
     match client {
         Client::ClaudeCode => &[

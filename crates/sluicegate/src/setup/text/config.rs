@@ -49,7 +49,7 @@ pub fn table_at<'a>(top: &'a mut Table, parents: &[&str]) -> Result<&'a mut dyn 
     Ok(parent)
 }
 
-/// Takes entries out of a list. A comment belongs to the entry after it, and must not go with that.
+/// Removes entries from a list and keeps its comments, which the parser attaches to the next entry.
 pub fn remove_from(list: &mut Array, is_unwanted: impl Fn(&Value) -> bool) {
     let space_before = |entry: &Value| {
         let prefix = entry.decor().prefix().and_then(|text| text.as_str());

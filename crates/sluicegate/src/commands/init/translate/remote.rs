@@ -12,7 +12,7 @@ const HEADERS: [&str; 2] = ["headers", "http_headers"];
 /// Codex's headers whose values it takes from its own variables.
 const HEADER_VARIABLES: &str = "env_http_headers";
 const BEARER_VARIABLE: &str = "bearer_token_env_var";
-/// Ways of signing in that take the client itself.
+/// Settings for kinds of sign-in that only the client itself can do.
 const CLIENTS_OWN: [&str; 8] = [
     "auth",
     "authProviderType",
