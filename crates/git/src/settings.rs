@@ -154,7 +154,7 @@ impl Settings {
             .unwrap_or_else(|| url.to_owned())
     }
 
-    /// The files of git's global settings in the sandbox. The first includes the others.
+    /// The files of git's global settings in the sandbox. The first includes the others, but for `.gitconfig`.
     ///
     /// The `named` remotes of each git folder, and any use of the `urls`, go through [`HELPER`](crate::HELPER).
     /// `is_secret` tells a value that holds a credential.
@@ -183,6 +183,8 @@ impl Settings {
                 main += &line(&setting.key, &value);
             }
         }
+        // A library such as libgit2 looks only in the home folder, and runs no remote helper.
+        let mut files = vec![(".gitconfig".to_owned(), main.clone())];
         main += &line(&format!("protocol.{SCHEME}.allow"), "always");
         for url in urls {
             main += &line(
@@ -190,7 +192,6 @@ impl Settings {
                 url,
             );
         }
-        let mut files = Vec::new();
         for (at, (folder, remotes)) in named.iter().enumerate() {
             let (name, folder) = (format!("gitconfig-{at}"), folder.to_string_lossy());
             let folder: String = folder

@@ -44,6 +44,7 @@ pub struct Profile {
     pub scratch: Option<PathBuf>,
     pub session: Option<Session>,
     /// The names and texts of the files of git's global settings. The first is the main one.
+    /// A name with a dot in front belongs in the home folder.
     pub git_settings: Vec<(String, String)>,
     /// Names of programs that are answered by [`Gate::serve`](crate::Gate::serve).
     pub helpers: Vec<String>,

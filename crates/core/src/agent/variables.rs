@@ -81,6 +81,10 @@ const SETTINGS: &[&str] = &[
     "VERSION",
     "ZONE",
 ];
+/// A path below one of these names a place, whatever its letters.
+const TOP_FOLDERS: &[&str] = &[
+    "/Users/", "/home/", "/mnt/", "/nix/", "/opt/", "/root/", "/srv/", "/tmp/", "/usr/", "/var/",
+];
 const LONGEST_WORD: usize = 14;
 const LONGEST_NUMBER: usize = 5;
 const LONGEST_SETTING: usize = 400;
@@ -105,6 +109,13 @@ impl Variable {
         }
         if OF_THE_MACHINE.iter().any(|start| upper.starts_with(start)) {
             return Self::Dropped;
+        }
+        let is_place = |path: &str| {
+            TOP_FOLDERS.iter().any(|top| path.starts_with(top))
+                && !path.contains([' ', '=', '?', '#'])
+        };
+        if !is_telling && value.split(':').all(is_place) {
+            return Self::Harmless;
         }
         let is_plain = |piece: &str| {
             let letters = piece.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -156,11 +167,11 @@ fn only_what_is_plainly_a_setting_is_passed_on() {
     for (want, settings) in [
         (
             Variable::Harmless,
-            "APP_ENV=dev PORT=3000 DEBUG=app:* RUST_LOG=app=debug,hyper=warn AWS_REGION=eu-west-1 CC=clang CFLAGS=-O2 PYTHONPATH=src:lib API_URL=http://localhost:8080/v1 NODE_OPTIONS=--max-old-space-size=4096 DATABASE_URL=postgres://app@localhost/app EMPTY=",
+            "APP_ENV=dev PORT=3000 DEBUG=app:* RUST_LOG=app=debug,hyper=warn AWS_REGION=eu-west-1 CC=clang CFLAGS=-O2 PYTHONPATH=src:lib API_URL=http://localhost:8080/v1 NODE_OPTIONS=--max-old-space-size=4096 DATABASE_URL=postgres://app@localhost/app EMPTY= CARGO_TARGET_DIR=/home/u2041/.cache/target CLASSPATH=/opt/a1b2.jar:/usr/c",
         ),
         (
             Variable::Withheld,
-            "API_KEY=dev PGPASSWORD=postgres DATABASE_URL=postgres://app:pw@localhost/app HOOK_URL=https://a.example/T0AB12CD34/x9Y8z7 NOTE=correct-horse-battery CODE=hunter22 PIN=123456 JAVA_OPTS=-Dpassword=open",
+            "API_KEY=dev PGPASSWORD=postgres DATABASE_URL=postgres://app:pw@localhost/app HOOK_URL=https://a.example/T0AB12CD34/x9Y8z7 NOTE=correct-horse-battery CODE=hunter22 PIN=123456 JAVA_OPTS=-Dpassword=open HOOK_PATH=/T0AB12CD34/x9Y8z7",
         ),
         (
             Variable::Dropped,

@@ -59,14 +59,17 @@ impl Environment {
         environment.set("HOME", &layout.home);
         environment.set("TMPDIR", &layout.tmp);
         environment.set("PWD", &layout.cwd);
-        environment.add_home(layout);
+        let (dot_files, own): (Vec<_>, Vec<_>) = (profile.git_settings.iter())
+            .map(|(name, text)| (PathBuf::from(name), text.clone()))
+            .partition(|(name, _)| name.to_string_lossy().starts_with('.'));
+        environment.add_home(layout, dot_files);
         if let Some((main, _)) = profile.git_settings.first() {
             environment.set("GIT_CONFIG_GLOBAL", layout.own.join(main));
         }
-        let settings = profile.git_settings.iter();
+        let own = own.into_iter();
         environment
             .files
-            .extend(settings.map(|(name, text)| (layout.own.join(name), text.clone())));
+            .extend(own.map(|(name, text)| (layout.own.join(name), text)));
         if let Some(proxy) = proxy {
             environment.add_proxy(layout, proxy);
         }
@@ -154,7 +157,7 @@ impl Environment {
             .push((name.as_ref().into(), value.as_ref().into()));
     }
 
-    fn add_home(&mut self, layout: &Layout) {
+    fn add_home(&mut self, layout: &Layout, dot_files: Vec<(PathBuf, String)>) {
         let cargo_home = layout
             .cache
             .as_ref()
@@ -168,7 +171,10 @@ impl Environment {
         let Some(real_home) = &layout.real_home else {
             return;
         };
-        for (name, text) in settings::without_secrets(real_home) {
+        for (name, text) in settings::without_secrets(real_home)
+            .into_iter()
+            .chain(dot_files)
+        {
             let inside = name
                 .strip_prefix(".cargo")
                 .map_or(layout.home.join(&name), |name| cargo_home.join(name));

@@ -240,7 +240,15 @@ pub fn with_way_forward(what: &str, needs: &str) -> String {
         "" => UNCONFINED.to_owned(),
         _ => format!("{NEEDS}={}", shlex::try_quote(&words).unwrap_or_default()),
     };
+    let for_good = match needs.split_once(':') {
+        Some((kind @ ("port" | "variable"), name)) => {
+            format!(
+                " The user can allow it in this project for good: `sluicegate allow {kind} {name}`."
+            )
+        }
+        _ => String::new(),
+    };
     format!(
-        "Sluicegate's sandbox stopped this: {what}. If it is needed, run the command again with `{start} ` in front, and the user will be asked."
+        "Sluicegate's sandbox stopped this: {what}. If it is needed, run the command again with `{start} ` in front, and the user will be asked.{for_good}"
     )
 }

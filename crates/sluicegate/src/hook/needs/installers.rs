@@ -1,14 +1,31 @@
-//! The programs that install git's hooks.
+//! What package managers need: git's hooks, other repositories, and a folder to build in.
 
-use super::paths::real;
-use super::{Forecast, operands};
+use super::paths::{Change, real};
+use super::{Forecast, operands, value_of};
+use anyhow::Result;
 use sluicegate_core::Need;
 
 const PACKAGE_MANAGERS: &[&str] = &["bun", "npm", "pnpm", "yarn"];
 
 const HOOK_INSTALLERS: &[&str] = &["lefthook", "pre-commit", "prek"];
 
+const CARGO_BUILDERS: &[&str] = &[
+    "bench", "build", "check", "clean", "clippy", "doc", "run", "test",
+];
+
 impl Forecast<'_> {
+    pub(super) fn cargo(&mut self, arguments: &[String]) -> Result<()> {
+        if let Some(url) = value_of(arguments, &["--git"]) {
+            self.remote(url);
+        }
+        let builds = operands(arguments).any(|word| CARGO_BUILDERS.contains(&word));
+        let target = value_of(arguments, &["--target-dir"]).map(str::to_owned);
+        match target.or_else(|| self.value("CARGO_TARGET_DIR")) {
+            Some(folder) if builds => self.write(&folder, Change::Folder),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn installer(&mut self, program: &str, arguments: &[String]) {
         let words: Vec<&str> = operands(arguments).collect();
         let (program, words) = match (program, &words[..]) {

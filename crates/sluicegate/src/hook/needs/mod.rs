@@ -152,6 +152,10 @@ impl<'a> Forecast<'a> {
         }
         match program {
             "git" => self.git_command(arguments),
+            "cargo" => {
+                self.cargo(arguments)?;
+                self.files(path, program, arguments)
+            }
             "fuser" | "lsof" | "ss" if confine::is_landlock(self.policy()) => {
                 self.notes.push(format!(
                     "In Sluicegate's sandbox on this machine, `{program}` cannot see what an earlier command \
@@ -199,6 +203,12 @@ impl<'a> Forecast<'a> {
         }
     }
 
+    /// What the command has assigned to a variable so far, or else the user's value.
+    fn value(&self, name: &str) -> Option<String> {
+        let assigned = self.assigned.get(name).cloned();
+        assigned.or_else(|| self.policy().host().variable(name))
+    }
+
     /// Fills in the variables whose values are known. What is left has a `$` in it.
     fn expand(&self, word: &str) -> String {
         let mut pieces = word.split('$');
@@ -214,11 +224,7 @@ impl<'a> Forecast<'a> {
             let value = match name {
                 "PWD" => Some(self.folder().to_string_lossy().into_owned()),
                 "TMPDIR" => Some(self.facts.temporary().to_string_lossy().into_owned()),
-                _ => self
-                    .assigned
-                    .get(name)
-                    .cloned()
-                    .or_else(|| self.policy().host().variable(name)),
+                _ => self.value(name),
             };
             // A value that names itself would otherwise double with each assignment.
             expanded += &value

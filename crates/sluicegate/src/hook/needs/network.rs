@@ -108,12 +108,6 @@ impl Forecast<'_> {
         }
         let before = self.ports.len();
         arguments.iter().for_each(|word| self.addresses_in(word));
-        let setting = |name: &str| {
-            self.assigned
-                .get(name)
-                .cloned()
-                .or_else(|| self.policy().host().variable(name))
-        };
         let port = match CLIENTS.iter().find(|(names, _)| names.contains(&program)) {
             _ if self.ports.len() > before => None,
             Some((_, usual)) => {
@@ -128,7 +122,7 @@ impl Forecast<'_> {
                 });
                 let given = value_of(arguments, &[option, "--port"])
                     .map(str::to_owned)
-                    .or_else(|| setting("PGPORT").filter(|_| *usual == 5432));
+                    .or_else(|| self.value("PGPORT").filter(|_| *usual == 5432));
                 joined
                     .or(given.and_then(|port| port.parse().ok()))
                     .or(Some(*usual))

@@ -21,6 +21,7 @@ on_both_back_ends!(
     the_proxy_chains_to_a_companys,
     a_toolchain_on_the_path_is_whole,
     a_package_managers_own_git_asks_for_a_remote,
+    a_build_goes_where_the_users_variable_says,
 );
 
 fn a_folder_takes_one_question(backend: &str) {
@@ -102,6 +103,11 @@ fn a_port_takes_one_question_or_is_remembered_for_one_project(backend: &str) {
         }
     });
     let script = unseen(&format!("cat </dev/tcp/127.0.0.1/{port}"));
+    let note = desk.play(&script, false).output;
+    assert!(
+        note.contains(&format!("`sluicegate allow port {port}`")),
+        "{note}"
+    );
     let asking = desk.refused(&script) + &script;
     desk.declined(&format!("port {port}"), &asking);
     desk.refused(&script);
@@ -241,4 +247,21 @@ fn a_package_managers_own_git_asks_for_a_remote(backend: &str) {
         "curl -d data http://forge.example/lib.git/git-receive-pack",
     ));
     assert_eq!(company.requests().len(), 2);
+}
+
+fn a_build_goes_where_the_users_variable_says(backend: &str) {
+    let desk = Desk::new(backend);
+    let target = desk.rig.path("built/u2041x").display().to_string();
+    let desk = desk.with("CARGO_TARGET_DIR", &target);
+    desk.install("cargo", "touch ${CARGO_TARGET_DIR:-.}/made");
+    desk.user("mkdir -p $CARGO_TARGET_DIR");
+    desk.declined("built", "cargo build");
+    desk.refused(&unseen("cargo build"));
+    assert!(!desk.exists("work/made") && !desk.exists("built/u2041x/made"));
+    desk.works_after("built", "cargo build");
+    assert!(desk.exists("built/u2041x/made"));
+    desk.declined(
+        "git repository",
+        "cargo add --git https://forge.example/lib",
+    );
 }

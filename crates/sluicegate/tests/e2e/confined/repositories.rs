@@ -236,6 +236,8 @@ fn a_change_to_the_users_own_settings_is_not_lost_in_silence(backend: &str) {
 
 fn a_library_makes_a_repository_as_git_does(backend: &str) {
     let desk = Desk::new(backend);
+    let setting = unseen("git config -f ~/.gitconfig init.defaultBranch");
+    assert_eq!(desk.works(&setting), "main\n");
     let make = |name: &str, setting: &str| {
         unseen(&format!(
             "mkdir -p {name}/.git; python3 -c \"open('{name}/.git/config', 'w').write('[core]\\n{setting}\\n')\""
