@@ -87,7 +87,7 @@ class Crate:
         return module
 
     def folder(self, module: Name) -> str:
-        is_folder = any(
+        is_folder = self.files[module].stem == "mod" or any(
             len(other) > len(module) and other[: len(module)] == module for other in self.files
         )
         return "/".join(module if is_folder or len(module) == 1 else module[:-1])

@@ -35,6 +35,7 @@ class Client:
         self._buffer = bytearray(1 << 16)
         began = perf_counter()
         self._process = stage.start(command)
+        self.pid = self._process.pid
         assert self._process.stdin and self._process.stdout
         self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
         self._exchange(request(-2, "initialize", GREETING))
@@ -59,7 +60,7 @@ class Client:
 
     def peak_memory(self) -> float:
         """In MB, and without the upstream's."""
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
     def _exchange(self, message: bytes) -> float:

@@ -43,12 +43,16 @@ def _time(stage: Stage, *command: str) -> float:
     return _whole_process(stage, list(command))[0]
 
 
-def hook(binary: Path) -> list[Figure]:
+def every_pack() -> str:
     servers = [
         f'[servers.{pack.stem}]\ncommand = {json.dumps(UPSTREAM)}\npack = "{pack.stem}"\n'
         for pack in sorted(PACKS.glob("*.toml"))
     ]
-    with staged(binary, "\n".join(["version = 1", *servers])) as stage:
+    return "\n".join(["version = 1", *servers])
+
+
+def hook(binary: Path) -> list[Figure]:
+    with staged(binary, every_pack()) as stage:
         numbers = count()
         results: list[float] = []
 

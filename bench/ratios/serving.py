@@ -53,7 +53,7 @@ class Load:
         lines = ["POST /mcp HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
         return "\r\n".join([*lines, "", ""]).encode()
 
-    def rate(self) -> float:
+    def rate(self, spell: float = SPELL) -> float:
         with ExitStack() as stack:
             poller = stack.enter_context(select.epoll())
             clients = {}
@@ -84,7 +84,7 @@ class Load:
                         awaited[client] = number, reply
                     elif b"served %d." % number not in reply:
                         raise Invalid(f"a call did not run: {reply!r}")
-                    elif time.perf_counter() < began + SPELL:
+                    elif time.perf_counter() < began + spell:
                         call(client)
             return (self.calls - before) / (time.perf_counter() - began)
 
@@ -96,8 +96,9 @@ def _is_whole(reply: bytes) -> bool:
 
 
 @contextmanager
-def _serving(stage: Stage, command: list[str]) -> Iterator[int]:
-    """Starts the command with a free port in place of `PORT`, and waits until it listens."""
+def serving(stage: Stage, command: list[str]) -> Iterator[tuple[int, int]]:
+    """Starts the command with a free port in place of `PORT`, and waits until it listens.
+    Yields the port and the process id."""
     with socket.create_server((HOST, 0)) as taken:
         port = taken.getsockname()[1]
     with stage.start([word.replace("PORT", str(port)) for word in command]) as server:
@@ -108,7 +109,7 @@ def _serving(stage: Stage, command: list[str]) -> Iterator[int]:
                     if probe.connect_ex((HOST, port)) == 0:
                         break
                 time.sleep(0.05)
-            yield port
+            yield port, server.pid
         finally:
             server.terminate()
 
@@ -124,7 +125,8 @@ def measure(binary: Path) -> list[Figure]:
         tokens = [stage.run(stage.command("token", f"user-{n}")).strip() for n in range(CLIENTS)]
         with ExitStack() as stack:
             commands = [stage.command("serve", "--listen", f"{HOST}:PORT"), *peers.values()]
-            loads = [Load(stack.enter_context(_serving(stage, each)), tokens) for each in commands]
+            servers = (stack.enter_context(serving(stage, each)) for each in commands)
+            loads = [Load(port, tokens) for port, _ in servers]
             ours, *theirs = medians([load.rate for load in loads], rounds=7)
         stage.check_audit(loads[0].calls)
     work = f"HTTP calls a second, {CLIENTS} clients"

@@ -1,18 +1,20 @@
 //! Sluicegate's policy language and its decision function.
 //!
-//! Nothing here touches a file, a socket or a clock: [`decide`] sees only its arguments. Programs
-//! that guard tools use `sluicegate-monitor`, which adds sessions, approvals and the audit log.
+//! Nothing here touches a file, a socket or a clock: [`decide`] and [`rule`] see only their arguments.
+//! Programs that guard tools use `sluicegate-monitor`, which adds sessions, approvals and the audit log.
 
 #[macro_use]
 mod text;
 
 mod agent;
+mod authority;
 mod decide;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod model;
 mod output;
 mod policy;
+mod ruling;
 mod scan;
 mod session;
 mod shell;
@@ -22,13 +24,15 @@ mod vouch;
 pub use agent::{
     NEEDS, UNCONFINED, Variable, agent_folders, hook_settings, is_private, persistent_places,
 };
-pub use decide::answer::{Leak, leaks_in_answer};
+pub use authority::{ApprovalRequest, Approver, Delegation, Disallowed, NewGrant, Remember};
 pub use decide::decide;
+pub use decide::final_answer::{Leak, leaks_in_answer, rule_on_answer};
 pub use model::{
-    Agent, Containment, Contract, Counter, Decision, Definition, EarlierStop, Effect, Finding,
-    HandleUse, Held, Hidden, Hook, Host, JudgedTarget, Label, Lifted, Need, Origin, Outcomes, Pin,
-    Principal, Project, Push, Question, Reason, Record, Resource, Rights, Risk, Route, Secrecy,
-    Spend, Standing, ToolCall, Trust, Undo, Undoing, Usage, Verdict, linked_site, parse_moment,
+    Agent, ApprovalState, BuiltIn, CallContext, Changed, Containment, Contract, Counter, Decision,
+    Definition, EarlierStop, Effect, Finding, HandleUse, Held, Hidden, Hiding, Hook, Host,
+    JudgedTarget, Label, Lifted, Need, Origin, Outcomes, Pin, Principal, Project, Push, Question,
+    Reason, Record, Resource, Rights, Risk, Route, Secrecy, Spend, Standing, ToolCall, Trust, Undo,
+    Undoing, Usage, Verdict, linked_site, parse_moment,
 };
 pub use output::handles::{
     Extraction, HANDLE_PREFIX, accept_handles, fill_text, handles_in, value_as_text,
@@ -39,11 +43,18 @@ pub use policy::{
     Oidc, Policy, ProjectSettings, Sandbox, SandboxBackend, SandboxCredential, SandboxGrants,
     SandboxLimits, Server, ServerAddress, ServerLaunch, Severity, pack, pack_names,
 };
+pub use ruling::{
+    Action, Binding, Circumstances, JudgeAnswers, Ruling, rule, rule_on_takeover,
+    rule_on_version_check,
+};
 pub use scan::markup::inert;
 pub use scan::{
-    Alert, Fingerprint, Fingerprints, MASK, Secrets, credentials_in_env_file, is_env_file,
+    Alert, Fingerprint, Fingerprints, MASK, Reduction, Secrets, credentials_in_env_file,
+    is_env_file,
 };
-pub use session::{History, HistoryError, Session};
+pub use session::{
+    Content, Files, History, HistoryError, Seen, Session, output_label, undecided_label,
+};
 pub use shell::{Form, OUTSIDE_PROGRAMS, Part, Script, parts, path_words};
 pub use text::{argument_digest, canonical_json, visible, visible_lines};
 pub use values::protected::{PERSISTENT_PATHS, Protected, persists, protection};

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
+use sluicegate_core::Content;
 use sluicegate_mcp::{
     self as mcp, Call, Guard, Prompter, ServerEntry, ServerSpec, Stopped, Subject, Topic,
 };
-use sluicegate_monitor::{Admission, Label, Monitor, Pins, Policy, SessionId, ToolCall};
+use sluicegate_monitor::{Admission, Monitor, Pins, Policy, SessionId, ToolCall};
 use sluicegate_runtime::LiveMonitor;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -150,7 +151,7 @@ impl Door {
         };
         let server = call.server.clone();
         let (tool, session) = (call.name(), self.session.clone());
-        let version_check = VersionCheck::of(&monitor, &call, reader);
+        let version_check = VersionCheck::of(&monitor, &call, reader, &self.tools);
         if let Some(version_check) = &version_check {
             version_check
                 .run(&monitor, &session)
@@ -213,13 +214,16 @@ impl Door {
     }
 
     /// Raises the session's label. That writes to the store, so each source does it at most once a second.
-    fn observe(&self, source: String, label: Label) -> Result<(), String> {
+    fn observe(&self, source: String, content: Content) -> Result<(), String> {
         let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
         if observed
             .get(&source)
             .is_none_or(|when| when.elapsed() >= Duration::from_secs(1))
         {
-            let recorded = self.live.current().observe(&self.session, &source, label);
+            let recorded = self
+                .live
+                .current()
+                .observe(&self.session, &source, content.label());
             recorded.map_err(|error| error.to_string())?;
             observed.insert(source, Instant::now());
         }
@@ -294,9 +298,11 @@ impl Guard for Door {
         self.handles.screen(server, topic, content)?;
         match topic {
             _ if self.handles.is_for_planner => {}
-            Topic::Itself => self.observe(format!("descriptions from {server}"), Label::FOREIGN)?,
+            Topic::Itself => {
+                self.observe(format!("descriptions from {server}"), Content::Description)?
+            }
             Topic::Log | Topic::Anything => {
-                self.observe(format!("messages from {server}"), Label::UNKNOWN)?
+                self.observe(format!("messages from {server}"), Content::ServerMessage)?
             }
             // No new label: the session got this call's label when the call was permitted.
             Topic::Call => {

@@ -6,7 +6,6 @@
 mod config;
 mod ledger;
 mod objects;
-mod push;
 mod remote;
 mod repository;
 mod settings;
@@ -18,10 +17,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+pub use crate::transport::push::{Update, UpdateKind};
 pub use config::{Setting, changed_keys, is_harmless};
 pub use ledger::{Ledger, Visit, on_disk};
 pub use objects::{History, Objects, Version};
-pub use push::{Update, UpdateKind};
 pub use remote::{canonical, host_of, local_path, without_login};
 pub use repository::Repository;
 pub use settings::Settings;

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+pub(crate) const SCHEME: &str = "sluicegate";
+
 /// A web URL less its user and password. Any other is unchanged, since SSH's user is no secret.
 pub fn without_login(url: &str) -> String {
     let parts = url

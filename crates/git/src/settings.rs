@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::transport::SCHEME;
+use crate::remote::SCHEME;
 use crate::{Git, Repository, Setting, is_harmless, text, without_login};
 
 /// Whole sections that hold logins, that are already flattened, or that the sandbox's proxy takes over.

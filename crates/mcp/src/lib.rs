@@ -5,10 +5,10 @@
 //! each call.
 
 mod blocking;
+mod endpoint;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gateway;
-mod guard;
 mod http;
 pub mod json;
 mod lines;
@@ -21,12 +21,13 @@ mod upstream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use gateway::reader::Reader;
-pub use gateway::{Prompter, ServerEntry};
-pub use guard::{
+pub use crate::endpoint::{Backing, Endpoint};
+pub use crate::gateway::guard::{
     Admission, Call, GUARD_META, Guard, Outcome, OwnCall, Permit, Stopped, Subject, Topic,
 };
-pub use http::{Backing, Endpoint, http_client, is_loopback, why_failed};
+pub use crate::http::{http_client, is_loopback, why_failed};
+pub use gateway::reader::Reader;
+pub use gateway::{Prompter, ServerEntry};
 pub use message::Reply;
 pub use once::call_tool;
 pub use stdio::serve_stdio;

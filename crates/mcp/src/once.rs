@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::gateway::guard::Guard;
 use crate::gateway::{Client, Gateway, ServerEntry};
-use crate::guard::Guard;
 use crate::json;
 use crate::message::{METHOD_NOT_FOUND, Message, Reply, error, object};
 use crate::peer::{Outgoing, Peer};

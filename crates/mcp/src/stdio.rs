@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
+use crate::gateway::guard::Guard;
 use crate::gateway::{Client, Gateway, ServerEntry};
-use crate::guard::Guard;
 use crate::json;
 use crate::lines::{self, Lines};
 use crate::peer::Peer;

@@ -4,9 +4,11 @@
 mod anthropic;
 mod client;
 mod context;
+mod error;
 mod message;
 mod openai;
 
-pub use client::{Client, Error};
+pub use client::Client;
 pub use context::{Context, Observation};
+pub use error::Error;
 pub use message::{Format, Message, Prompt, Reply, Tool, ToolUse};

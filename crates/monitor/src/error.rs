@@ -1,5 +1,7 @@
 //! What can go wrong outside a decision. No error ever lets a call through.
 
+use sluicegate_core::{Disallowed, HistoryError};
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -20,18 +22,25 @@ pub enum Error {
     Store(String),
 }
 
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Store(format!(
-            "the state database failed: {error}; check its disk's free space and its permissions"
-        ))
-    }
-}
-
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Store(format!(
             "the state database holds a damaged record: {error}; restore it from a backup"
         ))
+    }
+}
+
+impl From<Disallowed> for Error {
+    fn from(cause: Disallowed) -> Self {
+        match cause {
+            Disallowed::Forbidden(text) => Self::Forbidden(text),
+            Disallowed::Invalid(text) => Self::Invalid(text),
+        }
+    }
+}
+
+impl From<Error> for HistoryError {
+    fn from(error: Error) -> Self {
+        Self(error.to_string())
     }
 }

@@ -35,80 +35,67 @@
 //! # }
 //! ```
 
-mod admission;
-mod answer;
-mod bundle;
-mod card;
-mod case;
-mod checkpoint;
+mod admit;
+mod approvals;
+mod audit;
 mod config;
-mod delivery;
+mod deliver;
 mod error;
-mod explain;
-mod handles;
-mod hearing;
-mod hooked;
-mod inspection;
-mod judge;
+mod ids;
 mod monitor;
-mod outcome;
-mod pins;
-mod project;
-mod real_path;
-mod receipt;
-mod reload;
+#[cfg(all(test, unix))]
+#[path = "../../../tests/support/postgres.rs"]
+mod postgres_server;
 mod replay;
-mod reread;
-mod schedules;
-mod signed_grant;
+mod sessions;
 mod signing;
 mod store;
-mod trace;
-mod undo;
-mod upkeep;
+mod types;
 
 pub use sluicegate_core::{
-    Alert, Approvers, Decision, Extraction, Host, Label, Leak, Output, Policy, Principal, Reason,
-    Rights, Risk, Secrecy, ToolCall, Trust,
+    Alert, ApprovalState, Approver, Approvers, Changed, Decision, Delegation, Extraction, Host,
+    Label, Leak, Output, Policy, Principal, Reason, Remember, Rights, Risk, Secrecy, ToolCall,
+    Trust, argument_digest,
 };
 
 pub use sluicegate_model as model;
 
-pub use admission::{Admission, Permit, Waiting};
-pub use answer::AnswerCheck;
-pub use bundle::{VerifiedBundle, verify_bundle};
-pub use card::{Card, Changed, Evidence, Obligation, Refusal, Supersession};
-pub use checkpoint::Kept;
-pub use config::{load_policy, lock_path, machine};
-pub use delivery::Delivery;
+pub use admit::final_answer::AnswerCheck;
+pub use admit::hooks::Passage;
+pub use admit::permit::{Admission, Permit, Waiting};
+pub use admit::signed_grant::{GrantError, GrantVerifier, SignedGrant};
+pub use admit::undo::Compensation;
+pub use admit::version_check::Reread;
+pub use approvals::inbox::Approval;
+pub use approvals::trace::{Excerpt, Readings};
+pub use audit::bundle::{VerifiedBundle, verify_bundle};
+pub use audit::checkpoint::Kept;
+pub use audit::explain::{Answer, Explanation};
+pub use audit::upkeep::Pruned;
+pub use audit::verify::Verified;
+pub use config::load::{load_policy, lock_path, machine};
+pub use config::pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
+pub use deliver::output::Delivery;
 pub use error::Error;
-pub use explain::{Answer, Explanation};
-pub use hooked::Passage;
-pub use inspection::RaisedAlert;
-pub use monitor::{Monitor, NewSession, Speaker};
-pub use outcome::{Execution, Outcome};
-pub use pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
-pub use project::Arrival;
-pub use receipt::Receipt;
-pub use replay::{Replayed, Ruled};
-pub use reread::Reread;
-pub use signed_grant::{GrantError, GrantVerifier, SignedGrant};
-pub use signing::PublicKeys;
-pub use sluicegate_core::argument_digest;
-pub use store::Store;
-pub use store::approvals::{Approval, ApprovalState};
-pub use store::approvers::Approver;
-pub use store::calls::UnknownOutcome;
-pub use store::delegation::{Delegated, Delegation};
-pub use store::grants::{Grant, Remember};
-pub use store::handles::{Handle, Used as UsedHandle};
-pub use store::health::Backlog;
-pub use store::logins::Login;
-pub use store::roles::Assignment;
-pub use store::search::EventQuery;
-pub use store::sessions::{SessionDetail, SessionId, SessionSummary, Source};
-pub use store::stored::StoredLabel;
-pub use store::verify::Verified;
-pub use trace::{Excerpt, Reading, Readings};
-pub use undo::Compensation;
-pub use upkeep::Pruned;
+pub use monitor::Monitor;
+pub use replay::policy::Replayed;
+pub use sessions::admin::{SessionDetail, SessionSummary};
+pub use sessions::delegation::Delegated;
+pub use sessions::project::Arrival;
+pub use sessions::requests::Speaker;
+pub use signing::jwt::Jwt;
+pub use signing::keys::PublicKeys;
+pub use store::tables::calls::UnknownOutcome;
+pub use store::tables::grants::Grant;
+pub use store::tables::handles::{Handle, Used as UsedHandle};
+pub use store::tables::logins::Login;
+pub use store::tables::passages::Reading;
+pub use store::tables::roles::Assignment;
+pub use store::tables::search::EventQuery;
+pub use store::tables::sessions::Source;
+pub use store::tables::stored_labels::StoredLabel;
+pub use store::{Backlog, Store};
+pub use types::{
+    Card, Evidence, Execution, NewSession, Obligation, Outcome, RaisedAlert, Receipt, Refusal,
+    Ruled, SessionId, Supersession,
+};

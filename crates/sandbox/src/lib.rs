@@ -11,6 +11,7 @@
 mod gate;
 mod holds;
 mod network;
+mod outcome;
 mod profile;
 
 #[cfg(all(
@@ -32,6 +33,7 @@ use std::sync::Arc;
 pub use gate::{Admitted, Delivery, Gate, GitChange, Helper, HelperProcess, Refused};
 pub use holds::Holds;
 pub use network::{AddressClass, Credential, HostPattern, Network, Request, Source, classify};
+pub use outcome::{Error, Finished, Listener};
 #[cfg(fuzzing)]
 pub use platform::proxy::fuzz;
 pub use platform::{
@@ -92,44 +94,4 @@ fn on_best_backend<T>(
 /// Becomes a supervisor, a session's keeper or a helper, and never returns, if this process was started as one.
 pub fn supervise_if_asked() {
     platform::supervise_if_asked();
-}
-
-/// How a confined command ended.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Finished {
-    /// The command's exit code, or 128 plus the signal that ended it.
-    pub code: u8,
-    /// The limit for which it was ended.
-    pub exceeded: Option<Limit>,
-}
-
-/// A TCP port on which a process of this machine listens.
-#[derive(Clone, Copy, Debug)]
-pub struct Listener {
-    pub port: u16,
-    /// Whether that process is another copy of this program.
-    pub is_own: bool,
-}
-
-/// Why a command was not run.
-#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
-pub enum Error {
-    /// This machine lacks something that the back end needs.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The back end works, but cannot keep a promise of this profile.
-    #[error("{0}")]
-    Unenforceable(String),
-    /// The command does not exist inside the sandbox, or may not be executed.
-    #[error("{0}")]
-    Command(String),
-    /// The sandbox could not be set up, or its supervisor was lost.
-    #[error("the sandbox failed: {0}")]
-    Failed(String),
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self::Failed(error.to_string())
-    }
 }

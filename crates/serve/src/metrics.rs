@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn series_keep_their_released_names_and_labels() {
         let metrics = Metrics::default();
-        metrics.count_request("/mcp", 200, Duration::from_secs(2));
+        metrics.count_request("/mcp", 200, Duration::from_millis(2500));
         let page = metrics.render("abc", true, None).unwrap();
         let info = format!(
             r#"info{{version="{}",policy_version="abc"}} 1"#,
@@ -134,7 +134,7 @@ mod tests {
             r#"http_requests_total{route="/mcp",status="200"} 1"#,
             r#"http_request_duration_seconds_bucket{route="/mcp",le="1"} 0"#,
             r#"http_request_duration_seconds_bucket{route="/mcp",le="30"} 1"#,
-            r#"http_request_duration_seconds_sum{route="/mcp"} 2"#,
+            r#"http_request_duration_seconds_sum{route="/mcp"} 2.5"#,
         ] {
             assert!(
                 page.contains(&format!("\nsluicegate_{series}\n")),

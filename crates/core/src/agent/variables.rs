@@ -114,7 +114,7 @@ impl Variable {
             TOP_FOLDERS.iter().any(|top| path.starts_with(top))
                 && !path.contains([' ', '=', '?', '#'])
         };
-        if !is_telling && value.split(':').all(is_place) {
+        if !is_telling && ends_in(SETTINGS) && value.split(':').all(is_place) {
             return Self::Harmless;
         }
         let is_plain = |piece: &str| {

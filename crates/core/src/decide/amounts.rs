@@ -63,7 +63,7 @@ impl Case<'_> {
         let kind = self.vouching.scoped(&Kind::Amount);
         let budget = format!(
             "intent {} {kind} {currency:?} {party:?}",
-            self.session.history.intent()
+            self.session.intent
         );
         // A customer can open sessions at will, so all that the party was ever paid counts for them.
         let ever = format!("ever {kind} {currency:?} {party:?}");

@@ -89,7 +89,7 @@ impl Case<'_> {
             self.apply_strict_mode();
         }
         if self.call.hook().is_some() {
-            self.word_plainly();
+            self.word_questions();
         }
         Ok(())
     }
@@ -202,7 +202,7 @@ impl Case<'_> {
             return Ok(());
         }
         for link in links {
-            if !self.holding.endorses(link) && !self.vouching.link(link, Use::Quote)?.is_vouched() {
+            if !self.handles.endorses(link) && !self.vouching.link(link, Use::Quote)?.is_vouched() {
                 self.ask(
                     Reason::UnvouchedLink,
                     link,

@@ -13,7 +13,7 @@ use crate::values::{Kind, link};
 
 /// The handles that a call uses, as they stand now.
 #[derive(Default)]
-pub(super) struct Holding<'a> {
+pub(super) struct UsedHandles<'a> {
     held: BTreeMap<&'a str, Held>,
     unknown: Option<&'a str>,
     failure: Option<HistoryError>,
@@ -21,29 +21,29 @@ pub(super) struct Holding<'a> {
     endorsed: HashSet<String>,
 }
 
-impl<'a> Holding<'a> {
+impl<'a> UsedHandles<'a> {
     pub fn of(call: &'a ToolCall, history: &dyn History) -> Self {
-        let mut holding = Self::default();
+        let mut handles = Self::default();
         for handle in call.handle_uses().iter().map(|used| used.handle.as_str()) {
-            if holding.held.contains_key(handle) {
+            if handles.held.contains_key(handle) {
                 continue;
             }
             match history.handle(handle) {
-                Ok(Some(held)) => _ = holding.held.insert(handle, held),
-                Ok(None) => holding.unknown = Some(handle),
-                Err(error) => holding.failure = Some(error),
+                Ok(Some(held)) => _ = handles.held.insert(handle, held),
+                Ok(None) => handles.unknown = Some(handle),
+                Err(error) => handles.failure = Some(error),
             }
         }
-        for value in holding.held.values().flat_map(|held| &held.endorsed) {
+        for value in handles.held.values().flat_map(|held| &held.endorsed) {
             let texts = strings(value);
             let links = texts.iter().flat_map(|text| link::all_in(text));
             let words = links.chain(texts.iter().copied()).map(str::to_owned);
-            holding.endorsed.extend(words);
-            holding
+            handles.endorsed.extend(words);
+            handles
                 .endorsed
                 .extend(value.as_number().map(ToString::to_string));
         }
-        holding
+        handles
     }
 
     pub fn label(&self) -> Label {
@@ -59,18 +59,18 @@ impl<'a> Holding<'a> {
 
 impl Case<'_> {
     pub(super) fn check_handles_exist(&mut self) -> Result<(), HistoryError> {
-        if let Some(handle) = self.holding.unknown {
+        if let Some(handle) = self.handles.unknown {
             let evidence = "a handle is made up, has expired, or is another session's";
             self.deny(Reason::UnknownHandle, evidence).advise(format!(
                 "Check that {handle} is copied exactly, or read its source again."
             ));
         }
-        self.holding.failure.take().map_or(Ok(()), Err)
+        self.handles.failure.take().map_or(Ok(()), Err)
     }
 
     /// An amount is left out, since an endorsement would let it be spent again and again.
     pub(super) fn endorsement(&self, kind: &Kind, value: &Value, is_of_kind: bool) -> Vouched {
-        let is_endorsed = || scalar(value).is_some_and(|text| self.holding.endorses(&text));
+        let is_endorsed = || scalar(value).is_some_and(|text| self.handles.endorses(&text));
         match is_of_kind && *kind != Kind::Amount && is_endorsed() {
             true => Vouched::by(Origin::Endorsed),
             false => Vouched::NOT,
@@ -91,7 +91,7 @@ impl Case<'_> {
             .collect();
         let mut found = BTreeMap::new();
         for used in call.handle_uses() {
-            let held = self.holding.held.get(used.handle.as_str());
+            let held = self.handles.held.get(used.handle.as_str());
             let argument = call.arguments.pointer(&used.argument);
             if held.is_some_and(|held| held.endorsed.is_none())
                 && (used.locates

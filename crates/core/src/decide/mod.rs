@@ -2,15 +2,10 @@
 
 mod agent;
 mod amounts;
-pub(crate) mod answer;
-mod command;
+pub(crate) mod final_answer;
 mod flow;
-mod folders;
 mod handles;
-mod instructions;
-mod needs;
 mod paths;
-mod plain_words;
 mod quotas;
 mod quoted_links;
 mod rules;
@@ -24,7 +19,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use self::handles::Holding;
+use self::handles::UsedHandles;
 use self::quoted_links::QuotedLinks;
 use self::targets::Resolved;
 use self::vouching::Vouching;
@@ -38,11 +33,11 @@ use crate::text::{all_text, digest, strings};
 
 /// Judges one call. The strictest finding wins, and any error is a denial.
 ///
-/// In `observe` mode the verdict is that of `balanced`; it is the monitor that lets the call go.
+/// In `observe` mode the verdict is that of `balanced`; it is [`rule`](crate::rule) that lets the call go.
 pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Timestamp) -> Verdict {
     let contract = policy.contract_of(call);
-    let holding = Holding::of(call, session.history);
-    let (handles, nobody) = (holding.label(), Default::default());
+    let used = UsedHandles::of(call, session.history);
+    let (handles, nobody) = (used.label(), Default::default());
     let session = &Session {
         label: session.label.join(handles),
         readers: handles.is_private().then_some(&nobody).or(session.readers),
@@ -58,27 +53,9 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         paths: Vec::new(),
         links: OnceCell::new(),
         quoted_links: &QuotedLinks::new(contract, &call.arguments),
-        holding,
+        handles: used,
         stored: Label::CLEAN,
-        verdict: Verdict {
-            findings: Vec::new(),
-            lifted: Vec::new(),
-            questions: Vec::new(),
-            targets: Vec::new(),
-            effects: contract.map(|contract| contract.effects.clone()),
-            returns: contract.map_or(Label::UNKNOWN, Contract::returns),
-            handles,
-            hidden: None,
-            spends: Vec::new(),
-            uses: Vec::new(),
-            resource: None,
-            remove_fields: Vec::new(),
-            drop_fields: Vec::new(),
-            supplied: Vec::new(),
-            creates: Vec::new(),
-            stores: Vec::new(),
-            widening: Vec::new(),
-        },
+        verdict: Verdict::new(contract, handles),
     };
     if let Err(error) = case.judge(now) {
         case.deny(Reason::InternalError, error.to_string());
@@ -111,7 +88,7 @@ struct Case<'a> {
     /// Each place that persists but really lies under a harmless name, and where that is.
     links: OnceCell<Vec<(PathBuf, PathBuf)>>,
     quoted_links: &'a QuotedLinks<'a>,
-    holding: Holding<'a>,
+    handles: UsedHandles<'a>,
     /// The label that earlier sessions left on what the call reads.
     stored: Label,
     verdict: Verdict,
@@ -134,13 +111,11 @@ impl Case<'_> {
         }
         self.check_scope(now);
         // `observe` mode lets the call run all the same, and must know all that it does.
-        if self.verdict.decision() == Decision::Deny
-            && self.policy.mode() != crate::policy::Mode::Observe
-        {
+        if self.verdict.decision() == Decision::Deny && self.policy.is_enforced() {
             return Ok(());
         }
         self.check_quotas()?;
-        self.check_matter()?;
+        self.check_earlier_stop()?;
         self.follow_stored_labels()?;
         self.check_credentials()?;
         self.apply_flow_rules()?;
@@ -294,23 +269,8 @@ impl Case<'_> {
             about,
         ]);
         let evidence = self.policy.secrets().mask(&evidence).into_owned();
-        self.verdict.findings.push_mut(Finding {
-            reason,
-            decision,
-            risk: reason.risk(),
-            subject,
-            evidence,
-            advice: None,
-            for_request: Vec::new(),
-            plain: String::new(),
-            remedy: String::new(),
-        })
-    }
-}
-
-impl Finding {
-    fn advise(&mut self, advice: impl Into<String>) {
-        self.advice = Some(advice.into());
+        let finding = Finding::new(reason, decision, subject, evidence);
+        self.verdict.findings.push_mut(finding)
     }
 }
 

@@ -18,8 +18,8 @@ impl<'a> Case<'a> {
         text: &str,
         is_destination: bool,
     ) -> Result<Vouched, HistoryError> {
-        let (policy, history) = (self.policy, self.session.history);
-        let resolve = |path: &Path| history.real_path(path);
+        let (policy, files) = (self.policy, self.session.files);
+        let resolve = |path: &Path| files.real_path(path);
         let (roots, folder) = self.roots_and_folder();
         let locate = |text: &str, folder: &Path| absolute(text, folder, &policy.host.home);
 
@@ -28,7 +28,7 @@ impl<'a> Case<'a> {
         self.paths.extend(readings.iter().cloned());
         let mut changes_what_persists = false;
         if self.verdict.is_unsafe_to_repeat() {
-            self.keep_from_hook_settings(&readings);
+            self.protect_hook_settings(&readings);
             let aliases = self.persistent_aliases(roots, &readings);
             changes_what_persists =
                 !aliases.is_empty() || readings.iter().any(|path| persists(path));
@@ -158,7 +158,7 @@ impl<'a> Case<'a> {
         let links = self.links.get_or_init(|| {
             let places = persistent_places(&self.policy.host, roots).into_iter();
             let resolved = places.filter_map(|place| {
-                let real = self.session.history.real_path(&place)?;
+                let real = self.session.files.real_path(&place)?;
                 (!persists(&real)).then_some((place, real))
             });
             resolved.collect()
@@ -177,9 +177,9 @@ impl<'a> Case<'a> {
 
     /// Where an absolute path leads for the kernel, and for a program that tidies it first.
     pub(super) fn readings(&self, path: &Path) -> Vec<PathBuf> {
-        let (history, tidy) = (self.session.history, normalise(path));
-        let of_tidy = (tidy != path).then(|| history.real_path(&tidy)).flatten();
-        [history.real_path(path), of_tidy, Some(tidy)]
+        let (files, tidy) = (self.session.files, normalise(path));
+        let of_tidy = (tidy != path).then(|| files.real_path(&tidy)).flatten();
+        [files.real_path(path), of_tidy, Some(tidy)]
             .into_iter()
             .flatten()
             .collect()

@@ -93,12 +93,12 @@ impl Case<'_> {
     }
 
     fn counter(&self, quota: &Quota) -> Result<Option<Counter>, HistoryError> {
-        let (history, resource) = (self.session.history, self.verdict.resource.as_ref());
+        let resource = self.verdict.resource.as_ref();
         let mut parts = vec![quota.name.clone()];
         for per in &quota.per {
             let name = match per {
-                Per::Intent => Some(history.intent().to_owned()),
-                Per::Session => Some(history.root_session().to_owned()),
+                Per::Intent => Some(self.session.intent.to_owned()),
+                Per::Session => Some(self.session.root.to_owned()),
                 Per::User => Some(self.session.principal.user.clone()),
                 Per::Resource => resource.map(|resource| resource.key.clone()),
                 Per::Customer => self.customer()?,

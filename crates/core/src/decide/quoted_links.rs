@@ -1,7 +1,7 @@
 //! The links in a call's arguments, other than its targets, which are judged as such.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
-use std::sync::OnceLock;
 
 use serde_json::Value;
 
@@ -10,11 +10,11 @@ use crate::scan::links::links_in;
 use crate::text::strings;
 use crate::values::Kind;
 
-/// They are sought once, on any thread, and only if a rule wants them.
+/// They are sought once, and only if a rule wants them.
 pub(super) struct QuotedLinks<'a> {
     contract: Option<&'a Contract>,
     arguments: &'a Value,
-    found: OnceLock<Vec<String>>,
+    found: OnceCell<Vec<String>>,
 }
 
 impl<'a> QuotedLinks<'a> {
@@ -22,7 +22,7 @@ impl<'a> QuotedLinks<'a> {
         Self {
             contract,
             arguments,
-            found: OnceLock::new(),
+            found: OnceCell::new(),
         }
     }
 

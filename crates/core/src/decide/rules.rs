@@ -70,7 +70,7 @@ impl Case<'_> {
         }
         let mut answers = Vec::new();
         for label in self.session.label.and_below() {
-            for alerts in subsets(self.session.history.alerts()) {
+            for alerts in subsets(self.session.alerts.iter().copied()) {
                 facts.set("session", &json!({ "exposed": label.is_exposed(), "private": label.is_private(), "secrecy": label.secrecy, "alerts": alerts }));
                 answers.push(condition.holds(facts)?);
             }

@@ -108,7 +108,7 @@ impl<'a> Case<'a> {
         // A customer can open sessions at will, so for them a new intent settles nothing.
         let asker = match self.session.customer {
             Some(customer) => format!("customer {customer}"),
-            None => self.session.history.intent().to_owned(),
+            None => self.session.intent.to_owned(),
         };
         let tenant = &self.session.principal.tenant;
         let matter = digest(&[tenant, &asker, &self.call.name(), &key]);
@@ -152,7 +152,7 @@ impl<'a> Case<'a> {
     }
 
     /// A smaller or reworded call meets the same answer as the one that was stopped.
-    pub(super) fn check_matter(&mut self) -> Result<(), HistoryError> {
+    pub(super) fn check_earlier_stop(&mut self) -> Result<(), HistoryError> {
         let Some(Resource { matter, .. }) = self.verdict.resource.clone() else {
             return Ok(());
         };

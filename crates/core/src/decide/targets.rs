@@ -92,7 +92,7 @@ impl Case<'_> {
             };
             let vouched = vouched.or(self.endorsement(&target.kind, found.value, value.is_some()));
             let resolved = Resolved::new(target.kind.clone(), value, vouched, is_destination);
-            self.keep(
+            self.add_target(
                 target.path.as_str(),
                 Resolved {
                     is_party,
@@ -160,7 +160,7 @@ impl Case<'_> {
         Ok(vouched)
     }
 
-    pub(super) fn keep(&mut self, argument: &str, mut resolved: Resolved) {
+    pub(super) fn add_target(&mut self, argument: &str, mut resolved: Resolved) {
         let summary = match (&resolved.value, &resolved.kind) {
             (None, _) => "(malformed)".to_owned(),
             (Some(_), Kind::Literal) => "(text)".to_owned(),

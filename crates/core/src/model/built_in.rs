@@ -11,7 +11,7 @@ use crate::values::argument_path::ArgumentPath;
 /// The contracts of what MCP offers besides tools, and of requests through the sandbox's proxy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum BuiltIn {
+pub enum BuiltIn {
     Read,
     Fetch,
     ProxiedFetch(Route),
@@ -19,7 +19,7 @@ pub(crate) enum BuiltIn {
 }
 
 impl BuiltIn {
-    pub fn contract(self) -> &'static Contract {
+    pub(crate) fn contract(self) -> &'static Contract {
         static READ: LazyLock<Contract> = LazyLock::new(|| plain(Effect::Read, Vec::new()));
         static FETCH: LazyLock<Contract> = LazyLock::new(|| to_url(Effect::Fetch, "$.uri"));
         static PROXIED_FETCH: LazyLock<Contract> = LazyLock::new(|| to_url(Effect::Fetch, "$.url"));

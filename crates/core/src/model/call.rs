@@ -95,6 +95,44 @@ pub struct ToolCall {
     pub(crate) needs: Vec<crate::model::Need>,
 }
 
+/// What a door adds to a call, for the store to keep.
+pub struct CallContext {
+    pub built_in: Option<BuiltIn>,
+    pub hook: Option<Hook>,
+    pub is_agents_own: bool,
+    pub hiding: Option<crate::model::Hiding>,
+    pub prints_pages: bool,
+    pub sites: Vec<String>,
+    pub needs: Vec<crate::model::Need>,
+}
+
+impl CallContext {
+    pub fn of(call: &ToolCall) -> Self {
+        Self {
+            built_in: call.built_in,
+            hook: call.hook.clone(),
+            is_agents_own: call.is_agents_own,
+            hiding: call.hiding.clone(),
+            prints_pages: call.prints_pages,
+            sites: call.sites.clone(),
+            needs: call.needs.clone(),
+        }
+    }
+
+    pub fn onto(self, call: ToolCall) -> ToolCall {
+        ToolCall {
+            built_in: self.built_in,
+            hook: self.hook,
+            is_agents_own: self.is_agents_own,
+            hiding: self.hiding,
+            prints_pages: self.prints_pages,
+            sites: self.sites,
+            needs: self.needs,
+            ..call
+        }
+    }
+}
+
 impl ToolCall {
     /// A call to a tool of an MCP server.
     pub fn new(server: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {

@@ -9,20 +9,19 @@ use super::{Label, ToolCall};
 
 /// What a door that deals in handles adds to a call.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Hiding {
+pub struct Hiding {
     pub hides_result: bool,
     pub uses: Vec<HandleUse>,
 }
 
 /// One place at which a call's arguments held a handle.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct HandleUse {
     pub handle: String,
     /// A JSON pointer into the arguments.
     pub argument: String,
     /// Whether the text around it was a link or a path.
-    pub(crate) locates: bool,
+    pub locates: bool,
 }
 
 /// What a decision may know about a handle.
@@ -39,9 +38,9 @@ pub struct Hidden {
     /// That of the new handles.
     pub label: Label,
     /// Whether even the fields that the contract calls `own` could hold hidden text.
-    pub(crate) is_whole: bool,
+    pub is_whole: bool,
     /// The field names that the config or the pinned definition spells, and so no stranger chose.
-    pub(crate) names: BTreeSet<String>,
+    pub names: BTreeSet<String>,
 }
 
 impl ToolCall {

@@ -1,5 +1,6 @@
 //! The types that every part shares: calls, contracts, labels and verdicts.
 
+mod approval;
 mod built_in;
 mod call;
 mod contract;
@@ -17,14 +18,15 @@ mod record;
 mod rights;
 mod verdict;
 
-pub(crate) use self::built_in::BuiltIn;
+pub use self::approval::{ApprovalState, Changed};
+pub use self::built_in::BuiltIn;
 pub(crate) use self::call::qualified_name;
-pub use self::call::{Pin, Principal, Route, ToolCall, Undoing};
+pub use self::call::{CallContext, Pin, Principal, Route, ToolCall, Undoing};
 pub use self::contract::{Containment, Contract, Effect};
 pub(crate) use self::contract::{FieldLabel, Returns, Sibling, Target, Vouch};
 pub use self::definition::Definition;
 pub(crate) use self::field_trust::{FieldTrust, ancestors};
-pub(crate) use self::handle::Hiding;
+pub use self::handle::Hiding;
 pub use self::handle::{HandleUse, Held, Hidden};
 pub use self::hook::{Agent, Hook, Project};
 pub use self::host::Host;

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Decision, Effect, Label, Reason, Record, Resource, Risk};
+use super::{Contract, Counter, Decision, Effect, Label, Reason, Record, Resource, Risk};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
@@ -42,6 +42,29 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// One against which nothing stands yet.
+    pub(crate) fn new(contract: Option<&Contract>, handles: Label) -> Self {
+        Self {
+            findings: Vec::new(),
+            lifted: Vec::new(),
+            questions: Vec::new(),
+            targets: Vec::new(),
+            effects: contract.map(|contract| contract.effects.clone()),
+            returns: contract.map_or(Label::UNKNOWN, Contract::returns),
+            handles,
+            hidden: None,
+            spends: Vec::new(),
+            uses: Vec::new(),
+            resource: None,
+            remove_fields: Vec::new(),
+            drop_fields: Vec::new(),
+            supplied: Vec::new(),
+            creates: Vec::new(),
+            stores: Vec::new(),
+            widening: Vec::new(),
+        }
+    }
+
     pub fn decision(&self) -> Decision {
         self.findings
             .iter()
@@ -96,6 +119,31 @@ pub struct Finding {
     /// The subjects of the grants that a yes makes by itself, which end with the request or the session.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub for_request: Vec<String>,
+}
+
+impl Finding {
+    pub(crate) fn new(
+        reason: Reason,
+        decision: Decision,
+        subject: String,
+        evidence: String,
+    ) -> Self {
+        Self {
+            reason,
+            decision,
+            risk: reason.risk(),
+            subject,
+            evidence,
+            advice: None,
+            for_request: Vec::new(),
+            plain: String::new(),
+            remedy: String::new(),
+        }
+    }
+
+    pub(crate) fn advise(&mut self, advice: impl Into<String>) {
+        self.advice = Some(advice.into());
+    }
 }
 
 const LINKS_TO: &str = "the text links to `";

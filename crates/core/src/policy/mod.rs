@@ -273,6 +273,12 @@ impl Policy {
         self.mode
     }
 
+    /// False in `observe` mode, which stops and confines nothing.
+    #[doc(hidden)]
+    pub fn is_enforced(&self) -> bool {
+        self.mode != Mode::Observe
+    }
+
     pub fn host(&self) -> &Host {
         &self.host
     }

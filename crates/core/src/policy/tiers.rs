@@ -38,6 +38,12 @@ impl Approvers {
     pub fn are_restricted(&self) -> bool {
         self.other_than_requester || !self.roles.is_empty()
     }
+
+    /// Whether somebody with these roles has one that it takes.
+    #[doc(hidden)]
+    pub fn are_among(&self, held: &std::collections::BTreeSet<String>) -> bool {
+        self.roles.is_empty() || self.roles.iter().any(|role| held.contains(role))
+    }
 }
 
 pub(crate) struct Tiers([(Approvers, Option<Duration>); 3]);

@@ -4,7 +4,6 @@
 use std::collections::HashSet;
 
 use aho_corasick::{AhoCorasick, BuildError};
-use serde::{Deserialize, Serialize};
 
 use super::normalise::{SHORTEST_SECRET, Sought, any_view_from, fold};
 use crate::text::digest;
@@ -15,16 +14,15 @@ const HINT_BITS: u32 = 12;
 const DROPPED: u8 = 0xFF;
 
 /// How a credential and the text around it are reduced before they are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Form {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reduction {
     /// Without white space. For values so short or so wordlike that they could occur by chance.
     Unspaced,
     /// Only letters and digits, in one case, with those that look alike made one.
     Bare,
 }
 
-impl Form {
+impl Reduction {
     fn of(self, view: &str) -> String {
         let reduced = match self {
             Self::Unspaced => &const { Self::Unspaced.table() },
@@ -71,17 +69,17 @@ impl Form {
 }
 
 /// What to look for so as to find `value`, or any long line of it.
-fn needles(value: &str) -> impl Iterator<Item = (Form, String)> {
+fn needles(value: &str) -> impl Iterator<Item = (Reduction, String)> {
     let lines = value
         .lines()
         .filter(|line| line.len() >= 16 && line.len() < value.len() && !line.contains("-----"));
     lines.chain([value]).filter_map(|part| {
         let folded = fold(part, Sought::Secrets);
-        let bare = Form::Bare.of(&folded);
+        let bare = Reduction::Bare.of(&folded);
         let has_digit = folded.contains(|c: char| c.is_ascii_digit());
         let (form, mut needle) = match bare.len() >= if has_digit { 10 } else { 20 } {
-            true => (Form::Bare, bare),
-            false => (Form::Unspaced, Form::Unspaced.of(&folded)),
+            true => (Reduction::Bare, bare),
+            false => (Reduction::Unspaced, Reduction::Unspaced.of(&folded)),
         };
         needle.truncate(needle.floor_char_boundary(LONGEST_NEEDLE));
         (needle.len() >= SHORTEST_SECRET).then_some((form, needle))
@@ -89,13 +87,13 @@ fn needles(value: &str) -> impl Iterator<Item = (Form, String)> {
 }
 
 /// Recognises a credential without holding it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fingerprint {
-    form: Form,
-    length: usize,
+    pub form: Reduction,
+    pub length: usize,
     /// A few bits of how it starts, so that most places in a text need no digest.
-    hint: usize,
-    digest: String,
+    pub hint: usize,
+    pub digest: String,
 }
 
 /// The fingerprints of the credentials that one session has read.
@@ -120,7 +118,7 @@ impl Fingerprints {
         }
     }
 
-    fn are_in(&self, form: Form, reduced: &str) -> bool {
+    fn are_in(&self, form: Reduction, reduced: &str) -> bool {
         let prints = || self.all.iter().filter(|print| print.form == form);
         let digests: HashSet<&str> = prints().map(|print| print.digest.as_str()).collect();
         let mut lengths = vec![Vec::new(); 1 << HINT_BITS];
@@ -161,9 +159,10 @@ pub(crate) fn holds_any(
     prints: &Fingerprints,
     is_telling: impl Fn(&str) -> bool,
 ) -> Result<bool, BuildError> {
-    let needles: Vec<(Form, String)> = values.iter().flat_map(|value| needles(value)).collect();
+    let needles: Vec<(Reduction, String)> =
+        values.iter().flat_map(|value| needles(value)).collect();
     let mut searches = Vec::new();
-    for form in [Form::Unspaced, Form::Bare] {
+    for form in [Reduction::Unspaced, Reduction::Bare] {
         let in_clear: Vec<&str> = needles
             .iter()
             .filter(|(of, _)| *of == form)
@@ -191,7 +190,7 @@ pub(crate) fn holds_any(
     }
     // Spaces would cut an encoded run into pieces too short to be read.
     let unspaced = || {
-        let unspaced = Form::Unspaced.of(folded);
+        let unspaced = Reduction::Unspaced.of(folded);
         // Its first view reduces to the same as that of the text.
         let mut is_first = true;
         // Its tags are gone, and the other search reads them.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rust_decimal::Decimal;
 
-use crate::model::{Counter, EarlierStop, Label, Principal, Record, Rights, Usage};
+use crate::model::{Counter, EarlierStop, Held, Label, Principal, Record, Rights, Usage};
 use crate::scan::{Alert, Fingerprints};
 use crate::vouch::Request;
 
@@ -19,7 +19,14 @@ pub struct Session<'a> {
     pub customer: Option<&'a str>,
     /// Who could already read all the private data seen. `None` while none has been seen.
     pub readers: Option<&'a BTreeSet<String>>,
+    /// Calls that follow one request share an intent, and their amounts add up.
+    pub intent: &'a str,
+    /// The id that a session shares with all that it delegates to, so that their quotas add up.
+    pub root: &'a str,
+    /// The kinds of alert that the session's results have raised.
+    pub alerts: &'a BTreeSet<Alert>,
     pub history: &'a dyn History,
+    pub files: &'a dyn Files,
 }
 
 /// Look-ups into the session's past, so that a decision costs the same in a long session as in a
@@ -32,34 +39,26 @@ pub trait History {
     fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError>;
     /// The sum dispatched against a [`Spend::budget`](crate::Spend::budget).
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;
-    /// Calls that follow one request share an intent, and their amounts add up.
-    fn intent(&self) -> &str;
-    /// The id that a session shares with all that it delegates to, so that their quotas add up.
-    fn root_session(&self) -> &str;
     fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError>;
     fn earlier_stop(&self, matter: &str) -> Result<Option<EarlierStop>, HistoryError>;
     /// The standing grant, if any, that covers a [`Finding::subject`](crate::Finding::subject).
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError>;
     /// One of this session's handles, unless it has expired.
-    fn handle(&self, _id: &str) -> Result<Option<crate::model::Held>, HistoryError> {
-        Ok(None)
-    }
+    fn handle(&self, id: &str) -> Result<Option<Held>, HistoryError>;
+    /// The join of the labels of the sessions that stored something in this place, or below it.
+    fn stored(&self, place: &str) -> Result<Label, HistoryError>;
     /// An unresolved earlier execution of the very call under decision.
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError>;
-    /// The join of the labels of the sessions that stored something in this place, or below it.
-    fn stored(&self, _place: &str) -> Result<Label, HistoryError> {
-        Ok(Label::CLEAN)
-    }
     /// Of the credentials in the secret results and `.env` files that the session has read.
     fn fingerprints(&self) -> Result<Fingerprints, HistoryError>;
-    /// The kinds of alert that the session's results have raised.
-    fn alerts(&self) -> BTreeSet<Alert>;
-    /// An absolute path with its symbolic links followed, or `None` if that cannot be told.
+}
+
+/// Where absolute paths lead on the machine whose files the tools use.
+pub trait Files {
+    /// The path with its symbolic links followed, or `None` if that cannot be told.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
-    /// False only if there is certainly nothing at this absolute path, not even a link.
-    fn may_exist(&self, _path: &Path) -> bool {
-        true
-    }
+    /// False only if there is certainly nothing there, not even a link.
+    fn may_exist(&self, path: &Path) -> bool;
 }
 
 #[derive(Debug, thiserror::Error)]

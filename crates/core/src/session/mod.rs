@@ -1,5 +1,9 @@
-//! What a decision may look up about its session.
+//! What a decision knows about its session, and how that changes.
 
 mod history;
+mod labels;
+#[cfg(test)]
+mod tests;
 
-pub use self::history::{History, HistoryError, Session};
+pub use self::history::{Files, History, HistoryError, Session};
+pub use self::labels::{Content, Seen, output_label, undecided_label};

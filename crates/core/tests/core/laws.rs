@@ -10,8 +10,9 @@ use proptest::test_runner::RngSeed;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 use sluicegate_core::{
-    Counter, Decision, EarlierStop, History, HistoryError, Host, Label, Policy, Principal, Reason,
-    Record, Request, Rights, Secrecy, Session, ToolCall, Trust, Usage, Verdict, decide,
+    Counter, Decision, EarlierStop, Files, Held, History, HistoryError, Host, Label, Policy,
+    Principal, Reason, Record, Request, Rights, Secrecy, Session, ToolCall, Trust, Usage, Verdict,
+    decide,
 };
 
 const TOOLS: &str = r#"
@@ -76,7 +77,22 @@ impl Past {
     }
 }
 
+impl Files for Past {
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.to_owned())
+    }
+    fn may_exist(&self, _: &Path) -> bool {
+        true
+    }
+}
+
 impl History for Past {
+    fn handle(&self, _: &str) -> Result<Option<Held>, HistoryError> {
+        self.answer(None)
+    }
+    fn stored(&self, _: &str) -> Result<Label, HistoryError> {
+        self.answer(Label::CLEAN)
+    }
     fn requests(&self) -> Result<Vec<Request>, HistoryError> {
         self.answer(vec![Request::new(
             "1",
@@ -91,12 +107,6 @@ impl History for Past {
     }
     fn spent(&self, _: &str) -> Result<Decimal, HistoryError> {
         self.answer(Decimal::ZERO)
-    }
-    fn intent(&self) -> &str {
-        "1"
-    }
-    fn root_session(&self) -> &str {
-        "s"
     }
     fn usage(&self, _: &Counter) -> Result<Usage, HistoryError> {
         self.answer(Usage {
@@ -115,12 +125,6 @@ impl History for Past {
     }
     fn fingerprints(&self) -> Result<sluicegate_core::Fingerprints, HistoryError> {
         self.answer(Default::default())
-    }
-    fn alerts(&self) -> std::collections::BTreeSet<sluicegate_core::Alert> {
-        Default::default()
-    }
-    fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        Some(path.to_owned())
     }
 }
 
@@ -148,7 +152,11 @@ fn judge(policy: &Policy, label: Label, past: &Past, call: &ToolCall) -> Verdict
             label,
             customer: None,
             readers: None,
+            intent: "1",
+            root: "s",
+            alerts: &Default::default(),
             history: past,
+            files: past,
         },
         call,
         Timestamp::UNIX_EPOCH,

@@ -6,5 +6,6 @@ mod config;
 mod fields;
 mod inert;
 mod laws;
+mod naive_model;
 mod needs;
 mod outcomes;

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde_json::json;
 use sluicegate_core::{
-    Agent, Alert, Counter, Decision, EarlierStop, Fingerprints, History, HistoryError, Hook, Host,
-    Label, Need, Policy, Principal, Project, Push, Reason, Record, Request, Rights, Session,
+    Agent, Counter, Decision, EarlierStop, Files, Fingerprints, Held, History, HistoryError, Hook,
+    Host, Label, Need, Policy, Principal, Project, Push, Reason, Record, Request, Rights, Session,
     ToolCall, Usage, Verdict, decide,
 };
 
@@ -64,7 +64,11 @@ impl Day {
             label: Label::UNKNOWN,
             customer: None,
             readers: None,
+            intent: "1",
+            root: "s",
+            alerts: &Default::default(),
             history: self,
+            files: self,
         };
         decide(&self.policy, &session, call, Timestamp::UNIX_EPOCH)
     }
@@ -103,7 +107,25 @@ impl Day {
     }
 }
 
+impl Files for Day {
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(match path.strip_prefix("/srv/link") {
+            Ok(rest) => Path::new("/srv/behind").iter().chain(rest).collect(),
+            Err(_) => path.to_owned(),
+        })
+    }
+    fn may_exist(&self, path: &Path) -> bool {
+        !path.ends_with(".git") || path == Path::new("/srv/lib/.git")
+    }
+}
+
 impl History for Day {
+    fn handle(&self, _: &str) -> Result<Option<Held>, HistoryError> {
+        Ok(None)
+    }
+    fn stored(&self, _: &str) -> Result<Label, HistoryError> {
+        Ok(Label::CLEAN)
+    }
     fn requests(&self) -> Result<Vec<Request>, HistoryError> {
         Ok(vec![Request::new("1", self.request)])
     }
@@ -115,12 +137,6 @@ impl History for Day {
     }
     fn spent(&self, _: &str) -> Result<Decimal, HistoryError> {
         Ok(Decimal::ZERO)
-    }
-    fn intent(&self) -> &str {
-        "1"
-    }
-    fn root_session(&self) -> &str {
-        "s"
     }
     fn usage(&self, _: &Counter) -> Result<Usage, HistoryError> {
         Ok(Usage::default())
@@ -136,18 +152,6 @@ impl History for Day {
     }
     fn fingerprints(&self) -> Result<Fingerprints, HistoryError> {
         Ok(Fingerprints::default())
-    }
-    fn alerts(&self) -> BTreeSet<Alert> {
-        BTreeSet::new()
-    }
-    fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        Some(match path.strip_prefix("/srv/link") {
-            Ok(rest) => Path::new("/srv/behind").iter().chain(rest).collect(),
-            Err(_) => path.to_owned(),
-        })
-    }
-    fn may_exist(&self, path: &Path) -> bool {
-        !path.ends_with(".git") || path == Path::new("/srv/lib/.git")
     }
 }
 

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::caller::{self, Caller};
 use super::continuation;
 use super::execution::Execution;
+use super::guard::{Call, GUARD_META, Outcome, Permit, Stopped, Subject};
 use super::reader::Reader;
 use super::server::Server;
 use super::{Gateway, Prompter, text};
 use crate::blocking;
-use crate::guard::{Call, GUARD_META, Outcome, Permit, Stopped, Subject};
 use crate::message::{INVALID_PARAMS, Object, Reply, error, member, object};
 use crate::protocol::{Era, List};
 

@@ -9,10 +9,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::caller::Caller;
 use super::continuation::{Continuations, RequestDigest};
+use super::guard::{Outcome, Topic};
 use super::questions::{ANSWER_PATIENCE, MAX_OPEN_QUESTIONS, Question};
 use super::resources::internal;
 use super::server::{OpenCall, Server};
-use crate::guard::{Outcome, Topic};
 use crate::lock;
 use crate::message::{Object, Reply, object};
 use crate::peer::{Event, Exchange, NoReply};

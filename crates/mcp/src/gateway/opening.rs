@@ -9,8 +9,8 @@ use tokio::time::timeout;
 
 use super::Gateway;
 use super::caller::{self, Caller};
+use super::guard::Topic;
 use super::server::Server;
-use crate::guard::Topic;
 use crate::lock;
 use crate::message::{Object, member};
 use crate::protocol::{self, Era, LEGACY_VERSIONS, META_SERVER, MODERN_VERSION};

@@ -10,9 +10,9 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
 
 use super::client::Client;
+use super::guard::Topic;
 use super::resources::internal;
 use super::server::{OpenCall, Server};
-use crate::guard::Topic;
 use crate::lock;
 use crate::message::{METHOD_NOT_FOUND, Object, Reply, error, member};
 use crate::peer::{Event, Peer};

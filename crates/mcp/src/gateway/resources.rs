@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::caller::Caller;
+use super::guard::Topic;
 use super::server::Server;
 use super::{Gateway, text};
-use crate::guard::Topic;
 use crate::lock;
 use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, Object, Reply, error};
 use crate::peer::Exchange;

@@ -1,8 +1,5 @@
 //! A server that is reached by Streamable HTTP.
 
-mod conversation;
-mod reply;
-
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +10,11 @@ use serde_json::Value;
 use tokio::task::{AbortHandle, JoinHandle, JoinSet};
 use tokio::time::timeout;
 
+use super::http_conversation::Conversation;
 use super::{Listener, ServerError};
 use crate::http::{http_client, why_failed};
 use crate::message::{Message, member};
 use crate::peer::{Event, NoReply, Outgoing, Peer};
-use conversation::Conversation;
 
 /// Many servers close a connection after five idle seconds. A call that crossed such a closing
 /// would have an unknown outcome.
@@ -29,10 +26,10 @@ const PARTING_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Where a server is, and the credentials for it. Its connections are pooled.
 pub struct Remote {
-    url: Url,
-    headers: HeaderMap,
-    http: reqwest::Client,
-    bearer: Arc<dyn Bearer>,
+    pub(super) url: Url,
+    pub(super) headers: HeaderMap,
+    pub(super) http: reqwest::Client,
+    pub(super) bearer: Arc<dyn Bearer>,
 }
 
 /// The access token for one server, which may change while it runs.

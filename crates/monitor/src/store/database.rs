@@ -3,10 +3,10 @@
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use super::migrations::MIGRATIONS;
 use super::postgres::Postgres;
-use super::sql::Connection;
+use super::sql::{Connection, Durability, Scope};
 use super::sqlite::Sqlite;
-use super::{Durability, Scope};
 use crate::Error;
 
 /// A state folder that has this file keeps its state in the database that the file names.
@@ -23,7 +23,7 @@ impl Database {
         match read_private(&path) {
             Ok(url) => Self::at(&url),
             Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => {
-                Sqlite::open(folder).map(Self::Sqlite)
+                Sqlite::open(folder, MIGRATIONS).map(Self::Sqlite)
             }
             Err(error) => Err(Error::Invalid(format!(
                 "cannot use {}: {error}",
@@ -33,7 +33,7 @@ impl Database {
     }
 
     pub fn at(url: &str) -> Result<Self, Error> {
-        Ok(Self::Postgres(Box::new(Postgres::open(url)?)))
+        Ok(Self::Postgres(Box::new(Postgres::open(url, MIGRATIONS)?)))
     }
 
     pub fn postgres(&self) -> Option<&Postgres> {

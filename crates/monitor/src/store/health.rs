@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Durability, Scope, Store, upkeep};
+use super::Store;
+use super::sql::{Durability, Scope};
+use super::tables::settings;
 use crate::Error;
 
 /// What waits for people, in all tenants.
@@ -20,7 +22,7 @@ impl Store {
     pub fn check_health(&self) -> Result<Backlog, Error> {
         let now = Timestamp::now().as_millisecond();
         self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
-            upkeep::set(tx, "checked at", now)
+            settings::set(tx, "checked at", now)
         })?;
         let sql = "SELECT
             (SELECT count(*) FROM approvals WHERE state IN ('pending', 'approved') AND state = 'pending' AND expires_at > ?),
@@ -48,9 +50,8 @@ impl Store {
             self.digest(&[what, value]),
         );
         self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
-            let sql = "SELECT value FROM settings WHERE name = ?";
-            let last: Option<String> = tx.one(sql, [&name], |row| row.get(0))?;
-            upkeep::set(tx, &name, &digest)?;
+            let last = settings::text(tx, &name)?;
+            settings::set(tx, &name, &digest)?;
             Ok(last.is_none_or(|last| last == digest))
         })
     }

@@ -1,53 +1,31 @@
 //! The state that the doors and the command line share: one SQLite file, or a PostgreSQL database.
+//! It holds SQL and stored forms, and decides nothing.
 
-mod announcements;
-pub(crate) mod approvals;
-pub(crate) mod approvers;
-pub(crate) mod audit;
-pub(crate) mod calls;
 mod database;
-pub(crate) mod delegation;
-pub(crate) mod fingerprints;
-pub(crate) mod grants;
-pub(crate) mod handles;
-pub(crate) mod health;
-pub(crate) mod history;
-pub(crate) mod hooked;
-pub(crate) mod logins;
-pub(crate) mod memory;
-pub(crate) mod owners;
-pub(crate) mod passages;
+mod forms;
+mod health;
+mod migrations;
+mod owners;
 mod postgres;
-pub(crate) mod receipts;
-pub(crate) mod recording;
 mod recovery;
-pub(crate) mod roles;
-mod scope;
-pub(crate) mod search;
-pub(crate) mod sessions;
 pub(crate) mod sql;
 mod sqlite;
-pub(crate) mod stored;
-pub(crate) mod upkeep;
-pub(crate) mod usage;
-pub(crate) mod verify;
-pub(crate) mod versions;
+pub(crate) mod tables;
+
+pub use self::health::Backlog;
+pub(crate) use self::owners::Owner;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use self::database::Database;
-pub(crate) use self::scope::Scope;
-use self::sql::Connection;
+use self::recovery::LooseEnd;
+use self::sql::{Connection, Durability, Scope};
+use self::tables::settings;
 use crate::Error;
-
-/// Step N takes the schema from version N to N + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
-const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(10);
 
 /// What an operator can see and do without a policy: approvals, grants, sessions and the audit log.
 pub struct Store {
@@ -55,18 +33,8 @@ pub struct Store {
     folder: PathBuf,
     /// The id under which this process dispatches calls, once it has one.
     owner: OnceLock<String>,
-    loose_ends: Mutex<Vec<recovery::LooseEnd>>,
+    loose_ends: Mutex<Vec<LooseEnd>>,
     salted: Hmac<Sha256>,
-    pub(crate) watcher: OnceLock<crate::admission::Watcher>,
-    pub(crate) turns: crate::upkeep::Turns,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Durability {
-    /// Survives a crash of the process.
-    Relaxed,
-    /// Survives a loss of power.
-    OnDisk,
 }
 
 impl Store {
@@ -86,13 +54,7 @@ impl Store {
 
     fn over(database: Database, folder: &Path) -> Result<Self, Error> {
         let salt: String = database
-            .read(|db| {
-                db.one(
-                    "SELECT value FROM settings WHERE name = 'salt'",
-                    [],
-                    |row| row.get(0),
-                )
-            })?
+            .read(|db| settings::text(db, "salt"))?
             .ok_or_else(|| {
                 Error::Store(
                     "the state database has lost its salt; restore it from a backup".into(),
@@ -106,8 +68,6 @@ impl Store {
             owner: OnceLock::new(),
             loose_ends: Mutex::default(),
             salted,
-            watcher: OnceLock::new(),
-            turns: Default::default(),
         };
         store.tidy()?;
         Ok(store)
@@ -159,6 +119,18 @@ impl Store {
         }
     }
 
+    /// Returns when each write that other replicas have under way has ended.
+    pub(crate) fn wait_for_writers(&self) -> Result<(), Error> {
+        self.database
+            .postgres()
+            .map_or(Ok(()), |postgres| postgres.outwait_writers())
+    }
+
+    /// Leaves no copy of erased text in the database's files.
+    pub(crate) fn scrub(&self) -> Result<(), Error> {
+        self.database.scrub()
+    }
+
     /// Runs `work` while nobody else writes, and keeps all of it or none. It holds up every tenant.
     pub(crate) fn write<T>(
         &self,
@@ -179,12 +151,6 @@ impl Store {
     }
 }
 
-fn missing_steps(version: u32) -> Result<&'static [&'static str], Error> {
-    MIGRATIONS.get(version as usize..).ok_or_else(|| {
-        Error::Store("it was written by a newer Sluicegate; upgrade this one".into())
-    })
-}
-
 pub(crate) fn create_private_folder(folder: &Path) -> Result<(), Error> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
@@ -195,16 +161,4 @@ pub(crate) fn create_private_folder(folder: &Path) -> Result<(), Error> {
             folder.display()
         ))
     })
-}
-
-/// Such as `d-3f9c0a1b2c4d5e6f`: short enough to type, and too long to guess.
-pub(crate) fn new_id(prefix: &str) -> Result<String, Error> {
-    Ok(format!("{prefix}-{}", random_hex::<8>()?))
-}
-
-pub(crate) fn random_hex<const BYTES: usize>() -> Result<String, Error> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::Store(format!("the system has no random numbers: {error}")))?;
-    Ok(hex::encode(bytes))
 }

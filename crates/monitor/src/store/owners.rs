@@ -9,8 +9,9 @@ use std::time::Duration;
 use super::database::Database;
 use super::postgres::{Presence, is_present};
 use super::sql::Connection;
-use super::{Store, create_private_folder, new_id};
+use super::{Store, create_private_folder};
 use crate::Error;
+use crate::ids::new_id;
 
 /// A younger file may belong to a process that has made it and is about to lock it.
 const SETTLING_TIME: Duration = Duration::from_secs(60);

@@ -6,10 +6,11 @@ use std::sync::{MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
-use super::sessions::SessionId;
-use super::sql::{Connection, params};
-use super::{Durability, Scope, Store, approvals, calls, handles, passages, recording};
-use crate::{Error, Execution};
+use super::Store;
+use super::sql::{Connection, Durability, Scope, params};
+use super::tables::{approvals, calls, handles, passages, recording};
+use crate::Error;
+use crate::types::{Execution, SessionId};
 
 #[derive(Clone)]
 pub(super) struct LooseEnd {

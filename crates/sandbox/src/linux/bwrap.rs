@@ -11,7 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::layout::{Access, Layout};
-use super::namespaces::Namespaces;
+use super::system::namespaces::Namespaces;
 use crate::Error;
 
 pub fn program(layout: &Layout) -> Result<PathBuf, Error> {

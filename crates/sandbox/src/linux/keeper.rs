@@ -16,10 +16,10 @@ use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::net::{SocketFlags, accept_with};
 use serde::{Deserialize, Serialize};
 
-use super::channel::Channel;
 use super::layout::Layout;
-use super::messages::Order;
+use super::plan::messages::Order;
 use super::session::SOCKET;
+use super::system::channel::Channel;
 use super::{bwrap, launch, supervisor};
 use crate::{Backend, Error, Profile};
 

@@ -10,7 +10,7 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use super::defaults;
+use super::layout::defaults;
 use super::layout::{Access, Layout};
 use crate::{Backend, Error};
 

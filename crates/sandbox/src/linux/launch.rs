@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 
-use super::channel::Channel;
-use super::supervisor;
+use super::system::channel::Channel;
+use crate::platform::system::SUPERVISOR_FLAG;
 use crate::{Backend, Error};
 
 /// The exit code if the detached process is lost, which is that of a command that could not be confined.
@@ -39,7 +39,7 @@ pub fn supervisor(
         None => Command::new(path),
     };
     command
-        .arg(supervisor::FLAG)
+        .arg(SUPERVISOR_FLAG)
         .arg(theirs.0.as_raw_fd().to_string())
         .args(session);
     command.env_clear().current_dir("/");

@@ -2,55 +2,45 @@
 
 mod broker;
 mod bwrap;
-mod channel;
-mod defaults;
-mod environment;
-mod git_files;
-mod guard;
-mod helper;
 mod keeper;
 mod landlock;
 mod launch;
 mod layout;
-mod lent;
-mod machine;
-mod messages;
-mod namespaces;
+pub(crate) mod plan;
 pub(crate) mod proxy;
-mod relay;
 mod seccomp;
 mod server;
 mod session;
-mod settings;
 mod supervisor;
-mod tree;
-mod view;
+pub(crate) mod system;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::{env, io, process};
 
-use self::channel::Channel;
-use self::environment::Environment;
 use self::layout::Layout;
-use self::lent::Placeholders;
-use self::messages::{Order, Plan};
+use self::layout::lent::Placeholders;
+use self::plan::environment::Environment;
+use self::plan::helper;
+use self::plan::messages::{Order, Plan};
 use self::proxy::Proxy;
 use self::server::Server;
+use self::system::channel::Channel;
+use crate::platform::system::SUPERVISOR_FLAG;
 use crate::{Backend, Error, Finished, Gate, Holds, Profile};
 
-pub use environment::always_passes;
+pub use self::layout::settings::mirrors;
+pub use self::layout::view::View;
+pub use self::plan::environment::always_passes;
+pub use self::system::machine::{is_open_for_writing, is_sessions_port, listeners};
 pub use launch::{Caller, detach};
-pub use machine::{is_open_for_writing, is_sessions_port, listeners};
 pub use session::{end_session, make_scratch};
-pub use settings::mirrors;
-pub use view::View;
 
 pub fn supervise_if_asked() {
     let mut args = env::args_os().skip(1);
     let ending = match args.next().unwrap_or_default().to_str() {
-        Some(supervisor::FLAG) => supervisor::main(args).map(|()| 0),
+        Some(SUPERVISOR_FLAG) => supervisor::main(args).map(|()| 0),
         Some(keeper::FLAG) => keeper::Keeper::main(args).map(|()| 0),
         Some(helper::FLAG) => helper::main(args),
         _ => return,
@@ -148,10 +138,4 @@ pub fn run(
         Ok(Some(ending)) => supervisor.wait().map_err(Error::from).and(ending),
         Err(error) => supervisor.wait().map_err(Error::from).and(Err(error)),
     }
-}
-
-fn random_hex() -> io::Result<String> {
-    let mut bytes = [0; 12];
-    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
-    Ok(hex::encode(bytes))
 }

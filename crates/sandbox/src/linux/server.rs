@@ -13,11 +13,13 @@ use std::thread;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, pidfd_send_signal};
 
-use super::channel::Channel;
+use super::launch;
 use super::layout::Layout;
-use super::messages::{Event, Question};
+use super::plan::helper;
+use super::plan::messages::{Event, Question};
 use super::proxy::Proxy;
-use super::{helper, launch, machine, relay};
+use super::system::channel::Channel;
+use super::system::{machine, relay};
 use crate::{Error, Finished, Gate, Holds, Network, Refused};
 
 /// The C library tries these for any program, and does without.

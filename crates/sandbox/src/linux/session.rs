@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
-use super::channel::Channel;
 use super::keeper::Keeper;
 use super::layout::Layout;
-use super::namespaces::Namespaces;
-use super::{bwrap, random_hex, supervisor};
+use super::system::channel::Channel;
+use super::system::namespaces::Namespaces;
+use super::system::random_hex;
+use super::{bwrap, supervisor};
 use crate::{Backend, Error, Profile, Session};
 
 pub const SOCKET: &str = "keeper";

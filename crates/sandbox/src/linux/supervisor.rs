@@ -20,16 +20,15 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
 use super::broker::{self, Broker, Outside};
-use super::channel::Channel;
 use super::layout::is_executable;
-use super::messages::{Event, Order, Plan};
-use super::namespaces::Namespaces;
+use super::plan::messages::{Event, Order, Plan};
 use super::seccomp::Filter;
-use super::tree::{self, Tree};
+use super::system::channel::Channel;
+use super::system::namespaces::Namespaces;
+use super::system::tree;
+use super::system::tree::Tree;
 use super::{landlock, launch};
 use crate::{Backend, Error, Finished};
-
-pub const FLAG: &str = "--sandbox-supervisor";
 
 pub fn main(mut args: Skip<ArgsOs>) -> io::Result<()> {
     let number = args.next().and_then(|number| number.to_str()?.parse().ok());

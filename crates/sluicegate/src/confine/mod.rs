@@ -2,7 +2,6 @@
 
 mod agent;
 mod egress;
-mod gate;
 mod git;
 mod job;
 mod notes;

@@ -4,26 +4,23 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use sluicegate_core::{Agent, Hook, Mode, Need, Secrecy, canonical_json, persists};
+use sluicegate_core::{Agent, Content, Hook, Need, canonical_json, persists};
 use sluicegate_monitor::{
-    Arrival, Label, Monitor, Output, Passage, Principal, SessionId, Speaker, ToolCall, Trust,
+    Arrival, Monitor, Output, Passage, Principal, SessionId, Speaker, ToolCall,
 };
 use sluicegate_runtime::{Context, user};
 
 use super::claude_rules::Rules;
-use super::event::{Answer, Event, Happening, Pass, Prompts, Tool, ToolResult};
+use super::event::question;
+use super::event::{Event, EventKind, Pass, Prompts, Reply, Tool, ToolResult, text_of};
 use super::needs::real;
 use super::sandboxed::{self, Wrapper};
-use super::{agents, host_folders, mcp_names, question, survey};
+use super::{agents, host_folders, mcp_names, survey};
 use crate::confine::{self, Facts, SessionFiles, Ticket};
 use crate::setup::hooks;
 
 /// A longer prompt is mostly pasted text, and is taken for nobody's request.
 const LONGEST_REQUEST: usize = 1 << 20;
-const SECRET: Label = Label {
-    trust: Trust::Untrusted,
-    secrecy: Secrecy::Secret,
-};
 
 pub struct Door<'a> {
     pub context: &'a Context,
@@ -41,11 +38,11 @@ pub fn handle(
     agent: Agent,
     skips_prompts: bool,
     event: &Event,
-) -> Result<Answer> {
+) -> Result<Reply> {
     let files = SessionFiles::of(&context.state, agent, &event.session);
-    if let Happening::End = event.happening {
+    if let EventKind::End = event.kind {
         files.end()?;
-        return Ok(Answer::Nothing);
+        return Ok(Reply::Nothing);
     }
     let (mut policy, program) = (context.policy()?, std::env::current_exe()?);
     policy.protect(program.clone());
@@ -57,7 +54,7 @@ pub fn handle(
     let arrival = Arrival {
         principal: Principal::new(user(), agent.as_str()),
         key: &event.session,
-        carries_on: matches!(event.happening, Happening::Start { carries_on: true }),
+        carries_on: matches!(event.kind, EventKind::Start { carries_on: true }),
     };
     let (session, project) =
         monitor.attend(arrival, || survey::project(&event.folder, &home, backend))?;
@@ -70,7 +67,7 @@ pub fn handle(
         project,
     };
     hook.folders.push(scratch.join("tmp"));
-    let confines = hook.project.has_sandbox && monitor.policy().mode() != Mode::Observe;
+    let confines = hook.project.has_sandbox && monitor.policy().is_enforced();
     let facts = Facts {
         id: session.clone(),
         name: files.name.clone(),
@@ -93,9 +90,9 @@ pub fn handle(
         session,
         skips_prompts,
     };
-    match &event.happening {
-        Happening::Start { .. } | Happening::End => {}
-        Happening::Request(text)
+    match &event.kind {
+        EventKind::Start { .. } | EventKind::End => {}
+        EventKind::Request(text)
             if text.len() <= LONGEST_REQUEST
                 && !door.monitor.was_scheduled(&door.hook.project, text)? =>
         {
@@ -103,28 +100,30 @@ pub fn handle(
             door.monitor
                 .add_request(&door.session, Speaker::Operator, text)?;
         }
-        Happening::Request(_) | Happening::Notice => {
-            door.monitor
-                .observe(&door.session, "a prompt that nobody typed", Label::UNKNOWN)?;
+        EventKind::Request(_) | EventKind::Notice => {
+            door.monitor.observe(
+                &door.session,
+                "a prompt that nobody typed",
+                Content::UntypedPrompt.label(),
+            )?;
         }
-        Happening::Call { tool, prompts } => return door.call(tool, *prompts),
-        Happening::InlineCommand(tool) => return door.inline_command(tool),
-        Happening::OwnPrompt(tool) => return door.own_prompt(tool),
-        Happening::Result(result) => return door.result(result),
+        EventKind::Call { tool, prompts } => return door.call(tool, *prompts),
+        EventKind::InlineCommand(tool) => return door.inline_command(tool),
+        EventKind::OwnPrompt(tool) => return door.own_prompt(tool),
+        EventKind::Result(result) => return door.result(result),
     }
-    let takes_briefing =
-        agent == Agent::Gemini || matches!(event.happening, Happening::Start { .. });
+    let takes_briefing = agent == Agent::Gemini || matches!(event.kind, EventKind::Start { .. });
     Ok(match takes_briefing && door.has_sandbox() {
-        true => Answer::Briefing(sandboxed::briefing(
+        true => Reply::Briefing(sandboxed::briefing(
             &door.facts,
             door.monitor.policy().host(),
         )),
-        false => Answer::Nothing,
+        false => Reply::Nothing,
     })
 }
 
 impl Door<'_> {
-    fn call(&mut self, tool: &Tool, prompts: Prompts) -> Result<Answer> {
+    fn call(&mut self, tool: &Tool, prompts: Prompts) -> Result<Reply> {
         if let Some(name) = mcp_names::handle_tool(self.monitor.policy(), tool) {
             return self.use_handles(name, tool);
         }
@@ -174,7 +173,7 @@ impl Door<'_> {
                         refusal.card(),
                     );
                 }
-                return Ok(Answer::Refuse(Box::new(refusal)));
+                return Ok(Reply::Refuse(Box::new(refusal)));
             }
             Passage::Prompt(card) => {
                 sluicegate_runtime::notice::waiting(self.context, &self.monitor, &card);
@@ -226,7 +225,7 @@ impl Door<'_> {
             self.copy_out(&copy, &own)?;
             as_run.input["file_path"] = json!(copy);
         }
-        Ok(Answer::Pass(Pass {
+        Ok(Reply::Pass(Pass {
             input: (is_wrapped || as_run.input != tool.input).then_some(as_run.input),
             question,
             is_allowed_by_user,
@@ -234,25 +233,25 @@ impl Door<'_> {
     }
 
     /// Only the shell prefix can confine it, since it cannot be rewritten.
-    fn inline_command(&mut self, tool: &Tool) -> Result<Answer> {
+    fn inline_command(&mut self, tool: &Tool) -> Result<Reply> {
         let call = self.tool_call(tool)?;
         if call.confined && self.enforces() && !self.facts.is_prefixed {
-            return Ok(Answer::CannotConfine);
+            return Ok(Reply::CannotConfine);
         }
         let answer = self.call(tool, Prompts::default())?;
-        if let Answer::Pass(pass) = &answer {
+        if let Reply::Pass(pass) = &answer {
             let unseen = Output::of_agent(&call, Value::Null, pass.input.is_some());
             self.monitor
                 .report_hooked(&self.session, &key(tool), &call, unseen)?;
             if pass.input.is_some() {
-                return Ok(Answer::CannotConfine);
+                return Ok(Reply::CannotConfine);
             }
         }
         Ok(answer)
     }
 
     /// The gateway runs these itself, but cannot tell which of its client's sessions is calling.
-    fn use_handles(&self, name: &str, tool: &Tool) -> Result<Answer> {
+    fn use_handles(&self, name: &str, tool: &Tool) -> Result<Reply> {
         for id in sluicegate_core::handles_in(&tool.input) {
             let handle = self.monitor.handle(&self.session, id)?;
             if name == sluicegate_gateway::REVEAL {
@@ -260,11 +259,11 @@ impl Door<'_> {
                     .observe(&self.session, &handle.source, handle.label)?;
             }
         }
-        Ok(Answer::Nothing)
+        Ok(Reply::Nothing)
     }
 
     /// Claude Code runs commands that only look without asking, but cannot tell that of a wrapped one.
-    fn own_prompt(&mut self, tool: &Tool) -> Result<Answer> {
+    fn own_prompt(&mut self, tool: &Tool) -> Result<Reply> {
         let is_wrapped = tool.input["command"]
             .as_str()
             .is_some_and(|command| self.wrapper.unwrap(command).is_some());
@@ -277,15 +276,15 @@ impl Door<'_> {
                 .is_some_and(|command| self.rules().would_not_ask(command))
             && !self.monitor.has_open_prompt(&self.session, &call);
         Ok(match is_needless {
-            true => Answer::Pass(Pass {
+            true => Reply::Pass(Pass {
                 is_allowed_by_user: true,
                 ..Pass::default()
             }),
-            false => Answer::Nothing,
+            false => Reply::Nothing,
         })
     }
 
-    fn result(&mut self, result: &ToolResult) -> Result<Answer> {
+    fn result(&mut self, result: &ToolResult) -> Result<Reply> {
         let judged = self.copy_back(result)?;
         let call = self.tool_call(&judged)?;
         self.release(&call, &result.tool)?;
@@ -300,7 +299,7 @@ impl Door<'_> {
                 self.monitor.observe(
                     &self.session,
                     "a credential that could not be masked",
-                    SECRET,
+                    Content::UnmaskedCredential.label(),
                 )?;
             }
         }
@@ -309,13 +308,13 @@ impl Door<'_> {
             .monitor
             .report_hooked(&self.session, &key(&result.tool), &call, output)?;
         if result.can_replace && shown != result.output {
-            return Ok(Answer::Replace(shown));
+            return Ok(Reply::Replace(shown));
         }
         let hints = self.hints(&call, result).join("\n");
         Ok(if hints.is_empty() {
-            Answer::Nothing
+            Reply::Nothing
         } else {
-            Answer::Note(hints)
+            Reply::Note(hints)
         })
     }
 
@@ -352,7 +351,7 @@ impl Door<'_> {
     }
 
     pub(super) fn enforces(&self) -> bool {
-        self.monitor.policy().mode() != Mode::Observe
+        self.monitor.policy().is_enforced()
     }
 
     fn rules(&self) -> Rules {
@@ -365,26 +364,4 @@ pub fn key(tool: &Tool) -> String {
     tool.id
         .clone()
         .unwrap_or_else(|| canonical_json(&json!([tool.name, tool.input])))
-}
-
-/// All the text in a result, a line or more for each string.
-pub fn text_of(value: &Value) -> String {
-    let lines = |values: &mut dyn Iterator<Item = &Value>| {
-        values
-            .map(text_of)
-            .filter(|text| !text.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => lines(&mut items.iter()),
-        Value::Object(fields) => lines(
-            &mut fields
-                .iter()
-                .filter(|(name, _)| *name != "type")
-                .map(|(_, field)| field),
-        ),
-        _ => String::new(),
-    }
 }

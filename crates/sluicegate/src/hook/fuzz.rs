@@ -8,7 +8,7 @@ use sluicegate_monitor::{
 };
 
 use super::agents;
-use super::event::{Answer, Happening, Tool};
+use super::event::{EventKind, Reply, Tool};
 
 pub const SEEDS: &[&[u8]] = &[
     br#"{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/p","tool_name":"Bash","tool_input":{"command":"git push origin main > .env"}}"#,
@@ -38,8 +38,8 @@ pub fn check(input: &[u8]) {
         let Ok(Some(event)) = agents::read(agent, &message) else {
             continue;
         };
-        STATE.with(|(monitor, session, _)| match &event.happening {
-            Happening::Call { tool, .. } if (1..100).contains(&tool.name.len()) => {
+        STATE.with(|(monitor, session, _)| match &event.kind {
+            EventKind::Call { tool, .. } if (1..100).contains(&tool.name.len()) => {
                 let Admission::Stop(refusal) =
                     monitor.admit(session, dry_run(monitor, agent, tool))
                 else {
@@ -49,13 +49,13 @@ pub fn check(input: &[u8]) {
                     !refusal.card().reasons.contains(&Reason::InternalError),
                     "{refusal:?}"
                 );
-                agents::write(agent, &event, Answer::Refuse(Box::new(refusal)));
+                agents::write(agent, &event, Reply::Refuse(Box::new(refusal)));
             }
-            Happening::Result(result) => {
+            EventKind::Result(result) => {
                 let call = dry_run(monitor, agent, &result.tool);
                 let output = Output::of_agent(&call, result.output.clone(), result.has_failed);
                 drop((output.alerts(), output.credentials_of_env_file()));
-                agents::write(agent, &event, Answer::Replace(output.into_json()));
+                agents::write(agent, &event, Reply::Replace(output.into_json()));
             }
             _ => {}
         });

@@ -1,11 +1,14 @@
 //! Explains a file or a variable that the sandbox hides, and that so looks missing.
 
-use super::door::{Door, text_of};
-use super::event::ToolResult;
-use super::needs::Forecast;
-use crate::confine::{self};
-use sluicegate_monitor::ToolCall;
 use std::path::Path;
+
+use sluicegate_core::is_private;
+use sluicegate_monitor::ToolCall;
+
+use super::door::Door;
+use super::event::{ToolResult, text_of};
+use super::needs::Forecast;
+use crate::confine;
 
 const MOST_LINES: usize = 200;
 
@@ -58,8 +61,15 @@ impl Door<'_> {
             // Under Landlock the sandbox's home folder stands elsewhere than the user's.
             let meant = Path::new(word).strip_prefix(self.facts.scratch.join("home"));
             let meant = meant.map_or(self.hook.folder.join(word), |below| host.home.join(below));
-            let path = (word.starts_with('/') || word.starts_with("../"))
-                .then(|| meant.canonicalize().ok())??;
+            if !word.starts_with('/') && !word.starts_with("../") {
+                return None;
+            }
+            // A file that is not there outside either was to be made, in a folder that is.
+            let is_new = !meant.exists();
+            let path = meant.ancestors().nth(is_new.into())?.canonicalize().ok()?;
+            if is_new && (path == host.home || is_private(&path, &host.home)) {
+                return None;
+            }
             let is_own = ["/dev", "/proc", "/sys"]
                 .iter()
                 .any(|own| path.starts_with(own))
@@ -68,7 +78,11 @@ impl Door<'_> {
             let is_hidden = !is_own
                 && !forecast.view()?.can_read(&path)
                 && !host.protected.iter().any(|own| path.starts_with(own));
-            let need = format!("read:{}", path.display());
+            let need = format!(
+                "{}:{}",
+                if is_new { "write" } else { "read" },
+                path.display()
+            );
             (is_hidden && !text.contains(&need)).then(|| {
                 confine::with_way_forward(
                     &format!(

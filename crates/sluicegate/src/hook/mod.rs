@@ -15,7 +15,6 @@ mod hints;
 mod host_folders;
 mod mcp_names;
 mod needs;
-mod question;
 mod sandboxed;
 pub mod survey;
 mod temporary;
@@ -34,7 +33,7 @@ use sluicegate_core::{Agent, visible_lines};
 use sluicegate_mcp::json;
 use sluicegate_runtime::Context;
 
-use self::event::Happening;
+use self::event::EventKind;
 
 /// The shortest limit of any agent is Claude Code's 30 s for a prompt.
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -105,7 +104,7 @@ fn answer(
     let Some(event) = agents::read(agent, &message)? else {
         return Ok(None);
     };
-    if matches!(event.happening, Happening::Result(_)) {
+    if matches!(event.kind, EventKind::Result(_)) {
         is_result.get_or_init(|| ());
     }
     let answer = door::handle(&Context::new(config)?, agent, skip_prompts, &event)?;

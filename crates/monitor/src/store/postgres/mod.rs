@@ -3,15 +3,11 @@
 //! A write takes the store's lock shared, then its tenant's lock alone, and only then reads. It
 //! touches no other tenant's rows and takes no second tenant's lock, so writes cannot deadlock.
 
-mod address;
-mod dialect;
-mod link;
 mod pool;
 mod presence;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
-mod tls;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -20,12 +16,10 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use self::address::Address;
-pub(crate) use self::link::{Link, from_wire};
 use self::pool::{Pool, busy, lock};
 pub(crate) use self::presence::{Presence, is_present};
-use super::sql::{Connection, params};
-use super::{LONGEST_LOCK_WAIT, MIGRATIONS, Scope, missing_steps, random_hex};
+use super::migrations::{self, Migration};
+use super::sql::{Address, Connection, LONGEST_LOCK_WAIT, Link, Scope, params};
 use crate::Error;
 
 /// The two halves of the key of the lock on the whole store.
@@ -35,9 +29,6 @@ const PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_DOUBT: Duration = Duration::from_secs(3);
 const MOST_CACHED_TENANTS: usize = 10_000;
 
-/// Step N follows step N of the schema that both databases share.
-const OWN_STEPS: [&str; MIGRATIONS.len()] = [include_str!("schema_1.sql")];
-
 pub(super) struct Postgres {
     pool: Pool,
     /// By session id. A session never changes its tenant.
@@ -46,14 +37,16 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub fn open(url: &str) -> Result<Self, Error> {
+    pub fn open(url: &str, steps: &[Migration]) -> Result<Self, Error> {
         let store = Self {
-            pool: Pool::new(Address::parse(url)?),
+            pool: Pool::new(Address::parse(url)?, migrations::greeting(steps)),
             tenants: Mutex::default(),
             transactions: AtomicI64::default(),
         };
-        if !missing_steps(store.read(version)?)?.is_empty() {
-            store.alone(|tx, link| migrate(tx, link).and_then(|()| link.batch("COMMIT")))?;
+        if !migrations::missing(steps, store.read(migrations::postgres_version)?)?.is_empty() {
+            store.alone(|tx, link| {
+                migrations::migrate_postgres(tx, link, steps).and_then(|()| link.batch("COMMIT"))
+            })?;
         }
         let forget = "DELETE FROM commits WHERE link IN
             (SELECT link FROM commits WHERE made_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)";
@@ -231,53 +224,4 @@ fn lock_key(kind: &str, name: &str) -> i64 {
         .take(8)
         .fold(0, |key, byte| key << 8 | i64::from(*byte))
         & i64::MAX
-}
-
-fn version(db: &Connection) -> Result<u32, Error> {
-    let exists =
-        "SELECT 1 FROM pg_tables WHERE schemaname = 'sluicegate' AND tablename = 'settings'";
-    if db.one(exists, [], |_| Ok(()))?.is_none() {
-        return Ok(0);
-    }
-    let sql = "SELECT CAST(value AS BIGINT) FROM sluicegate.settings WHERE name = 'version'";
-    Ok(db.one(sql, [], |row| row.get(0))?.unwrap_or(0))
-}
-
-/// Another replica may have done it while this one waited for the lock.
-fn migrate(tx: &Connection, link: &Link) -> Result<(), Error> {
-    let found = version(tx)?;
-    if found == 0 {
-        let fits = "SELECT current_setting('server_encoding') = 'UTF8' AND current_setting('server_version_num')::int >= 140000";
-        if tx.one(fits, [], |row| row.get(0))? != Some(true) {
-            return Err(Error::Invalid(
-                "the database must have the encoding UTF8, on PostgreSQL 14 or later".into(),
-            ));
-        }
-        // Making it takes a right that using it does not.
-        if tx
-            .one(
-                "SELECT 1 FROM pg_namespace WHERE nspname = 'sluicegate'",
-                [],
-                |_| Ok(()),
-            )?
-            .is_none()
-        {
-            link.batch("CREATE SCHEMA sluicegate")?;
-        }
-    }
-    let steps = missing_steps(found)?
-        .iter()
-        .zip(OWN_STEPS.iter().skip(found as usize));
-    for ((step, own), next_version) in steps.zip(found + 1..) {
-        link.batch(&(dialect::schema(step) + own))?;
-        tx.run(
-            "INSERT INTO settings VALUES ('salt', ?) ON CONFLICT DO NOTHING",
-            [random_hex::<32>()?],
-        )?;
-        tx.run(
-            "INSERT INTO settings VALUES ('version', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            [next_version.to_string()],
-        )?;
-    }
-    Ok(())
 }

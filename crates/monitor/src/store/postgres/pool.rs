@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::address::Address;
-use super::link::Link;
 use crate::Error;
-use crate::store::LONGEST_LOCK_WAIT;
+use crate::store::sql::{Address, LONGEST_LOCK_WAIT, Link};
 
 const MOST_CONNECTIONS: usize = 16;
 /// Each holds a thread while it waits.
@@ -14,17 +12,20 @@ const MOST_QUEUED_FOR_A_TENANT: usize = 256;
 
 pub(super) struct Pool {
     pub address: Address,
+    /// What each new connection runs first.
+    greeting: String,
     idle: Mutex<Vec<Link>>,
-    connections: Seats,
-    tenants: Mutex<HashMap<String, Arc<Seats>>>,
+    connections: Semaphore,
+    tenants: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 impl Pool {
-    pub fn new(address: Address) -> Self {
+    pub fn new(address: Address, greeting: String) -> Self {
         Self {
             address,
+            greeting,
             idle: Mutex::default(),
-            connections: Seats::new(MOST_CONNECTIONS),
+            connections: Semaphore::new(MOST_CONNECTIONS),
             tenants: Mutex::default(),
         }
     }
@@ -35,7 +36,7 @@ impl Pool {
         begin: impl Fn(&Link) -> Result<(), Error>,
         work: impl FnOnce(&Link) -> T,
     ) -> Result<T, Error> {
-        let _seat = self.connections.take()?;
+        let _slot = self.connections.take()?;
         let link = self.begun(&begin)?;
         let answer = work(&link);
         if link.is_sound() {
@@ -57,6 +58,7 @@ impl Pool {
                 }
                 drop(failed);
                 let link = Link::open(&self.address)?;
+                link.batch(&self.greeting)?;
                 begin(&link).map(|()| link)
             }
         }
@@ -72,7 +74,7 @@ impl Pool {
             let mut tenants = lock(&self.tenants);
             tenants.retain(|_, queue| Arc::strong_count(queue) > 1);
             let queue = tenants.entry(tenant.to_owned());
-            Arc::clone(queue.or_insert_with(|| Arc::new(Seats::new(1))))
+            Arc::clone(queue.or_insert_with(|| Arc::new(Semaphore::new(1))))
         };
         if Arc::strong_count(&queue) > MOST_QUEUED_FOR_A_TENANT + 1 {
             return Err(busy());
@@ -82,14 +84,14 @@ impl Pool {
     }
 }
 
-struct Seats {
+struct Semaphore {
     free: Mutex<usize>,
     freed: Condvar,
 }
 
-struct Seat<'a>(&'a Seats);
+struct Slot<'a>(&'a Semaphore);
 
-impl Seats {
+impl Semaphore {
     fn new(count: usize) -> Self {
         Self {
             free: Mutex::new(count),
@@ -97,17 +99,17 @@ impl Seats {
         }
     }
 
-    fn take(&self) -> Result<Seat<'_>, Error> {
+    fn take(&self) -> Result<Slot<'_>, Error> {
         let (mut free, _) = self
             .freed
             .wait_timeout_while(lock(&self.free), LONGEST_LOCK_WAIT, |free| *free == 0)
             .unwrap_or_else(PoisonError::into_inner);
         *free = free.checked_sub(1).ok_or_else(busy)?;
-        Ok(Seat(self))
+        Ok(Slot(self))
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Slot<'_> {
     fn drop(&mut self) {
         *lock(&self.0.free) += 1;
         self.0.freed.notify_one();

@@ -4,11 +4,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::link::Link;
 use super::pool::lock;
 use super::{Postgres, lock_key};
 use crate::Error;
-use crate::store::sql::Connection;
+use crate::store::sql::{Connection, Link};
 
 const GLANCE: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(2);

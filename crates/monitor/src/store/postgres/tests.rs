@@ -1,11 +1,9 @@
 //! Holds every query in the source against a real server, whether or not another test reaches it.
 
-#[path = "../../../../../tests/support/postgres.rs"]
-mod server;
-
 use std::path::Path;
 
 use super::*;
+use crate::postgres_server as server;
 
 /// The string literals that begin a statement, with this crate's constants filled in.
 fn queries(folder: &Path) -> Vec<String> {
@@ -17,7 +15,10 @@ fn queries(folder: &Path) -> Vec<String> {
     {
         // Each backend's own SQL is in its own dialect.
         let module = path.with_extension("");
-        if module.ends_with("postgres") || module.ends_with("sqlite") {
+        if ["migrations", "postgres", "sql", "sqlite", "tests"]
+            .iter()
+            .any(|own| module.ends_with(own))
+        {
             continue;
         } else if path.is_dir() {
             found.extend(queries(&path));
@@ -48,7 +49,7 @@ fn queries(folder: &Path) -> Vec<String> {
         ];
         found.extend(starts.into_iter().flat_map(literals).map(|sql| {
             sql.replace("{COLUMNS}", columns.unwrap_or_default())
-                .replace("{EVENTS}", crate::store::audit::EVENTS)
+                .replace("{EVENTS}", crate::store::tables::audit::EVENTS)
                 .replace("{conditions}", "")
                 .replace("{skip}", "FOR UPDATE SKIP LOCKED")
         }));
@@ -59,11 +60,14 @@ fn queries(folder: &Path) -> Vec<String> {
 #[test]
 fn every_query_is_valid_on_postgresql_too() {
     let server = server::Postgres::start();
-    let store = Postgres::open(&server.url()).unwrap();
+    let store = Postgres::open(&server.url(), migrations::MIGRATIONS).unwrap();
     let queries = queries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
     assert!(queries.len() > 100, "only {} were found", queries.len());
     let refused = queries.iter().filter_map(|sql| {
-        let prepare = format!("PREPARE query AS {}; DEALLOCATE query", dialect::query(sql));
+        let prepare = format!(
+            "PREPARE query AS {}; DEALLOCATE query",
+            crate::store::sql::pg_dialect::query(sql)
+        );
         let error = store.pool.lend(|link| link.batch(&prepare), |_| ()).err()?;
         Some(format!("{sql}\n    {error}\n"))
     });

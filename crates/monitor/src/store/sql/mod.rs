@@ -1,13 +1,22 @@
 //! Runs one copy of each query on either database. docs/testing.md has the rules for portable SQL.
 
+mod pg_address;
+pub(crate) mod pg_dialect;
+mod pg_link;
+mod pg_tls;
+mod stored;
+mod transaction;
 mod values;
 
 use jiff::Timestamp;
 use rusqlite::types::ValueRef;
-use serde::de::DeserializeOwned;
 
+pub(crate) use self::pg_address::Address;
+pub(crate) use self::pg_link::Link;
+use self::pg_link::from_wire;
+pub(crate) use self::stored::{Stored, form};
+pub(crate) use self::transaction::{Durability, LONGEST_LOCK_WAIT, Scope};
 pub(crate) use self::values::{FromSql, Json, Key, ToSql, Value};
-use super::postgres::{Link, from_wire};
 use crate::Error;
 
 macro_rules! params {
@@ -16,6 +25,21 @@ macro_rules! params {
     };
 }
 pub(crate) use params;
+
+/// What the database tells a program that is older than its schema. Release 0.1.0 shows it too, as
+/// the name of a function that it lacks.
+pub(crate) const RESTART: &str = "a newer Sluicegate has upgraded the state, so restart this one";
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Store(match error.to_string() {
+            cause if cause.contains(RESTART) => RESTART.to_owned(),
+            cause => format!(
+                "the state database failed: {cause}; check its disk's free space and its permissions"
+            ),
+        })
+    }
+}
 
 /// An open transaction.
 pub(crate) enum Connection<'a> {
@@ -168,15 +192,15 @@ impl Row<'_> {
     }
 }
 
-pub(super) fn json<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T, Error> {
+pub(crate) fn json<T: Stored>(row: &Row, column: &str) -> Result<T, Error> {
     row.get::<_, Json<T>>(column).map(|json| json.0)
 }
 
-pub(super) fn time(row: &Row, column: &str) -> Result<Timestamp, Error> {
+pub(crate) fn time(row: &Row, column: &str) -> Result<Timestamp, Error> {
     Timestamp::from_millisecond(row.get(column)?).map_err(|_| values::damaged())
 }
 
-pub(super) fn optional_time(row: &Row, column: &str) -> Result<Option<Timestamp>, Error> {
+pub(crate) fn optional_time(row: &Row, column: &str) -> Result<Option<Timestamp>, Error> {
     let is_set = row.get::<_, Option<i64>>(column)?.is_some();
     is_set.then(|| time(row, column)).transpose()
 }

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+use super::stored::Stored;
 use crate::Error;
 
 #[derive(Debug)]
@@ -27,16 +26,24 @@ pub(super) fn damaged() -> Error {
     Error::Store("the state database holds a damaged value; restore it from a backup".into())
 }
 
-/// A column that holds a value as JSON text.
+/// A column that holds a value as JSON text, in its [stored form](Stored).
 pub(crate) struct Json<T>(pub T);
 
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self) -> Result<Value<'_>, Error> {
-        Ok(Value::Text(serde_json::to_string(&self.0)?.into()))
+impl<T: Stored> Json<&T> {
+    pub fn text(&self) -> Result<String, Error> {
+        let mut writer = serde_json::Serializer::new(Vec::with_capacity(1024));
+        self.0.write(&mut writer)?;
+        String::from_utf8(writer.into_inner()).map_err(|_| damaged())
     }
 }
 
-impl<T: DeserializeOwned> FromSql for Json<T> {
+impl<T: Stored> ToSql for Json<&T> {
+    fn to_sql(&self) -> Result<Value<'_>, Error> {
+        Ok(Value::Text(self.text()?.into()))
+    }
+}
+
+impl<T: Stored> FromSql for Json<T> {
     fn from_sql(value: Value<'_>) -> Result<Self, Error> {
         let Value::Text(text) = value else {
             return Err(damaged());
@@ -44,7 +51,7 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
         let mut reader = serde_json::Deserializer::from_str(&text);
         // Stored arguments were within the doors' depth limit, but lie a few levels deeper here.
         reader.disable_recursion_limit();
-        Ok(Self(T::deserialize(&mut reader)?))
+        Ok(Self(T::read(&mut reader)?))
     }
 }
 

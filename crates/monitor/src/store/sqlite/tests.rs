@@ -23,7 +23,10 @@ fn after_first(
     second: impl FnOnce(&sql::Connection, &Path) -> Result<(), Error> + Send,
 ) -> (Option<Vec<String>>, Vec<String>) {
     let state = tempfile::tempdir().unwrap();
-    let (folder, store) = (state.path(), &Sqlite::open(state.path()).unwrap());
+    let (folder, store) = (
+        state.path(),
+        &Sqlite::open(state.path(), crate::store::migrations::MIGRATIONS).unwrap(),
+    );
     let first = thread::scope(|scope| {
         let mut queued = None;
         let written = store.write(Durability::Relaxed, |tx| {

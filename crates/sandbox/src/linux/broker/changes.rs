@@ -8,9 +8,9 @@ use rustix::io::Errno;
 use super::Broker;
 use super::call::Call;
 use super::journal::{Change, Journal};
-use crate::platform::guard::{Kind, Refusal};
-use crate::platform::machine;
-use crate::platform::messages::Question;
+use crate::platform::layout::guard::{Kind, Refusal};
+use crate::platform::plan::messages::Question;
+use crate::platform::system::machine;
 use crate::{Finished, GitChange, Refused};
 
 /// The names in a git folder that decide what its refs are.

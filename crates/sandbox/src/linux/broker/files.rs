@@ -12,11 +12,11 @@ use super::call::{Call, Reply, errno};
 use super::journal::Change;
 use super::paths::{At, Entry, Target, own_link, real_path};
 use super::{Broker, RENAMEAT};
-use crate::platform::channel::Channel;
-use crate::platform::git_files::GitFile;
-use crate::platform::guard::{Kind, Refusal};
-use crate::platform::helper;
-use crate::platform::messages::{Event, Question};
+use crate::platform::layout::git_files::GitFile;
+use crate::platform::layout::guard::{Kind, Refusal};
+use crate::platform::plan::helper;
+use crate::platform::plan::messages::{Event, Question};
+use crate::platform::system::channel::Channel;
 use crate::{Backend, Refused};
 
 impl Broker<'_> {

@@ -11,8 +11,8 @@ use super::call::Call;
 use super::files::mode_of;
 use super::paths::{At, own_link, real_path};
 use super::{Broker, FCHMODAT2};
-use crate::platform::git_files::GitFile;
-use crate::platform::guard::Kind;
+use crate::platform::layout::git_files::GitFile;
+use crate::platform::layout::guard::Kind;
 
 enum Change {
     Size(u64),

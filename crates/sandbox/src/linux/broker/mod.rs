@@ -26,12 +26,11 @@ use rustix::process::{Pid, test_kill_process, test_kill_process_group};
 use self::call::{Call, Listener, Reply};
 use self::journal::Journal;
 use self::staging::Staged;
-use super::guard::Guard;
-use super::messages::{Plan, Question};
+use super::layout::guard::Guard;
+use super::plan::messages::{Plan, Question};
 use crate::Backend;
 
 pub use outside::Outside;
-pub use sockets::PROXY;
 pub use staging::STAGED;
 
 /// Calls other than `open` that change a file or a name.

@@ -13,8 +13,8 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::call::errno;
-use crate::platform::channel::Channel;
-use crate::platform::messages::{Event, Question};
+use crate::platform::plan::messages::{Event, Question};
+use crate::platform::system::channel::Channel;
 use crate::{Holds, Refused};
 
 /// A tool that retries would otherwise keep the caller busy.

@@ -13,10 +13,11 @@ use super::journal::Change;
 use super::outside::Fact;
 use super::staging::LARGEST;
 use crate::GitChange;
-use crate::platform::git_files::{self, GitFile, MARKS};
-use crate::platform::guard::{Kind, Refusal};
-use crate::platform::messages::Question;
-use crate::platform::random_hex;
+use crate::platform::layout::git_files;
+use crate::platform::layout::git_files::{GitFile, MARKS};
+use crate::platform::layout::guard::{Kind, Refusal};
+use crate::platform::plan::messages::Question;
+use crate::platform::system::random_hex;
 
 impl Broker<'_> {
     /// The outermost git folder that `path` lies in.

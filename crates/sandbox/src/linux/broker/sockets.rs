@@ -21,13 +21,11 @@ use super::Broker;
 use super::call::{Call, Reply, errno};
 use super::outside::Fact;
 use super::paths::{Target, own_link};
-use crate::platform::channel::Channel;
-use crate::platform::messages::{Event, Question};
-use crate::platform::{machine, relay};
+use crate::platform::plan::messages::{Event, Question};
+use crate::platform::system::PROXY;
+use crate::platform::system::channel::Channel;
+use crate::platform::system::{machine, relay};
 use crate::{Backend, Refused};
-
-/// Nothing listens here: the broker joins each connection to the proxy, which no other process can reach.
-pub const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 83, 71, 1)), 3128);
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 const DNS: u16 = 53;

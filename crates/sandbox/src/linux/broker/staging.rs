@@ -17,9 +17,9 @@ use super::call::{Call, Reply, errno};
 use super::files::{is_same, mode_of};
 use super::journal::Change;
 use super::paths::{Entry, own_link};
-use crate::platform::git_files::GitFile;
-use crate::platform::guard::{Kind, Refusal};
-use crate::platform::messages::Event;
+use crate::platform::layout::git_files::GitFile;
+use crate::platform::layout::guard::{Kind, Refusal};
+use crate::platform::plan::messages::Event;
 
 /// The last number that any process may use, and that few do.
 pub const STAGED: i32 = 1023;

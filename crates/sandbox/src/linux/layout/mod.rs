@@ -1,7 +1,13 @@
 //! Turns a profile into one table of real paths, which mounts, Landlock rules and the guard are all made from.
 
+pub(crate) mod defaults;
+pub(crate) mod git_files;
+pub(crate) mod guard;
+pub(crate) mod lent;
 mod repository;
+pub(crate) mod settings;
 mod tools;
+pub(crate) mod view;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use self::repository::repository_of;
 pub use self::tools::is_executable;
-use super::defaults;
+use crate::platform::system::random_hex;
 use crate::{Backend, Error, Profile};
 
 /// How the name of each run's own folder starts.
@@ -314,8 +320,7 @@ impl Layout {
                 let scratch = match &lasting {
                     Some(lasting) => lasting,
                     None => self.scratch.insert(
-                        real(&env::temp_dir())?
-                            .join(format!("sluicegate-{}", super::random_hex()?)),
+                        real(&env::temp_dir())?.join(format!("sluicegate-{}", random_hex()?)),
                     ),
                 };
                 (self.home, self.tmp) = (scratch.join("home"), scratch.join("tmp"));
@@ -331,7 +336,7 @@ impl Layout {
                 (tmp.clone(), tmp),
             ]);
         }
-        self.own = self.home.join(format!("{OWN}{}", super::random_hex()?));
+        self.own = self.home.join(format!("{OWN}{}", random_hex()?));
         self.rules.extend([
             (self.home.clone(), Access::Scratch),
             (self.tmp.clone(), Access::Scratch),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::platform::git_files::is_git_folder;
+use super::git_files::is_git_folder;
 
 /// The workspace's own git folder, and then the one that it shares, if it is a linked worktree.
 ///

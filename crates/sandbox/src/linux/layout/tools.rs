@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access as Permission;
 
 use super::{Access, Layout};
-use crate::platform::{defaults, settings};
+use super::{defaults, settings};
 use crate::{Backend, Profile};
 
 /// Of one folder of `PATH`.

@@ -11,13 +11,14 @@ use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::Value;
 use sluicegate_core::Oidc;
+use sluicegate_monitor::Jwt;
 use sluicegate_runtime::lock;
 use sluicegate_runtime::log::note;
 use sluicegate_runtime::oauth::{Issuer, fetch};
 use tokio::sync::OwnedMutexGuard;
 use url::Url;
 
-use super::jwt::Jwt;
+use super::jwt::verify;
 use super::{claims, refused};
 use crate::caller::Caller;
 use crate::failure::Failure;
@@ -69,10 +70,11 @@ impl Keys {
         }
         let jwt = Jwt::parse(token)
             .ok_or_else(|| refused("is neither one of this server's nor a JWT"))?;
-        if !jwt.claims_issuer(&self.oidc.issuer) {
+        // Unverified, so it only turns a token away before any key is fetched for it.
+        if jwt.claims["iss"] != self.oidc.issuer {
             return Err(refused(&format!("was not issued by {}", self.oidc.issuer)));
         }
-        let check = |set: Arc<KeySet>| Some((jwt.verify(&set.keys)?, set));
+        let check = |set: Arc<KeySet>| Some((verify(&jwt, &set.keys)?, set));
         let (claims, set) = match set.and_then(check) {
             Some(checked) => checked,
             None => check(self.renewed().await?)

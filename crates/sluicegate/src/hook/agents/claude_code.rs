@@ -4,18 +4,18 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{carries_on, specific, text, tool};
-use crate::hook::event::{Answer, Happening, Pass, Prompts, ToolResult};
-use crate::hook::question;
+use crate::hook::event::question;
+use crate::hook::event::{EventKind, Pass, Prompts, Reply, ToolResult};
 
 const CANNOT_CONFINE: &str = "Sluicegate cannot put a skill's inline command in its sandbox. To get the output, run it with the Bash tool:";
 
-pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
+pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
     let mode = message["permission_mode"].as_str().unwrap_or("default");
     Ok(Some(match name {
-        "SessionStart" => Happening::Start {
+        "SessionStart" => EventKind::Start {
             carries_on: carries_on(message),
         },
-        "SessionEnd" => Happening::End,
+        "SessionEnd" => EventKind::End,
         "UserPromptSubmit" => {
             let prompt = text(message, "prompt")?;
             // Versions that give no source send a background task's output as a prompt in tags.
@@ -26,12 +26,12 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
                         source == "user"
                     });
             if is_typed {
-                Happening::Request(prompt.to_owned())
+                EventKind::Request(prompt.to_owned())
             } else {
-                Happening::Notice
+                EventKind::Notice
             }
         }
-        "PreToolUse" => Happening::Call {
+        "PreToolUse" => EventKind::Call {
             tool: tool(message)?,
             prompts: Prompts {
                 // In `auto`, a model may answer in the user's place.
@@ -40,17 +40,17 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
                 may_be_skipped: ["default", "acceptEdits"].contains(&mode),
             },
         },
-        "PreSkillShellCommand" => Happening::InlineCommand(tool(message)?),
+        "PreSkillShellCommand" => EventKind::InlineCommand(tool(message)?),
         "PermissionRequest" if message["tool_name"] == "Bash" => {
-            Happening::OwnPrompt(tool(message)?)
+            EventKind::OwnPrompt(tool(message)?)
         }
-        "PostToolUse" => Happening::Result(ToolResult {
+        "PostToolUse" => EventKind::Result(ToolResult {
             tool: tool(message)?,
             output: message["tool_response"].clone(),
             has_failed: false,
             can_replace: true,
         }),
-        "PostToolUseFailure" => Happening::Result(ToolResult {
+        "PostToolUseFailure" => EventKind::Result(ToolResult {
             tool: tool(message)?,
             output: message["error"].clone(),
             has_failed: true,
@@ -60,32 +60,32 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     }))
 }
 
-pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
-    Some(match (answer, happening) {
-        (Answer::Briefing(text), _) => {
+pub fn write(kind: &EventKind, answer: Reply) -> Option<Value> {
+    Some(match (answer, kind) {
+        (Reply::Briefing(text), _) => {
             specific("SessionStart", json!({ "additionalContext": text }))
         }
-        (Answer::Pass(pass), Happening::Call { .. }) => specific("PreToolUse", passed(pass)?),
+        (Reply::Pass(pass), EventKind::Call { .. }) => specific("PreToolUse", passed(pass)?),
         (
-            Answer::Pass(Pass {
+            Reply::Pass(Pass {
                 is_allowed_by_user: true,
                 ..
             }),
-            Happening::OwnPrompt(_),
+            EventKind::OwnPrompt(_),
         ) => specific(
             "PermissionRequest",
             json!({ "decision": { "behavior": "allow" } }),
         ),
-        (Answer::Refuse(refusal), _) => denial(happening, &question::for_model(&refusal)),
-        (Answer::CannotConfine, Happening::InlineCommand(tool)) => {
+        (Reply::Refuse(refusal), _) => denial(kind, &question::for_model(&refusal)),
+        (Reply::CannotConfine, EventKind::InlineCommand(tool)) => {
             let command = tool.input["command"].as_str().unwrap_or_default();
-            denial(happening, &format!("{CANNOT_CONFINE} {command}"))
+            denial(kind, &format!("{CANNOT_CONFINE} {command}"))
         }
-        (Answer::CannotConfine, _) => denial(happening, CANNOT_CONFINE),
-        (Answer::Replace(output), _) => {
+        (Reply::CannotConfine, _) => denial(kind, CANNOT_CONFINE),
+        (Reply::Replace(output), _) => {
             specific("PostToolUse", json!({ "updatedToolOutput": output }))
         }
-        (Answer::Note(text), Happening::Result(result)) => {
+        (Reply::Note(text), EventKind::Result(result)) => {
             let event = if result.has_failed {
                 "PostToolUseFailure"
             } else {
@@ -93,13 +93,13 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             };
             specific(event, json!({ "additionalContext": text }))
         }
-        (Answer::Nothing | Answer::Pass(_) | Answer::Note(_), _) => return None,
+        (Reply::Nothing | Reply::Pass(_) | Reply::Note(_), _) => return None,
     })
 }
 
-fn denial(happening: &Happening, reason: &str) -> Value {
-    let event = match happening {
-        Happening::InlineCommand(_) => "PreSkillShellCommand",
+fn denial(kind: &EventKind, reason: &str) -> Value {
+    let event = match kind {
+        EventKind::InlineCommand(_) => "PreSkillShellCommand",
         _ => "PreToolUse",
     };
     specific(

@@ -7,35 +7,35 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{carries_on, folder, gemini_commands, specific, text};
-use crate::hook::door::text_of;
-use crate::hook::event::{Answer, Happening, Prompts, Tool, ToolResult};
-use crate::hook::question;
+use crate::hook::event::question;
+use crate::hook::event::text_of;
+use crate::hook::event::{EventKind, Prompts, Reply, Tool, ToolResult};
 
 /// What follows this in a prompt is the text of the files that the user named with `@`.
 const ATTACHED: &str = "--- Content from referenced files ---";
 const FILE_TOOLS: [&str; 3] = ["read_file", "replace", "write_file"];
 
-pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
+pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
     Ok(Some(match name {
-        "SessionStart" => Happening::Start {
+        "SessionStart" => EventKind::Start {
             carries_on: carries_on(message),
         },
-        "SessionEnd" => Happening::End,
+        "SessionEnd" => EventKind::End,
         "BeforeAgent" => {
             let prompt = text(message, "prompt")?;
             let typed = prompt.split(ATTACHED).next().unwrap_or_default();
             match gemini_commands::may_have_filled_in(prompt, &folder(message)?) {
-                true => Happening::Notice,
-                false => Happening::Request(typed.to_owned()),
+                true => EventKind::Notice,
+                false => EventKind::Request(typed.to_owned()),
             }
         }
-        "BeforeTool" => Happening::Call {
+        "BeforeTool" => EventKind::Call {
             tool: tool(message)?,
             prompts: Prompts::default(),
         },
         "AfterTool" => {
             let response = &message["tool_response"];
-            Happening::Result(ToolResult {
+            EventKind::Result(ToolResult {
                 tool: tool(message)?,
                 output: response.get("llmContent").unwrap_or(response).clone(),
                 has_failed: !response["error"].is_null(),
@@ -84,24 +84,22 @@ pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
     tool
 }
 
-pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
-    Some(match (answer, happening) {
+pub fn write(kind: &EventKind, answer: Reply) -> Option<Value> {
+    Some(match (answer, kind) {
         // Under `--prompt` it would go before the prompt, and so keep a custom command from running.
-        (Answer::Briefing(_), Happening::Start { .. }) => return None,
-        (Answer::Briefing(text), _) => {
-            specific("BeforeAgent", json!({ "additionalContext": text }))
-        }
+        (Reply::Briefing(_), EventKind::Start { .. }) => return None,
+        (Reply::Briefing(text), _) => specific("BeforeAgent", json!({ "additionalContext": text })),
         // Documented as merged over the arguments, but 0.72 replaces them.
-        (Answer::Pass(pass), Happening::Call { .. }) => {
+        (Reply::Pass(pass), EventKind::Call { .. }) => {
             specific("BeforeTool", json!({ "tool_input": pass.input? }))
         }
-        (Answer::Refuse(refusal), _) => {
+        (Reply::Refuse(refusal), _) => {
             json!({ "decision": "deny", "reason": question::for_model(&refusal) })
         }
-        (Answer::Replace(output), _) => {
+        (Reply::Replace(output), _) => {
             json!({ "decision": "deny", "reason": super::ran(&text_of(&output)) })
         }
-        (Answer::Note(text), _) => specific("AfterTool", json!({ "additionalContext": text })),
-        (Answer::Nothing | Answer::Pass(_) | Answer::CannotConfine, _) => return None,
+        (Reply::Note(text), _) => specific("AfterTool", json!({ "additionalContext": text })),
+        (Reply::Nothing | Reply::Pass(_) | Reply::CannotConfine, _) => return None,
     })
 }

@@ -13,7 +13,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 use sluicegate_core::Agent;
 
-use super::event::{Answer, Event, Tool};
+use super::event::{Event, Reply, Tool};
 
 /// `None` for an event that needs no answer.
 pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
@@ -29,7 +29,7 @@ pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
         Agent::Pi => pi::read,
     };
     let name = text(message, "hook_event_name")?;
-    let Some(happening) = read(name, message)? else {
+    let Some(kind) = read(name, message)? else {
         let is_a_call = ["PreToolUse", "BeforeTool", "tool_call"]
             .iter()
             .any(|call| call.eq_ignore_ascii_case(name));
@@ -47,7 +47,7 @@ pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
     Ok(Some(Event {
         session,
         folder: folder(message)?,
-        happening,
+        kind,
     }))
 }
 
@@ -59,12 +59,12 @@ pub fn pinned(agent: Agent, tool: &Tool, folder: &Path) -> Tool {
     }
 }
 
-pub fn write(agent: Agent, event: &Event, answer: Answer) -> Option<Value> {
+pub fn write(agent: Agent, event: &Event, answer: Reply) -> Option<Value> {
     match agent {
-        Agent::ClaudeCode => claude_code::write(&event.happening, answer),
-        Agent::Codex => codex::write(&event.happening, answer),
-        Agent::Gemini => gemini::write(&event.happening, answer),
-        Agent::Pi => pi::write(&event.happening, answer),
+        Agent::ClaudeCode => claude_code::write(&event.kind, answer),
+        Agent::Codex => codex::write(&event.kind, answer),
+        Agent::Gemini => gemini::write(&event.kind, answer),
+        Agent::Pi => pi::write(&event.kind, answer),
     }
 }
 

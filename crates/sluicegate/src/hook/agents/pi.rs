@@ -7,24 +7,24 @@ use sluicegate_core::visible;
 use sluicegate_monitor::Decision;
 
 use super::{carries_on, text, tool};
-use crate::hook::event::{Answer, Happening, Prompts, ToolResult};
-use crate::hook::question;
+use crate::hook::event::question;
+use crate::hook::event::{EventKind, Prompts, Reply, ToolResult};
 
-pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
+pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
     Ok(Some(match name {
-        "session_start" => Happening::Start {
+        "session_start" => EventKind::Start {
             carries_on: carries_on(message),
         },
-        "session_shutdown" => Happening::End,
+        "session_shutdown" => EventKind::End,
         "input" if message["source"] == "interactive" => {
-            Happening::Request(text(message, "prompt")?.to_owned())
+            EventKind::Request(text(message, "prompt")?.to_owned())
         }
-        "input" => Happening::Notice,
-        "tool_call" => Happening::Call {
+        "input" => EventKind::Notice,
+        "tool_call" => EventKind::Call {
             tool: tool(message)?,
             prompts: Prompts::default(),
         },
-        "tool_result" => Happening::Result(ToolResult {
+        "tool_result" => EventKind::Result(ToolResult {
             tool: tool(message)?,
             output: message["tool_response"].clone(),
             has_failed: message["is_error"] == true,
@@ -34,12 +34,12 @@ pub fn read(name: &str, message: &Value) -> Result<Option<Happening>> {
     }))
 }
 
-pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
+pub fn write(kind: &EventKind, answer: Reply) -> Option<Value> {
     Some(match answer {
-        Answer::Nothing | Answer::CannotConfine => return None,
-        Answer::Briefing(text) => json!({ "briefing": text }),
+        Reply::Nothing | Reply::CannotConfine => return None,
+        Reply::Briefing(text) => json!({ "briefing": text }),
         // The extension of release 0.1.0 reads only `command`.
-        Answer::Pass(pass) => {
+        Reply::Pass(pass) => {
             let input = pass.input?;
             let mut answer = json!({ "input": input });
             if let Some(command) = input.get("command") {
@@ -47,10 +47,10 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             }
             answer
         }
-        Answer::Refuse(refusal) => {
+        Reply::Refuse(refusal) => {
             let card = refusal.card();
-            let asked = match happening {
-                Happening::Call { tool, .. } if card.decision == Decision::Ask => Some(tool),
+            let asked = match kind {
+                EventKind::Call { tool, .. } if card.decision == Decision::Ask => Some(tool),
                 _ => None,
             };
             let question = asked.map(|tool| {
@@ -58,7 +58,7 @@ pub fn write(happening: &Happening, answer: Answer) -> Option<Value> {
             });
             json!({ "refusal": question::for_model(&refusal), "question": question })
         }
-        Answer::Note(text) => json!({ "note": text }),
-        Answer::Replace(output) => json!({ "result": output }),
+        Reply::Note(text) => json!({ "note": text }),
+        Reply::Replace(output) => json!({ "result": output }),
     })
 }

@@ -63,7 +63,12 @@ fn a_command_is_rewritten_with_its_other_arguments_and_no_new_permission() {
             printed.starts_with("it's\ncode 3\n") && !printed.contains(CANARY),
             "{printed}"
         );
-        assert_eq!(chat.finish(&reply, json!("it's")), Value::Null);
+        // The result has lost the note about the key, so the hook adds that.
+        let answer = chat.finish(&reply, json!("it's")).to_string();
+        assert!(
+            answer.contains("SLUICEGATE_NEEDS=read:"),
+            "{host}: {answer}"
+        );
     }
     assert_eq!(rig.executions(), ["committed"; 3]);
 }

@@ -1,0 +1,117 @@
+//! What a yes covers beyond its one call.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Disallowed;
+use crate::model::{Effect, Finding, JudgedTarget, Origin, Reason, Risk, ToolCall, Verdict};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Remember {
+    /// Until the session is reset or has been idle too long.
+    Session,
+    /// In all of this user's sessions, until it is revoked.
+    Always,
+    /// Like `Always`, for fetching any page of the call's site with any tool.
+    Site,
+    /// Like `Always`, up to this moment.
+    Until(Timestamp),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct NewGrant {
+    /// It lifts the findings that have one of these subjects.
+    pub subjects: Vec<String>,
+    /// If not, it holds in all of the user's sessions.
+    pub is_for_session: bool,
+    pub expires_at: Option<Timestamp>,
+}
+
+impl NewGrant {
+    /// The grant that an approver asks for, of a call with these findings, targets and effects.
+    pub fn remembered(
+        scope: Remember,
+        findings: &[Finding],
+        targets: &[JudgedTarget],
+        effects: Option<&[Effect]>,
+        now: Timestamp,
+    ) -> Result<Self, Disallowed> {
+        let mut subjects: Vec<String> = liftable(findings).collect();
+        if subjects.is_empty() {
+            let mut reasons: Vec<&str> = findings.iter().map(|it| it.reason.as_str()).collect();
+            reasons.dedup();
+            return Err(Disallowed::Invalid(format!(
+                "{} needs a person every time; approve it without remembering",
+                reasons.join(" and ")
+            )));
+        }
+        if scope == Remember::Site {
+            let unvouched = targets.iter().filter(|it| it.origin == Origin::Unvouched);
+            subjects = unvouched.filter_map(JudgedTarget::site).collect();
+            if subjects.is_empty() || effects.is_none_or(|it| it.contains(&Effect::Send)) {
+                return Err(Disallowed::Invalid(
+                    "this call does not just fetch from a new site; approve it without `--remember=site`".into(),
+                ));
+            }
+        }
+        let expires_at = match scope {
+            Remember::Until(end) if end <= now => {
+                return Err(Disallowed::Invalid(format!(
+                    "{end} has passed; name a later time"
+                )));
+            }
+            Remember::Until(end) => Some(end),
+            _ => None,
+        };
+        Ok(Self {
+            subjects,
+            is_for_session: scope == Remember::Session,
+            expires_at,
+        })
+    }
+
+    /// The grant that comes with any yes, as the findings have said. `ran` is the call, once it runs.
+    pub fn implied(findings: &[Finding], ran: Option<&ToolCall>) -> Self {
+        let mut subjects: Vec<String> = findings
+            .iter()
+            .flat_map(|it| it.for_request.clone())
+            .collect();
+        // With no sandbox every build would ask, so one yes covers that command for the session.
+        let has_no_sandbox = |call: &ToolCall| {
+            call.shell_command().is_some() && call.hook().is_some_and(|it| !it.project.has_sandbox)
+        };
+        if ran.is_some_and(has_no_sandbox)
+            && findings
+                .iter()
+                .any(|it| it.reason == Reason::UnconfinedExecution)
+        {
+            subjects.extend(liftable(findings));
+        }
+        Self {
+            subjects,
+            is_for_session: true,
+            expires_at: None,
+        }
+    }
+
+    /// A grant for a target also lifts the trifecta, once the session has read private data.
+    pub fn risk(verdict: &Verdict) -> Risk {
+        match verdict
+            .findings
+            .iter()
+            .any(|it| it.reason == Reason::UnvouchedTarget)
+        {
+            true => Risk::High,
+            false => verdict.risk(),
+        }
+    }
+}
+
+fn liftable(findings: &[Finding]) -> impl Iterator<Item = String> {
+    let findings = findings
+        .iter()
+        .filter(|it| it.reason.is_liftable_by_grant());
+    findings.map(|it| it.subject.clone())
+}

@@ -1,0 +1,305 @@
+//! The HTTP requests of one conversation with a remote server, in either era.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use axum::body::Bytes;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::http_reply::Reading;
+use super::remote::Remote;
+use super::{Listener, connection};
+use crate::http::events::Events;
+use crate::http::headers;
+use crate::http::headers::{EVENT_STREAM, JSON, Mirrored, SESSION, VERSION};
+use crate::http::why_failed;
+use crate::lock;
+use crate::message::{Message, Object, Reply, member};
+use crate::peer::{Event, NoReply, Peer};
+use crate::protocol;
+use crate::protocol::{List, META_VERSION, MODERN_VERSION};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub struct Conversation {
+    pub peer: Arc<Peer>,
+    pub remote: Arc<Remote>,
+    listener: Arc<dyn Listener>,
+    /// The headers that a legacy server's answer to `initialize` calls for.
+    agreed: OnceLock<HeaderMap>,
+    /// By tool, as the server last listed it.
+    mirrored: Mutex<HashMap<String, Mirrored>>,
+    expired: watch::Sender<bool>,
+}
+
+impl Conversation {
+    pub fn new(remote: Arc<Remote>, peer: Arc<Peer>, listener: Arc<dyn Listener>) -> Self {
+        Self {
+            peer,
+            remote,
+            listener,
+            agreed: OnceLock::new(),
+            mirrored: Mutex::default(),
+            expired: watch::Sender::new(false),
+        }
+    }
+
+    pub async fn expired(&self) {
+        self.expired
+            .subscribe()
+            .wait_for(|expired| *expired)
+            .await
+            .ok();
+    }
+
+    /// Sends a request, and delivers how it ended.
+    pub async fn request(&self, id: &Value, method: &str, params: &Object, text: Vec<u8>) {
+        let (headers, body) = (self.headers_for(method, params), Bytes::from(text));
+        if method == "subscriptions/listen" {
+            return self.keep_listening(id, headers, body).await;
+        }
+        let reply = self.ask(id, method, headers, body).await;
+        if let (Ok(Ok(page)), "tools/list") = (&reply, method) {
+            let tools = page["tools"].as_array().into_iter().flatten();
+            lock(&self.mirrored).extend(
+                tools.filter_map(|tool| {
+                    Some((tool["name"].as_str()?.to_owned(), Mirrored::of(tool)))
+                }),
+            );
+        }
+        if matches!(reply, Err(NoReply::Expired)) {
+            self.expire();
+        }
+        self.peer.deliver(id, Event::Done(reply));
+    }
+
+    /// Sends a notification or a response. A modern server takes neither.
+    pub async fn tell(&self, text: Vec<u8>) {
+        if let Some(agreed) = self.agreed.get() {
+            self.send(Method::POST, agreed.clone(), text.into())
+                .await
+                .ok();
+        }
+    }
+
+    /// Holds a legacy server's stream open, for what it says outside any request.
+    pub async fn stand_by(&self) {
+        let (mut events, mut pause, mut has_opened) = (Events::default(), Pause::default(), false);
+        while !self.peer.is_silent() {
+            match self.open_stream(&events).await {
+                Ok(stream) if is_stream(&stream) => {
+                    if std::mem::replace(&mut has_opened, true) {
+                        self.assume_changes();
+                    }
+                    Reading::standing(self)
+                        .events(stream, &mut events)
+                        .await
+                        .ok();
+                }
+                // From a server that has never had a stream, this means that it has no such route.
+                Ok(refusal)
+                    if refusal.status() == StatusCode::NOT_FOUND
+                        && has_opened
+                        && self.has_session() =>
+                {
+                    return self.expire();
+                }
+                Ok(refusal) if !refusal.status().is_server_error() && !has_opened => return,
+                _ => events = Events::default(),
+            }
+            pause.wait(events.retry).await;
+        }
+    }
+
+    pub async fn end_session(&self) {
+        if let Some(agreed) = self.agreed.get().filter(|_| self.has_session()) {
+            self.send(Method::DELETE, agreed.clone(), Bytes::new())
+                .await
+                .ok();
+        }
+    }
+
+    /// Opens a legacy server's stream, or takes up the one that `events` came from.
+    pub async fn open_stream(&self, events: &Events) -> Result<Response, NoReply> {
+        let mut headers = self.agreed.get().cloned().unwrap_or_default();
+        if let Some(last) = events.last_id.as_ref().and_then(|last| last.parse().ok()) {
+            headers.insert("last-event-id", last);
+        }
+        self.send(Method::GET, headers, Bytes::new()).await
+    }
+
+    pub fn is_legacy(&self) -> bool {
+        self.agreed.get().is_some()
+    }
+
+    pub fn has_session(&self) -> bool {
+        self.agreed
+            .get()
+            .is_some_and(|agreed| agreed.contains_key(SESSION))
+    }
+
+    pub fn hear(&self, message: Message, about: Option<u64>) {
+        connection::receive(&self.peer, &*self.listener, message, about);
+    }
+
+    async fn ask(
+        &self,
+        id: &Value,
+        method: &str,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Reply, NoReply> {
+        let response = self.send(Method::POST, headers, body).await?;
+        let session = response.headers().get(SESSION).cloned();
+        let reply = Reading::of(self, id).reply(response, method).await?;
+        if let (Ok(welcome), "initialize") = (&reply, method) {
+            let version = welcome["protocolVersion"]
+                .as_str()
+                .and_then(|version| version.parse().ok());
+            let given = [(SESSION, session), (VERSION, version)].into_iter();
+            self.agreed.get_or_init(|| {
+                given
+                    .filter_map(|(name, value)| Some((name, value?)))
+                    .collect()
+            });
+        }
+        Ok(reply)
+    }
+
+    /// A subscription has no effect, so it is made again whenever its stream ends.
+    async fn keep_listening(&self, id: &Value, headers: HeaderMap, body: Bytes) {
+        let mut pause = Pause::default();
+        loop {
+            if let Ok(refusal @ Err(_)) = self
+                .ask(id, "subscriptions/listen", headers.clone(), body.clone())
+                .await
+            {
+                return self.peer.deliver(id, Event::Done(Ok(refusal)));
+            }
+            pause.wait(None).await;
+            self.assume_changes();
+        }
+    }
+
+    /// A notice may have been missed, and a tool must not be called by an outdated definition.
+    fn assume_changes(&self) {
+        self.listener
+            .notified(List::Tools.changed_notice(), Object::new(), None);
+    }
+
+    pub fn expire(&self) {
+        self.peer.retire();
+        self.expired.send_replace(true);
+    }
+
+    fn headers_for(&self, method: &str, params: &Object) -> HeaderMap {
+        if protocol::meta(params, META_VERSION).is_none() {
+            return self.agreed.get().cloned().unwrap_or_default();
+        }
+        let mut headers = HeaderMap::new();
+        headers::add_standard(&mut headers, MODERN_VERSION, method, params);
+        if let ("tools/call", Some(name)) = (method, member(params, "name").as_str())
+            && let Some(mirrored) = lock(&self.mirrored).get(name)
+        {
+            mirrored.add(&mut headers, member(params, "arguments"));
+        }
+        headers
+    }
+
+    /// A request that is refused for its token has done nothing, and is made once more with a new one.
+    async fn send(&self, method: Method, own: HeaderMap, body: Bytes) -> Result<Response, NoReply> {
+        let mut headers = self.remote.headers.clone();
+        headers.extend(own);
+        if method == Method::GET {
+            headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        } else {
+            headers.insert(
+                ACCEPT,
+                HeaderValue::from_static("application/json, text/event-stream"),
+            );
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+        }
+        let attempt = |token: Option<&str>| {
+            let request = self
+                .remote
+                .http
+                .request(method.clone(), self.remote.url.clone());
+            let mut request = request.headers(headers.clone()).body(body.clone());
+            if let Some(token) = token {
+                request = request.bearer_auth(token);
+            }
+            async { request.send().await.map_err(failure) }
+        };
+        if headers.contains_key(AUTHORIZATION) {
+            return attempt(None).await;
+        }
+        let token = self.token(None).await?;
+        let response = attempt(token.as_deref()).await?;
+        if response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(response);
+        }
+        match self.token(Some(token.clone().unwrap_or_default())).await? {
+            renewed if renewed == token => Ok(response),
+            renewed => attempt(renewed.as_deref()).await,
+        }
+    }
+
+    async fn token(&self, refused: Option<String>) -> Result<Option<String>, NoReply> {
+        let bearer = Arc::clone(&self.remote.bearer);
+        if let (None, Some(at_hand)) = (&refused, bearer.at_hand()) {
+            return Ok(at_hand);
+        }
+        let token = tokio::task::spawn_blocking(move || bearer.renew(refused.as_deref())).await;
+        token
+            .unwrap_or_else(|cause| Err(cause.to_string()))
+            .map_err(NoReply::NotTaken)
+    }
+}
+
+pub fn is_stream(response: &Response) -> bool {
+    response.status().is_success() && headers::has_type(response.headers(), EVENT_STREAM)
+}
+
+fn failure(error: reqwest::Error) -> NoReply {
+    match error.is_connect() || error.is_builder() {
+        true => NoReply::NotTaken(format!(
+            "it cannot be reached ({}); check its `url`",
+            why_failed(error)
+        )),
+        false => NoReply::Broken(format!("the connection broke ({})", why_failed(error))),
+    }
+}
+
+/// The wait before a stream is opened again. It grows while streams are short-lived.
+pub struct Pause {
+    next: Duration,
+    since: Instant,
+}
+
+impl Default for Pause {
+    fn default() -> Self {
+        Self {
+            next: FIRST_PAUSE,
+            since: Instant::now(),
+        }
+    }
+}
+
+impl Pause {
+    pub async fn wait(&mut self, asked: Option<Duration>) {
+        if self.since.elapsed() > LONGEST_PAUSE {
+            self.next = FIRST_PAUSE;
+        }
+        sleep(asked.map_or(self.next, |asked| asked.clamp(FIRST_PAUSE, LONGEST_PAUSE))).await;
+        *self = Self {
+            next: LONGEST_PAUSE.min(self.next * 2),
+            since: Instant::now(),
+        };
+    }
+}

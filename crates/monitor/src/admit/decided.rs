@@ -1,0 +1,156 @@
+//! Gathers what core needs to decide a call and to rule on it.
+
+use jiff::Timestamp;
+use sluicegate_core::{
+    Binding, Changed, Circumstances, Decision, ToolCall, Verdict, canonical_json, decide,
+};
+
+use super::history::StoredHistory;
+use super::path::Proposal;
+use crate::ids::check_name;
+use crate::store::sql::Connection;
+use crate::store::tables::approvals::ApprovalRow;
+use crate::store::tables::receipts::ReceiptRow;
+use crate::store::tables::sessions::SessionRow;
+use crate::store::tables::versions::Version;
+use crate::store::tables::{approvals, roles, sessions, versions};
+use crate::types::Supersession;
+use crate::{Error, Monitor};
+
+/// One decided call, inside the transaction that records what becomes of it.
+pub(crate) struct Decided<'a> {
+    pub(super) monitor: &'a Monitor,
+    pub(super) tx: &'a Connection<'a>,
+    proposal: Proposal<'a>,
+    pub(super) call_id: &'a str,
+    pub(super) call: &'a ToolCall,
+    pub(super) session: SessionRow,
+    pub(super) digest: String,
+    pub verdict: Verdict,
+    /// Of the call's resource.
+    pub(super) version: Version,
+    pub(super) supersedes: Option<Supersession>,
+    pub(super) now: Timestamp,
+}
+
+/// What the store holds of this very call.
+#[derive(Default)]
+pub(super) struct Found {
+    pub approval: Option<ApprovalRow>,
+    /// The call that holds its idempotency key.
+    pub earlier: Option<ReceiptRow>,
+}
+
+impl<'a> Decided<'a> {
+    pub fn new(
+        monitor: &'a Monitor,
+        tx: &'a Connection<'a>,
+        proposal: Proposal<'a>,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
+        let (policy, Proposal { call, call_id, .. }) = (&monitor.policy, proposal);
+        check_name("tool", &call.tool)?;
+        let mut session = sessions::resume(tx, proposal.session, policy.idle_limit(), now)?;
+        if let Some(roles) = &call.stated_roles {
+            session.principal.roles.clone_from(roles);
+        }
+        let digest = monitor.digest_of(call);
+        let history = StoredHistory {
+            db: tx,
+            session: &session,
+            digest: &digest,
+            now,
+        };
+        let verdict = history.as_session(policy, |seen| decide(policy, seen, call, now))?;
+        let version = match &verdict.resource {
+            Some(resource) => versions::of(tx, &session.principal.tenant, &resource.key)?,
+            None => Version::default(),
+        };
+        Ok(Self {
+            monitor,
+            tx,
+            proposal,
+            call_id,
+            call,
+            session,
+            digest,
+            verdict,
+            version,
+            supersedes: None,
+            now,
+        })
+    }
+
+    pub(super) fn look_up(&self) -> Result<Found, Error> {
+        self.check_undoing()?;
+        Ok(Found {
+            approval: match self.proposal.through {
+                Some(id) => Some(approvals::get(self.tx, id, self.now)?),
+                None => approvals::live(self.tx, &self.session, &self.digest, self.now)?,
+            },
+            earlier: self.earlier()?,
+        })
+    }
+
+    pub(super) fn circumstances(&self, found: &Found) -> Result<Circumstances, Error> {
+        let standing = |it: &ApprovalRow| self.change_since(it).map(|changed| (it.state, changed));
+        Ok(Circumstances {
+            approval: found.approval.as_ref().map(standing).transpose()?,
+            repeats_call: found.earlier.as_ref().map(|it| self.is_repeat_of(it)),
+            is_dry_run: self.call.dry_run,
+            can_prompt: self.proposal.can_prompt,
+            waiting: match self.verdict.decision() {
+                Decision::Ask => approvals::count_waiting(self.tx, &self.session, self.now)?,
+                _ => (0, 0),
+            },
+        })
+    }
+
+    pub(super) fn change_since(&self, approval: &ApprovalRow) -> Result<Option<Changed>, Error> {
+        let card = &approval.card;
+        let (call, resource_version) = approval.binding.split_once(' ').unwrap_or_default();
+        let shown = Binding {
+            policy_version: &card.policy_version,
+            call,
+            resource_version,
+            findings: &card.evidence.findings,
+            targets: &card.evidence.targets,
+        };
+        let current = Binding {
+            policy_version: self.monitor.policy.version(),
+            call: &self.bound_call(),
+            resource_version: &self.version.to_string(),
+            findings: &self.verdict.findings,
+            targets: &self.verdict.targets,
+        };
+        let holds_role = match &approval.decided_by {
+            Some(name) => {
+                card.approvers
+                    .are_among(&roles::held(self.tx, &card.tenant, name, &[], self.now)?)
+            }
+            None => true,
+        };
+        Ok(current.change_since(&shown, holds_role))
+    }
+
+    pub(super) fn bound_call(&self) -> String {
+        let principal = &self.session.principal;
+        let definition = self.call.definition.as_ref();
+        self.monitor.store.digest(&[
+            &principal.user,
+            &principal.tenant,
+            &principal.agent,
+            self.session.id.as_str(),
+            &self.digest,
+            definition.map_or("", |definition| definition.hash()),
+            self.monitor.policy.version(),
+        ])
+    }
+}
+
+impl Monitor {
+    pub(crate) fn digest_of(&self, call: &ToolCall) -> String {
+        self.store
+            .digest(&[&call.server, &call.tool, &canonical_json(&call.arguments)])
+    }
+}

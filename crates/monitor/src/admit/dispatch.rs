@@ -1,0 +1,116 @@
+//! Records that a call is about to run, with all that it spends and all that the model will see.
+
+use serde_json::json;
+use sluicegate_core::{Need, Reason};
+
+use super::decided::Decided;
+use crate::Error;
+use crate::store::tables::calls::{Dispatch, Running};
+use crate::store::tables::recording::{Step, UsedHandle};
+use crate::store::tables::{
+    audit, calls, handles, memory, recording, roles, stored_labels, usage, versions,
+};
+use crate::types::{Card, Ruled};
+
+pub(crate) struct Dispatched {
+    pub card: Card,
+    pub running: Box<Running>,
+    /// What a confined command is given beyond its sandbox.
+    pub widening: Vec<Need>,
+    pub is_left_to_prompt: bool,
+}
+
+impl Decided<'_> {
+    pub fn dispatch(mut self, card: Card, approver: Option<String>) -> Result<Dispatched, Error> {
+        self.record_step(&card, true)?;
+        let (about, verdict) = (self.about(&card), &self.verdict);
+        let approval =
+            approver.map(|approver| json!({ "id": card.decision_id, "approver": approver }));
+        let sending = json!({ "effects": verdict.effects, "approval": approval });
+        let events = [("decision", self.details(&card)), ("dispatch", sending)];
+        audit::append_all(self.tx, &about, events, self.now)?;
+        let names_readers = self
+            .monitor
+            .policy
+            .contract_of(self.call)
+            .is_some_and(|contract| contract.names_readers());
+        stored_labels::keep(self.tx, &self.session, verdict.handles, &verdict.stores)?;
+        // The label joins now, so that neither a lost result nor a parallel call can outrun it.
+        self.session.seen.add(verdict.returns, names_readers);
+        self.session
+            .add_source(self.tx, &card.action, verdict.returns)?;
+        self.session.has_changed_things |= verdict.is_unsafe_to_repeat();
+        self.session.touch(self.tx, self.now)?;
+        memory::note_dispatch(self.tx, &self.session.id, verdict)?;
+        usage::add(self.tx, &card.tenant, verdict, self.now)?;
+        versions::note_dispatch(self.tx, &card.tenant, verdict, self.now)?;
+        let dispatch = Dispatch {
+            call: self.call.outline_after(verdict),
+            returns: verdict.returns,
+            names_readers,
+            names_env_file: self.call.names_env_file(self.monitor.policy.host()),
+            removes: (card.remove_fields.iter())
+                .map(|field| format!("$..['{field}']"))
+                .collect(),
+            creates: verdict.creates.clone(),
+            has_receipt: self.open_receipt(&about)?,
+            is_cancelled: false,
+            changes_things: verdict.is_unsafe_to_repeat(),
+            // Behind a hook, only a gateway that takes the call over can hide its output.
+            hidden: verdict
+                .hidden
+                .clone()
+                .filter(|_| self.call.hook().is_none()),
+        };
+        self.monitor.store.check_presence(self.tx)?;
+        calls::start_running(
+            self.tx,
+            &about,
+            &dispatch,
+            verdict.is_unsafe_to_repeat(),
+            self.monitor.owner.id(),
+            self.now,
+        )?;
+        let running = Running {
+            about,
+            dispatch,
+            started_at: self.now,
+        };
+        Ok(Dispatched {
+            card,
+            running: Box::new(running),
+            widening: self.verdict.widening,
+            is_left_to_prompt: false,
+        })
+    }
+
+    /// Keeps the call for `sluicegate replay`.
+    pub fn record_step(&self, card: &Card, ran: bool) -> Result<(), Error> {
+        let policy = &self.monitor.policy;
+        if card.reasons.contains(&Reason::CredentialInArguments) {
+            return Ok(());
+        }
+        recording::keep(self.tx, policy, &self.session, self.now, || {
+            let mut call = Box::new(self.call.clone());
+            // These say how the door ran it, and no verdict depends on them.
+            (call.idempotency_key, call.undoes) = (None, None);
+            let mut used = Vec::new();
+            for id in self.call.handle_uses().iter().map(|it| &it.handle) {
+                let found = handles::find(self.tx, &self.session.id, id)?;
+                used.extend(found.map(|handle| UsedHandle {
+                    id: handle.handle,
+                    label: handle.label,
+                    endorsed: handle.endorsed_by.map(|_| handle.value),
+                }));
+            }
+            Ok(Step::Call {
+                decision_id: card.decision_id.clone(),
+                call,
+                principal: roles::current(self.tx, &self.session.principal, self.now)?,
+                handles: used,
+                ruled: Ruled::by(&self.verdict),
+                ran,
+            })
+        })
+    }
+}

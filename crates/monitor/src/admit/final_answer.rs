@@ -1,0 +1,70 @@
+//! The check of what an agent is about to show to a person.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+use sluicegate_core::{Decision, Leak, leaks_in_answer, rule_on_answer};
+
+use super::history::StoredHistory;
+use crate::store::sql::Durability;
+use crate::store::tables::audit::About;
+use crate::store::tables::{audit, sessions};
+use crate::types::SessionId;
+use crate::{Error, Monitor};
+
+const LONGEST_ANSWER: usize = 1 << 20;
+const MOST_SITES_LOGGED: usize = 20;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AnswerCheck {
+    /// `Allow`: show it. `Ask`: it has links that nothing vouches, so warn the reader or show them
+    /// as plain text. `Deny`: rendering it would leak, with no click.
+    pub decision: Decision,
+    pub leaks: Vec<Leak>,
+}
+
+impl Monitor {
+    /// Looks in a final answer for credentials, and for links and images that could carry data out.
+    pub fn check_answer(&self, id: &SessionId, answer: &str) -> Result<AnswerCheck, Error> {
+        if answer.len() > LONGEST_ANSWER {
+            return Err(Error::Invalid(
+                "the answer is longer than 1 MiB; check it in parts".into(),
+            ));
+        }
+        let now = Timestamp::now();
+        self.store.write_in(id, Durability::Relaxed, |tx| {
+            let session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+            let history = StoredHistory {
+                db: tx,
+                session: &session,
+                digest: "",
+                now,
+            };
+            let leaks = history
+                .as_session(&self.policy, |seen| {
+                    leaks_in_answer(&self.policy, seen, answer)
+                })?
+                .map_err(|error| Error::Invalid(error.0))?;
+            if !leaks.is_empty() {
+                let sites: BTreeSet<String> = leaks
+                    .iter()
+                    .filter_map(Leak::site)
+                    .take(MOST_SITES_LOGGED)
+                    .collect();
+                let details = json!({
+                    "alerts": ["answer_leak"],
+                    "source": "the final answer",
+                    "sites": sites,
+                });
+                audit::append(tx, "alert", &About::session(&session), details, now)?;
+            }
+            Ok(AnswerCheck {
+                decision: rule_on_answer(&self.policy, &leaks),
+                leaks,
+            })
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! Calls that a coding agent's hook reports. One process decides the call, the agent runs it, and
+//! another process reports its result. If it goes to an MCP server, the gateway takes it over.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sluicegate_core::{Action, Decision, Need, ToolCall, rule_on_takeover};
+
+use super::decided::Decided;
+use super::path::Proposal;
+use super::permit::{Admission, Permit};
+use super::record::Conclusion;
+use crate::approvals::answers::confirm_prompt;
+use crate::ids::new_id;
+use crate::store::sql::Durability;
+use crate::store::tables::hooked::Hooked;
+use crate::store::tables::{calls, hooked, sessions};
+use crate::types::{Card, Execution, Refusal, SessionId};
+use crate::{Error, Monitor};
+
+/// Long enough for a person to answer the agent's prompt, which comes between hook and gateway.
+const CLAIM_LIFETIME: Duration = Duration::from_secs(600);
+
+const UNNAMED_CLIENT: &str = "mcp";
+
+/// What a hook is to tell its agent.
+#[derive(Debug)]
+#[must_use]
+pub enum Passage {
+    Go,
+    /// The agent must ask its user, and run the call only on a yes.
+    Prompt(Card),
+    Stop(Refusal),
+}
+
+impl Monitor {
+    /// Decides a call that the agent will run, and later report under `key`. Unless the agent
+    /// `can_prompt`, a call that needs a person waits for `sluicegate approve`.
+    pub fn admit_hooked(
+        &self,
+        session: &SessionId,
+        call: &ToolCall,
+        key: &str,
+        can_prompt: bool,
+    ) -> Passage {
+        self.admit_widened(session, call, key, can_prompt).0
+    }
+
+    /// The same, with what a confined command is to be given if it runs.
+    #[doc(hidden)]
+    pub fn admit_widened(
+        &self,
+        session: &SessionId,
+        call: &ToolCall,
+        key: &str,
+        can_prompt: bool,
+    ) -> (Passage, Vec<Need>) {
+        let concluded = self.pass(session, call, key, can_prompt);
+        match concluded.unwrap_or_else(|error| Conclusion::Stop(self.failure(call, &error))) {
+            Conclusion::Go(it) if it.is_left_to_prompt => (Passage::Prompt(it.card), it.widening),
+            Conclusion::Go(it) => (Passage::Go, it.widening),
+            Conclusion::Wait(refusal) | Conclusion::Stop(refusal) => {
+                (Passage::Stop(refusal), Vec::new())
+            }
+        }
+    }
+
+    fn pass(
+        &self,
+        session: &SessionId,
+        written: &ToolCall,
+        key: &str,
+        can_prompt: bool,
+    ) -> Result<Conclusion, Error> {
+        // The gateway will know the call by the handles in it, and an approver by their values.
+        let mut call = Cow::Borrowed(written);
+        if !call.is_agents_own() && self.policy.hides_anything() {
+            call = Cow::Owned(written.clone().with_handles(false));
+            self.fill(session, call.to_mut())?;
+        }
+        let (call_id, now) = (new_id("c")?, Timestamp::now());
+        let after = |span: Duration| now.checked_add(span).unwrap_or(Timestamp::MAX);
+        let proposal = Proposal {
+            // The agent's prompt would show a handle, and not its value.
+            can_prompt: can_prompt && call.handle_uses().is_empty(),
+            ..Proposal::new(session, &call_id, &call)
+        };
+        Ok(
+            self.decide_and_record(proposal, |tx, conclusion| match conclusion {
+                Conclusion::Stop(_) => Ok(()),
+                // This process ends now. The call goes on when the agent repeats it.
+                Conclusion::Wait(_) => calls::stop_waiting(tx, &call_id, Timestamp::now()),
+                Conclusion::Go(dispatched) => {
+                    let row = Hooked {
+                        decision_id: dispatched.card.decision_id.clone(),
+                        session: session.clone(),
+                        was_prompted: dispatched.is_left_to_prompt,
+                    };
+                    let claim_until = (!call.is_agents_own()).then(|| after(CLAIM_LIFETIME));
+                    hooked::insert(
+                        tx,
+                        &row,
+                        &self.store.digest(&[key]),
+                        &self.digest_of(written),
+                        claim_until,
+                    )?;
+                    calls::hand_over(tx, &row.decision_id, after(self.policy.approval_lifetime()))
+                }
+            }),
+        )
+    }
+
+    /// Whether the agent may still be asking its user a question of ours. True if that cannot be told.
+    pub fn has_open_prompt(&self, session: &SessionId, call: &ToolCall) -> bool {
+        self.store
+            .read(|db| hooked::is_prompted(db, session, &self.digest_of(call)))
+            .unwrap_or(true)
+    }
+
+    /// Takes over a call that a hook has just let through, so that it is not decided twice. `None`
+    /// if there is no such call, or one in several sessions: then `gateways`, the gateway's own, decides.
+    pub fn claim(&self, gateways: &SessionId, call: &ToolCall) -> Option<Admission> {
+        self.take_over(gateways, call)
+            .unwrap_or_else(|error| Some(Admission::Stop(self.failure(call, &error))))
+    }
+
+    fn take_over(&self, gateways: &SessionId, call: &ToolCall) -> Result<Option<Admission>, Error> {
+        // The hook was not shown these, and has recorded a dispatch that heeds none of them.
+        if call.dry_run || call.idempotency_key.is_some() || call.undoes.is_some() {
+            return Ok(None);
+        }
+        let now = Timestamp::now();
+        // Most gateways have no hook before them, and must not pay for a digest or a write.
+        if !self.store.peek(|db| hooked::any_claim(db, now))? {
+            return Ok(None);
+        }
+        let digest = self.digest_of(call);
+        self.store.write_in(gateways, Durability::Relaxed, |tx| {
+            // A gateway that was given no client's name may be any agent's.
+            let client = sessions::load(tx, gateways)?.0.principal.agent;
+            let agent = Some(client.as_str()).filter(|name| *name != UNNAMED_CLIENT);
+            let Some(row) = hooked::claim(tx, &digest, agent, now)? else {
+                return Ok(None);
+            };
+            let mut running = calls::running(tx, &row.session, &row.decision_id)?;
+            let Some(hook) = running.dispatch.call.hook() else {
+                return Ok(None);
+            };
+            if row.was_prompted {
+                confirm_prompt(tx, &row.decision_id, call, now)?;
+            }
+            let (mut call, call_id) = (call.clone().through(hook.clone()), new_id("c")?);
+            Self::fill_from(tx, &row.session, &mut call)?;
+            let mut decided =
+                Decided::new(self, tx, Proposal::new(&row.session, &call_id, &call), now)?;
+            let action = rule_on_takeover(&self.policy, &mut decided.verdict);
+            if let Some(hidden) = &decided.verdict.hidden {
+                running.dispatch.hidden = Some(hidden.clone());
+                calls::amend(tx, &row.decision_id, &running.dispatch)?;
+            }
+            if action != Action::Run {
+                let refusal = decided.deny(None)?;
+                calls::finish(tx, &running, Execution::Failed, now)?;
+                return Ok(Some(Admission::Stop(refusal)));
+            }
+            let card = Card {
+                decision: Decision::Allow,
+                ..decided.card(row.decision_id.clone())
+            };
+            let is_unsafe = decided.verdict.is_unsafe_to_repeat();
+            hooked::give_to(tx, &row.decision_id, self.owner.id(), is_unsafe)?;
+            Ok(Some(Admission::Go(Permit {
+                session: row.session,
+                call,
+                card,
+                running: Box::new(running),
+            })))
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! Records what people answer. Core says who may, and what a yes grants.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sluicegate_core::{ApprovalState, Approver, NewGrant, Remember, ToolCall};
+
+use crate::ids::check_name;
+use crate::store::sql::{Connection, Durability, Scope};
+use crate::store::tables::approvals::ApprovalRow;
+use crate::store::tables::{approvals, audit, grants, roles};
+use crate::types::Evidence;
+use crate::{Error, Store};
+
+const LONGEST_NOTE: usize = 2000;
+
+impl Store {
+    /// Lets the call run once. With `remember`, later calls to that tool and target need no approval.
+    pub fn approve(
+        &self,
+        id: &str,
+        approver: impl Into<Approver>,
+        remember: Option<Remember>,
+    ) -> Result<(), Error> {
+        let by = &approver.into();
+        self.answer(id, by, |tx, approval, now| {
+            // An agent's own prompt has only yes and no, so "always this site" is answered here, at any time.
+            let is_late = remember == Some(Remember::Site) && approval.state == ApprovalState::Delegated;
+            if !is_late {
+                check_pending(approval)?;
+            }
+            let (card, session) = (&approval.card, &approval.session);
+            let roles = roles::held(tx, &card.tenant, by.name(), &[], now)?;
+            card.as_request().may_be_approved_by(by, &roles, remember.is_some())?;
+            let Evidence { findings, targets, .. } = &card.evidence;
+            if let Some(scope) = remember {
+                let grant = NewGrant::remembered(scope, findings, targets, approval.effects.as_deref(), now)?;
+                grants::insert(tx, card, session, &grant, now)?;
+            }
+            if !is_late {
+                grants::insert(tx, card, session, &NewGrant::implied(findings, None), now)?;
+                approvals::approve(tx, id, by.name())?;
+            }
+            let details = json!({ "approval": { "id": id, "answer": "approved", "approver": by.name(), "by_client": by.is_client(), "remember": remember } });
+            Ok(("approval", details))
+        })
+    }
+
+    /// The model is shown the `note`.
+    pub fn deny(
+        &self,
+        id: &str,
+        approver: impl Into<Approver>,
+        note: Option<&str>,
+    ) -> Result<(), Error> {
+        let by = &approver.into();
+        if note.is_some_and(|note| note.len() > LONGEST_NOTE) {
+            return Err(Error::Invalid(format!(
+                "the note is longer than {LONGEST_NOTE} bytes; shorten it"
+            )));
+        }
+        self.answer(id, by, |tx, approval, _| {
+            check_pending(approval)?;
+            approvals::deny(tx, id, by.name(), note)?;
+            let details =
+                json!({ "approval": { "id": id, "answer": "denied", "approver": by.name() } });
+            Ok(("approval", details))
+        })
+    }
+
+    /// Takes back an approval that has not been spent, a denial, or the grant made with an approval.
+    pub fn revoke(&self, id: &str, by: impl Into<Approver>) -> Result<(), Error> {
+        let by = &by.into();
+        self.answer(id, by, |tx, approval, now| {
+            let (card, state) = (&approval.card, approval.state);
+            let denied_by = approval
+                .decided_by
+                .as_deref()
+                .filter(|_| state == ApprovalState::Denied);
+            let roles = roles::held(tx, &card.tenant, by.name(), &[], now)?;
+            card.as_request().may_be_revoked_by(by, &roles, denied_by)?;
+            let had_grant = grants::remove(tx, id)?;
+            if state.is_open() || state == ApprovalState::Denied {
+                approvals::close(tx, id, ApprovalState::Revoked)?;
+            } else if !had_grant {
+                return Err(Error::Conflict(format!(
+                    "there is nothing left to revoke: {id} is {state}, and has no grant"
+                )));
+            }
+            Ok(("revocation", json!({ "by": by.name(), "grant": had_grant })))
+        })
+    }
+
+    /// `record` gives the audit event and its details.
+    fn answer(
+        &self,
+        id: &str,
+        by: &Approver,
+        record: impl FnOnce(
+            &Connection,
+            &ApprovalRow,
+            Timestamp,
+        ) -> Result<(&'static str, Value), Error>,
+    ) -> Result<(), Error> {
+        check_name("approver", by.name())?;
+        self.write_in(Scope::Decision(id), Durability::OnDisk, |tx| {
+            let now = Timestamp::now();
+            let approval = approvals::find(tx, id, now)?.filter(|it| by.can_see(&it.card.tenant));
+            let approval = approval.ok_or_else(|| approvals::missing(id))?;
+            let (event, details) = record(tx, &approval, now)?;
+            audit::append(tx, event, &approval.about, details, now)
+        })
+    }
+}
+
+fn check_pending(approval: &ApprovalRow) -> Result<(), Error> {
+    let (id, state) = (&approval.card.decision_id, approval.state);
+    let remedy = match state {
+        ApprovalState::Pending => return Ok(()),
+        ApprovalState::Approved | ApprovalState::Denied => {
+            format!("`sluicegate revoke {id}` takes that answer back")
+        }
+        _ => "if the agent makes the call again, it waits under a new id".to_owned(),
+    };
+    Err(Error::Conflict(format!(
+        "{id} no longer waits: it is {state}; {remedy}"
+    )))
+}
+
+/// Records that the user said yes to `call` at the agent's own prompt.
+pub(crate) fn confirm_prompt(
+    tx: &Connection,
+    id: &str,
+    call: &ToolCall,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let ApprovalRow {
+        about,
+        card,
+        session,
+        ..
+    } = approvals::get(tx, id, now)?;
+    let approver = format!("{}, at the prompt of {}", about.user, about.agent);
+    let details = json!({ "approval": { "id": id, "answer": "approved", "approver": approver } });
+    audit::append(tx, "approval", &about, details, now)?;
+    let grant = NewGrant::implied(&card.evidence.findings, Some(call));
+    grants::insert(tx, &card, &session, &grant, now)
+}

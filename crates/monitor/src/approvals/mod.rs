@@ -1,0 +1,8 @@
+//! What people are shown of waiting calls, and what they answer.
+
+pub(crate) mod announcements;
+pub(crate) mod answers;
+pub(crate) mod endorsements;
+pub(crate) mod inbox;
+pub(crate) mod logins;
+pub(crate) mod trace;

@@ -1,0 +1,48 @@
+//! Reading and searching the audit log.
+
+use serde_json::Value;
+
+use crate::store::tables::search::EventQuery;
+use crate::store::tables::{audit, search};
+use crate::{Error, Store};
+
+/// How many events are looked through at a time. Decisions go on between the stretches.
+const STRETCH: i64 = 5_000;
+
+impl Store {
+    /// At most `most` events after `position`, each with its own position. The first is at 1.
+    pub fn events_after(&self, position: i64, most: u32) -> Result<Vec<(i64, Value)>, Error> {
+        let up_to = |last: i64| self.read(|db| audit::between(db, position, last, most));
+        let mut events = up_to(i64::MAX)?;
+        // Tenants commit out of order, so a gap may yet be filled, and a reader must not pass it.
+        if let Some(&(last, _)) = events.last()
+            && last.abs_diff(position) > events.len() as u64
+            && self.is_shared()
+        {
+            self.wait_for_writers()?;
+            events = up_to(last)?;
+        }
+        events
+            .into_iter()
+            .map(|(position, event)| Ok((position, event.into_json()?)))
+            .collect()
+    }
+
+    /// The position of the latest event, or 0.
+    pub fn last_position(&self) -> Result<i64, Error> {
+        self.read(audit::last_position)
+    }
+
+    /// At most `most` matching events, the latest first, each with its position in the log.
+    pub fn search_events(&self, query: &EventQuery, most: u32) -> Result<Vec<(i64, Value)>, Error> {
+        let before = query.before.unwrap_or(i64::MAX);
+        let mut top = self.last_position()?.min(before.saturating_sub(1));
+        let mut found = Vec::new();
+        while top > 0 && found.len() < most as usize {
+            let (bottom, room) = (top - STRETCH, i64::from(most) - found.len() as i64);
+            found.extend(self.read(|db| search::matching(db, query, bottom, top, room))?);
+            top = bottom;
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,202 @@
+//! Checkpoints and retention, done in passing by whichever process finds them due.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::checkpoint::{Checkpoint, Pruning};
+use super::verify::broken;
+use crate::signing::keys::Signer;
+use crate::store::sql::{Connection, Durability, Scope};
+use crate::store::tables::audit::Event;
+use crate::store::tables::{audit, passages, receipts, recording, retention, settings};
+use crate::{Error, Monitor, Store};
+
+/// How many events are pruned in one transaction, for which calls have to wait.
+const BATCH: u32 = 1000;
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// Events that have only their hashes left.
+    pub events: u64,
+    /// Requests, approvals, vouched values, receipts and the like.
+    pub records: usize,
+}
+
+impl Monitor {
+    /// Signs checkpoints and prunes as `[audit]` says, if that is due; otherwise it costs nothing.
+    /// The end of every call does this, so only a program that may sit idle need call it. A
+    /// failure stops no call, and [`Store::verify`] reports it.
+    pub fn upkeep(&self) {
+        let (store, audit) = (&self.store, self.policy.audit());
+        store.tie_loose_ends();
+        let turns = &self.turns;
+        store.in_turn(
+            "checkpoints",
+            &turns.checkpoints,
+            audit.checkpoint_every,
+            || {
+                store.sign_heads(false, audit.checkpoints.as_deref())?;
+                Ok(true)
+            },
+        );
+        let every = audit.keep.map_or(PRUNE_EVERY, |keep| keep.min(PRUNE_EVERY));
+        store.in_turn("pruning", &turns.pruning, every, || {
+            store.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
+                passages::expire(tx, Timestamp::now())?;
+                recording::expire(tx, Timestamp::now())?;
+                receipts::expire(tx, Timestamp::now())
+            })?;
+            let Some(keep) = audit.keep else {
+                return Ok(true);
+            };
+            let pruned = store.prune_batch(ago(keep), "retention")?;
+            Ok(pruned.events < BATCH.into())
+        });
+    }
+}
+
+impl Store {
+    /// Erases the content of events, and all other stored text, that is older than `age`. The
+    /// events' hashes stay, so the log and every checkpoint still verify.
+    pub fn prune(&self, age: Duration, by: &str) -> Result<Pruned, Error> {
+        let (cutoff, mut events) = (ago(age), 0);
+        loop {
+            let batch = self.prune_batch(cutoff, by)?;
+            events += batch.events;
+            if batch.events < BATCH.into() {
+                self.scrub()?;
+                return Ok(Pruned { events, ..batch });
+            }
+        }
+    }
+
+    /// The other records go with the last batch of events.
+    fn prune_batch(&self, cutoff: Timestamp, by: &str) -> Result<Pruned, Error> {
+        self.write(Durability::Relaxed, |tx| {
+            let events = prune_events(tx, cutoff, BATCH, by, || self.signer())?;
+            let records = if events < BATCH {
+                retention::erase_text(tx, cutoff)?
+            } else {
+                0
+            };
+            Ok(Pruned {
+                events: events.into(),
+                records,
+            })
+        })
+    }
+
+    /// Does `chore` if no process has for `every`. One that says it has not finished is due again.
+    fn in_turn(
+        &self,
+        name: &str,
+        last: &AtomicI64,
+        every: Duration,
+        chore: impl FnOnce() -> Result<bool, Error>,
+    ) {
+        let (now, due_before) = (
+            Timestamp::now().as_millisecond(),
+            ago(every).as_millisecond(),
+        );
+        if last.load(Relaxed) > due_before {
+            return;
+        }
+        let clock = format!("latest {name}");
+        let taken = self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
+            let done_at = settings::number(tx, &clock)?;
+            if let Some(done_at) = done_at.filter(|time| (due_before + 1..=now).contains(time)) {
+                last.store(done_at, Relaxed);
+                return Ok(false);
+            }
+            last.store(now, Relaxed);
+            settings::set(tx, &clock, now)?;
+            // A new state only starts its clock, so that a first call pays for no key and no sync.
+            Ok(done_at.is_some())
+        });
+        let ended = match taken {
+            Ok(false) => return,
+            Ok(true) => chore(),
+            Err(error) => Err(error),
+        };
+        // A store that cannot take this note refuses every call, which says so loudly enough.
+        let _ = self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
+            if matches!(ended, Ok(false)) {
+                last.store(0, Relaxed);
+                settings::set(tx, &clock, 0)?;
+            }
+            let error = ended.err().map(|error| error.to_string());
+            settings::set(tx, &format!("error in {name}"), error.unwrap_or_default())
+        });
+    }
+}
+
+fn ago(span: Duration) -> Timestamp {
+    (Timestamp::now().checked_sub(span)).unwrap_or(Timestamp::MIN)
+}
+
+/// Erases the content of at most `most` of the oldest events, if they are from before `cutoff`.
+fn prune_events(
+    tx: &Connection,
+    cutoff: Timestamp,
+    most: u32,
+    by: &str,
+    signer: impl FnOnce() -> Result<Signer, Error>,
+) -> Result<u32, Error> {
+    let (now, from) = (
+        Timestamp::now(),
+        settings::number(tx, "pruned through")?.unwrap_or(0),
+    );
+    let oldest = audit::between(tx, from, i64::MAX, most)?;
+    let (mut ends, mut through, mut count) = (BTreeMap::new(), from, 0);
+    for (
+        position,
+        Event {
+            envelope,
+            hash,
+            payload,
+        },
+    ) in oldest
+    {
+        // Pruning an edited or emptied event would wipe out the proof of that.
+        let intact = payload.filter(|text| audit::sha256(text) == envelope.payload_hash);
+        let payload = intact.ok_or_else(|| {
+            broken(
+                &envelope.chain,
+                envelope.sequence,
+                "its content was changed",
+            )
+        })?;
+        let time = serde_json::from_str::<Value>(&payload)?["time"].take();
+        if serde_json::from_value::<Timestamp>(time)? >= cutoff {
+            break;
+        }
+        ends.insert(envelope.chain, (envelope.sequence, hash));
+        (through, count) = (position, count + 1);
+    }
+    if count == 0 {
+        return Ok(0);
+    }
+    let signer = signer()?;
+    retention::erase_events(tx, from, through)?;
+    settings::set(tx, "pruned through", through)?;
+    for (chain, (sequence, hash)) in ends {
+        let statement = signer.sign(&Pruning(Checkpoint {
+            chain: chain.clone(),
+            sequence,
+            hash,
+            iat: now.as_second(),
+        }));
+        let details =
+            json!({ "tenant": chain, "through": sequence, "by": by, "statement": statement });
+        audit::append_to(tx, &chain, "pruning", None, details, now)?;
+    }
+    Ok(count)
+}

@@ -1,0 +1,60 @@
+//! Reads a policy from disk.
+
+use std::path::{Path, PathBuf};
+
+use sluicegate_core::{Host, Policy, visible};
+
+use crate::Error;
+use crate::signing::keys::named_key_file;
+
+/// The pins of the tools that `config` names are kept beside it.
+pub fn lock_path(config: &Path) -> PathBuf {
+    config.with_file_name("sluicegate.lock")
+}
+
+/// This process's variables and folders, with the config, its pins and the state protected.
+pub fn machine(config: &Path, state: &Path) -> Result<Host, Error> {
+    let folder = std::env::current_dir().map_err(|error| {
+        Error::Invalid(format!(
+            "cannot tell the current folder: {error}; start in one that exists"
+        ))
+    })?;
+    let text = |name: std::ffi::OsString| name.into_string().ok();
+    Ok(Host {
+        variables: std::env::vars_os()
+            .filter_map(|(name, value)| Some((text(name)?, text(value)?)))
+            .collect(),
+        home: std::env::home_dir().unwrap_or_else(|| Host::default().home),
+        protected: [config, &lock_path(config), state]
+            .iter()
+            .map(|path| folder.join(path))
+            .chain(named_key_file().map(|path| folder.join(path)))
+            .collect(),
+        folder,
+        is_folder: Path::is_dir,
+    })
+}
+
+/// Reads and checks a `sluicegate.toml`. The error lists every problem with its line and remedy.
+pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
+    let file = visible(&config.display().to_string());
+    let text = std::fs::read_to_string(config).map_err(|error| {
+        let hint = match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                "run `sluicegate init`, or write it yourself starting with `version = 1`, or name another with `--config`"
+            }
+            std::io::ErrorKind::InvalidData => "save it as UTF-8",
+            _ => "check that it is a file that this user can read",
+        };
+        Error::Invalid(format!("cannot read {file}: {error}\nhint: {hint}"))
+    })?;
+    Policy::parse(&text, machine(config, state)?).map_err(|problems| {
+        Error::Invalid(
+            problems
+                .iter()
+                .map(|problem| problem.describe(&file))
+                .collect::<Vec<_>>()
+                .join("\nerror: "),
+        )
+    })
+}

@@ -1,0 +1,4 @@
+//! The config and the lock file on disk.
+
+pub(crate) mod load;
+pub(crate) mod pins;

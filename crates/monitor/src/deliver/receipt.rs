@@ -1,0 +1,70 @@
+//! What a caller can show for a call, and the request to cancel one.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sluicegate_core::{Label, Secrecy};
+
+use crate::store::sql::{Connection, Durability, Scope};
+use crate::store::tables::calls::Running;
+use crate::store::tables::{calls, receipts};
+use crate::types::{Execution, Receipt, SessionId};
+use crate::{Error, Monitor};
+
+impl Monitor {
+    /// Records that somebody wants a running call stopped. That does not end it: report how it
+    /// ends, and the log then says which of its effects remain.
+    pub fn request_cancellation(
+        &self,
+        session: &SessionId,
+        decision_id: &str,
+    ) -> Result<(), Error> {
+        self.store.write_in(session, Durability::Relaxed, |tx| {
+            let mut running = calls::running(tx, session, decision_id)?;
+            calls::note_cancellation(tx, &mut running, Timestamp::now())
+        })
+    }
+
+    /// Takes the provider's reference, and what undoing the call needs, from its result.
+    pub(crate) fn read_findings(
+        &self,
+        tx: &Connection,
+        running: &Running,
+        result: &Value,
+    ) -> Result<(), Error> {
+        if !running.dispatch.has_receipt {
+            return Ok(());
+        }
+        let id = running.about.decision_id.as_deref().unwrap_or_default();
+        let contract = self.policy.contract_of(&running.dispatch.call);
+        let Some((contract, stored)) = contract.zip(receipts::find(tx, id)?) else {
+            return Ok(());
+        };
+        let (outcomes, mut plan) = (contract.outcomes(), stored.undo);
+        if let Some((undo, plan)) = outcomes.undo().zip(plan.as_mut()) {
+            undo.complete(&mut plan.arguments, result);
+        }
+        let reference = outcomes
+            .reference_in(result)
+            .filter(|it| self.policy.secrets().mask(it) == *it);
+        receipts::add_findings(tx, id, reference, plan)
+    }
+
+    /// The receipt of a call that has just ended. `shown` is kept for a repeat, unless its `label`
+    /// says that it is secret.
+    pub(crate) fn issue_receipt(
+        &self,
+        decision_id: &str,
+        shown: &Value,
+        label: Label,
+    ) -> Result<Option<Receipt>, Error> {
+        self.store
+            .write_in(Scope::Decision(decision_id), Durability::Relaxed, |tx| {
+                let receipt = receipts::find(tx, decision_id)?.map(|it| it.receipt(false));
+                let execution = receipt.as_ref().and_then(|it| it.execution);
+                if execution == Some(Execution::Committed) && label.secrecy != Secrecy::Secret {
+                    receipts::keep_result(tx, decision_id, shown)?;
+                }
+                Ok(receipt)
+            })
+    }
+}

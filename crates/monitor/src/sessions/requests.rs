@@ -1,0 +1,138 @@
+//! Opens sessions, and adds what people ask for in them.
+
+use jiff::Timestamp;
+use serde_json::json;
+use sluicegate_core::{Content, Request};
+
+use crate::ids::{check_name, new_id};
+use crate::store::sql::{Durability, Scope};
+use crate::store::tables::audit::About;
+use crate::store::tables::passages::Shown;
+use crate::store::tables::recording::Step;
+use crate::store::tables::{audit, memory, passages, recording, sessions};
+use crate::types::{NewSession, SessionId};
+use crate::{Error, Monitor};
+
+const LONGEST_REQUEST: usize = 1 << 20;
+
+/// Whose words a request holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Speaker<'a> {
+    /// Somebody with authority over the agent.
+    Operator,
+    /// A member of the public, by the id that their records carry. Their words vouch nothing.
+    Customer(&'a str),
+}
+
+impl Monitor {
+    pub fn open_session(&self, new: NewSession) -> Result<SessionId, Error> {
+        let principal = &new.principal;
+        for (what, name) in [
+            ("user", &principal.user),
+            ("tenant", &principal.tenant),
+            ("agent", &principal.agent),
+        ] {
+            check_name(what, name)?;
+        }
+        self.store.write_in(
+            Scope::Tenant(&principal.tenant),
+            Durability::Relaxed,
+            |tx| sessions::open(tx, &new, Timestamp::now()),
+        )
+    }
+
+    /// Adds what a person asked for, and returns the id of the session's intent. Call it only with
+    /// words that came by an authenticated channel, never with anything that a model or tool wrote.
+    pub fn add_request(
+        &self,
+        session: &SessionId,
+        speaker: Speaker<'_>,
+        text: &str,
+    ) -> Result<String, Error> {
+        self.request(session, speaker, text, false)
+    }
+
+    /// Like [`add_request`](Self::add_request), but does nothing if `text` is already the session's
+    /// latest request, so that a restart does not make its amounts spendable again.
+    pub fn keep_request(&self, session: &SessionId, text: &str) -> Result<String, Error> {
+        self.request(session, Speaker::Operator, text, true)
+    }
+
+    fn request(
+        &self,
+        id: &SessionId,
+        speaker: Speaker<'_>,
+        text: &str,
+        unless_latest: bool,
+    ) -> Result<String, Error> {
+        if text.len() > LONGEST_REQUEST {
+            return Err(Error::Invalid(
+                "the request is longer than 1 MiB; report attached text as content instead".into(),
+            ));
+        }
+        let text = self.policy.secrets().mask(text);
+        let now = Timestamp::now();
+        self.store.write_in(id, Durability::Relaxed, |tx| {
+            let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+            if !session.ancestors.is_empty() {
+                return Err(Error::Conflict(
+                    "a delegated session works on its parent's requests; what a model tells it is content".into(),
+                ));
+            }
+            if unless_latest && memory::latest_request(tx, id)?.is_some_and(|latest| latest == text)
+            {
+                return Ok(session.intent);
+            }
+            recording::keep(tx, &self.policy, &session, now, || {
+                let customer = match speaker {
+                    Speaker::Operator => None,
+                    Speaker::Customer(customer) => Some(customer.to_owned()),
+                };
+                Ok(Step::Request { text: text.to_string(), customer })
+            })?;
+            match speaker {
+                Speaker::Operator => {
+                    // A customer starts no intent, or asking again would renew every bound.
+                    session.intent = new_id("i")?;
+                    memory::add_request(tx, id, &session.intent, &text, now)?;
+                    if Request::new("", &text).quotes_others() {
+                        session.sees(tx, "text quoted in a request", Content::OthersWords.label())?;
+                    }
+                }
+                Speaker::Customer(customer) => {
+                    check_name("customer", customer)?;
+                    if session
+                        .customer
+                        .as_deref()
+                        .is_some_and(|earlier| earlier != customer)
+                    {
+                        return Err(Error::Conflict(
+                            "this session belongs to another customer; open one for each".into(),
+                        ));
+                    }
+                    session.customer = Some(customer.to_owned());
+                    let (source, label) = ("a customer's request", Content::OthersWords.label());
+                    session.sees(tx, source, label)?;
+                    let shown = Shown { source, decision_id: None, label, content: &json!(text) };
+                    passages::keep(tx, &self.policy, id, &shown, now)?;
+                }
+            }
+            session.save(tx, now)?;
+            let author = if speaker == Speaker::Operator {
+                "operator"
+            } else {
+                "customer"
+            };
+            let details = json!({ "speaker": author, "input_digest": self.store.digest(&[&text]) });
+            audit::append(tx, "request", &About::session(&session), details, now)?;
+            Ok(session.intent)
+        })
+    }
+
+    /// Whether a request of the session holds `text`. That vouches nothing.
+    #[doc(hidden)]
+    pub fn was_mentioned(&self, session: &SessionId, text: &str) -> Result<bool, Error> {
+        let requests = self.store.read(|db| memory::requests(db, session))?;
+        Ok(requests.iter().any(|(_, request)| request.contains(text)))
+    }
+}

@@ -1,0 +1,248 @@
+//! The default store: one SQLite file, with one writer at a time.
+//!
+//! Threads that queue to write share one commit, each in a savepoint of its own, and none of them
+//! returns before that commit. So a busy server writes a page once for many calls.
+
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+
+use super::migrations::{Migration, migrate_sqlite};
+use super::sql::{self, Durability, LONGEST_LOCK_WAIT};
+use crate::Error;
+
+/// Bounds how long the first writer of a group, and other processes, wait for its commit.
+const LARGEST_GROUP: usize = 32;
+/// A process that finds the database closed reads the whole journal.
+const LONGEST_KEPT_JOURNAL: u64 = 512 << 10;
+
+pub(super) struct Sqlite {
+    database: Mutex<Database>,
+    /// The writers that wait for `database`. A group is left open only for one of them to end.
+    queued: AtomicUsize,
+    journal: PathBuf,
+}
+
+struct Database {
+    connection: Connection,
+    durability: Durability,
+    /// The writes in the open transaction.
+    group: Option<Group>,
+}
+
+struct Group {
+    size: usize,
+    ending: Arc<Ending>,
+}
+
+type Ending = OnceLock<Result<(), String>>;
+
+impl Sqlite {
+    pub fn open(folder: &Path, steps: &[Migration]) -> Result<Self, Error> {
+        let path = folder.join("sluicegate.db");
+        let connection = connect(&path, steps)
+            .map_err(|error| Error::Store(format!("{}: {error}", path.display())))?;
+        Ok(Self {
+            database: Mutex::new(Database {
+                connection,
+                durability: Durability::Relaxed,
+                group: None,
+            }),
+            queued: AtomicUsize::new(0),
+            journal: path.with_extension("db-wal"),
+        })
+    }
+
+    pub fn read<T>(
+        &self,
+        work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut database = self.database();
+        database.commit();
+        work(&sql::Connection::Sqlite(
+            &*database.connection.transaction()?,
+        ))
+    }
+
+    /// Runs one query, which may see writes whose commit is yet to come.
+    pub fn peek<T>(
+        &self,
+        work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut database = self.database();
+        let answer = work(&sql::Connection::Sqlite(&database.connection));
+        // Some errors roll the transaction back, and the next writer must not go on without one.
+        if database.connection.is_autocommit() {
+            database.commit();
+        }
+        answer
+    }
+
+    pub fn write<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.queued.fetch_add(1, SeqCst);
+        let mut turn = Turn {
+            database: self.database(),
+            queued: &self.queued,
+            is_unfinished: false,
+        };
+        self.queued.fetch_sub(1, SeqCst);
+        turn.begin(durability)?;
+        let answer = work(&sql::Connection::Sqlite(&turn.database.connection))?;
+        let ending = turn.finish()?;
+        ending.wait().clone().map_err(Error::Store)?;
+        Ok(answer)
+    }
+
+    /// The journal still holds pages that were erased, until they are written over.
+    pub fn scrub(&self) -> Result<(), Error> {
+        let mut database = self.database();
+        database.commit();
+        let connection = &database.connection;
+        Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    /// Leaves a short journal as it is on closing. Folding it in takes two syncs, and making the
+    /// next one two more.
+    pub fn keep_short_journal(&self) -> Result<(), Error> {
+        let length = self.journal.metadata().map_or(0, |file| file.len());
+        let (connection, is_short) = (&self.database().connection, length < LONGEST_KEPT_JOURNAL);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        Ok(())
+    }
+
+    /// A panic rolls its own work back, so the connection is still sound afterwards.
+    fn database(&self) -> MutexGuard<'_, Database> {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One writer's hold on the database. However it ends, its group is committed or left to the next.
+struct Turn<'a> {
+    database: MutexGuard<'a, Database>,
+    queued: &'a AtomicUsize,
+    is_unfinished: bool,
+}
+
+impl Turn<'_> {
+    fn begin(&mut self, durability: Durability) -> Result<(), Error> {
+        let database = &mut *self.database;
+        // How a transaction is synced cannot change while it is open.
+        if durability == Durability::OnDisk && database.durability != durability {
+            database.commit();
+        }
+        if database.group.is_some() {
+            database.run("SAVEPOINT turn")?;
+        } else {
+            if database.durability != durability {
+                let level = match durability {
+                    Durability::OnDisk => "PRAGMA synchronous = FULL",
+                    Durability::Relaxed => "PRAGMA synchronous = NORMAL",
+                };
+                database.connection.execute_batch(level)?;
+                database.durability = durability;
+            }
+            database.run("BEGIN IMMEDIATE")?;
+        }
+        self.is_unfinished = true;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Arc<Ending>, Error> {
+        if self.database.group.is_some() {
+            self.database.run("RELEASE turn")?;
+        }
+        self.is_unfinished = false;
+        let group = self.database.group.get_or_insert_with(|| Group {
+            size: 0,
+            ending: Arc::default(),
+        });
+        group.size += 1;
+        Ok(Arc::clone(&group.ending))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let database = &mut *self.database;
+        if self.is_unfinished {
+            let others_stay = database.group.is_some()
+                && database.run("ROLLBACK TO turn").is_ok()
+                && database.run("RELEASE turn").is_ok();
+            if !others_stay {
+                database.run("ROLLBACK").ok();
+            }
+        }
+        let is_full = |group: &Group| group.size >= LARGEST_GROUP;
+        if self.queued.load(SeqCst) == 0
+            || database.group.as_ref().is_some_and(is_full)
+            || database.connection.is_autocommit()
+        {
+            database.commit();
+        }
+    }
+}
+
+impl Database {
+    /// Ends the open group, if there is one, and tells its writers how.
+    fn commit(&mut self) {
+        let Some(group) = self.group.take() else {
+            return;
+        };
+        let ending = match self.connection.is_autocommit() {
+            true => Err("the state database undid this write along with one that failed; check its disk's free space".to_owned()),
+            false => self.run("COMMIT").map_err(|error| Error::from(error).to_string()),
+        };
+        if ending.is_err() {
+            self.run("ROLLBACK").ok();
+        }
+        group.ending.get_or_init(|| ending);
+    }
+
+    fn run(&self, sql: &str) -> rusqlite::Result<()> {
+        self.connection.prepare_cached(sql)?.raw_execute().map(drop)
+    }
+}
+
+/// The connection to a database of the current schema.
+fn connect(path: &Path, steps: &[Migration]) -> Result<Connection, Error> {
+    let failed = |error: std::io::Error| {
+        Error::Store(format!(
+            "{error}; make the state folder writable, or name another in SLUICEGATE_STATE"
+        ))
+    };
+    // SQLite does not wait for its turn to switch to WAL, so processes that start together queue here.
+    let guard = std::fs::File::create(path.with_extension("guard")).map_err(failed)?;
+    guard.lock().map_err(failed)?;
+    let mut private = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
+    // Only a new file is opened: closing one that is in use would drop this process's SQLite locks.
+    match private.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
+            return Err(failed(error));
+        }
+        _ => {}
+    }
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(LONGEST_LOCK_WAIT)?;
+    connection.set_prepared_statement_cache_capacity(128);
+    // Or a query would be planned again whenever a parameter that might change its plan is bound.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    // A call changes a little of some twenty pages, each of which is summed and written whole.
+    connection.execute_batch("PRAGMA page_size = 2048")?;
+    // Every writer waits for a checkpoint's two syncs, so one comes only after 16 MB.
+    connection.execute_batch("PRAGMA wal_autocheckpoint = 8000")?;
+    connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;")?;
+    migrate_sqlite(&mut connection, steps)?;
+    Ok(connection)
+}

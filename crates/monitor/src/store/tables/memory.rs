@@ -1,0 +1,225 @@
+//! What vouches for values in a session: its requests, the records it has seen, and what it has spent.
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use sluicegate_core::{Record, Verdict};
+
+use super::grants;
+use crate::Error;
+use crate::store::sql::{Connection, Json, Key, json, params, time};
+use crate::types::SessionId;
+
+/// Older requests stop vouching, so that a decision's cost does not grow with the conversation.
+const MOST_REQUESTS: u32 = 100;
+/// A name with more words is filed under [`ANY_TAIL`], so that its rows stay few.
+const MOST_TAILS: usize = 24;
+/// Every look-up of a name reads these.
+const ANY_TAIL: &str = "";
+const LONGEST_TAIL: usize = 48;
+
+pub(crate) fn add_request(
+    tx: &Connection,
+    session: &SessionId,
+    intent: &str,
+    text: &str,
+    now: Timestamp,
+) -> Result<(), Error> {
+    tx.run(
+        "INSERT INTO requests (session, intent, text, made_at) VALUES (?, ?, ?, ?)",
+        params![session.as_str(), intent, text, now.as_millisecond()],
+    )?;
+    grants::end_with_request(tx, session)?;
+    let older = "DELETE FROM requests WHERE number IN (SELECT number FROM requests WHERE session = ? ORDER BY number DESC LIMIT 1000 OFFSET ?)";
+    tx.run(older, params![session.as_str(), MOST_REQUESTS])
+        .map(drop)
+}
+
+/// Each request's intent and text, the latest first.
+pub(crate) fn requests(
+    db: &Connection,
+    session: &SessionId,
+) -> Result<Vec<(String, String)>, Error> {
+    db.all(
+        "SELECT intent, text FROM requests WHERE session = ? ORDER BY number DESC",
+        [session.as_str()],
+        |row| row.pair(),
+    )
+}
+
+/// Each request's time and text, the latest first.
+pub(crate) fn timed_requests(
+    db: &Connection,
+    session: &SessionId,
+) -> Result<Vec<(Timestamp, String)>, Error> {
+    let sql = "SELECT made_at, text FROM requests WHERE session = ? ORDER BY number DESC";
+    db.all(sql, [session.as_str()], |row| {
+        Ok((time(row, "made_at")?, row.get("text")?))
+    })
+}
+
+pub(crate) fn latest_request(
+    db: &Connection,
+    session: &SessionId,
+) -> Result<Option<String>, Error> {
+    db.one(
+        "SELECT text FROM requests WHERE session = ? ORDER BY number DESC LIMIT 1",
+        [session.as_str()],
+        |row| row.get(0),
+    )
+}
+
+/// Leaves out values that the model itself supplied earlier, which would otherwise vouch themselves.
+pub(crate) fn add_records<'a>(
+    tx: &Connection,
+    session: &SessionId,
+    records: impl Iterator<Item = &'a Record>,
+) -> Result<(), Error> {
+    for record in records {
+        let supplied = "SELECT 1 FROM supplied WHERE session = ? AND kind = ? AND digest = ?";
+        if tx
+            .one(
+                supplied,
+                params![session.as_str(), record.kind, digest(&record.value)],
+                |_| Ok(()),
+            )?
+            .is_none()
+        {
+            add_creations(tx, session, std::slice::from_ref(record))?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn add_creations(
+    tx: &Connection,
+    session: &SessionId,
+    records: &[Record],
+) -> Result<(), Error> {
+    for record in records {
+        let text = Json(record).text()?;
+        let (value, key) = (Key(&record.value), digest(&text));
+        let added = tx.run(
+            "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            params![
+                session.as_str(),
+                record.kind,
+                value,
+                text,
+                record.name.as_ref().map(Key),
+                key
+            ],
+        )?;
+        if added == 0 {
+            continue;
+        }
+        let mut tails: Vec<&str> = record.name_tails().take(MOST_TAILS + 1).collect();
+        if tails.len() > MOST_TAILS {
+            tails = vec![ANY_TAIL];
+        }
+        for tail in tails {
+            tx.run(
+                "INSERT INTO name_tails VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                params![session.as_str(), record.kind, start_of(tail), value, key],
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn start_of(tail: &str) -> &str {
+    &tail[..tail.floor_char_boundary(LONGEST_TAIL)]
+}
+
+pub(crate) fn records(
+    db: &Connection,
+    session: &SessionId,
+    kind: &str,
+    value: &str,
+) -> Result<Vec<Record>, Error> {
+    db.all(
+        "SELECT record_json FROM records WHERE session = ? AND kind = ? AND value = ?",
+        params![session.as_str(), kind, Key(value)],
+        |row| json(row, "record_json"),
+    )
+}
+
+pub(crate) fn namesakes(
+    db: &Connection,
+    session: &SessionId,
+    kind: &str,
+    name: &str,
+) -> Result<Vec<Record>, Error> {
+    // The column has only the start of a long name, so those are all read.
+    let sql = "SELECT record_json FROM name_tails JOIN records USING (session, kind, value, record_key)
+        WHERE session = ? AND kind = ? AND tail BETWEEN ? AND ? AND (instr(name, ?) > 0 OR octet_length(name) > ?)";
+    let (kept, start) = (Key::<&str>::KEPT as i64, start_of(name));
+    let end = start.to_owned() + &char::MAX.to_string().repeat(LONGEST_TAIL / 4);
+    let mut found: Vec<Record> = Vec::new();
+    for (first, last) in [(start, end.as_str()), (ANY_TAIL, ANY_TAIL)] {
+        let wanted = params![session.as_str(), kind, first, last, name, kept];
+        found.extend(db.all(sql, wanted, |row| json::<Record>(row, "record_json"))?);
+    }
+    found.retain(|record| record.name.as_ref().is_some_and(|it| it.contains(name)));
+    Ok(found)
+}
+
+pub(crate) fn all_records(db: &Connection, session: &SessionId) -> Result<Vec<Record>, Error> {
+    db.all(
+        "SELECT record_json FROM records WHERE session = ?",
+        [session.as_str()],
+        |row| json(row, "record_json"),
+    )
+}
+
+pub(crate) fn note_dispatch(
+    tx: &Connection,
+    session: &SessionId,
+    verdict: &Verdict,
+) -> Result<(), Error> {
+    for (kind, value) in &verdict.supplied {
+        tx.run(
+            "INSERT INTO supplied VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            params![session.as_str(), kind, digest(value)],
+        )?;
+    }
+    Ok(())
+}
+
+/// What the model supplied and spent is kept: forgetting it could only loosen.
+pub(crate) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(), Error> {
+    for sql in [
+        "DELETE FROM requests WHERE session = ?",
+        "DELETE FROM records WHERE session = ?",
+        "DELETE FROM name_tails WHERE session = ?",
+    ] {
+        tx.run(sql, [session.as_str()])?;
+    }
+    Ok(())
+}
+
+/// A supplied value may be a password, and is only ever compared.
+fn digest(value: &str) -> String {
+    hex::encode(Sha256::digest(value))
+}
+
+pub(crate) fn copy_vouches(tx: &Connection, from: &SessionId, to: &SessionId) -> Result<(), Error> {
+    for sql in [
+        "INSERT INTO requests (session, intent, text, made_at) SELECT ?, intent, text, made_at FROM requests WHERE session = ? ORDER BY number",
+        "INSERT INTO records SELECT ?, kind, value, record_json, name, record_key FROM records WHERE session = ?",
+        "INSERT INTO name_tails SELECT ?, kind, tail, value, record_key FROM name_tails WHERE session = ?",
+    ] {
+        tx.run(sql, [to.as_str(), from.as_str()])?;
+    }
+    Ok(())
+}
+
+/// Also copies what the model has supplied.
+pub(crate) fn copy_sources(tx: &Connection, from: &SessionId, to: &SessionId) -> Result<(), Error> {
+    for sql in [
+        "INSERT INTO sources SELECT ?, name, label_json FROM sources WHERE session = ? ON CONFLICT DO NOTHING",
+        "INSERT INTO supplied SELECT ?, kind, digest FROM supplied WHERE session = ? ON CONFLICT DO NOTHING",
+    ] {
+        tx.run(sql, [to.as_str(), from.as_str()])?;
+    }
+    Ok(())
+}

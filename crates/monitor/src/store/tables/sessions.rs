@@ -1,0 +1,220 @@
+//! Sessions: a principal, and the labels of all that its model has seen.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use serde_json::json;
+use sluicegate_core::{Label, Principal, Rights, Seen};
+
+use super::{grants, memory};
+use crate::Error;
+use crate::ids::new_id;
+use crate::store::sql::{Connection, Json, Key, Row, json, params, time};
+use crate::types::{NewSession, RaisedAlert, SessionId};
+
+/// How far the time of a session's latest activity may lag, which spares a busy one most writes.
+const MOMENT: SignedDuration = SignedDuration::from_millis(100);
+
+/// Something that the model has seen.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    pub name: String,
+    pub label: Label,
+}
+
+#[derive(Clone)]
+pub(crate) struct SessionRow {
+    pub id: SessionId,
+    pub principal: Principal,
+    pub key: Option<String>,
+    pub first_label: Label,
+    pub seen: Seen,
+    pub customer: Option<String>,
+    pub intent: String,
+    /// The sessions that delegated this one, the first of all first.
+    pub ancestors: Vec<SessionId>,
+    pub rights: Rights,
+    pub has_changed_things: bool,
+    pub alerts: Vec<RaisedAlert>,
+    /// The text that it was loaded from, and when that was saved.
+    pub loaded: Option<(String, Timestamp)>,
+}
+
+pub(crate) fn open(tx: &Connection, new: &NewSession, now: Timestamp) -> Result<SessionId, Error> {
+    let principal = &new.principal;
+    let key = new
+        .key
+        .as_ref()
+        .map(|key| json!([principal.tenant, principal.user, principal.agent, key]).to_string())
+        .map(Key);
+    if let Some(mut session) = tx.one(
+        "SELECT state_json FROM sessions WHERE key = ?",
+        [&key],
+        |row| json::<SessionRow>(row, "state_json"),
+    )? {
+        if session.principal != *principal {
+            session.principal = principal.clone();
+            tx.run(
+                "UPDATE sessions SET state_json = ? WHERE id = ?",
+                params![Json(&session), session.id.as_str()],
+            )?;
+        }
+        return Ok(session.id);
+    }
+    let session = SessionRow::start(tx, new_id("s")?.into(), new)?;
+    tx.run(
+        "INSERT INTO sessions VALUES (?, ?, ?, ?, ?)",
+        params![
+            session.id.as_str(),
+            principal.tenant,
+            key,
+            Json(&session),
+            now.as_millisecond()
+        ],
+    )?;
+    Ok(session.id)
+}
+
+pub(crate) fn load(db: &Connection, id: &SessionId) -> Result<(SessionRow, Timestamp), Error> {
+    let found = db.one(
+        "SELECT state_json, active_at FROM sessions WHERE id = ?",
+        [id.as_str()],
+        read,
+    )?;
+    found.ok_or_else(|| {
+        Error::NotFound(format!(
+            "there is no session {:?}; `sluicegate session list` shows them all",
+            id.as_str()
+        ))
+    })
+}
+
+/// Loads a session for use. Idleness expires what vouches, and never the labels.
+pub(crate) fn resume(
+    tx: &Connection,
+    id: &SessionId,
+    idle_limit: Duration,
+    now: Timestamp,
+) -> Result<SessionRow, Error> {
+    let (session, active_at) = load(tx, id)?;
+    if active_at
+        .checked_add(idle_limit)
+        .is_ok_and(|limit| limit < now)
+    {
+        memory::forget_vouches(tx, id)?;
+        grants::end_with_session(tx, id)?;
+    }
+    Ok(session)
+}
+
+fn read(row: &Row) -> Result<(SessionRow, Timestamp), Error> {
+    let (text, active_at): (String, _) = (row.get("state_json")?, time(row, "active_at")?);
+    let mut session: SessionRow = json(row, "state_json")?;
+    session.loaded = Some((text, active_at));
+    Ok((session, active_at))
+}
+
+pub(crate) fn sources(db: &Connection, id: &SessionId) -> Result<Vec<Source>, Error> {
+    db.all(
+        "SELECT name, label_json FROM sources WHERE session = ?",
+        [id.as_str()],
+        |row| {
+            Ok(Source {
+                name: row.get("name")?,
+                label: json(row, "label_json")?,
+            })
+        },
+    )
+}
+
+impl SessionRow {
+    pub fn start(tx: &Connection, id: SessionId, new: &NewSession) -> Result<Self, Error> {
+        let mut session = Self {
+            id,
+            principal: new.principal.clone(),
+            key: new.key.clone(),
+            first_label: new.label,
+            seen: Seen::NOTHING,
+            customer: None,
+            intent: new_id("i")?,
+            ancestors: Vec::new(),
+            rights: new.rights.clone(),
+            has_changed_things: false,
+            alerts: Vec::new(),
+            loaded: None,
+        };
+        session.sees(tx, "whatever the client showed the model", new.label)?;
+        Ok(session)
+    }
+
+    pub fn sees(&mut self, tx: &Connection, source: &str, label: Label) -> Result<(), Error> {
+        self.seen.add(label, false);
+        self.add_source(tx, source, label)
+    }
+
+    pub fn add_source(&self, tx: &Connection, source: &str, label: Label) -> Result<(), Error> {
+        if label != Label::CLEAN {
+            let sql = "INSERT INTO sources VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
+            tx.run(sql, params![self.id.as_str(), source, Json(&label)])?;
+        }
+        Ok(())
+    }
+
+    /// The first session of all that delegated this one, or else this one.
+    pub fn root(&self) -> &str {
+        self.ancestors.first().unwrap_or(&self.id).as_str()
+    }
+
+    pub fn save(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
+        tx.run(
+            "UPDATE sessions SET state_json = ?, active_at = ? WHERE id = ?",
+            params![Json(self), now.as_millisecond(), self.id.as_str()],
+        )
+        .map(drop)
+    }
+
+    /// [`save`](Self::save), unless it is unchanged and was saved a moment ago.
+    pub fn touch(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
+        match &self.loaded {
+            Some((text, saved_at))
+                if now.duration_since(*saved_at) <= MOMENT && *text == Json(self).text()? =>
+            {
+                Ok(())
+            }
+            _ => self.save(tx, now),
+        }
+    }
+}
+
+/// The most recently active first.
+pub(crate) fn all(db: &Connection) -> Result<Vec<(SessionRow, Timestamp)>, Error> {
+    let sql = "SELECT state_json, active_at FROM sessions ORDER BY active_at DESC, rowid DESC";
+    db.all(sql, [], read)
+}
+
+pub(crate) fn forget_sources(tx: &Connection, id: &SessionId) -> Result<(), Error> {
+    tx.run("DELETE FROM sources WHERE session = ?", [id.as_str()])
+        .map(drop)
+}
+
+/// For a replay: puts `state` under `id`, unless there is such a session and it is not `replaced`.
+pub(crate) fn restore(
+    tx: &Connection,
+    id: &SessionId,
+    state: &SessionRow,
+    replaced: bool,
+) -> Result<(), Error> {
+    let sql = match replaced {
+        true => {
+            "INSERT INTO sessions VALUES (?, ?, NULL, ?, 0) ON CONFLICT (id) DO UPDATE SET state_json = excluded.state_json, active_at = 0"
+        }
+        false => "INSERT INTO sessions VALUES (?, ?, NULL, ?, 0) ON CONFLICT DO NOTHING",
+    };
+    tx.run(
+        sql,
+        params![id.as_str(), state.principal.tenant, Json(state)],
+    )
+    .map(drop)
+}

@@ -1,0 +1,71 @@
+//! The labels that stored data keeps from the sessions that stored it.
+
+use std::path::MAIN_SEPARATOR;
+
+use serde::Serialize;
+use sluicegate_core::Label;
+
+use super::sessions::SessionRow;
+use crate::Error;
+use crate::store::sql::{Connection, Json, Key, json, params};
+use crate::types::SessionId;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StoredLabel {
+    pub tenant: String,
+    /// A file's path, or `SERVER:GROUP`.
+    pub place: String,
+    pub label: Label,
+    /// The last session that stored something there with this label.
+    pub session_id: SessionId,
+}
+
+pub(crate) fn keep(
+    tx: &Connection,
+    session: &SessionRow,
+    handles: Label,
+    places: &[String],
+) -> Result<(), Error> {
+    places.iter().try_for_each(|place| {
+        let row = params![
+            session.principal.tenant,
+            place,
+            Json(&session.seen.label.join(handles)),
+            session.id.as_str(), Key(place)
+        ];
+        tx.run("INSERT INTO stored VALUES (?, ?, ?, ?, ?) ON CONFLICT (tenant, place_key, label_json) DO UPDATE SET session = excluded.session", row)
+            .map(drop)
+    })
+}
+
+pub(crate) fn label(db: &Connection, tenant: &str, place: &str) -> Result<Label, Error> {
+    let below = format!("{}{MAIN_SEPARATOR}", place.trim_end_matches(MAIN_SEPARATOR));
+    let sql = "SELECT label_json FROM stored WHERE tenant = ?1 AND place_key = ?2
+        UNION ALL SELECT label_json FROM stored WHERE tenant = ?1 AND place_key BETWEEN ?3 AND ?4 AND instr(place, ?5) = 1";
+    let below = Key(below);
+    let last = format!("{}{}", below.start(), char::MAX);
+    let labels = db.all(
+        sql,
+        params![tenant, Key(place), below.start(), last, below.0],
+        |row| json(row, "label_json"),
+    )?;
+    Ok(labels.into_iter().fold(Label::CLEAN, Label::join))
+}
+
+pub(crate) fn all(db: &Connection) -> Result<Vec<StoredLabel>, Error> {
+    db.all("SELECT * FROM stored ORDER BY tenant, place", [], |row| {
+        Ok(StoredLabel {
+            tenant: row.get("tenant")?,
+            place: row.get("place")?,
+            label: json(row, "label_json")?,
+            session_id: row.get::<_, String>("session")?.into(),
+        })
+    })
+}
+
+/// Gives the sessions whose labels the place had.
+pub(crate) fn clear(tx: &Connection, place: &str) -> Result<Vec<SessionId>, Error> {
+    let sql = "DELETE FROM stored WHERE place = ? RETURNING session";
+    tx.all(sql, [place], |row| Ok(row.get::<_, String>(0)?.into()))
+}

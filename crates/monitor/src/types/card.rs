@@ -1,0 +1,123 @@
+//! The decision card.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sluicegate_core::{
+    ApprovalRequest, Approvers, Changed, Decision, Finding, JudgedTarget, Label, Lifted, Origin,
+    Reason, Risk,
+};
+
+use super::RaisedAlert;
+
+/// A decision in full, for the host, the approver and the audit log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Card {
+    pub decision_id: String,
+    /// The user on whose behalf the call is made.
+    pub subject: String,
+    pub tenant: String,
+    /// The call's first target.
+    pub resource: Option<String>,
+    /// The tool, as `server.tool`.
+    pub action: String,
+    /// The resource's version when it was last seen, in any session of the tenant.
+    pub resource_version: Option<String>,
+    pub decision: Decision,
+    /// The leading reason. `None` for a call that nothing stands against.
+    pub reason_code: Option<Reason>,
+    pub reasons: Vec<Reason>,
+    pub obligations: Vec<Obligation>,
+    /// The sensitive fields that are taken out of the result.
+    pub remove_fields: Vec<String>,
+    /// Those of them that the call asks for, and must leave out.
+    pub drop_fields: Vec<String>,
+    pub risk: Risk,
+    /// Who may approve the call, at that risk.
+    pub approvers: Approvers,
+    /// Who may make a grant of it, which can lift a stop of a higher risk later.
+    pub grantors: Approvers,
+    /// An earlier approval of the same call, which no longer counts.
+    pub supersedes: Option<Supersession>,
+    pub policy_version: String,
+    /// When the chance to approve and run the call ends.
+    pub expires_at: Option<Timestamp>,
+    /// The tool by which `sluicegate undo` would compensate for the call.
+    pub undo: Option<String>,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Obligation {
+    /// The call is decided again when its approval is spent.
+    RecheckBeforeDispatch,
+    RunConfined,
+    /// See [`Card::remove_fields`].
+    RemoveFields,
+    /// See [`Card::approvers`].
+    ApproverRole,
+    OtherThanRequester,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Supersession {
+    pub decision_id: String,
+    pub changed: Changed,
+}
+
+/// Never shown to the model, which could use it to find a way around the policy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// What the session had seen when the call was decided.
+    pub session: Label,
+    pub findings: Vec<Finding>,
+    pub lifted: Vec<Lifted>,
+    pub targets: Vec<JudgedTarget>,
+    /// What earlier results in the session have raised, the latest first.
+    pub alerts: Vec<RaisedAlert>,
+}
+
+impl Card {
+    /// The site that [`Remember::Site`](crate::Remember::Site) would allow, if that settles the call.
+    pub fn site_to_offer(&self) -> Option<&str> {
+        let is_about_target =
+            |reason: &Reason| matches!(reason, Reason::Trifecta | Reason::UnvouchedTarget);
+        let mut unvouched = self
+            .evidence
+            .targets
+            .iter()
+            .filter(|target| target.origin == Origin::Unvouched);
+        let only = unvouched
+            .next()
+            .filter(|target| target.site().is_some() && unvouched.next().is_none())?;
+        self.reasons
+            .iter()
+            .all(is_about_target)
+            .then_some(only.leads_to.as_ref().unwrap_or(&only.summary))
+    }
+
+    pub(crate) fn as_request(&self) -> ApprovalRequest<'_> {
+        ApprovalRequest {
+            id: &self.decision_id,
+            tenant: &self.tenant,
+            requester: &self.subject,
+            risk: self.risk,
+            approvers: &self.approvers,
+            grantors: &self.grantors,
+        }
+    }
+
+    /// The same card, denied for a reason that arose outside the policy.
+    pub(crate) fn denied(mut self, reason: Reason) -> Self {
+        self.decision = Decision::Deny;
+        self.reason_code = Some(reason);
+        self.reasons.insert(0, reason);
+        self.obligations.clear();
+        self.expires_at = None;
+        self
+    }
+}

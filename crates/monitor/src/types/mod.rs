@@ -1,0 +1,14 @@
+//! What the monitor hands to its callers.
+
+mod card;
+mod outcome;
+mod refusal;
+mod ruled;
+mod session;
+
+pub use self::card::{Card, Evidence, Obligation, Supersession};
+pub use self::outcome::{Execution, Outcome, Receipt};
+pub use self::refusal::Refusal;
+pub use self::ruled::Ruled;
+pub(crate) use self::session::note_alert;
+pub use self::session::{NewSession, RaisedAlert, SessionId};

@@ -1,0 +1,327 @@
+//! Decides which real paths the command may change.
+//!
+//! Neither a mount nor a Landlock rule can keep a name from being made in a writable folder, so every change is
+//! put to this guard.
+
+use std::fs;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use wildmatch::WildMatch;
+
+use super::defaults::PACKAGE_FOLDERS;
+use super::git_files;
+use super::git_files::GitFile;
+use super::{Access, Layout, OWN};
+
+pub struct Guard<'a> {
+    layout: &'a Layout,
+    patterns: Vec<Pattern>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotGranted(PathBuf),
+    Protected(PathBuf),
+}
+
+/// What would be, or is, at a path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Folder,
+    /// A file or a link. Neither may stand where a folder leads to something protected, as `.git` does.
+    Other,
+}
+
+struct Pattern {
+    parts: Vec<Part>,
+}
+
+enum Part {
+    Name(String),
+    Wildcard(WildMatch),
+    AnyDepth,
+}
+
+impl<'a> Guard<'a> {
+    pub fn new(layout: &'a Layout) -> Self {
+        Self {
+            layout,
+            patterns: layout
+                .protect
+                .iter()
+                .map(|text| Pattern::new(text))
+                .collect(),
+        }
+    }
+
+    /// Whether `path` may be made, written or removed.
+    pub fn check(&self, path: &Path, kind: Kind) -> Result<(), Refusal> {
+        match self.check_closed(path, kind) {
+            Err(Refusal::Protected(_)) if self.is_open(path, kind) => Ok(()),
+            verdict => verdict,
+        }
+    }
+
+    /// The same, in a run for which nothing is opened.
+    pub fn check_closed(&self, path: &Path, kind: Kind) -> Result<(), Refusal> {
+        let layout = self.layout;
+        let not_granted = || Err(Refusal::NotGranted(path.to_owned()));
+        let protected = match layout.rule(path) {
+            Some((root, Access::Write)) => {
+                self.has_protected_name(root, path, kind) || self.git_file(path, kind).is_some()
+            }
+            // It would look as if the real home folder had changed. Programs keep their caches in dot folders.
+            Some((root, Access::Scratch)) if root == layout.home && !layout.lasting.is_empty() => {
+                let top = path.iter().nth(root.iter().count());
+                let is_cache = top
+                    .is_none_or(|name| name.as_encoded_bytes().starts_with(b".") || name == "go");
+                // A later command would run what it found among its own files.
+                let is_a_runs =
+                    top.is_some_and(|name| name.as_encoded_bytes().starts_with(OWN.as_bytes()));
+                if !is_cache || is_a_runs || self.has_protected_name(root, path, Kind::Folder) {
+                    return not_granted();
+                }
+                false
+            }
+            Some((_, access)) if access.is_writable() => false,
+            Some((_, Access::Read)) if self.is_in_writable_folder(path) => true,
+            _ => return not_granted(),
+        };
+        match kind {
+            _ if protected => Err(Refusal::Protected(path.to_owned())),
+            Kind::Other if self.rules_below(path).any(|access| access != Access::Read) => {
+                not_granted()
+            }
+            Kind::Other if self.rules_below(path).next().is_some() => {
+                match self.is_in_writable_folder(path) {
+                    true => Err(Refusal::Protected(path.to_owned())),
+                    false => not_granted(),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What git would take `path` for.
+    pub fn git_file(&self, path: &Path, kind: Kind) -> Option<(PathBuf, GitFile)> {
+        git_files::find(path, kind, git_files::is_git_folder)
+    }
+
+    pub fn is_in_writable_folder(&self, path: &Path) -> bool {
+        let mut rules = path
+            .ancestors()
+            .filter_map(|above| self.layout.rules.get(above));
+        rules.find(|access| **access != Access::Read) == Some(&Access::Write)
+    }
+
+    /// Whether a file in a private folder is a program or a tool's settings, which one would expect to last.
+    pub fn seems_the_users(&self, path: &Path) -> bool {
+        let cargo = self
+            .layout
+            .cache
+            .iter()
+            .map(|cache| cache.join("cargo/bin"));
+        let mut programs =
+            cargo.chain([".local/bin", "go/bin"].map(|it| self.layout.home.join(it)));
+        let is_settings = path.parent() == Some(&self.layout.home)
+            && path.as_os_str().as_encoded_bytes().ends_with(b"rc");
+        is_settings || programs.any(|folder| path.parent() == Some(&folder))
+    }
+
+    pub fn is_sealed(&self, path: &Path) -> bool {
+        let path = lower(path);
+        self.layout
+            .seal
+            .iter()
+            .any(|sealed| path.starts_with(lower(sealed)))
+    }
+
+    fn is_open(&self, path: &Path, kind: Kind) -> bool {
+        // `sed -i` writes a draft beside its file.
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_draft = name.len() == 9
+            && name.starts_with(b"sed")
+            && name.iter().all(u8::is_ascii_alphanumeric);
+        let opens = |open: &PathBuf| {
+            path.starts_with(open)
+                || kind == Kind::Folder && open.starts_with(path)
+                || is_draft && open.parent() == path.parent()
+        };
+        let holds_sealed = || {
+            self.layout
+                .seal
+                .iter()
+                .any(|sealed| lower(sealed).starts_with(lower(path)))
+        };
+        self.layout.open.iter().any(opens)
+            && !self.is_sealed(path)
+            && (kind == Kind::Folder || !holds_sealed())
+    }
+
+    /// Whether `from` may become `to`. A folder may neither carry a protected file away nor bring one in.
+    pub fn check_move(&self, from: &Path, to: &Path) -> Result<(), Refusal> {
+        self.check(from, Kind::Other)?;
+        self.check(to, Kind::Other)?;
+        let guarded = [from, to]
+            .iter()
+            .any(|path| self.is_in_writable_folder(path));
+        let is_folder = from.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let mut folders = if guarded && is_folder {
+            vec![(from.to_owned(), to.to_owned())]
+        } else {
+            vec![]
+        };
+        while let Some((from, to)) = folders.pop() {
+            let unreadable = |_| Refusal::NotGranted(from.clone());
+            for entry in fs::read_dir(&from).map_err(unreadable)? {
+                let entry = entry.map_err(unreadable)?;
+                let kind = if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    Kind::Folder
+                } else {
+                    Kind::Other
+                };
+                let moved = to.join(entry.file_name());
+                self.check(&entry.path(), kind)?;
+                self.check(&moved, kind)?;
+                // A repository is known by what it holds, which is not yet at the new place.
+                if self.is_in_writable_folder(&moved)
+                    && self.git_file(&entry.path(), kind).is_some()
+                    && !self.is_open(&moved, kind)
+                {
+                    return Err(Refusal::Protected(moved));
+                }
+                if kind == Kind::Folder {
+                    folders.push((entry.path(), moved));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn rules_below(&self, path: &Path) -> impl Iterator<Item = Access> {
+        let later = (self.layout.rules).range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        later.map_while(move |(rule, access)| rule.starts_with(path).then_some(*access))
+    }
+
+    fn has_protected_name(&self, root: &Path, path: &Path, kind: Kind) -> bool {
+        // Names above the granted folder do not count.
+        let above = root.iter().count();
+        let names: Vec<_> = path
+            .iter()
+            .skip(above)
+            .map(|name| name.to_string_lossy().to_lowercase())
+            .collect();
+        let packages = names
+            .iter()
+            .position(|name| PACKAGE_FOLDERS.contains(&name.as_str()))
+            .unwrap_or(names.len());
+        let matches_at = |start| {
+            self.patterns
+                .iter()
+                .any(|it| matches(&it.parts, &names[start..], kind))
+        };
+        (0..packages).any(matches_at)
+    }
+}
+
+impl Pattern {
+    fn new(text: &str) -> Self {
+        let part = |name: &str| match name {
+            "**" => Part::AnyDepth,
+            _ if name.contains(['*', '?']) => Part::Wildcard(WildMatch::new(name)),
+            _ => Part::Name(name.to_owned()),
+        };
+        let parts = text
+            .to_lowercase()
+            .split('/')
+            .filter(|name| !matches!(*name, "" | "."))
+            .map(part)
+            .collect();
+        Self { parts }
+    }
+}
+
+fn lower(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
+}
+
+/// Whether `names` is at or below `parts`, or is something other than a folder on the way there.
+fn matches(parts: &[Part], names: &[String], kind: Kind) -> bool {
+    match (parts, names) {
+        ([], _) => true,
+        (_, []) => kind == Kind::Other,
+        ([Part::AnyDepth, rest @ ..], _) => {
+            (0..names.len()).any(|skip| matches(rest, &names[skip..], Kind::Folder))
+        }
+        ([Part::Name(wanted), rest @ ..], [name, below @ ..]) => {
+            wanted == name && matches(rest, below, kind)
+        }
+        ([Part::Wildcard(wanted), rest @ ..], [name, below @ ..]) => {
+            wanted.matches(name) && matches(rest, below, kind)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Kind::{Folder, Other};
+    use super::*;
+
+    #[test]
+    fn protected_names_hold_at_any_depth_and_in_any_case() {
+        let rules = [
+            ("/usr", Access::Read),
+            ("/tmp", Access::Scratch),
+            ("/p/.claude/tree", Access::Write),
+            ("/p/.git", Access::Write),
+            ("/w", Access::Write),
+            ("/w/var/state", Access::Hidden),
+        ];
+        let protect = ["AGENTS.md", ".claude", ".github/workflows", "*.rc"];
+        let layout = Layout {
+            rules: rules.map(|(path, access)| (path.into(), access)).into(),
+            protect: protect.map(String::from).into(),
+            ..Layout::default()
+        };
+        let guard = Guard::new(&layout);
+        for (path, kind, allowed) in [
+            ("/w/src/main.rs", Other, true),
+            ("/w/AGENTS.md", Other, false),
+            ("/w/deep/er/agents.MD", Other, false),
+            ("/w/AGENTS.md.bak", Other, true),
+            ("/w/.claude", Folder, false),
+            ("/w/.claude/settings.json", Other, false),
+            ("/w/.github", Folder, true),
+            ("/w/.github", Other, false),
+            ("/w/.github/CODEOWNERS", Other, true),
+            ("/w/shell.rc", Other, false),
+            ("/w/.git/index", Other, true),
+            ("/w/.git/modules/a/b/config", Other, false),
+            ("/w/.git/modules/a/b/index", Other, true),
+            ("/w/node_modules/x/AGENTS.md", Other, true),
+            ("/w/.claude/node_modules/x", Other, false),
+            ("/w/node_modules/x/.git/config", Other, false),
+            ("/w/var", Other, false),
+            ("/w/var/state/db", Other, false),
+            ("/w/var/log", Other, true),
+            ("/p/.claude/tree/file", Other, true),
+            ("/p/.git/config", Other, false),
+            ("/w/.git/hooks/pre-push", Other, false),
+            ("/w/.git/hooks/pre-push.sample", Other, true),
+            ("/w/.git/refs/heads/config", Other, true),
+            ("/w/.git/worktrees/a/commondir", Other, false),
+            ("/w/.git/objects/info/alternates", Other, false),
+            ("/w/src/config", Other, true),
+            ("/tmp/AGENTS.md", Other, true),
+            ("/usr/bin/x", Other, false),
+            ("/work", Other, false),
+        ] {
+            assert_eq!(
+                guard.check(Path::new(path), kind).is_ok(),
+                allowed,
+                "{path}"
+            );
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! The variables that the command starts with, and the files put in its private home folder.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::helper;
+use crate::Profile;
+use crate::platform::layout::{Access, Layout};
+use crate::platform::layout::{defaults, settings};
+use crate::platform::proxy::Proxy;
+use crate::platform::system::PROXY;
+use crate::platform::system::random_hex;
+
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
+/// A tool's own variable is needed wherever a settings file could name other roots, as npm's often does.
+const AUTHORITY_VARIABLES: [&str; 10] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+    "npm_config_cafile",
+    "DENO_CERT",
+    "AWS_CA_BUNDLE",
+];
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Environment {
+    variables: Vec<(OsString, OsString)>,
+    files: BTreeMap<PathBuf, String>,
+    links: BTreeMap<PathBuf, PathBuf>,
+}
+
+/// Whether every command gets this variable.
+pub fn always_passes(name: &str) -> bool {
+    name.starts_with("LC_")
+        || defaults::VARIABLES.contains(&name)
+        || defaults::TOOLCHAIN_VARIABLES.contains(&name)
+}
+
+fn has_only_links(folder: &Path) -> bool {
+    let is_bare = |path: PathBuf| path.is_symlink() || has_only_links(&path);
+    fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(|entry| is_bare(entry.path())))
+}
+
+impl Environment {
+    pub fn new(profile: &Profile, layout: &Layout, proxy: Option<&Proxy>) -> io::Result<Self> {
+        let variables = env::vars_os()
+            .filter(|(name, _)| name.to_str().is_some_and(always_passes))
+            .collect();
+        let mut environment = Self {
+            variables,
+            ..Self::default()
+        };
+        environment.set("HOME", &layout.home);
+        environment.set("TMPDIR", &layout.tmp);
+        environment.set("PWD", &layout.cwd);
+        let (dot_files, own): (Vec<_>, Vec<_>) = (profile.git_settings.iter())
+            .map(|(name, text)| (PathBuf::from(name), text.clone()))
+            .partition(|(name, _)| name.to_string_lossy().starts_with('.'));
+        environment.add_home(layout, dot_files);
+        if let Some((main, _)) = profile.git_settings.first() {
+            environment.set("GIT_CONFIG_GLOBAL", layout.own.join(main));
+        }
+        let own = own.into_iter();
+        environment
+            .files
+            .extend(own.map(|(name, text)| (layout.own.join(name), text)));
+        if let Some(proxy) = proxy {
+            environment.add_proxy(layout, proxy);
+        }
+        for (name, value) in &profile.env {
+            environment.set(name, value);
+        }
+        environment.add_helpers(layout, &profile.helpers)?;
+        // Last, so that a real secret passed under the same name does not get in.
+        for (name, placeholder) in proxy.iter().flat_map(|proxy| proxy.placeholders()) {
+            environment.set(name, placeholder);
+        }
+        Ok(environment)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// Writes the files and links. Called inside the sandbox, because the cache may hold links of any kind.
+    pub fn furnish(&self, layout: &Layout) -> io::Result<()> {
+        // A link that an earlier command left would lead this write into the workspace, past the guard.
+        let make_way = |path: &Path| {
+            let folder = path.parent().unwrap_or(path);
+            let mut steps = folder
+                .ancestors()
+                .take_while(|step| !layout.rules.contains_key(*step));
+            (!steps.any(Path::is_symlink))
+                .then(|| fs::create_dir_all(folder).ok())
+                .flatten()
+                .is_some()
+        };
+        for (path, text) in self.files.iter().filter(|(path, _)| make_way(path)) {
+            let draft = path.with_extension(random_hex()?);
+            fs::write(&draft, text)?;
+            if text.starts_with("#!") {
+                fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
+            }
+            fs::rename(draft, path)?;
+        }
+        for (link, target) in &self.links {
+            if !make_way(link) {
+                continue;
+            }
+            // An earlier run may have been granted only some of what is in it.
+            if !link.is_symlink() && has_only_links(link) {
+                fs::remove_dir_all(link)?;
+            }
+            if link.symlink_metadata().is_err() {
+                symlink(target, link)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_helpers(&mut self, layout: &Layout, names: &[String]) -> io::Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let (folder, own) = (layout.own.join(helper::FOLDER), env::current_exe()?);
+        for name in names {
+            let start = shlex::try_join([&own.to_string_lossy(), helper::FLAG, name])
+                .map_err(io::Error::other)?;
+            self.files.insert(
+                folder.join(name),
+                format!("#!/bin/sh\nexec {start} \"$@\"\n"),
+            );
+        }
+        let rest = self.variables().find(|(name, _)| *name == "PATH");
+        let rest = rest.map_or("/usr/local/bin:/usr/bin:/bin".into(), |(_, path)| {
+            path.to_owned()
+        });
+        let path = env::join_paths([folder.clone()].into_iter().chain(env::split_paths(&rest)));
+        self.set("PATH", path.map_err(io::Error::other)?);
+        // For a shell whose start-up file sets `PATH` anew.
+        self.set("SLUICEGATE_HELPERS", folder);
+        Ok(())
+    }
+
+    fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
+        self.variables
+            .retain(|(earlier, _)| earlier != name.as_ref());
+        self.variables
+            .push((name.as_ref().into(), value.as_ref().into()));
+    }
+
+    fn add_home(&mut self, layout: &Layout, dot_files: Vec<(PathBuf, String)>) {
+        let cargo_home = layout
+            .cache
+            .as_ref()
+            .map_or(layout.home.join(".cargo"), |cache| cache.join("cargo"));
+        if let Some(cache) = &layout.cache {
+            self.set("XDG_CACHE_HOME", cache);
+            self.set("CARGO_HOME", &cargo_home);
+            self.set("npm_config_cache", cache.join("npm"));
+            self.set("GOMODCACHE", cache.join("go"));
+        }
+        let Some(real_home) = &layout.real_home else {
+            return;
+        };
+        for (name, text) in settings::without_secrets(real_home)
+            .into_iter()
+            .chain(dot_files)
+        {
+            let inside = name
+                .strip_prefix(".cargo")
+                .map_or(layout.home.join(&name), |name| cargo_home.join(name));
+            let is_private = matches!(layout.access(&inside), Access::Scratch | Access::Cache)
+                || layout.rules.get(&inside) == Some(&Access::Hidden) && layout.home == *real_home;
+            if is_private && !layout.shows(&real_home.join(name)) {
+                self.files.insert(inside, text);
+            }
+        }
+        if layout.home != *real_home {
+            let whole = fs::read_dir(real_home)
+                .ok()
+                .filter(|_| layout.shows(real_home));
+            let entries: Vec<_> = whole
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+                .collect();
+            let granted = entries
+                .iter()
+                .chain(layout.rules.keys())
+                .filter(|path| layout.shows(path));
+            for path in granted
+                .chain(layout.aliases.keys())
+                .filter(|path| *path != real_home)
+            {
+                self.link_into_home(path, real_home, &layout.home);
+            }
+        }
+    }
+
+    /// Makes `~/name` lead to the same granted file as it does outside.
+    fn link_into_home(&mut self, path: &Path, real_home: &Path, home: &Path) {
+        let Ok(link) = path.strip_prefix(real_home).map(|name| home.join(name)) else {
+            return;
+        };
+        if !self.links.keys().any(|other| link.starts_with(other)) {
+            self.links.insert(link, path.to_owned());
+        }
+    }
+
+    fn add_proxy(&mut self, layout: &Layout, proxy: &Proxy) {
+        let authority = layout.own.join("proxy.pem");
+        for name in PROXY_VARIABLES {
+            self.set(name, format!("http://{}", PROXY));
+        }
+        for name in ["no_proxy", "NO_PROXY"] {
+            self.set(name, "localhost,127.0.0.1,::1,0.0.0.0");
+        }
+        for name in AUTHORITY_VARIABLES {
+            self.set(name, &authority);
+        }
+        self.set("NODE_USE_ENV_PROXY", "1");
+        // An audit uploads the list of dependencies, which a download-only host refuses.
+        self.set("npm_config_audit", "false");
+        self.files.insert(authority, proxy.authority());
+    }
+}

@@ -1,0 +1,100 @@
+//! A program inside that stands in for one outside. It passes its arguments and streams out, and waits.
+
+use std::env::{self, ArgsOs};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::iter::Skip;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::platform::layout::{Layout, is_executable};
+use crate::platform::system::channel::Channel;
+use crate::{Gate, Helper, HelperProcess};
+
+pub const FLAG: &str = "--sandbox-helper";
+/// No such device exists. The broker answers its opening with a channel to the caller.
+pub const DEVICE: &str = "/dev/sluicegate";
+/// The folder, first on `PATH`, of the scripts that start helpers.
+pub const FOLDER: &str = "helpers";
+const NOT_FOUND: u8 = 127;
+
+#[derive(Serialize, Deserialize)]
+enum Instruction {
+    Run(Vec<String>),
+    /// With no code, the real program takes over.
+    End(Option<u8>),
+}
+
+pub fn main(args: Skip<ArgsOs>) -> io::Result<u8> {
+    let args: Vec<OsString> = args.collect();
+    let channel = Channel(File::options().read(true).write(true).open(DEVICE)?.into());
+    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+    channel.send(
+        &(&args, env::current_dir()?),
+        &[stdin.as_fd(), stdout.as_fd(), stderr.as_fd()],
+    )?;
+    loop {
+        match channel.receive()?.0 {
+            Instruction::End(Some(code)) => return Ok(code),
+            Instruction::End(None) => return run_real(&args),
+            Instruction::Run(words) => {
+                let (program, words) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+                let output = Command::new(program)
+                    .args(words)
+                    .stdin(Stdio::null())
+                    .output();
+                let output = output.ok().filter(|output| output.status.success());
+                channel.send(&output.map(|output| output.stdout), &[])?;
+            }
+        }
+    }
+}
+
+fn run_real(args: &[OsString]) -> io::Result<u8> {
+    let (name, args) = args.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).filter(|folder| !folder.ends_with(FOLDER));
+    match folders
+        .map(|folder| folder.join(name))
+        .find(|path| is_executable(path))
+    {
+        Some(program) => Err(Command::new(program).args(args).exec()),
+        None => Ok(NOT_FOUND),
+    }
+}
+
+/// The outside half.
+pub fn serve(channel: Channel, gate: &dyn Gate, layout: &Layout) -> io::Result<()> {
+    let ((args, folder), fds) = channel.receive::<(Vec<OsString>, PathBuf)>()?;
+    let [stdin, stdout, stderr] = <[_; 3]>::try_from(fds)
+        .map_err(|_| io::ErrorKind::InvalidData)?
+        .map(File::from);
+    let channel = Arc::new(channel);
+    let code = gate.serve(Helper {
+        args,
+        folder: layout.outside(&folder),
+        stdin,
+        stdout,
+        stderr,
+        process: Box::new(Arc::clone(&channel)),
+    });
+    channel.send(&Instruction::End(code), &[])
+}
+
+impl HelperProcess for Arc<Channel> {
+    fn run(&self, args: &[&str]) -> Option<Vec<u8>> {
+        let words = args.iter().map(|&word| word.to_owned()).collect();
+        self.send(&Instruction::Run(words), &[]).ok()?;
+        self.receive().ok()?.0
+    }
+
+    fn is_gone(&self) -> bool {
+        self.has_news()
+    }
+}

@@ -1,0 +1,116 @@
+//! What a person reads in an agent's prompt.
+
+use sluicegate_core::{visible, visible_lines};
+use sluicegate_monitor::{Card, Decision, Reason, Refusal};
+
+use super::Tool;
+
+pub const START: &str = "Sluicegate:";
+
+/// The agent shows the arguments itself.
+pub fn for_prompt(card: &Card) -> String {
+    reasons(card) + &site_offer(card)
+}
+
+/// For an agent with no prompt, whose model must pass the question on.
+pub fn for_model(refusal: &Refusal) -> String {
+    let (card, message) = (refusal.card(), refusal.message().to_owned());
+    let has_question =
+        card.decision == Decision::Ask && card.reasons.contains(&Reason::SandboxAccess);
+    let question =
+        has_question.then(|| format!("\nThe question for the user is this. {}", reasons(card)));
+    message + &question.unwrap_or_default() + &site_offer(card)
+}
+
+fn site_offer(card: &Card) -> String {
+    let site = card
+        .site_to_offer()
+        .filter(|_| card.decision == Decision::Ask);
+    site.map_or_else(String::new, |site| {
+        let (site, id) = (visible(site), &card.decision_id);
+        format!("\nTo always allow this site ({site}), the user can run `sluicegate approve {id} --remember=site` in a terminal.")
+    })
+}
+
+/// For a prompt that shows nothing else. The arguments are whole, since a yes is for all of them.
+pub fn with_call(card: &Card, tool: &Tool) -> String {
+    let arguments = tool
+        .input
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            format!(
+                "\n  {}: {}",
+                visible(name),
+                visible_lines(&text).replace('\n', "\n    ")
+            )
+        });
+    format!(
+        "{}{}\n\n{}",
+        visible(&tool.name),
+        arguments.collect::<String>(),
+        reasons(card)
+    )
+}
+
+/// Says only once how long a yes lasts, if that is the same for all.
+fn joined(clauses: &[&str]) -> String {
+    const LASTING: &str = " for the rest of this session";
+    let starts = clauses
+        .iter()
+        .map(|it| Some(it.strip_suffix(LASTING)?.trim_end_matches(',')));
+    match starts.collect::<Option<Vec<_>>>() {
+        Some(starts) if starts.len() > 1 => format!("{},{LASTING}", starts.join(", and ")),
+        _ => clauses.join(", and "),
+    }
+}
+
+/// One sentence for what a coding agent's user is likely to be asked, and the evidence for the rest.
+fn reasons(card: &Card) -> String {
+    let findings = &card.evidence.findings;
+    let (mut clauses, mut remedies, mut evidence) = (Vec::new(), Vec::new(), String::new());
+    for finding in findings {
+        let is_said =
+            findings.iter().any(|it| !it.plain.is_empty()) && finding.reason == Reason::StrictMode;
+        match &finding.plain {
+            plain if clauses.contains(&plain.as_str()) => {}
+            // The trifecta's evidence repeats that of the unvouched target.
+            plain if plain.is_empty() && (finding.reason == Reason::Trifecta || is_said) => {}
+            plain if plain.is_empty() => evidence += &format!("\n- {}", visible(&finding.evidence)),
+            plain => clauses.push(plain),
+        }
+        remedies.extend(
+            Some(format!("`{}`", finding.remedy)).filter(|it| it != "``" && !remedies.contains(it)),
+        );
+    }
+    let codes = card
+        .reasons
+        .iter()
+        .map(|reason| reason.as_str())
+        .collect::<Vec<_>>()
+        .join(", ");
+    let sentence = match clauses.is_empty() {
+        true => card
+            .reason_code
+            .unwrap_or(Reason::InternalError)
+            .sentence()
+            .to_owned(),
+        false => format!("may the agent {}?", visible(&joined(&clauses))),
+    };
+    let evidence: String = evidence.split_inclusive('\n').take(11).collect();
+    let remedy = (!remedies.is_empty()).then(|| {
+        format!(
+            "\nTo allow it in this project for good: {}",
+            visible(&remedies.join(", "))
+        )
+    });
+    format!(
+        "{START} {sentence} ({codes}){}{}",
+        evidence.trim_end(),
+        remedy.unwrap_or_default()
+    )
+}
