@@ -1,5 +1,6 @@
-"""Writes a release's sample config and state: `make.py BINARY`. A sample never changes after that.
+"""Writes a release's sample config and state: `make.py BINARY [URL]`.
 
+With the URL of an empty PostgreSQL database, the state is a dump of that. A sample never changes.
 Its signing key is made for the sample, and guards nothing.
 """
 
@@ -89,8 +90,9 @@ def work(host):
     return ids
 
 
-def main(binary):
-    sample = HERE / subprocess.check_output([binary, "--version"], text=True).split()[-1]
+def main(binary, url=None):
+    version = subprocess.check_output([binary, "--version"], text=True).split()[-1]
+    sample = HERE / (f"{version}-postgres" if url else version)
     sample.mkdir()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -104,6 +106,10 @@ def main(binary):
             DESK=str(HERE.parents[1] / "examples/support-desk/server.py"),
         )
         Path("sluicegate.toml").write_text(CONFIG)
+        if url:
+            Path("state").mkdir(0o700)
+            Path("state/database.url").touch(0o600)
+            Path("state/database.url").write_text(url)
         cli("tools", "accept", "--yes")
         cli("roles", "add", "staff", "support", "--tenant=acme")
         with sluicegate.serve("sluicegate.toml") as server:
@@ -111,6 +117,10 @@ def main(binary):
         (sample / "ids.json").write_text(json.dumps(ids, indent=2) + "\n")
         (sample / "checkpoints").write_bytes(cli("audit", "checkpoint"))
         (sample / "events.jsonl").write_bytes(cli("audit", "export"))
+        if url:
+            (sample / "dump.sql").write_text(dump(url))
+            shutil.copy("state/signing.key", sample)
+            return
         (sample / "bundle.json").write_bytes(bundle(ids["paid"]))
         # The write-ahead log goes into the file, so that the file is all of the state.
         with closing(sqlite3.connect("state/sluicegate.db")) as database:
@@ -125,10 +135,16 @@ def main(binary):
             shutil.copy(name, sample / name)
 
 
+def dump(url):
+    command = ["pg_dump", "--no-owner", "--no-privileges", "--inserts", url]
+    lines = subprocess.check_output(command, text=True).splitlines(keepends=True)
+    return "".join(line for line in lines if line.strip() and not line.startswith(("--", "\\")))
+
+
 def bundle(decision_id):
     cli("explain", decision_id, "--bundle=bundle.json")
     return Path("bundle.json").read_bytes()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), *sys.argv[2:])

@@ -39,7 +39,12 @@ impl Project {
 impl ToolCall {
     /// A call to a tool that runs in the agent itself. It is named `AGENT.TOOL`, and described by the
     /// agent's pack or under `[tools]`. If it is a shell command, `confined` says where it is to run.
-    pub fn of_agent(hook: Hook, tool: &str, arguments: Value) -> Self {
+    pub fn of_agent(
+        _policy: &crate::policy::Policy,
+        hook: Hook,
+        tool: &str,
+        arguments: Value,
+    ) -> Self {
         let has_sandbox = hook.project.has_sandbox;
         let mut call = Self::new(hook.agent.as_str(), tool, arguments).through(hook);
         call.is_agents_own = true;

@@ -16,7 +16,8 @@ fn is_confined(command: &str) -> bool {
         folder: "/work".into(),
         folders: Vec::new(),
     };
-    ToolCall::of_agent(hook, "bash", json!({ "command": command })).confined
+    let policy = crate::Policy::parse("version = 1", Default::default()).unwrap();
+    ToolCall::of_agent(&policy, hook, "bash", json!({ "command": command })).confined
 }
 
 #[test]

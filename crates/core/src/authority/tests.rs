@@ -87,7 +87,8 @@ fn a_yes_covers_a_command_for_the_session_only_where_there_is_no_sandbox() {
             folder: "/app".into(),
             folders: Vec::new(),
         };
-        let call = ToolCall::of_agent(hook, "Bash", json!({ "command": "make" }));
+        let policy = Policy::parse("version = 1", Host::default()).unwrap();
+        let call = ToolCall::of_agent(&policy, hook, "Bash", json!({ "command": "make" }));
         let grant = NewGrant::implied(&findings, Some(&call));
         assert!(grant.is_for_session && grant.subjects == want, "{grant:?}");
     }

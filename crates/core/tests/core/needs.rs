@@ -50,7 +50,7 @@ impl Day {
             folder: self.root.into(),
             folders: Vec::new(),
         };
-        ToolCall::of_agent(hook, "Bash", json!({ "command": command }))
+        ToolCall::of_agent(&self.policy, hook, "Bash", json!({ "command": command }))
     }
 
     fn judge(&self, need: &Need) -> Verdict {

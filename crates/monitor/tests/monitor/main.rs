@@ -16,6 +16,8 @@ mod paths;
 mod postgres;
 mod provenance;
 mod quotas;
+#[rustfmt::skip]
+mod released;
 mod replay;
 mod replicas;
 mod roles;

@@ -342,7 +342,7 @@ impl Door<'_> {
                 ) {
                     hook.folder.push(below);
                 }
-                ToolCall::of_agent(hook, &tool.name, input)
+                ToolCall::of_agent(policy, hook, &tool.name, input)
             }
         };
         let files = call.env_files(policy.host());

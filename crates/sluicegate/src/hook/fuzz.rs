@@ -73,7 +73,7 @@ fn dry_run(monitor: &Monitor, agent: Agent, tool: &Tool) -> ToolCall {
         folder: "/p".into(),
         folders: Vec::new(),
     };
-    let mut call = ToolCall::of_agent(hook, &tool.name, tool.input.clone());
+    let mut call = ToolCall::of_agent(monitor.policy(), hook, &tool.name, tool.input.clone());
     call.env_files(monitor.policy().host());
     call.dry_run = true;
     call

@@ -7,6 +7,7 @@ mod operations;
 mod outages;
 #[path = "../../../../tests/support/postgres.rs"]
 mod postgres;
+mod released;
 mod replicas;
 pub mod served;
 

@@ -154,7 +154,7 @@ impl<'a> Stage<'a> {
         if let Some(hook) = &hook
             && (prefix.is_empty() || prefix == hook.agent.as_str())
         {
-            return ToolCall::of_agent(hook.clone(), tool, arguments)
+            return ToolCall::of_agent(self.monitor.policy(), hook.clone(), tool, arguments)
                 .needing_what_it_says(policy.host());
         }
         let mut call = match tool {
