@@ -97,19 +97,19 @@ fn a_yes_covers_a_command_for_the_session_only_where_there_is_no_sandbox() {
 #[test]
 #[rustfmt::skip]
 fn a_subagent_gets_no_right_and_no_time_that_its_parent_lacks() {
-    let policy = Policy::parse("version = 1\nroles.staff.tools = ['read', 'send']", Host::default()).unwrap();
+    let policy = Policy::parse("version = 1\nroles.staff.tools = ['*.read', '*.send']", Host::default()).unwrap();
     let parent = Principal { roles: vec!["staff".into()], ..Principal::new("owner", "agent") };
-    let (all, reader) = (Rights::default(), Rights { tools: Some(vec!["read".into()]), fields: Some(Vec::new()), ends_at: Some(at(60)) });
+    let (all, reader) = (Rights::default(), Rights { tools: Some(vec!["desk.read".into()]), fields: Some(Vec::new()), ends_at: Some(at(60)) });
     let wants = |tool| Delegation::new([tool]);
     for (wanted, held, depth, now, end) in [
-        (wants("send"), &all, 0, 0, Some(900)),
-        (wants("pay"), &all, 0, 0, None),
-        (wants("read"), &reader, 7, 0, Some(60)),
-        (wants("read"), &reader, 8, 0, None),
-        (wants("read"), &reader, 0, 60, None),
-        (wants("send"), &reader, 0, 0, None),
-        (Delegation { fields: vec!["iban".into()], ..wants("read") }, &reader, 0, 0, None),
-        (Delegation { lifetime: Duration::from_secs(86_401), ..wants("read") }, &all, 0, 0, None),
+        (wants("desk.send"), &all, 0, 0, Some(900)),
+        (wants("desk.pay"), &all, 0, 0, None),
+        (wants("desk.read"), &reader, 7, 0, Some(60)),
+        (wants("desk.read"), &reader, 8, 0, None),
+        (wants("desk.read"), &reader, 0, 60, None),
+        (wants("desk.send"), &reader, 0, 0, None),
+        (Delegation { fields: vec!["iban".into()], ..wants("desk.read") }, &reader, 0, 0, None),
+        (Delegation { lifetime: Duration::from_secs(86_401), ..wants("desk.read") }, &all, 0, 0, None),
     ] {
         let rights = wanted.rights_under(&policy, &parent, held, depth, at(now)).ok();
         assert_eq!(rights.map(|it| (it.ends_at, it.tools)), end.map(|end| (Some(at(end)), Some(wanted.tools.clone()))), "{wanted:?}");

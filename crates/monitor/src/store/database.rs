@@ -17,6 +17,12 @@ pub(super) enum Database {
     Postgres(Box<Postgres>),
 }
 
+enum Access<'a> {
+    Read,
+    Peek,
+    Write(Option<Scope<'a>>, Durability),
+}
+
 impl Database {
     pub fn in_folder(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(URL_FILE);
@@ -52,17 +58,11 @@ impl Database {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.read(work),
-            Self::Postgres(postgres) => postgres.read(work),
-        }
+        self.run(Access::Read, work)
     }
 
     pub fn peek<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.peek(work),
-            Self::Postgres(postgres) => postgres.read(work),
-        }
+        self.run(Access::Peek, work)
     }
 
     pub fn write<T>(
@@ -71,10 +71,35 @@ impl Database {
         durability: Durability,
         work: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.write(durability, work),
+        self.run(Access::Write(scope, durability), work)
+    }
+
+    fn run<T>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&Connection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (mut work, mut answer) = (Some(work), None);
+        self.transaction(access, &mut |db| {
+            answer = work.take().map(|work| work(db)).transpose()?;
+            Ok(())
+        })?;
+        answer.ok_or_else(|| Error::Store("a transaction did not run".into()))
+    }
+
+    /// Not generic, or each back end would be compiled again for every transaction in the source.
+    fn transaction(
+        &self,
+        access: Access,
+        work: &mut dyn FnMut(&Connection) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        match (self, access) {
+            (Self::Sqlite(sqlite), Access::Read) => sqlite.read(work),
+            (Self::Sqlite(sqlite), Access::Peek) => sqlite.peek(work),
+            (Self::Sqlite(sqlite), Access::Write(_, durability)) => sqlite.write(durability, work),
+            (Self::Postgres(postgres), Access::Read | Access::Peek) => postgres.read(work),
             // The server can crash while this process lives on, so every commit waits for the disk.
-            Self::Postgres(postgres) => postgres.write(scope, work),
+            (Self::Postgres(postgres), Access::Write(scope, _)) => postgres.write(scope, work),
         }
     }
 }
