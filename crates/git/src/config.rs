@@ -1,11 +1,13 @@
-//! Which changes to a repository's settings are harmless. Git itself reads the text, so that it is read as git will.
+//! Which changes to a repository's git config are harmless. Git itself parses the text, so no second parser can
+//! disagree with it.
 
 use std::collections::BTreeMap;
 use std::io;
 
 use crate::{Git, text};
 
-/// Keys that name no program, no file and no place to send to. `*` stands for a subsection, and a last one for any key.
+/// Keys that name no program, file or destination. A `*` in the middle matches any subsection, and a final `*` matches
+/// the rest of the key.
 const HARMLESS: &[&str] = &[
     "advice.*",
     "branch.*.description",
@@ -69,7 +71,7 @@ pub struct Setting {
 }
 
 impl Setting {
-    /// From one entry of `git config --list --null`.
+    /// Parses one entry of `git config --list --null`.
     pub(crate) fn read(entry: &str) -> Self {
         let (key, value) = entry
             .split_once('\n')
@@ -104,7 +106,7 @@ pub fn is_harmless(setting: &Setting) -> bool {
     };
     // In place of a remote's name, git also takes a URL or a path.
     let is_name = |text: &str| !text.contains(['/', ':']) && text != "..";
-    // Any other ref, such as a pull request's, may be a stranger's.
+    // Only branches and tags are the team's. Any other ref, such as a pull request's, may be a stranger's.
     let is_the_teams =
         |name: &str| name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
     let value = setting.text();
@@ -118,7 +120,7 @@ pub fn is_harmless(setting: &Setting) -> bool {
     }
 }
 
-/// For each key whose values differ: those that it had, and those that it has.
+/// Compares two config files. For each key that changed, returns its old and its new settings.
 pub fn changed_keys(git: &Git, before: &[u8], after: &[u8]) -> io::Result<Vec<[Vec<Setting>; 2]>> {
     let mut keys: BTreeMap<String, [Vec<Setting>; 2]> = BTreeMap::new();
     for (side, bytes) in [before, after]

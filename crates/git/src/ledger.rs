@@ -1,7 +1,7 @@
-//! Remembers, across sessions, which of a repository's commits came from its people and which from a sandbox.
+//! Remembers, across sessions, which of a repository's commits came from the user's team and which from a sandbox.
 //!
-//! A ref that changed while no confined command was changing the repository is the user's. One that a remote of
-//! theirs advertised is their team's. Any other vouches for nothing.
+//! A ref that changed while no confined command was changing the repository is the user's. A ref that one of the user's
+//! remotes advertised is their team's. No other ref is trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{History, Objects, Repository, Version, text};
 
-/// Of tips that are no ref's any more, and of versions once seen on disk. The oldest go first.
+/// How many former ref tips, and how many approved file versions, are remembered. The oldest are dropped first.
 const MOST_KEPT: usize = 2_000;
-/// Where people fetch pull requests to.
+/// Parts of ref names that pull requests are usually fetched into. Such refs may hold a stranger's commits.
 const STRANGERS: [&str; 4] = ["/pr/", "/pull/", "/merge-requests/", "/pull-requests/"];
 
 pub struct Ledger {
@@ -23,7 +23,8 @@ pub struct Ledger {
     file: PathBuf,
 }
 
-/// A run that is changing the repository. If it is never ended, what changes next counts as a sandbox's.
+/// Marks a run that is changing the repository. If it is never passed to [`Ledger::end`], the next changes to refs
+/// count as a sandbox's.
 pub struct Visit(File);
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,17 +32,20 @@ pub struct Visit(File);
 struct Entries {
     /// Whether a confined command may have changed refs since they were last read.
     is_open: bool,
-    /// Newest last.
+    /// The ids of trusted tips, newest last.
     trusted: Vec<String>,
-    /// Those of them that a remote has had.
+    /// The trusted tips that one of the user's remotes is known to have had.
     published: BTreeSet<String>,
-    /// What a sandbox has pushed, and whether to one of the user's remotes. It is no more theirs when it comes back.
+    /// The tips that a sandbox has pushed, and whether to one of the user's remotes. Fetching one back does not make it
+    /// trusted.
     pushed: BTreeMap<String, bool>,
     /// The other ids that refs had when they were last read.
     untrusted: BTreeSet<String>,
-    /// What has stood on disk at a protected path, which takes a person's yes.
+    /// Versions that have been on disk at a protected path. They count as approved, since getting there takes a
+    /// person's approval.
     approved: Vec<(String, Version)>,
-    /// What a sandbox committed at a protected path without one. It stays out if the user builds on that commit.
+    /// Versions that a sandbox committed at a protected path without approval. They stay refused even if the user
+    /// builds on that commit.
     unapproved: BTreeSet<(String, Version)>,
 }
 
@@ -66,7 +70,8 @@ impl Ledger {
         })
     }
 
-    /// `fetched` are the tips that any remote advertised, whose commits the sandbox did not make.
+    /// Ends a run, and records which versions of protected files it committed. `fetched` are the tips that any remote
+    /// advertised, whose commits the sandbox did not make.
     pub fn end(
         &self,
         visit: Visit,
@@ -107,7 +112,7 @@ impl Ledger {
         })
     }
 
-    /// For the branches that one of the user's remotes advertises.
+    /// Trusts tips that one of the user's remotes advertises, unless a sandbox pushed them.
     pub fn trust(&self, tips: &[String]) -> io::Result<()> {
         self.edit(|entries| {
             let known: BTreeSet<String> = entries.trusted.iter().cloned().collect();
@@ -119,7 +124,7 @@ impl Ledger {
         })
     }
 
-    /// Comes before a sandbox's push.
+    /// Records the tips that a sandbox is about to push. `is_own` says that the remote is one of the user's.
     pub fn note_push(&self, tips: impl Iterator<Item = String>, is_own: bool) -> io::Result<()> {
         self.edit(|entries| {
             self.read_refs(entries)?;
@@ -143,7 +148,7 @@ impl Ledger {
         read.unwrap_or_default()
     }
 
-    /// Notes what stands at `path` of the worktree at `top`, so that git may put it back.
+    /// Records the file now at `path` in the worktree `top` as approved, so that git may restore it later.
     pub fn keep(&self, top: &Path, path: &str) -> io::Result<()> {
         self.edit(|entries| {
             for version in on_disk(&top.join(path)) {
@@ -156,7 +161,7 @@ impl Ledger {
         })
     }
 
-    /// What `path` has held in trusted commits, what else it may hold, and what it may not.
+    /// Returns the history of `path` in trusted commits, its approved versions and its unapproved versions.
     pub fn versions(&self, path: &str) -> io::Result<(History, Vec<Version>, Vec<Version>)> {
         self.edit(|entries| {
             self.read_refs(entries).ok();
@@ -170,7 +175,7 @@ impl Ledger {
         })
     }
 
-    /// Sorts the ids that refs have gained, and gives those that are not trusted.
+    /// Classifies the ids that refs now point at as trusted or untrusted, and returns the newly untrusted ones.
     fn read_refs(&self, entries: &mut Entries) -> io::Result<Vec<String>> {
         let refs = self.repository.refs()?;
         let mut trusted: BTreeSet<String> = entries.trusted.iter().cloned().collect();
@@ -216,7 +221,7 @@ impl Ledger {
         Ok(new)
     }
 
-    /// The files that the commits behind `new` change, less those behind `known`.
+    /// The file versions written by commits that are reachable from `new` but not from `known`.
     fn committed<'a>(
         &self,
         new: &[String],
@@ -273,7 +278,7 @@ impl Ledger {
             Err(error) if error.kind() == io::ErrorKind::NotFound => b"{}".to_vec(),
             text => text?,
         };
-        // Of a damaged one nothing is known, and so no ref is trusted until it changes.
+        // If the ledger is damaged, nothing is known, so no ref is trusted until it changes.
         let mut entries = serde_json::from_slice(&before).unwrap_or(Entries {
             is_open: true,
             ..Entries::default()
@@ -297,7 +302,7 @@ impl Entries {
     }
 }
 
-/// What git could call the file or link at `path`.
+/// The blob ids that git could give the file or symlink at `path`.
 pub fn on_disk(path: &Path) -> Vec<Version> {
     match fs::read_link(path) {
         Ok(target) => Version::all_of(target.as_os_str().as_encoded_bytes(), true),

@@ -1,7 +1,7 @@
 //! Git, as seen from outside a sandbox in which it runs.
 //!
-//! A confined command can write any object and any ref, but only harmless settings. So objects are believed only
-//! once they match their ids, and a ref only if it was there before the command ran.
+//! A confined command can write any object and any ref, but only harmless settings. So an object is trusted only if its
+//! hash matches its id, and a ref only if it was there before the command ran.
 
 mod config;
 mod ledger;
@@ -49,7 +49,8 @@ impl Git {
         self.beside(&self.program)
     }
 
-    /// Any program, started as git is: far from the workspace, and with no terminal to ask at.
+    /// Prepares any program to run as git does here: in `/`, with the trusted `PATH`, and with git's terminal prompts
+    /// off.
     fn beside(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         for name in REPOSITORY_VARIABLES {

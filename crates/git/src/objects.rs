@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Repository, is_id};
 
 const LARGEST_OBJECT: u64 = 64 << 20;
-/// How far back a history is searched. Beyond it, nothing is known.
+/// How many commits of a history are searched. Older ones are treated as unknown.
 const MOST_COMMITS: usize = 20_000;
 const MOST_TREES: usize = 2_000;
 
@@ -27,7 +27,7 @@ pub struct Version {
     pub is_link: bool,
 }
 
-/// The versions that one path has had, found as they are asked for.
+/// The versions that one path has had. Commits are read lazily, only as far back as a query needs.
 pub struct History {
     path: String,
     walk: Walk,
@@ -46,7 +46,7 @@ struct Entry {
 }
 
 impl Version {
-    /// What git could call a file with this content: under either hash, and with either line ending.
+    /// The blob ids that git could give this content: under SHA-1 and SHA-256, and with CRLF kept or turned into LF.
     pub fn all_of(content: &[u8], is_link: bool) -> Vec<Self> {
         let lines = content.split_inclusive(|&byte| byte == b'\n');
         let plain: Vec<u8> = lines
@@ -83,14 +83,14 @@ impl Objects {
         })
     }
 
-    /// False also if that cannot be told.
+    /// Whether `ancestor` is reachable from `commit`. Also false if that cannot be determined.
     pub fn is_ancestor(&mut self, ancestor: &str, commit: &str) -> bool {
         let mut walk = Walk::from([commit.to_owned()]);
         while !walk.seen.contains(ancestor) && walk.next(self).is_some() {}
         walk.seen.contains(ancestor)
     }
 
-    /// The files of a commit that `is_wanted`, by path. Only folders that it wants are entered.
+    /// The files of a commit whose paths pass `is_wanted`. A folder is entered only if its path passes too.
     pub fn files(
         &mut self,
         commit: &str,

@@ -1,10 +1,10 @@
-//! The ways in which git writes where a remote is.
+//! Parses the forms of URL and path that git accepts for a remote.
 
 use std::path::{Path, PathBuf};
 
 pub(crate) const SCHEME: &str = "sluicegate";
 
-/// A web URL less its user and password. Any other is unchanged, since SSH's user is no secret.
+/// Removes the user and password from an HTTP(S) URL. Other URLs are unchanged, since an SSH user name is no secret.
 pub fn without_login(url: &str) -> String {
     let parts = url
         .split_once("://")
@@ -28,7 +28,7 @@ pub fn local_path(url: &str, from: &Path) -> Option<PathBuf> {
         .map(|path| from.join(path))
 }
 
-/// One spelling for each remote: with no login, and for a folder its real path.
+/// Normalises a remote's URL for comparison: removes any login, and resolves a local folder to its real path.
 pub fn canonical(url: &str, from: &Path) -> String {
     match local_path(url, from) {
         Some(path) => path
@@ -40,7 +40,7 @@ pub fn canonical(url: &str, from: &Path) -> String {
     }
 }
 
-/// With no user and no port.
+/// The host of a remote's URL, in lower case, without user or port.
 pub fn host_of(url: &str) -> Option<String> {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let authority = rest.split('/').next()?;
@@ -52,7 +52,7 @@ pub fn host_of(url: &str) -> Option<String> {
 }
 
 pub(crate) struct Ssh {
-    /// With its user, if the URL has one.
+    /// Includes `user@`, if the URL has a user.
     pub host: String,
     pub port: Option<u16>,
     pub path: String,

@@ -19,7 +19,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// The nearest one whose worktree holds `path`.
+    /// The nearest repository whose worktree holds `path`.
     pub fn around(git: &Git, path: &Path) -> Option<Self> {
         let top = path.ancestors().find(|above| above.join(".git").exists())?;
         let follow = |from: &Path, file: &str, prefix: &str| {
@@ -38,7 +38,7 @@ impl Repository {
         })
     }
 
-    /// One that is known only by its git folder.
+    /// The repository whose git folder is `folder`, for when its worktree is not known.
     pub fn at(git: &Git, folder: &Path) -> Self {
         Self {
             git: git.clone(),
@@ -48,7 +48,8 @@ impl Repository {
         }
     }
 
-    /// For subcommands that neither touch the worktree nor run any program.
+    /// A git command for this repository. Use it only for subcommands that neither touch the worktree nor run any
+    /// program.
     pub(crate) fn command(&self) -> Command {
         let mut command = self.git.command();
         command
@@ -83,7 +84,8 @@ impl Repository {
             .filter(|id| is_id(id))
     }
 
-    /// The paths that differ between two commits. It believes the objects, so it is good only for a guess.
+    /// The paths that differ between two commits. Objects are not checked against their ids, so use this only for a
+    /// guess.
     pub fn changed(&self, one: &str, other: &str) -> Vec<String> {
         let mut diff = self.command();
         diff.args([

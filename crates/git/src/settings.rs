@@ -1,4 +1,5 @@
-//! The user's settings as they apply in one repository: a copy without logins, and the files that they name.
+//! The user's git config as it applies in one repository: a copy without logins for the sandbox, and the files that the
+//! config names.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,7 +7,8 @@ use std::process::Command;
 use crate::remote::SCHEME;
 use crate::{Git, Repository, Setting, is_harmless, text, without_login};
 
-/// Whole sections that hold logins, that are already flattened, or that the sandbox's proxy takes over.
+/// Sections left out of the sandbox's copy: they hold logins, are includes that git has already expanded, or are
+/// replaced by the sandbox's proxy.
 const LEFT_OUT: &[&str] = &[
     "credential",
     "gpg",
@@ -35,7 +37,7 @@ const FILE_KEYS: &[&str] = &[
     "init.templatedir",
     "mailmap.file",
 ];
-/// What git reads where no key names another file, and the key that stands for it.
+/// The files that git reads by default, each with the key that would name another file in its place.
 const DEFAULT_FILES: [(&str, &str); 2] = [
     ("ignore", "core.excludesfile"),
     ("attributes", "core.attributesfile"),
@@ -154,10 +156,11 @@ impl Settings {
             .unwrap_or_else(|| url.to_owned())
     }
 
-    /// The files of git's global settings in the sandbox. The first includes the others, but for `.gitconfig`.
+    /// The names and contents of git's global config files in the sandbox. The first includes all the others except
+    /// `.gitconfig`.
     ///
     /// The `named` remotes of each git folder, and any use of the `urls`, go through [`HELPER`](crate::HELPER).
-    /// `is_secret` tells a value that holds a credential.
+    /// `is_secret` says whether a key or value holds a credential, in which case the setting is left out.
     pub fn for_sandbox(
         &self,
         named: &[(PathBuf, Vec<String>)],
@@ -214,7 +217,7 @@ impl Settings {
         files
     }
 
-    /// What git will want to read.
+    /// The files and folders that the config names, which git in the sandbox must be able to read.
     pub fn named_files(&self) -> Vec<PathBuf> {
         let named = self
             .all()
@@ -231,7 +234,7 @@ impl Settings {
             .collect()
     }
 
-    /// What git will take settings or code from, whatever it is called.
+    /// The files and folders from which git will load config or run code, whatever their names.
     pub fn steering_files(&self) -> Vec<PathBuf> {
         let mut files: Vec<PathBuf> = self.included().map(|(_, file)| file).collect();
         for Entry {
@@ -267,7 +270,7 @@ impl Settings {
         files
     }
 
-    /// Gives a git that runs in no repository what this one's settings say about reaching a remote.
+    /// Passes this repository's settings for reaching a remote to a git command that runs outside any repository.
     pub(crate) fn apply(&self, command: &mut Command) {
         let main = self
             .entries

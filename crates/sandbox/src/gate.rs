@@ -1,4 +1,4 @@
-//! The caller's say in what the sandbox does.
+//! The callbacks through which the caller decides what a sandbox may do, and learns what it refused.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,28 +9,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Finished, HostPattern, Request};
 
-/// Its methods are called from several threads.
+/// Answers a running sandbox. Its methods are called from several threads.
 pub trait Gate: Send + Sync {
-    /// Judges a request that the profile lets out, before its host is looked up. An error is shown to the command.
-    /// The request is sent as this leaves it.
+    /// Judges a request that the profile allows, before its host is looked up. An error is shown to the command. Any
+    /// change made to `request` here is sent.
     fn admit(&self, request: &mut Request, host: &HostPattern) -> Result<Admitted, String>;
 
-    /// Hears of a request that the profile itself refuses.
+    /// Reports a request that the profile itself refuses.
     fn refused_request(&self, request: &Request, reason: &str);
 
-    /// Hears of anything else that was refused, once for each thing.
+    /// Reports any other refusal, once for each distinct one.
     fn refused(&self, refused: Refused);
 
     /// Whether git may make this change.
     fn allows(&self, change: GitChange) -> bool;
 
-    /// Answers one of the profile's helpers with its exit code. With `None`, the real program runs inside.
+    /// Does the work of one of the profile's helpers, and returns its exit code. With `None`, the real program runs in
+    /// the sandbox instead.
     fn serve(&self, helper: Helper) -> Option<u8>;
 
-    /// Hears that the command has ended while processes that it started go on.
+    /// Reports that the command has ended while processes that it started are still running.
     fn exited(&self, finished: &Finished);
 
-    /// Hears, before the command starts, that Landlock stands in for bubblewrap, and why.
+    /// Reports, before the command starts, that Landlock is used in place of bubblewrap, and why.
     fn fell_back(&self, reason: &str);
 }
 
@@ -38,16 +39,16 @@ pub trait Gate: Send + Sync {
 pub struct Admitted {
     /// Whether its host may have a private address, whatever the profile says.
     pub may_be_private: bool,
-    /// Whether the receipt is to be given the answer's text.
+    /// Whether `receipt` needs the text of the response.
     pub wants_text: bool,
-    /// Called once with what became of the request. If it fails, the answer is withheld.
+    /// Called once with the request's outcome. If it fails, the response is withheld from the command.
     pub receipt: Box<dyn FnOnce(Delivery) -> Result<(), String>>,
 }
 
 /// What became of an admitted request.
 #[derive(Debug)]
 pub enum Delivery {
-    /// The host answered. `text` is where it redirects to, and the start of a body that is text.
+    /// The host answered. `text` is the redirect's location, a newline, and the start of the body if that is text.
     Answered {
         status: u16,
         text: String,
@@ -60,9 +61,10 @@ pub enum Delivery {
 /// Something that a command tried, and that did not happen.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Refused {
-    /// A change to a file that later runs or instructs.
+    /// A change to a protected file: one that later runs as code or instructs an agent.
     Protected(PathBuf),
-    /// The same, by a git command, all of whose other changes were then taken back unless `is_whole` is false.
+    /// A git command's change to a protected file. Its other changes were rolled back, only in part if `is_whole` is
+    /// false.
     Undone { path: PathBuf, is_whole: bool },
     /// A change outside the writable folders.
     ReadOnly(PathBuf),
@@ -70,9 +72,10 @@ pub enum Refused {
     Terminal,
     /// A change to the run's copy of git's global settings.
     Settings,
-    /// A program or a tool's settings, which went to a private folder and not to the user's.
+    /// A program or a tool's settings that were written to the sandbox's private folder, and not to the user's.
     KeptInside(PathBuf),
-    /// A link on the way to a file that a tool of the agent's is using.
+    /// A change that would redirect a path while one of the agent's file tools is using it. See
+    /// [`Holds`](crate::Holds).
     Held(PathBuf),
     /// A port on which this machine listens.
     Port(u16),
@@ -87,12 +90,12 @@ pub enum Refused {
 /// What git wants to do to a protected file. `is_new` says that the session made the checkout that it lies in.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum GitChange {
-    /// Comes before a run's first change in this repository's own folder, by any program.
+    /// Sent before a run's first change in this git folder, whichever program makes it.
     Begin(PathBuf),
     Remove(PathBuf),
     Write {
         path: PathBuf,
-        /// Of a link, where it leads.
+        /// The file's content or, for a symlink, its target.
         content: Vec<u8>,
         is_link: bool,
         is_new: bool,
@@ -104,9 +107,9 @@ pub enum GitChange {
     },
 }
 
-/// A program inside that asks the caller to act for it. Nothing in it can be trusted.
+/// A program in the sandbox that asks the caller to act for it outside. None of its fields can be trusted.
 pub struct Helper {
-    /// Its name comes first.
+    /// The command line, starting with the program's name.
     pub args: Vec<OsString>,
     pub folder: PathBuf,
     pub stdin: File,
@@ -116,7 +119,7 @@ pub struct Helper {
 }
 
 pub trait HelperProcess: Send + Sync {
-    /// Has the helper run a program inside, and gives its output if it succeeds.
+    /// Makes the helper run a program in the sandbox, and returns that program's output if it succeeds.
     fn run(&self, args: &[&str]) -> Option<Vec<u8>>;
 
     fn is_gone(&self) -> bool;

@@ -10,9 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-/// A call that the user declined is never reported as ended.
+/// Holds expire, because agents never report the end of a call that the user declined.
 const LONGEST_HOLD: Duration = Duration::from_secs(24 * 3600);
-/// As many as the kernel follows.
+/// The most symlinks that the kernel follows in one path.
 const MOST_LINKS: usize = 40;
 
 pub struct Holds(pub(crate) File);
@@ -32,7 +32,7 @@ impl Holds {
         options.open(file).map(Self)
     }
 
-    /// From now on each of `paths` leads where it does at this moment.
+    /// Until the hold is released, no confined command can change where any of `paths` leads.
     pub fn hold(&self, session: &str, call: &str, paths: &[PathBuf]) -> io::Result<()> {
         self.edit(|holds| {
             let mut steps = BTreeSet::new();
@@ -48,13 +48,13 @@ impl Holds {
         })
     }
 
-    /// Ends the hold of one call, or of all of the session's.
+    /// Releases the hold of one call or, with `None`, all of the session's holds.
     pub fn release(&self, session: &str, call: Option<&str>) -> io::Result<()> {
         self.edit(|holds| {
             let is_own = |hold: &Hold| hold.session == session;
             match call {
                 None => holds.retain(|hold| !is_own(hold)),
-                // Some agents give two equal calls one name.
+                // With some agents, two identical calls share an id, so only one hold is released.
                 Some(call) => {
                     let first = holds.iter().position(|it| is_own(it) && it.call == call);
                     first.map(|at| holds.remove(at));
@@ -63,7 +63,7 @@ impl Holds {
         })
     }
 
-    /// Each step on the way to a held path. The caller has the lock.
+    /// Every path that the kernel looks up while resolving a held path. The caller must hold the lock.
     #[cfg(target_os = "linux")]
     pub(crate) fn steps(&self) -> io::Result<std::collections::HashSet<PathBuf>> {
         let steps = self.read()?.into_iter().flat_map(|hold| hold.steps);
@@ -73,7 +73,7 @@ impl Holds {
     fn edit(&self, change: impl FnOnce(&mut Vec<Hold>)) -> io::Result<()> {
         let mut file = &self.0;
         file.lock()?;
-        // What a killed writer left is cleared here, and until then holds every path.
+        // A killed writer may leave the file corrupt. It is reset here; until then, brokers treat every path as held.
         let mut holds = self.read().unwrap_or_default();
         change(&mut holds);
         let written = serde_json::to_vec(&holds).map_err(io::Error::from);
@@ -97,7 +97,7 @@ impl Holds {
     }
 }
 
-/// Notes each name that the kernel looks up on its way from `at` along `path`, and gives where it ends.
+/// Resolves `path` from `at` as the kernel would, adds each path looked up to `steps`, and returns the result.
 fn walk(mut at: PathBuf, path: &Path, steps: &mut BTreeSet<String>, links: &mut usize) -> PathBuf {
     for component in path.components() {
         match component {

@@ -4,7 +4,8 @@
 //! caller's own executable started again, confines itself, starts the command and enforces the limits. The command
 //! runs under a seccomp filter that hands each call that changes a file or opens a connection to the supervisor.
 //!
-//! In a [`Session`], a fourth process keeps what its commands share, and each run lasts as long as its processes.
+//! In a [`Session`], a fourth process, the keeper, holds what the session's commands share, and each run lasts as long
+//! as its processes.
 //!
 //! A program that uses [`run`] must call [`supervise_if_asked`] first in `main`.
 
@@ -76,7 +77,7 @@ fn on_best_backend<T>(
     fell_back: impl FnOnce(&str),
 ) -> Result<T, Error> {
     match attempt(wanted.unwrap_or(Backend::Bubblewrap)) {
-        // Only a machine that cannot run bubblewrap at all falls back, never a profile that it fails on.
+        // Fall back only if this machine cannot run bubblewrap at all, never because it failed on this profile.
         Err(Error::Unavailable(first))
             if wanted.is_none() && available(Some(Backend::Bubblewrap)).is_err() =>
         {

@@ -61,20 +61,21 @@ pub struct Profile {
 /// Commands of one session share their loopback and their processes, which outlive the command that started them.
 #[derive(Clone)]
 pub struct Session {
-    /// Where its commands find each other. It must be hidden.
+    /// The folder through which the session's commands find each other. It must be hidden from them.
     pub folder: PathBuf,
     /// The file of [`Holds`](crate::Holds).
     pub holds: PathBuf,
-    /// With no new command for this long, it ends.
+    /// The session ends after this long with no new command.
     pub idle_limit: Duration,
-    /// Whether this run has files that the session's other processes must not read through `/proc`. It then sees none of them.
+    /// Whether this run has files that the session's other processes must not read through `/proc`. If so, it gets a
+    /// PID namespace of its own under bubblewrap, and cannot see those processes.
     pub is_private: bool,
 }
 
 #[derive(Clone)]
 pub struct Lent {
     pub path: PathBuf,
-    /// What to make there, if nothing is.
+    /// Whether to create a folder or a file, if `path` does not exist.
     pub is_folder: bool,
 }
 

@@ -1,6 +1,6 @@
 //! Speaks git's remote-helper protocol to a git in the sandbox, and reaches the remote with the user's keys.
 //!
-//! A fetch is joined to the remote's `upload-pack`. A push is taken apart, so that each ref can be judged.
+//! A fetch is relayed to the remote's `upload-pack`. A push is parsed, so that each ref can be judged.
 
 pub(crate) mod push;
 
@@ -14,13 +14,13 @@ use self::push::Push;
 use crate::remote::Ssh;
 use crate::{Git, Repository, Settings, Update, is_id, local_path, output};
 
-/// The name under which git looks for the program that leads here.
+/// The program name under which git looks for this remote helper.
 pub const HELPER: &str = "git-remote-sluicegate";
 const LONGEST_LINE: u64 = 64 << 10;
-/// With any other, a URL could name a program to run.
+/// The protocols that git may use. With any other, a URL could name a program to run.
 const PROTOCOLS: &str = "file:git:http:https:ssh";
 
-/// What only the git inside, or the guard, can say.
+/// What the transport needs from its caller: answers from the git in the sandbox, and policy decisions.
 pub trait Client: Sync {
     /// The id that a name stands for in the repository that pushes.
     fn resolve(&self, name: &str) -> Option<String>;
@@ -31,23 +31,23 @@ pub trait Client: Sync {
     /// Commits that the remote is known to have had.
     fn earlier_tips(&self) -> Vec<String>;
 
-    /// Whether a file, or anything in a folder, would run on the remote's side.
+    /// Whether a file, or anything in a folder, would run on the remote's side, as a CI workflow does.
     fn runs_there(&self, path: &str) -> bool;
 
     /// Judges a push. An error is shown as git's reason.
     fn admit(&self, updates: &[Update]) -> Result<(), String>;
 
-    /// Hears of something that git asked for, and that is never passed on.
+    /// Reports a request from git that is not supported, and is never passed on to the remote.
     fn cannot(&self, what: &str);
 
-    /// Hears of the names and ids that the remote advertises, before the git inside has their objects.
+    /// Reports the refs and ids that the remote advertises, before the git in the sandbox has their objects.
     fn advertised(&self, refs: &[(String, String)]);
 }
 
 pub struct Transport<'a> {
     pub git: &'a Git,
     pub settings: &'a Settings,
-    /// One that the user has, or has agreed to. A path is absolute.
+    /// The remote's URL: one that the user has configured or approved. A local path must be absolute.
     pub url: &'a str,
     pub client: &'a dyn Client,
     pub errors: &'a File,
@@ -171,7 +171,7 @@ impl Transport<'_> {
                 .arg(ssh.host)
                 .arg(format!("git-upload-pack {}", quoted(&ssh.path)));
         } else {
-            // Any other server is reached through a copy, which is slow but always works.
+            // Any other server is served from a temporary mirror clone, which is slow but always works.
             let copy = copy.insert(tempfile::tempdir()?).path();
             output(
                 self.command()
@@ -205,7 +205,7 @@ impl Transport<'_> {
             .stdin
             .take()
             .ok_or(io::ErrorKind::BrokenPipe)?;
-        // Git's own helper takes no further command once it has connected, so nothing sent here can be one.
+        // Once connected, git's HTTP helper accepts no more commands, so the sandbox cannot inject one here.
         thread::Builder::new().spawn(move || copy_packets(&mut input, &mut to))?;
         let mut refs = Vec::new();
         while let Some(packet) = read_packet(&mut server.answers)? {
@@ -247,7 +247,7 @@ fn copy_packets(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<()> 
     Ok(())
 }
 
-/// With its four digits of length. `None` at the end of the stream.
+/// Reads one pkt-line, including its four-digit length. `None` at the end of the stream.
 fn read_packet(from: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     if from.fill_buf()?.is_empty() {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! A push: what it would do to each ref, and making it with exactly the ids that were judged.
+//! Works out what a push would do to each ref, then pushes exactly the ids that were judged.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,7 +12,7 @@ pub struct Update {
     /// The full name of the remote's ref.
     pub name: String,
     pub kind: UpdateKind,
-    /// The files that would run on the remote's side, in versions that it has not had.
+    /// The files that would run on the remote's side, such as CI workflows, in versions that the remote has not had.
     pub workflows: Vec<String>,
     old: String,
     /// Empty for a deletion.
@@ -30,7 +30,7 @@ pub enum UpdateKind {
 
 pub(crate) struct Push<'a> {
     transport: &'a Transport<'a>,
-    /// The remote's refs, as the git inside was told them.
+    /// The remote's refs, as they were listed to the git in the sandbox.
     refs: BTreeMap<String, String>,
     flags: Vec<&'static str>,
 }
@@ -48,7 +48,8 @@ impl<'a> Push<'a> {
         match option.split_once(' ').unwrap_or((option, "")) {
             ("dry-run", "true") => self.flags.push("--dry-run"),
             ("atomic", "true") => self.flags.push("--atomic"),
-            // The git inside has checked these against the list, and the push is made against the same list.
+            // The git in the sandbox has checked its leases against `self.refs`, and the push is made against the same
+            // refs.
             ("cas" | "force-if-includes" | "progress" | "verbosity", _) => {}
             ("push-option", _) | ("pushcert", "true" | "if-asked") => {
                 self.transport
@@ -123,7 +124,7 @@ impl<'a> Push<'a> {
         push.args(["--", self.transport.url])
             .args(updates.iter().map(|it| format!("{}:{}", it.new, it.name)));
         let pushed = push.output()?;
-        // The git inside says this itself.
+        // The git in the sandbox prints its own "failed to push" line, so this one is dropped.
         let said = pushed
             .stderr
             .split_inclusive(|&byte| byte == b'\n')

@@ -20,7 +20,8 @@ pub fn program(layout: &Layout) -> Result<PathBuf, Error> {
     layout.trusted_program("bwrap").ok_or_else(missing)
 }
 
-/// `bwrap` with all of its options, ready for the program to run, and the places in lasting folders that it mounts on.
+/// Returns `bwrap` with all of its options, ready for the program to be appended, and the mount points that it needs in
+/// private folders that outlast the run.
 pub fn command(
     program: &Path,
     layout: &Layout,
@@ -69,7 +70,7 @@ pub fn command(
 
     let mut linked: Vec<&PathBuf> = Vec::new();
     for (alias, real) in &layout.aliases {
-        // A way that goes down and back up needs only the folder at which it turns.
+        // An alias such as `a/../b` needs no symlink, only that the folder `a` exists.
         if let Some(turn) = alias.ancestors().filter(|step| step.ends_with("..")).last() {
             let folder = turn.parent().filter(|it| !is_real(around(&mounted, it)));
             bwrap.args(
@@ -98,7 +99,8 @@ pub fn command(
     Ok((bwrap, mount_points))
 }
 
-/// Bubblewrap cannot enter a network namespace, so it is started in that one, and in the user namespace that owns it.
+/// Joins the session's namespaces. Bubblewrap cannot enter a network namespace itself, so it is started inside that one
+/// and the user namespace that owns it.
 #[allow(unsafe_code)]
 fn join(bwrap: &mut Command, namespaces: Namespaces, is_private: bool) {
     let number = |fd: &OwnedFd| fd.as_raw_fd().to_string();
@@ -110,7 +112,8 @@ fn join(bwrap: &mut Command, namespaces: Namespaces, is_private: bool) {
     if let Some(user) = &namespaces.user {
         bwrap.arg("--userns2").arg(number(user));
     }
-    // No process can look into one that has a capability which it lacks. This one means nothing in a namespace.
+    // A process cannot inspect another that has a capability which it lacks. This capability grants nothing inside a
+    // user namespace.
     bwrap.args(["--cap-add", "CAP_BLOCK_SUSPEND"]);
     // SAFETY: the closure makes only system calls, which are safe between fork and exec.
     unsafe {
@@ -126,7 +129,7 @@ fn join(bwrap: &mut Command, namespaces: Namespaces, is_private: bool) {
     }
 }
 
-/// The real lasting folder that `path` would be made in, and its real place there.
+/// If `path` lies in a private folder that outlasts the run, returns the real paths of that folder and of `path`.
 fn in_lasting_folder<'a>(
     layout: &'a Layout,
     mounted: &[(&PathBuf, Access)],
@@ -137,7 +140,8 @@ fn in_lasting_folder<'a>(
     Some((top, top.join(path.strip_prefix(mount).ok()?)))
 }
 
-/// Removes whatever an earlier command put in the way, since bubblewrap would follow a link. Gives the steps.
+/// Removes whatever an earlier command put in the way of a mount point, since bubblewrap would follow a symlink.
+/// Returns each path from below `top` down to `place`.
 fn clear_way(top: &Path, place: &Path, is_folder: bool) -> Vec<PathBuf> {
     let steps = place.ancestors().take_while(|step| *step != top);
     let mut steps: Vec<PathBuf> = steps.map(Path::to_owned).collect();

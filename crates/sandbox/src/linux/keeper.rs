@@ -1,4 +1,4 @@
-//! The process that keeps what a session's commands share, from its first command until it ends or rests.
+//! The process that holds what a session's commands share, from the first command until the session ends or goes idle.
 
 use std::env::{self, ArgsOs};
 use std::fs;
@@ -56,7 +56,8 @@ impl Keeper {
     }
 
     pub fn main(mut args: Skip<ArgsOs>) -> io::Result<()> {
-        // An agent may wait for the end of a pipe that the first command was given.
+        // Close inherited descriptors: an agent may be waiting for end of file on a pipe that the first command was
+        // given.
         supervisor::close_all_but(2)?;
         let text = args.next().ok_or(io::ErrorKind::InvalidInput)?;
         let keeper: Self = serde_json::from_slice(text.as_encoded_bytes())?;
@@ -68,7 +69,8 @@ impl Keeper {
         }
     }
 
-    /// Gives the channel whose end ends every process in the namespaces, and what each command is handed.
+    /// Creates what the session shares. Returns a channel that kills every process in the namespaces when it closes,
+    /// and the descriptors that each command is given.
     fn hold(&self) -> Result<(Option<Channel>, Vec<OwnedFd>), Error> {
         let facts = memfd_create("facts", MemfdFlags::CLOEXEC).map_err(io::Error::from)?;
         fcntl_setfl(&facts, OFlags::APPEND).map_err(io::Error::from)?;
@@ -123,7 +125,8 @@ impl Keeper {
                 runs.extend(run.send(&Ok::<_, Error>(()), &shared).map(|()| run));
             }
         }
-        // Whoever ended the session has cleared up, and a new one of the same name may have begun.
+        // Clean up only if the session was abandoned. Otherwise whoever ended it has done so, and a new session of the
+        // same name may have begun.
         if last.elapsed() >= self.idle_limit || !self.folder.parent().is_some_and(Path::exists) {
             fs::remove_dir_all(&self.folder).ok();
             self.scratch

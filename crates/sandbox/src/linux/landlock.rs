@@ -14,7 +14,7 @@ use super::layout::defaults;
 use super::layout::{Access, Layout};
 use crate::{Backend, Error};
 
-/// The first that keeps signals and abstract sockets inside the sandbox.
+/// The first Landlock ABI that keeps signals and abstract sockets inside the sandbox.
 const NEEDED: ABI = ABI::V6;
 
 /// Confines the calling thread, and all that it starts, to the layout.
@@ -61,7 +61,7 @@ pub fn confine(layout: &Layout) -> Result<(), Error> {
     Ok(())
 }
 
-/// The layer that binds the command but not its supervisor, if it needs one.
+/// An extra Landlock ruleset that restricts the command but not its supervisor, if one is needed.
 pub fn command_layer(
     backend: Backend,
     executables: Option<&[PathBuf]>,

@@ -1,4 +1,4 @@
-//! Starts a supervisor, and takes a run out of its caller's way.
+//! Starts a supervisor, and detaches a run from the process that started it.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -77,8 +77,8 @@ pub fn never_started(backend: Backend, mut supervisor: Child) -> Error {
 /// The process that started this one, and that waits for an exit code.
 pub struct Caller(&'static Channel);
 
-/// Goes on in a process that can outlive this one, which only waits for [`Caller::leave`].
-/// If it is killed before that, the run is cancelled. Call this before any thread is started.
+/// Forks, and returns in a detached process that can outlive this one. The original process only waits for
+/// [`Caller::leave`]; if it is killed before that, the run is cancelled. Call this before any thread is started.
 #[allow(unsafe_code)]
 pub fn detach() -> Result<Caller, Error> {
     let (ours, theirs) = Channel::pair()?;
@@ -94,7 +94,8 @@ pub fn detach() -> Result<Caller, Error> {
     }
     drop(ours);
     rustix::process::setsid().map_err(io::Error::from)?;
-    // An agent that cancels a command kills all that descends from it, and this process must then clear up.
+    // Fork again: an agent that cancels a command kills all of its descendants, and this process must survive to clean
+    // up.
     if fork()? {
         process::exit(0);
     }

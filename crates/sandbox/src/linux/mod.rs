@@ -55,7 +55,7 @@ pub fn run(
     command: &[OsString],
     gate: Option<&Arc<dyn Gate>>,
 ) -> Result<Finished, Error> {
-    // Until the supervisor is ready, no other command may move what is being mounted or furnished.
+    // Until the supervisor is ready, no other command may move the paths that are being mounted or written.
     let session = profile.session.as_ref();
     let open_lock = || {
         session

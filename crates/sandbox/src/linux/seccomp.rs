@@ -13,7 +13,7 @@ const ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const ARCH: u32 = 0xc000_00b7;
 
-/// `fchmodat2`, the newest call that was reviewed. Later ones seem not to exist, as do x32's.
+/// `fchmodat2`, the newest system call that was reviewed. Later ones fail with `ENOSYS`, as do the x32 ABI's.
 pub const NEWEST: c_long = 452;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
@@ -132,7 +132,8 @@ impl Filter {
                 libc::SYS_ioctl,
                 [argument(1), typing.collect(), end(ALLOW)].concat(),
             ),
-            // A later filter's listener would get the calls, once the broker is gone.
+            // Otherwise the command could add a filter with its own listener, which would get the calls once the broker
+            // is gone.
             (
                 libc::SYS_seccomp,
                 if_flags(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32, DENY),
@@ -199,7 +200,8 @@ impl Filter {
         Self(code)
     }
 
-    /// Binds the calling thread, and returns the descriptor on which its brokered calls arrive. Does not allocate.
+    /// Applies the filter to the calling thread, and returns the descriptor on which its brokered calls arrive. Does
+    /// not allocate.
     #[allow(unsafe_code)]
     pub fn install(&self) -> io::Result<OwnedFd> {
         let program = libc::sock_fprog {
@@ -246,7 +248,8 @@ fn search(rules: &[(c_long, Code)]) -> Code {
     .concat()
 }
 
-/// Only sockets that must `connect` to reach the host: a datagram names its destination where no filter can see.
+/// The filter for creating sockets. It allows only those that must `connect` to reach this machine, since a filter
+/// cannot see a datagram's destination.
 fn sockets(backend: Backend) -> Code {
     let refuse = || end(fail(libc::EACCES));
     let is = |value: i32, then: Code| if_equal(value as u32, then);

@@ -22,7 +22,7 @@ use super::system::channel::Channel;
 use super::system::{machine, relay};
 use crate::{Error, Finished, Gate, Holds, Network, Refused};
 
-/// The C library tries these for any program, and does without.
+/// The C library tries sockets in these folders for any program, and works without them, so refusals are not reported.
 const OPTIONAL_SOCKETS: [&str; 4] = ["/var/run/nscd", "/run/nscd", "/run/systemd", "/dev"];
 
 const WATCH: Timespec = Timespec {
@@ -58,7 +58,8 @@ impl Server<'_> {
             let mut ready: Vec<_> = watched
                 .map(|channel| PollFd::new(&channel.0, PollFlags::IN))
                 .collect();
-            // A command can stop its supervisor, which then enforces no limit and may hold everybody's lock.
+            // A command can suspend its supervisor, which then enforces no limit and may hold the lock that all
+            // sessions share.
             if poll(&mut ready, Some(&WATCH)) == Ok(0)
                 && let Some(stopped) = supervisor.as_ref().filter(|it| machine::is_stopped(it))
             {
@@ -75,7 +76,7 @@ impl Server<'_> {
                 continue;
             }
             let Ok((event, mut fds)) = channel.receive() else {
-                // Its processes are no longer watched, so the whole session's must end.
+                // The supervisor has died, so nothing watches the run's processes. End the whole session to kill them.
                 keeper
                     .filter(|_| started)
                     .map(|keeper| keeper.send(&(), &[]));
@@ -147,7 +148,7 @@ impl Server<'_> {
         questions.send(&is_granted, socket.as_ref().map(AsFd::as_fd).as_slice())
     }
 
-    /// PostgreSQL's clients take a port to mean a socket that is named after it.
+    /// Connects to PostgreSQL's Unix socket if its port is open. Its clients turn a port number into the socket's name.
     fn database_socket(&self, path: &Path) -> Option<OwnedFd> {
         let real = path
             .canonicalize()
@@ -160,7 +161,7 @@ impl Server<'_> {
         Some(UnixStream::connect(real).ok()?.into())
     }
 
-    /// Much that fails inside would have failed outside as well, and needs no word.
+    /// Passes a refusal to the gate, unless the attempt would have failed outside the sandbox too.
     fn report(&self, refused: Refused) {
         let refused = match refused {
             Refused::Port(port) if !machine::listening().any(|(found, _)| found == port) => return,
@@ -184,7 +185,7 @@ impl Server<'_> {
             .for_each(|gate| gate.refused(refused.clone()));
     }
 
-    /// A protected file that was written with what it already held has lost nothing.
+    /// Compares each diverted copy with its protected file. Only a copy that differs counts as a refused change.
     fn compare(&self, diverted: &mut Vec<(PathBuf, File)>, finished: &mut Finished) {
         for (path, mut file) in diverted.drain(..) {
             let (real, mut written) = (fs::read(&path).unwrap_or_default(), Vec::new());

@@ -1,4 +1,4 @@
-//! A run's part in its session: joining it, ending it, and the lasting folders.
+//! Joins and ends a session, and manages the private folders that outlast its runs.
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
@@ -21,7 +21,7 @@ pub const SOCKET: &str = "keeper";
 const BACKLOG: i32 = 64;
 
 pub struct Joined {
-    /// Ends when the session does.
+    /// The channel to the keeper. It closes when the session ends.
     pub keeper: Channel,
     /// What the session's brokers tell each other.
     pub facts: OwnedFd,
@@ -47,7 +47,7 @@ pub fn join(
     let (keeper, mut fds) = match welcome() {
         Ok(Ok((keeper, fds))) if (fds.len() > 1) == bwrap.is_some() => (keeper, fds),
         other => {
-            // That keeper is for the other back end.
+            // A running keeper belongs to the other back end, so stop it.
             if let Ok(Ok((keeper, _))) = other {
                 keeper.send(&(), &[])?;
             }
@@ -102,8 +102,8 @@ pub fn make_scratch(folder: &Path) -> io::Result<()> {
         .try_for_each(|name| make(&folder.join(name)))
 }
 
-/// Lists this run's mount points for as long as the file stays open, and removes those that no run uses any more.
-/// Left there, they would pass for the real folders and files, only empty. The caller holds the lock.
+/// Records this run's mount points for as long as the returned file stays open, and removes those that no run uses any
+/// more. Left behind, they would look like empty versions of the real folders and files. The caller must hold the lock.
 pub fn note_mount_points(session: &Session, own: &[PathBuf]) -> io::Result<File> {
     let folder = session.folder.join("mounts");
     fs::create_dir_all(&folder)?;

@@ -50,7 +50,7 @@ fn inherit(number: RawFd) -> io::Result<Arc<Channel>> {
     Ok(Arc::new(Channel(channel)))
 }
 
-/// The standard three stay as well. Call it first thing in `main`.
+/// Closes every descriptor except `number` and the standard three. Call it first thing in `main`.
 #[allow(unsafe_code)]
 pub fn close_all_but(number: RawFd) -> io::Result<()> {
     for (first, last) in [(3, number - 1), (number + 1, RawFd::MAX)] {
@@ -62,7 +62,7 @@ pub fn close_all_but(number: RawFd) -> io::Result<()> {
     Ok(())
 }
 
-/// Stays as process 1 of a session until its keeper goes, which ends all the others.
+/// Acts as process 1 of a session's PID namespace until the keeper goes. Its exit then kills every other process there.
 #[allow(unsafe_code)]
 fn hold(channel: &Channel) -> io::Result<()> {
     let namespaces = Namespaces::own()?;
@@ -180,7 +180,7 @@ fn run(plan: &Plan, channel: &Channel, outside: Outside) -> Result<Finished, Err
                 exceeded: None,
             });
         };
-        // The broker serves for as long as any process is left, so they must go on every path.
+        // The broker's thread runs for as long as any process is left, so every way out of here must kill them all.
         let tree = Tree::new(child, &plan.limits, channel).inspect_err(|_| tree::kill())?;
         let mut finished = tree.wait_for_command();
         if plan.is_in_session && tree.goes_on(&finished) {

@@ -1,4 +1,4 @@
-//! Which part of the world an address belongs to.
+//! Classifies IP addresses as public, private, loopback or reserved.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 

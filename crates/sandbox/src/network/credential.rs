@@ -92,7 +92,8 @@ const REROUTING_HEADERS: [&str; 5] = [
     "x-rewrite-url",
 ];
 
-/// Plain `..` segments are gone by now, but servers differ in what else they read as one.
+/// Whether a server might read `path` as climbing out of the prefix. Plain `..` segments are gone by now, but servers
+/// differ in what else they treat as one.
 fn may_climb(path: &str) -> bool {
     let path = path.to_ascii_lowercase().replace("%2e", ".");
     path.contains("%25") || path.contains("..") && ["%", ";"].iter().any(|mark| path.contains(mark))

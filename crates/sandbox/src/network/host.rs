@@ -17,7 +17,7 @@ pub struct HostPattern {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Name {
     Exact(Host),
-    /// Holds the leading dot.
+    /// Any subdomain of this suffix, which includes the leading dot.
     Under(String),
     Any,
     /// Any host, on any port.

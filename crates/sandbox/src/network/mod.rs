@@ -19,14 +19,15 @@ pub struct Network {
     pub allow: Vec<HostPattern>,
     /// Hosts that take only `GET` and `HEAD` with no body.
     pub download: Vec<HostPattern>,
-    /// Likewise, for the registries of packages. Since the user's settings name them, they may be at private addresses.
+    /// Package registries, limited like `download`. Since the user's settings name them, they may be at private
+    /// addresses.
     pub registries: Vec<HostPattern>,
     pub credentials: Vec<Credential>,
     /// Loopback ports that `*` covers. Others must be named by a host's entry.
     pub web_ports: Vec<u16>,
     /// Loopback ports that are reached directly, by any protocol.
     pub open_ports: Vec<u16>,
-    /// Ports at which this machine's loopback leads to the command's own server, once it has one.
+    /// Ports on this machine's loopback that are forwarded to the command's own server, once it binds them.
     pub served_ports: Vec<u16>,
     /// Whether a host's name may resolve to a private address, such as 10.0.0.1.
     pub private_addresses: bool,

@@ -1,4 +1,4 @@
-//! A coding agent's command: in its session's sandbox, widened by what its ticket says.
+//! Runs a coding agent's command in its session's sandbox, with the extra access that its ticket grants.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,19 +11,19 @@ use sluicegate_sandbox::{HostPattern, Lent, Session};
 
 use super::{Facts, Job, SessionFiles, Ticket, programs};
 
-/// A command's place in its session.
+/// One command of a coding agent, with its session and its ticket.
 #[derive(Clone)]
 pub struct AgentRun {
     pub files: SessionFiles,
     pub facts: Facts,
     pub ticket: Ticket,
     pub command: String,
-    /// Whether the ticket is the hook's, and not the default.
+    /// Whether the hook issued the ticket. If not, `ticket` is the default.
     pub was_judged: bool,
 }
 
 impl Job {
-    /// What every command of the session gets.
+    /// A job with the access that every command of the session gets.
     pub fn of_session(
         policy: &Policy,
         context: &Context,
@@ -49,7 +49,7 @@ impl Job {
             .chain(&facts.hook.folders)
             .cloned()
             .chain(worktrees);
-        // One that has gone, or that a link has replaced, must not stop every command.
+        // Skip a folder that is gone or has become a symlink, which would otherwise stop every command.
         let is_there = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| real == *folder);
         profile.write.extend(
             folders

@@ -1,4 +1,4 @@
-//! Puts each request that would leave a sandbox to the monitor, as `sandbox.fetch` or `sandbox.send`.
+//! Asks the monitor to judge each request that would leave a sandbox, as `sandbox.fetch` or `sandbox.send`.
 
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -17,10 +17,10 @@ use super::notes::Notes;
 use super::{AgentRun, Job};
 
 const POLL: Duration = Duration::from_millis(200);
-/// A shorter value of a server's entry is a setting, not a key.
+/// A shorter value in a server's environment is taken to be a setting, not a key.
 const SHORTEST_KEY: usize = 8;
 
-/// A fetch that is judged by its URL keeps only these, which can carry nothing.
+/// The only headers and values kept on a fetch that is judged by its URL alone. Being fixed, they can carry no data.
 pub const PLAIN_HEADERS: [(&str, &[&str]); 2] = [
     (
         "accept",
@@ -35,7 +35,7 @@ pub const PLAIN_HEADERS: [(&str, &[&str]); 2] = [
     ),
     ("user-agent", &["sluicegate"]),
 ];
-/// Clients add these by themselves, and do as well without.
+/// Headers that clients add by default and do not need, so stripping them is not reported.
 const USUAL_HEADERS: [&str; 6] = [
     "accept",
     "accept-encoding",
@@ -48,16 +48,16 @@ const USUAL_HEADERS: [&str; 6] = [
 type Opened = Result<(Arc<Monitor>, SessionId), String>;
 
 pub struct Egress {
-    /// Most commands make no request, and never open the store.
+    /// The monitor and the session, opened lazily: most commands make no request, and never need the store.
     opened: LazyLock<Opened, Box<dyn FnOnce() -> Opened + Send>>,
     context: Context,
     own_keys: Vec<String>,
-    /// For a coding agent's command, with what it was given.
+    /// For a coding agent's command: its hook's details, and the needs that it was granted.
     agent: Option<(Hook, Vec<Need>)>,
     notes: Arc<Notes>,
 }
 
-/// Something other than a web request that has been let out, and whose end is still to be recorded.
+/// An admitted action, such as a git push or a program's run, whose outcome is still to be recorded.
 pub struct Record(Arc<Monitor>, Permit);
 
 impl Record {
@@ -216,7 +216,7 @@ impl Egress {
     }
 
     pub fn refused(&self, request: &Request, reason: &str) {
-        // In `observe` mode the monitor lets it go, but the sandbox has not.
+        // Record the refusal. In `observe` mode the monitor allows the request, but the sandbox has still refused it.
         if let Ok(record) = self.judge(
             request.only_fetches(),
             Route::Barred,
@@ -239,7 +239,7 @@ impl Egress {
         }
     }
 
-    /// Puts git's use of a remote, or a program's run outside, on record before it happens.
+    /// Judges and records git's use of a remote, or a program's run outside the sandbox, before it happens.
     pub fn record(
         &self,
         only_fetches: bool,
@@ -325,8 +325,9 @@ impl Egress {
         }
     }
 
-    /// A server may show its own key to a host that its sandbox names, and a command may send a variable that it was
-    /// given to a URL that it was given. Any other credential is a leak.
+    /// The request as arguments for the monitor. With `may_show_keys`, the job's own keys are left out: a server may
+    /// send its key to a host that its sandbox names, and a command may send a granted variable to a granted URL. Any
+    /// other credential is a leak.
     fn arguments(&self, request: &Request, may_show_keys: bool) -> Value {
         let own_keys = if may_show_keys {
             self.own_keys.as_slice()

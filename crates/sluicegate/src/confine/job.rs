@@ -21,14 +21,16 @@ pub struct Job {
     pub command: Vec<OsString>,
     /// The workspace or the server. Each has a package cache of its own, so that one cannot poison another's.
     pub(super) compartment: String,
-    /// The values that a server's entry, or a yes, gives it.
+    /// Values that may be the job's own credentials: a server's configured environment, or variables that the user
+    /// granted.
     pub(super) own_keys: Vec<String>,
     /// Whether it starts inside an agent's own sandbox.
     pub(super) is_nested: bool,
 }
 
 impl Job {
-    /// A command under `[sandbox]`, in the current folder. An agent's is taken to be coding, if no profile is set.
+    /// A command under `[sandbox]`, in the current folder. If the config sets no profile, an agent's command gets
+    /// `coding`.
     pub fn command(
         policy: &Policy,
         context: &Context,
@@ -52,7 +54,7 @@ impl Job {
             &workspace,
             policy.profile().map_or(is_agents, |name| name == "coding"),
         )?;
-        // No request leaves another sandbox, so the command makes do with the packages that the user has.
+        // Inside another sandbox no request can leave, so the command uses the packages that the user already has.
         let is_nested = is_agents && is_inside_another(&context.state);
         let profile = Profile {
             cache: profile.cache.filter(|_| !is_nested),
@@ -109,7 +111,8 @@ impl Job {
     }
 }
 
-/// An agent's own sandbox keeps the state read-only, or at least lets no socket connect.
+/// Whether this process is inside an agent's own sandbox, which makes the state folder read-only or forbids connecting
+/// sockets.
 fn is_inside_another(state: &Path) -> bool {
     #[cfg(unix)]
     if std::os::unix::net::UnixStream::connect(state)

@@ -56,7 +56,7 @@ fn trusted_path(view: &View) -> OsString {
     std::env::join_paths(folders).unwrap_or_default()
 }
 
-/// The user's variables that a command gets only after a yes.
+/// The user's environment variables that a command gets only with approval.
 pub fn withheld_variables(host: &Host) -> impl Iterator<Item = (&String, &String)> {
     let is_withheld =
         |(name, value): &(&String, &String)| Variable::of(name, value) == Variable::Withheld;
@@ -66,7 +66,8 @@ pub fn withheld_variables(host: &Host) -> impl Iterator<Item = (&String, &String
         .filter(|(name, _)| !sluicegate_sandbox::always_passes(name))
 }
 
-/// The credentials among them are masked and refused like those of a `.env` file.
+/// Teaches the monitor the credentials among the withheld variables, so that they are masked and refused like those of
+/// a `.env` file.
 pub fn learn_withheld_variables(monitor: &mut Monitor) -> Result<(), sluicegate_monitor::Error> {
     let withheld = withheld_variables(monitor.policy().host());
     let settings: String = withheld

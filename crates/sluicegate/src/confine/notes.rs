@@ -12,13 +12,13 @@ use super::AgentRun;
 /// A tool that retries would otherwise bury its own output.
 const MOST_NOTES: usize = 8;
 
-/// Of protected files in one note.
+/// The most protected files that one note lists.
 const MOST_FILES: usize = 12;
 
 pub struct Notes {
     /// Set for a coding agent's command, which can ask its user for more.
     agent: Option<AgentRun>,
-    /// The files that no need opens.
+    /// The files that stay protected whatever need a command declares.
     sealed: Vec<PathBuf>,
     state: Mutex<State>,
 }
@@ -27,7 +27,7 @@ pub struct Notes {
 struct State {
     said: Vec<String>,
     waiting: Vec<String>,
-    /// They get one note, since one yes should open them all.
+    /// Protected files that were refused. They share one note, so that one approval can cover them all.
     protected: Vec<PathBuf>,
     is_in_background: bool,
 }
@@ -41,7 +41,7 @@ impl Notes {
         }
     }
 
-    /// `need` is what the command would have to name in order to get it.
+    /// Adds a note that `what` was refused. `need` is what the command would have to declare in order to be allowed.
     pub fn refusal(&self, what: &str, need: &str) {
         let file = need.strip_prefix("file:").map(Path::new);
         let need = if file.is_some_and(|file| self.is_sealed(file)) {
@@ -149,7 +149,8 @@ impl Notes {
         }
     }
 
-    /// Notes come last in the output, and are kept in case that is cut short. Later ones go to the next command.
+    /// Prints the notes after the command's output, and saves them in case the agent truncates it. Later notes go to
+    /// the next command.
     pub fn show(&self) {
         let Some(agent) = &self.agent else { return };
         let protected = std::mem::take(&mut self.state().protected);
@@ -192,7 +193,7 @@ impl Notes {
                 shown.join(", ")
             ),
         };
-        // A copy of an agent's own folder can be opened only with what is around it.
+        // A `.claude` folder below the project's top can be allowed only together with the folder that holds it.
         let is_agents = |it: &&Path| it.ends_with(".claude") && it.parent() != Some(root);
         let around = around.map(|it| {
             it.ancestors()
@@ -219,7 +220,8 @@ impl Notes {
     }
 }
 
-/// Python caches what it compiles wherever it can, and runtimes tune the kernel if they may.
+/// Whether a refused write is not worth a note: Python caches bytecode wherever it can, and runtimes try to tune the
+/// kernel.
 fn is_optional(path: &Path) -> bool {
     path.starts_with("/proc") || path.iter().any(|name| name == "__pycache__")
 }
@@ -232,7 +234,8 @@ pub fn undone(what: &str, is_whole: bool) -> String {
     format!("git would have changed {what}, {outcome}")
 }
 
-/// `needs` are parted by NUL. With none, the way is out of the sandbox.
+/// A refusal, with how to ask for access. `needs` are separated by NUL. If it is empty, the advice is to run
+/// unconfined.
 pub fn with_way_forward(what: &str, needs: &str) -> String {
     // The value of the variable is itself split into words.
     let words = shlex::try_join(needs.split('\0')).unwrap_or_default();

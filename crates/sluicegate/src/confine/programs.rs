@@ -38,7 +38,7 @@ pub fn known(settings: &ProjectSettings) -> impl Iterator<Item = &str> {
     OUTSIDE_PROGRAMS.iter().copied().chain(remembered)
 }
 
-/// Where `name` is, if no command can have put it there.
+/// Finds the program `name`, unless a confined command could have planted it.
 pub fn find(name: &str, settings: &ProjectSettings, view: &View) -> Option<PathBuf> {
     let mut remembered = settings.programs.iter().map(|(path, _)| path);
     let remembered =
@@ -46,14 +46,15 @@ pub fn find(name: &str, settings: &ProjectSettings, view: &View) -> Option<PathB
     remembered.cloned().or_else(|| view.trusted_program(name))
 }
 
-/// These forms work inside.
+/// Whether the arguments only ask for help or the version, which works inside the sandbox.
 pub fn only_describes_itself(arguments: &[String]) -> bool {
     arguments.last().is_none_or(|last| last == "--help")
         || arguments == ["--version"]
         || arguments[0] == "help"
 }
 
-/// What the program reads, and that as text. Only a command that the user has seen whole gets its input unread.
+/// The program's standard input, and a copy as text for the monitor to judge. Input is passed on unread only if the
+/// user approved the exact command line.
 fn input_for(form: &Form, arguments: &[String], stdin: &File) -> Result<(File, String)> {
     if matches!(form, Form::Exactly(_)) {
         return Ok((stdin.try_clone()?, String::new()));
@@ -135,7 +136,7 @@ impl Programs {
                     .unwrap_or(word)
             })
             .collect();
-        // A file that the user saw named must not turn out to be a link to another.
+        // A path that the user saw in the arguments must not turn out to be a symlink to another file.
         let values = arguments
             .iter()
             .filter_map(|word| word.to_str()?.rsplit(['=', '@']).next());

@@ -25,29 +25,30 @@ pub struct SessionFiles {
     pub holds: PathBuf,
 }
 
-/// What holds for all of a session's commands.
+/// The settings that apply to all of a session's commands.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Facts {
     pub id: SessionId,
-    /// Of its files.
+    /// The session's name, as in [`SessionFiles::name`].
     pub name: String,
     pub hook: Hook,
-    /// Holds its temporary files. It is not in the state folder, since the agent's file tools must reach it.
+    /// The folder of the session's temporary files. It is not in the state folder, since the agent's file tools must
+    /// reach it.
     pub scratch: PathBuf,
-    /// What the agent's host lets it read, such as its skills.
+    /// The folders that the agent itself makes readable, such as its skills.
     pub readable: Vec<PathBuf>,
     /// Whether the hook leaves it to Claude Code's shell prefix to confine commands.
     pub is_prefixed: bool,
 }
 
-/// What holds for one command. With none, a command is confined and is given nothing more.
+/// What the hook grants one command. With no ticket, a command is confined and is given nothing more.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
     pub is_unconfined: bool,
-    /// It is issued before the user has answered.
+    /// Whether the user is being asked. The ticket is then issued before they have answered.
     pub is_asked: bool,
     pub widening: Vec<Need>,
-    /// For the model, about what the command names and will not find.
+    /// Notes for the model, about paths that the command names but the sandbox hides.
     pub notes: Vec<String>,
 }
 
@@ -65,7 +66,7 @@ impl SessionFiles {
         }
     }
 
-    /// Nobody can make it first, since the session's id is random.
+    /// The path of the session's temporary folder. Nobody can create it in advance, since the session's id is random.
     pub fn scratch_for(session: &SessionId) -> PathBuf {
         let temporary = std::env::temp_dir();
         let temporary = temporary.canonicalize().unwrap_or(temporary);
@@ -95,8 +96,8 @@ impl SessionFiles {
         Ok(())
     }
 
-    /// Whether one command could take another's unused ticket, which may be for a call that the user declined.
-    /// A host tidies a command after its hooks, so two texts that differ may become the same.
+    /// Whether one command could take another's unused ticket, which may be for a call that the user declined. An agent
+    /// may normalise a command after its hooks have run, so two different texts can become the same.
     pub fn conflicts(&self, command: &str, ticket: &Ticket) -> bool {
         let own: Vec<PathBuf> = self.tickets(Some(command)).collect();
         self.tickets(None)
@@ -112,7 +113,8 @@ impl SessionFiles {
         self.write(&self.folder.join(name), &serde_json::to_vec(ticket)?)
     }
 
-    /// Inside an agent's own sandbox a ticket cannot be removed, and the next for its command replaces it.
+    /// Spends the command's ticket. Inside an agent's own sandbox the file cannot be removed, so it stays until the
+    /// next ticket for that command replaces it.
     pub fn take(&self, command: &str) -> Option<Ticket> {
         self.tickets(Some(command)).find_map(|file| {
             let ticket = read(&file)?;
@@ -122,7 +124,7 @@ impl SessionFiles {
         })
     }
 
-    /// Those for one command, or all.
+    /// Deletes the tickets of one command or, with `None`, all tickets.
     pub fn void(&self, command: Option<&str>) -> Result<()> {
         self.tickets(command)
             .try_for_each(|file| match fs::remove_file(file) {
@@ -146,7 +148,7 @@ impl SessionFiles {
         Ok(())
     }
 
-    /// What its commands have needed for longer than one run, whatever the user answered. The latest come first.
+    /// The needs of the session's commands that outlast one run, whatever the user answered. The latest come first.
     pub fn lasting(&self) -> Vec<Need> {
         let text = fs::read_to_string(self.folder.join(LASTING)).unwrap_or_default();
         let latest = text.lines().rev().take(MOST_LASTING);
@@ -160,7 +162,7 @@ impl SessionFiles {
         text.lines().map(str::to_owned).collect()
     }
 
-    /// Comes before a file of the session's is copied to the machine's own `/tmp`.
+    /// Records a copy of a session's file in the machine's own `/tmp`. Call it before the copy is made.
     pub fn note_copy(&self, copy: &Path) -> Result<()> {
         if !self.copies().iter().any(|known| known == copy) {
             self.append(COPIES, &serde_json::to_string(copy)?)?;
@@ -227,7 +229,7 @@ impl SessionFiles {
 }
 
 impl Ticket {
-    /// What the command is given, whether it has named that or not.
+    /// The needs that the command is granted, including those carried over from earlier commands.
     pub fn given(&self) -> impl Iterator<Item = &Need> {
         self.widening.iter().map(|need| match need {
             Need::Again(earlier) => earlier,
@@ -252,7 +254,8 @@ impl Facts {
         self.scratch.join("tmp")
     }
 
-    /// The command, with each word that names a path under `/tmp` pointed at the session's, if that `is_wanted`.
+    /// Rewrites each path under `/tmp` in the command to the session's temporary folder, if `is_wanted` accepts the old
+    /// and the new path.
     pub fn with_real_temporary(
         &self,
         command: &str,
@@ -283,7 +286,8 @@ impl Facts {
         self.scratch.join(format!("cwd-{}", &digest(command)[..8]))
     }
 
-    /// Where a path under `/tmp` is for the agent, unless it is on the way to one of its own folders.
+    /// Maps a path under `/tmp` into the session's temporary folder. `None` if the path is in, or on the way to, one of
+    /// the agent's real folders, such as the project.
     pub fn in_temporary(&self, path: &Path, home: &Path) -> Option<PathBuf> {
         let below = path.strip_prefix("/tmp").ok()?;
         let top = Path::new("/tmp").join(below.iter().next().unwrap_or_default());

@@ -1,6 +1,7 @@
-//! Claude Code's own permission rules, which it cannot match against a command in the sandbox.
+//! Evaluates Claude Code's own permission rules, which it cannot match against a command that is wrapped for the
+//! sandbox.
 //!
-//! This says only what Claude Code would have said of the original. In doubt, its prompt appears.
+//! This allows only what Claude Code would have allowed for the original command. In doubt, its prompt appears.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ const MANAGED: [&str; 2] = [
     "/etc/claude-code",
     "/Library/Application Support/ClaudeCode",
 ];
-/// Those of the programs that only look which Claude Code, too, runs without asking.
+/// The read-only programs that Claude Code also runs without asking.
 const UNASKED: &[&str] = &[
     "cat", "cd", "diff", "du", "echo", "git", "grep", "head", "ls", "pwd", "stat", "tail", "wc",
 ];
@@ -102,7 +103,7 @@ pub fn layers(host: &Host, root: &Path) -> Option<Vec<Value>> {
                 .map(PathBuf::from)
         };
         let own = named("CLAUDE_CONFIG_DIR").unwrap_or(host.home.join(".claude"));
-        // Where it was started, which may be below the top of the repository.
+        // The folder where Claude Code was started, which may be below the top of the repository.
         let project = named("CLAUDE_PROJECT_DIR").unwrap_or(root.to_owned());
         layers.extend(parse(vec![
             own.join("settings.json"),
@@ -113,7 +114,8 @@ pub fn layers(host: &Host, root: &Path) -> Option<Vec<Value>> {
     Some(layers)
 }
 
-/// Claude Code writes a commit's message as a quoted here-document, and takes that for plain text.
+/// Parses a command as Claude Code does. It writes a commit's message as a quoted here-document, and treats that as
+/// plain text.
 fn read(command: &str) -> Script {
     let simpler = command
         .split_once(" \"$(cat <<'EOF'\n")
@@ -137,7 +139,7 @@ fn pattern(rule: &str) -> Option<String> {
         "" => "*",
         rest => rest.strip_prefix('(')?.strip_suffix(')')?,
     };
-    // "Don't ask again" saves the program's name as the echo has it, in quotes.
+    // "Don't ask again" saves the program's name in quotes, as the `echo` module writes it.
     let pattern = if pattern.starts_with('\'') {
         pattern.replacen('\'', "", 2)
     } else {

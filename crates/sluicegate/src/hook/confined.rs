@@ -1,4 +1,4 @@
-//! The door's dealings with the session's sandbox: what a call needs of it, and what it is then told.
+//! The hook's side of the session's sandbox: works out what a call needs, holds its paths and issues its ticket.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,8 @@ impl Door<'_> {
         self.facts.hook.project.has_sandbox && self.enforces()
     }
 
-    /// The call with its needs, and the notes for its ticket. From here on, no command can move its files' paths.
+    /// Returns the call with its needs, and the notes for its ticket. For a file tool it also holds the paths, so that
+    /// no command can redirect them.
     pub(super) fn with_needs(
         &self,
         call: ToolCall,
@@ -71,7 +72,7 @@ impl Door<'_> {
         Ok(())
     }
 
-    /// What a declined call left behind lasts no longer than the request.
+    /// Clears the tickets and holds that declined calls left behind, so that they do not outlast the user's request.
     pub(super) fn clear_declined(&self) -> Result<()> {
         if self.has_sandbox() {
             self.files.void(None)?;
@@ -80,11 +81,13 @@ impl Door<'_> {
         Ok(())
     }
 
-    /// Gives the command's text as it must run, which differs only if the ticket could be taken for another's.
+    /// Issues the ticket, and returns the command's text as it must run. A random comment is appended if the ticket
+    /// could be confused with another command's.
     pub(super) fn issue(&self, command: &str, ticket: &Ticket) -> Result<String> {
         let mut command = command.to_owned();
         if self.hook.agent != Agent::ClaudeCode {
-            // Their tickets are issued only after a yes, and their calls are known by their text.
+            // Other agents' tickets are issued only after approval, and their calls are identified by their text, which
+            // must not change.
             self.files.void(Some(&command))?;
         } else if self.files.conflicts(&command, ticket) {
             command += &format!("\n# {:x}", getrandom::u64().map_err(std::io::Error::other)?);

@@ -19,7 +19,7 @@ use super::{agents, host_folders, mcp_names, survey};
 use crate::confine::{self, Facts, SessionFiles, Ticket};
 use crate::setup::hooks;
 
-/// A longer prompt is mostly pasted text, and is taken for nobody's request.
+/// A longer prompt is mostly pasted text, so it does not count as the user's request.
 const LONGEST_REQUEST: usize = 1 << 20;
 
 pub struct Door<'a> {
@@ -203,7 +203,7 @@ impl Door<'_> {
                 issued
             });
         }
-        // Where Claude Code has a reason of its own to ask, it shows that and not ours. It always shows this.
+        // When Claude Code has its own reason to ask, it shows that and not ours. It always shows the description.
         if let Some(question) = question
             .as_ref()
             .filter(|_| self.hook.agent == Agent::ClaudeCode && tool.name == "Bash")
@@ -232,7 +232,7 @@ impl Door<'_> {
         }))
     }
 
-    /// Only the shell prefix can confine it, since it cannot be rewritten.
+    /// Handles a command in a skill's text. It cannot be rewritten, so only the shell prefix can confine it.
     fn inline_command(&mut self, tool: &Tool) -> Result<Reply> {
         let call = self.tool_call(tool)?;
         if call.confined && self.enforces() && !self.facts.is_prefixed {
@@ -250,7 +250,8 @@ impl Door<'_> {
         Ok(answer)
     }
 
-    /// The gateway runs these itself, but cannot tell which of its client's sessions is calling.
+    /// Checks a call to one of the gateway's handle tools against this session. The gateway runs the tool, but cannot
+    /// tell which of its client's sessions is calling.
     fn use_handles(&self, name: &str, tool: &Tool) -> Result<Reply> {
         for id in sluicegate_core::handles_in(&tool.input) {
             let handle = self.monitor.handle(&self.session, id)?;
@@ -262,7 +263,8 @@ impl Door<'_> {
         Ok(Reply::Nothing)
     }
 
-    /// Claude Code runs commands that only look without asking, but cannot tell that of a wrapped one.
+    /// Skips a prompt that only the wrapping caused. Claude Code runs read-only commands without asking, but cannot
+    /// recognise a wrapped one.
     fn own_prompt(&mut self, tool: &Tool) -> Result<Reply> {
         let is_wrapped = tool.input["command"]
             .as_str()
@@ -288,7 +290,7 @@ impl Door<'_> {
         let judged = self.copy_back(result)?;
         let call = self.tool_call(&judged)?;
         self.release(&call, &result.tool)?;
-        // The file may be gone, or have come from the repository's history.
+        // Learn secrets from the output too: the `.env` file may be gone, or have come from the repository's history.
         if !call.env_files(self.monitor.policy().host()).is_empty() {
             self.monitor.learn_env_text(&text_of(&result.output))?;
         }
@@ -359,7 +361,7 @@ impl Door<'_> {
     }
 }
 
-/// What ties a result to its call.
+/// The key that matches a result to its call: the agent's id for the call, or else its name and input.
 pub fn key(tool: &Tool) -> String {
     tool.id
         .clone()

@@ -1,11 +1,12 @@
-//! An agent matches its own rules against the rewritten command. So that they still apply, it is shown
-//! each simple command again, in a branch that never runs.
+//! An agent matches its own permission rules against the rewritten command. So that they still apply, the rewrite
+//! repeats each simple command of the original, in a shell branch that never runs.
 
 use sluicegate_core::{Agent, Script};
 
 /// Linux passes no argument of more than 128 KiB, so the echo of a long word is cut.
 const LONGEST_WORD: usize = 500;
-/// Stands for what words cannot show, such as a redirection, so that no rule for the words allows it.
+/// A dummy command that stands for other syntax, such as a redirection, so that rules for the plain commands alone do
+/// not allow the line.
 const AND_MORE: &str = "and-more-than-plain-commands";
 const KEYWORDS: &[&str] = &[
     "case",

@@ -1,4 +1,4 @@
-//! What must hold of a hook's reading of its input, whatever that is. See docs/testing.md.
+//! Fuzz target for the hook's input parser: what must hold for any input. See docs/testing.md.
 #![allow(clippy::unwrap_used)]
 
 use sluicegate_core::{Agent, Hook, Project};

@@ -58,13 +58,13 @@ impl Door<'_> {
                     )
                 });
             }
-            // Under Landlock the sandbox's home folder stands elsewhere than the user's.
+            // Under Landlock the sandbox's home folder has a different path from the user's.
             let meant = Path::new(word).strip_prefix(self.facts.scratch.join("home"));
             let meant = meant.map_or(self.hook.folder.join(word), |below| host.home.join(below));
             if !word.starts_with('/') && !word.starts_with("../") {
                 return None;
             }
-            // A file that is not there outside either was to be made, in a folder that is.
+            // If the file is missing outside too, the command probably meant to create it, so look at its folder.
             let is_new = !meant.exists();
             let path = meant.ancestors().nth(is_new.into())?.canonicalize().ok()?;
             if is_new && (path == host.home || is_private(&path, &host.home)) {
@@ -95,7 +95,7 @@ impl Door<'_> {
         };
         let mut hints: Vec<String> = words.filter_map(hint).take(MOST_HINTS).collect();
         hints.dedup();
-        // A host cuts the end off a long output.
+        // Agents truncate long output, so repeat any note that is missing from it.
         let notes = self.files.take_notes(call.written_command());
         hints.extend(notes.into_iter().filter(|note| !text.contains(note)));
         hints

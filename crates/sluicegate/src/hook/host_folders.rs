@@ -1,4 +1,4 @@
-//! The folders beyond the project that an agent's host gives it.
+//! The folders outside the project that the agent's own program gives its model access to.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use sluicegate_core::{Agent, Host, agent_folders, is_private};
 
 use super::claude_rules;
 
-/// Under the home folder, and under each agent's own.
+/// The folders that hold skills, relative to `~/.agents` and to each agent's own folder.
 const SKILLS: [&str; 3] = ["skills", "plugins/cache", "plugins/marketplaces"];
 
 /// Claude Code's `additionalDirectories`, those of its `--add-dir`, and its scratch pad.
@@ -66,7 +66,7 @@ pub fn writable(agent: Agent, host: &Host, root: &Path) -> Vec<PathBuf> {
     real.filter(is_fit).collect()
 }
 
-/// The user's skills, whose scripts the agent is told to run, and what the host keeps for its shell.
+/// The user's skills, whose scripts the model is told to run, and the files in which Claude Code saves output.
 pub fn readable(agent: Agent, host: &Host) -> Vec<PathBuf> {
     let own = agent_folders(host).chain([host.home.join(".agents")]);
     let mut folders: Vec<PathBuf> = own

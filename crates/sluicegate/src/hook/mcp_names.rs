@@ -14,7 +14,8 @@ use crate::setup::clients::{self, document::Document};
 /// What users call the one entry that serves all of the config's servers.
 const WHOLE_GATEWAY: &str = "sluicegate";
 
-/// `None` for any other tool, one of a server that the config does not have included.
+/// The config's server and tool for an agent's MCP tool name. `None` for any other tool, including one whose server is
+/// not in the config.
 pub fn resolve(
     context: &Context,
     policy: &Policy,
@@ -154,7 +155,8 @@ pub fn handle_tool(policy: &Policy, tool: &Tool) -> Option<&'static str> {
     (is_gateway && names_a_handle && policy.hides_anything()).then_some(name)
 }
 
-/// Agents replace the characters that their model's API does not take in a name.
+/// Whether `by_agent` is the agent's spelling of `real`. Agents put `_` for characters that their model's API does not
+/// allow in a name.
 fn is_spelt(real: &str, by_agent: &str) -> bool {
     real.chars().count() == by_agent.chars().count()
         && real

@@ -1,4 +1,4 @@
-//! `sluicegate hook AGENT`: the door for a coding agent's hooks, one process an event.
+//! `sluicegate hook AGENT`: the entry point for a coding agent's hooks. Each event runs in a new process.
 //!
 //! Most agents run the tool if their hook crashes or is slow. So whatever goes wrong here ends in
 //! an answer that blocks, well before the agent's own time limit.
@@ -38,7 +38,7 @@ use self::event::EventKind;
 /// The shortest limit of any agent is Claude Code's 30 s for a prompt.
 const DEADLINE: Duration = Duration::from_secs(15);
 const STACK: usize = 16 << 20;
-/// With text on standard error, this blocks in every agent.
+/// The exit code that, with text on standard error, blocks the call in every agent.
 const BLOCK: u8 = 2;
 
 #[derive(Args)]
@@ -111,7 +111,7 @@ fn answer(
     Ok(agents::write(agent, &event, answer))
 }
 
-/// Runs `work` on a thread of its own, so that neither a panic nor a hang is the last word.
+/// Runs `work` on a thread of its own, so that a panic or a hang becomes an error that can still be answered.
 fn within<T: Send + 'static>(
     deadline: Duration,
     work: impl FnOnce() -> Result<T> + Send + 'static,

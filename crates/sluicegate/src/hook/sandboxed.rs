@@ -1,4 +1,4 @@
-//! Rewrites a shell command so that it runs in the sandbox, where the host does not see to that.
+//! Rewrites a shell command so that it runs in the sandbox, for agents that use no shell prefix.
 
 use std::path::Path;
 

@@ -1,7 +1,8 @@
-//! Lets the host's file tools see the session's temporary files.
+//! Lets the agent's file tools see the session's temporary files.
 //!
-//! A tool's path is pointed at the session's folder. But Claude Code checks an edit before any hook, at the path that
-//! the model wrote, so its tools work on a copy there, which is brought up to date before and taken back after.
+//! A tool's path is rewritten to the session's folder. But Claude Code checks an edit before any hook runs, at the path
+//! that the model wrote. So its tools work on a copy at that path, which is refreshed before the call and copied back
+//! after it.
 
 use super::door::Door;
 use super::event::{Tool, ToolResult};
@@ -75,7 +76,8 @@ impl Door<'_> {
         let (copy, own) = (copy?, own?);
         let below = copy.strip_prefix("/tmp").ok()?;
         let top = Path::new("/tmp").join(below.iter().next()?);
-        // Other programs look for such names in the folders above their own.
+        // Never copy dot files or `node_modules` into `/tmp`: other programs look for such names in the folders above
+        // their own.
         let is_plain = !persists(&copy)
             && below
                 .iter()
@@ -94,7 +96,7 @@ impl Door<'_> {
         is_fit.then_some((copy, own))
     }
 
-    /// Comes before the tool runs, while its path is held.
+    /// Refreshes `copy` from the session's file `own`. Call it before the tool runs, while the path is held.
     pub(super) fn copy_out(&self, copy: &Path, own: &Path) -> Result<()> {
         self.files.note_copy(copy)?;
         let mut folder = DirBuilder::new();
@@ -109,12 +111,13 @@ impl Door<'_> {
         }
         let mut draft = tempfile::NamedTempFile::new_in("/tmp")?;
         std::io::copy(&mut File::open(own)?, &mut draft)?;
-        // The host tells by this whether the file has changed since the model read it.
+        // Claude Code uses the modification time to tell whether the file has changed since the model read it.
         draft.as_file().set_modified(own.metadata()?.modified()?)?;
         Ok(draft.persist(copy).map(drop)?)
     }
 
-    /// Comes after the tool has run, while its path is still held. Gives the call as it was judged.
+    /// Copies an edited file back to the session's folder, and returns the call as it was judged. Call it after the
+    /// tool has run, while the path is still held.
     pub(super) fn copy_back(&mut self, result: &ToolResult) -> Result<Tool> {
         let (written, mut moved) = (&result.tool, result.tool.clone());
         let path = written.input["file_path"].as_str().map(Path::new);
@@ -133,7 +136,8 @@ impl Door<'_> {
         Ok(moved)
     }
 
-    /// Whether a file tool stays among the session's temporary files. The host takes those for foreign.
+    /// Whether a file tool touches only the session's temporary files. The agent would ask about those, as they are
+    /// outside the project.
     pub(super) fn is_on_temporary_files(&self, call: &ToolCall) -> bool {
         let (files, own) = (self.files_of(call), self.facts.temporary());
         call.is_agents_own()

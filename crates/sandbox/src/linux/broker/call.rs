@@ -24,9 +24,9 @@ pub struct Call<'a> {
     pub thread: i32,
     pub number: c_long,
     pub args: [u64; 6],
-    /// Where its `/dev/shm` is, which under Landlock cannot be the machine's.
+    /// The folder that stands for the thread's `/dev/shm`. Under Landlock it cannot be the machine's.
     pub shared_memory: &'a Path,
-    /// The outermost git process that it is part of, if it is git's.
+    /// If the thread belongs to git, the pid of the outermost git process above it. Looked up on first use.
     pub git_command: OnceCell<Option<i32>>,
 }
 
@@ -38,7 +38,7 @@ pub enum Reply {
         close_on_exec: bool,
     },
     Returned(i64),
-    /// Gives the caller `file` under this number, in place of what it had there.
+    /// Installs `file` as the caller's descriptor `number`, replacing any that it had, and returns `result`.
     Placed {
         file: OwnedFd,
         number: i32,
@@ -194,7 +194,8 @@ impl Call<'_> {
             libc::process_vm_readv(self.thread, &raw const local, 1, &raw const remote, 1, 0)
         } {
             -1 => match errno(io::Error::last_os_error()) {
-                // An outer sandbox, such as Codex's, may lack this call. The file is slower, and needs the same right.
+                // An outer sandbox, such as Codex's, may block this call. `/proc/PID/mem` is slower, but needs the same
+                // permission.
                 Errno::PERM | Errno::NOSYS => File::open(format!("/proc/{}/mem", self.thread))
                     .and_then(|memory| memory.read_exact_at(bytes, address))
                     .map_err(errno),
@@ -235,7 +236,7 @@ impl Call<'_> {
         self.status("Tgid:", 10).map(|pid| pid as i32)
     }
 
-    /// Makes files be created as the caller would create them.
+    /// Takes on the caller's umask, so that new files get the modes that the caller would give them.
     pub fn adopt_umask(&self) -> Result<(), Errno> {
         rustix::process::umask(Mode::from_raw_mode(self.status("Umask:", 8)?));
         Ok(())

@@ -1,4 +1,4 @@
-//! What every change to a file goes through, beside the guard: the holds, and git's journal.
+//! The steps that every file change goes through besides the guard: the check of held paths, and git's undo journal.
 
 use std::fs;
 use std::path::Path;
@@ -26,7 +26,7 @@ const HOLD_REFS: [&str; 8] = [
 ];
 
 impl Broker<'_> {
-    /// Comes last before a change that is allowed.
+    /// The last step before an allowed change: announces it to the caller if needed, and records it in git's journal.
     pub(super) fn prepare(
         &mut self,
         call: &Call,
@@ -52,7 +52,8 @@ impl Broker<'_> {
         Ok(())
     }
 
-    /// Tells the caller before the first change in a repository. Gives the place of `path` in it, if it lies in one.
+    /// Tells the caller before the first change in a git folder. Returns `path` relative to that folder, if it lies in
+    /// one.
     pub(super) fn begin<'p>(&mut self, path: &'p Path) -> Result<Option<&'p Path>, Errno> {
         let Some(repository) = self
             .repository_around(path)
@@ -81,7 +82,7 @@ impl Broker<'_> {
         Ok(Some(inside))
     }
 
-    /// Reports the refusal. A git command that is refused a protected file is taken back whole.
+    /// Reports the refusal. If git is refused a protected file, everything that the git command changed is rolled back.
     pub(super) fn refuse(&mut self, call: &Call, refusal: Refusal) -> Errno {
         match refusal {
             Refusal::NotGranted(path) if path.starts_with(&self.plan.layout.own) => {
@@ -127,7 +128,8 @@ impl Broker<'_> {
         });
     }
 
-    /// Takes back each git command that ended in the middle of a protected file.
+    /// Drops the journals of git commands that have ended, first rolling back any that left a protected file half
+    /// written.
     pub(super) fn clear_journals(&mut self) {
         let ended: Vec<i32> = self
             .journals
@@ -155,7 +157,8 @@ impl Broker<'_> {
         finished.code = finished.code.max(self.has_undone.into());
     }
 
-    /// `None` unless the caller is git. Anything can pass for git, which gains it only what git may do.
+    /// The journal of the git command that made `call`, or `None` if git did not make it. Any program can pose as git,
+    /// but gains only what git may do.
     pub(super) fn journal_of(&mut self, call: &Call) -> Option<&mut Journal> {
         let is_git = |pid: &i32| {
             fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| program.ends_with("git"))
@@ -181,7 +184,8 @@ impl Broker<'_> {
             .find(|journal| journal.command == command)
     }
 
-    /// Refuses to put a link or a folder where a tool outside is on its way to a file, or to take a link from there.
+    /// Refuses the change if a held path resolves through `path`. Call it before a symlink or folder is put there, or a
+    /// symlink is removed.
     pub(super) fn check_holds(&mut self, path: &Path) -> Result<(), Errno> {
         let outside = self.plan.layout.outside(path);
         if self.outside.is_held(|step| step == outside) {

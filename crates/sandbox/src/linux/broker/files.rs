@@ -130,7 +130,7 @@ impl Broker<'_> {
         if kind != Some(FileType::Fifo) {
             return open(flags).map(opened);
         }
-        // This waits for a reader, and by then the name may mean something else.
+        // Opening a FIFO waits for a reader, and by then the name may refer to another file, so pin it first.
         let fifo = open(OFlags::PATH | OFlags::CLOEXEC)?;
         let flags = flags - OFlags::CREATE - OFlags::NOFOLLOW;
         Ok(Reply::Later(Box::new(move || {
@@ -147,7 +147,8 @@ impl Broker<'_> {
     fn make_folder(&mut self, call: &Call, at: At, mode: u64) -> Result<(), Errno> {
         let entry = call.entry(at)?;
         let path = entry.path()?;
-        // It was made only so that it could be granted, and its time shows that nothing has used it.
+        // This folder is a placeholder, made only so that it could be granted. Its zero mtime shows that it is unused,
+        // so `mkdir` succeeds.
         if self.plan.layout.lent.get(&path) == Some(&true) && fs::stat(&path)?.st_mtime == 0 {
             let folder = std::fs::File::open(path);
             return folder
@@ -161,7 +162,8 @@ impl Broker<'_> {
         fs::mkdirat(&entry.folder, &entry.name, mode_of(mode))
     }
 
-    /// An empty folder neither runs nor instructs, whatever its name.
+    /// Checks that a folder may be made or removed. An empty folder neither runs code nor instructs an agent, so a
+    /// protected name need not stop it.
     fn check_folder(&mut self, call: &Call, path: &Path) -> Result<(), Refusal> {
         match self.guard.check(path, Kind::Folder) {
             Err(Refusal::Protected(_))
@@ -215,9 +217,10 @@ impl Broker<'_> {
         vacant(&entry)?;
         let (old, new) = (real_path(&source)?, entry.path()?);
         self.obey(call, self.guard.check(&new, Kind::Other))?;
-        // A second name would make a read-only file writable. On this error, tools copy instead.
+        // A hard link could make a read-only file writable. On `EXDEV`, tools copy the file instead.
         let is_ordinary = |path: &Path| self.guard.check_closed(path, Kind::Other).is_ok();
-        // In a repository git links only objects, and any other link would change it unseen.
+        // In a git folder, git hard-links only objects. Any other hard link would let the repository be changed
+        // unnoticed.
         let store = |path: &Path| {
             let repository = self.repository_around(path)?;
             let mut steps = path.ancestors().take_while(|step| *step != repository);
@@ -278,7 +281,7 @@ impl Broker<'_> {
             }
             (false, false) => {}
         }
-        // Git tries each folder above a file that it has removed, and stops at the first that is in use.
+        // After removing a file, git tries to remove each folder above it, and stops at the first that is not empty.
         if kind.is_dir()
             && verdict.is_err()
             && std::fs::read_dir(&path).is_ok_and(|mut inside| inside.next().is_some())
@@ -346,7 +349,7 @@ impl Broker<'_> {
         kind: FileType,
     ) -> Result<(), Errno> {
         self.obey(call, self.guard.check_move(old, new))?;
-        // What comes from outside a repository may have a second name, or links in it.
+        // Anything moved into a git folder from outside may have other hard links, or contain symlinks.
         let into = self
             .repository_around(new)
             .filter(|_| self.guard.is_in_writable_folder(new));

@@ -1,4 +1,4 @@
-//! What one git command has changed so far, so that all of it can be taken back.
+//! An undo journal of what one git command has changed so far, so that all of it can be rolled back.
 //!
 //! Git carries on when it cannot write a file, and would leave half of a checkout behind with exit code 0.
 
@@ -18,7 +18,7 @@ use super::paths::own_link;
 
 /// Descriptors that the broker needs for its other work.
 const SPARE: u64 = 256;
-/// Of what must be copied because it changes in place, such as a reflog.
+/// The most bytes that a journal copies from files that change in place, such as a reflog.
 const MOST_BYTES: u64 = 64 << 20;
 
 pub struct Journal {
@@ -42,7 +42,7 @@ enum Before {
         target: PathBuf,
         is_protected: bool,
     },
-    /// A file that lost its name lives on for as long as it is open.
+    /// A file that was removed or replaced. Keeping it open preserves its content without a copy.
     Open(File),
     Copy {
         bytes: Vec<u8>,
@@ -108,7 +108,7 @@ impl Journal {
         }
     }
 
-    /// For a change that has no entry, such as the move of a folder.
+    /// Marks the journal as incomplete, after a change that it cannot record, such as the move of a folder.
     pub fn lose_track(&mut self) {
         self.is_whole = false;
     }
@@ -146,8 +146,9 @@ impl Journal {
         })
     }
 
-    /// Gives whether all is as it was. `may_restore` is asked of each path that was not protected when it changed,
-    /// since other processes may have rearranged its folder. A path that `is_held` keeps leading where it does.
+    /// Rolls the changes back, and returns whether all were restored. `may_restore` is asked about each path that was
+    /// not protected when it changed, since other processes may have rearranged its folder. A path for which `is_held`
+    /// is true is never made to lead elsewhere.
     pub fn undo(
         &mut self,
         is_held: impl Fn(&Path) -> bool,

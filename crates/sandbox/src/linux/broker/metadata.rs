@@ -29,7 +29,7 @@ impl Broker<'_> {
             let file = self.guard.git_file(&real_path(&object)?, Kind::Other);
             match (mode ^ now) & 0o7777 {
                 0 => return Ok(()),
-                // This is how git learns whether modes are kept.
+                // Git flips the execute bit of its config file to test whether the file system keeps modes.
                 0o100
                     if matches!(file, Some((_, GitFile::Config)))
                         && self.guard.is_in_writable_folder(&real_path(&object)?) =>
@@ -104,7 +104,8 @@ fn decode(call: &Call) -> Result<(OwnedFd, Change), Errno> {
     })
 }
 
-/// Reads two times: seconds, each followed by a fraction if that has a `unit` in nanoseconds.
+/// Reads the access and modification times. Each is in seconds, followed by a fraction if `unit` gives that fraction's
+/// size in nanoseconds.
 fn times(call: &Call, address: u64, unit: Option<i64>) -> Result<Change, Errno> {
     let word = |index: u64| {
         let mut bytes = [0; 8];

@@ -183,7 +183,7 @@ impl<'a> Broker<'a> {
         reply
     }
 
-    /// Landlock keeps a signal within one run, so the caller passes on those for the session's others.
+    /// Landlock confines signals to one run, so a signal to another run of the session is sent by the caller, outside.
     fn signal(&self, target: i32, signal: i32) -> Result<Reply, Errno> {
         let test = if target < 0 {
             test_kill_process_group
@@ -207,7 +207,8 @@ impl<'a> Broker<'a> {
         }
     }
 
-    /// Stops `ld.so PROGRAM`, which runs a program without executing it.
+    /// Allows executable mappings only in allowlisted programs. This stops `ld.so PROGRAM`, which runs a program
+    /// without `exec`.
     fn map_code(&self, call: &Call) -> Result<Reply, Errno> {
         let program =
             fs::read_link(format!("/proc/{}/exe", call.thread)).map_err(|_| Errno::ACCESS)?;
@@ -219,7 +220,8 @@ impl<'a> Broker<'a> {
     }
 }
 
-/// Landlock lets the broker signal only the sandbox's processes and its own threads.
+/// Allows a call only if `pid` is one of the sandbox's processes. A test signal tells: Landlock lets the broker signal
+/// only those and its own threads.
 fn own_process(pid: u64) -> Result<Reply, Errno> {
     if let Some(pid) = Pid::from_raw(i32::try_from(pid as u32).map_err(|_| Errno::SRCH)?) {
         test_kill_process(pid)?;

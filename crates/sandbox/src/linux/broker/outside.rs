@@ -1,4 +1,4 @@
-//! The broker's lines to the caller, and to the other brokers of its session.
+//! The broker's channels to the caller outside the sandbox, and to the other brokers of its session.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -24,7 +24,7 @@ pub struct Outside {
     pub events: Arc<Channel>,
     questions: Channel,
     holds: Option<Holds>,
-    /// One line for each fact, to which every broker of the session adds.
+    /// A file of [`Fact`]s, one to a line, to which every broker of the session appends.
     shared: Option<File>,
     read_up_to: u64,
     facts: HashSet<Fact>,
@@ -73,7 +73,7 @@ impl Outside {
         }
     }
 
-    /// `None` for no, which is also what any failure means.
+    /// Asks the caller, and returns the descriptors that come with a yes. A no, or any failure, gives `None`.
     pub fn ask(&self, question: &Question) -> Option<Vec<OwnedFd>> {
         self.questions.send(question, &[]).ok()?;
         let (is_granted, fds) = self.questions.receive::<bool>().ok()?;
@@ -92,7 +92,7 @@ impl Outside {
         self.holds.iter().for_each(|holds| drop(holds.0.unlock()));
     }
 
-    /// The steps on the way to the held paths. `None` if they cannot be read.
+    /// Every path through which a held path resolves. `None` if the holds cannot be read.
     pub fn held(&self) -> Option<HashSet<PathBuf>> {
         self.holds
             .as_ref()

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::call::{Call, errno};
 
-/// As many as the kernel follows.
+/// The most symlinks that the kernel follows in one path.
 const MOST_LINKS: usize = 40;
 
 const PIN: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
@@ -65,7 +65,7 @@ impl Entry {
 }
 
 impl Call<'_> {
-    /// The last name of a path, not followed.
+    /// Resolves a path argument to its folder and last name, without following a symlink at that name.
     pub fn entry(&self, at: At) -> Result<Entry, Errno> {
         self.entry_of(at.0, &self.string(at.1)?)
     }
@@ -156,7 +156,8 @@ impl Call<'_> {
         })
     }
 
-    /// To the broker, `self` would mean itself. A spelling missed here fails or is judged by where it leads.
+    /// Rewrites paths such as `/proc/self` to mean the caller and not the broker. A spelling that is missed here either
+    /// fails or is judged by where it leads.
     fn as_the_caller(&self, path: &[u8]) -> Vec<u8> {
         for (own, below) in [
             ("/proc/self/", ""),

@@ -1,4 +1,4 @@
-//! Lets git make, set up and remove repositories, for as long as nothing in them would run later.
+//! Lets git create, configure and remove repositories, as long as nothing in them would run code later.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -34,7 +34,8 @@ impl Broker<'_> {
             .any(|above| facts.contains(&Fact::Repository(above.to_owned())))
     }
 
-    /// Comes before `path` is made. Nothing of the user's is in a folder that is empty when it becomes a checkout.
+    /// Call before `path` is made. If it is a `.git`, records the repository as the session's own. An empty folder
+    /// around it counts too, since it holds nothing of the user's.
     pub(super) fn note_new_repository(&mut self, path: &Path) {
         let (Some(folder), true) = (path.parent(), path.ends_with(".git")) else {
             return;
@@ -49,7 +50,8 @@ impl Broker<'_> {
         }
     }
 
-    /// Whether a protected file may go. Removing one plants nothing, but can take away a rule that the user counts on.
+    /// Whether a protected file may be removed. Removing one plants no code, but can take away a rule that the user
+    /// relies on.
     pub(super) fn may_remove(&mut self, call: &Call, path: &Path) -> bool {
         let (layout, is_git) = (&self.plan.layout, self.journal_of(call).is_some());
         match self.guard.git_file(path, Kind::Other) {
@@ -117,7 +119,7 @@ impl Broker<'_> {
         let named = Path::new(std::ffi::OsStr::from_bytes(
             named.strip_suffix(b"\n").unwrap_or(named),
         ));
-        // A step down and back up could later be made a link.
+        // `..` is allowed only at the start: in `a/..`, `a` could later be replaced by a symlink.
         let mut steps = named.iter().peekable();
         while steps.next_if(|step| *step == "..").is_some() {
             folder.pop();
@@ -126,7 +128,7 @@ impl Broker<'_> {
         let inside = self
             .repository_around(&named)
             .and_then(|repository| named.strip_prefix(repository).ok());
-        // Git names a submodule's folder before it makes that.
+        // The folder need not exist: git writes a submodule's `.git` file before it makes the folder.
         named.iter().all(|step| step != "..")
             && !named.ancestors().any(Path::is_symlink)
             && self.guard.is_in_writable_folder(&named)
@@ -136,7 +138,8 @@ impl Broker<'_> {
             && git_files::is_git_folder(&named)
     }
 
-    /// Puts the content of `draft` at `path`, if it may stand there. Git writes its settings by such a move.
+    /// Moves the content of `draft` to the protected `path`, if that content is allowed there. Git writes its config by
+    /// such a rename.
     pub(super) fn promote(&mut self, call: &Call, draft: &Path, path: &Path) -> Result<(), Errno> {
         let content = read(draft)?;
         if self.guard.check(path, Kind::Other).is_err() && !self.may_hold(path, &content, false) {
@@ -148,7 +151,8 @@ impl Broker<'_> {
         fs::remove_file(draft).map_err(errno)
     }
 
-    /// Comes before `path` is made. If that turns its folder into a repository, what is there already must be harmless.
+    /// Call before `path` is made. If it would turn its folder into a git folder, the files already there must be
+    /// harmless.
     pub(super) fn check_completion(&mut self, path: &Path) -> Result<(), Refusal> {
         let name = path.file_name().and_then(|name| name.to_str());
         let mark = name.filter(|name| MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(name)));
@@ -162,7 +166,8 @@ impl Broker<'_> {
             return Ok(());
         }
         let refusal = || Refusal::Protected(folder.to_owned());
-        // Git would fall back on it once `.git` is broken, and a tool outside may be about to write in it.
+        // Git would use this folder as the repository once `.git` is broken, and a tool outside may be about to write
+        // in it.
         if self.plan.layout.workspace.as_deref() == Some(folder)
             || folder.join(".git").symlink_metadata().is_ok()
             || name.eq_ignore_ascii_case("commondir")
@@ -216,7 +221,8 @@ impl Broker<'_> {
         replace(path, &after, path).ok()
     }
 
-    /// Git tests whether links work by making one. Any other could lead it out of what is guarded.
+    /// Refuses symlinks in a git folder, which could lead git to unguarded files. The exception is the one that git
+    /// makes to test whether symlinks work.
     pub(super) fn check_link_in_repository(
         &self,
         path: &Path,
@@ -247,7 +253,8 @@ fn is_worktrees(folder: &Path) -> bool {
         .is_some_and(git_files::is_git_folder)
 }
 
-/// `exec` and its short form are the only steps of a rebase that start with these letters.
+/// Whether a rebase's todo list runs commands. `exec` and its short form `x` are the only steps that start with these
+/// letters.
 fn has_commands(todo: &[u8]) -> bool {
     let mut lines = todo
         .split(|&byte| byte == b'\n')
@@ -266,7 +273,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Errno> {
         .ok_or(Errno::FBIG)
 }
 
-/// Writes a new file with the mode of `like`, since a command may still have the old one open, or a second name for it.
+/// Replaces `path` with a new file that has the mode of `like`. A command may still have the old file open, or a hard
+/// link to it.
 fn replace(path: &Path, content: &[u8], like: &Path) -> Result<(), Errno> {
     let written = (|| {
         let draft = path.with_extension(random_hex()?);

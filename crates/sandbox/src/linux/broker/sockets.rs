@@ -1,4 +1,4 @@
-//! Binding and connecting. The command reaches the proxy, the open ports and its session's own listeners, and nothing else.
+//! Binding and connecting. The command reaches only the proxy, the open ports and its session's own listeners.
 
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -60,7 +60,8 @@ impl Broker<'_> {
                         other => other,
                     })?;
                 call.adopt_umask()?;
-                // The socket reports the name that it was bound by. An absolute one is kept if it has no detours.
+                // A socket reports the name that it was bound to, so keep an absolute path if it has no symlinks or
+                // `..` in it.
                 let is_direct = entry.path()?.as_os_str().as_encoded_bytes() == path;
                 rustix::process::fchdir(&entry.folder)?;
                 net::bind(
@@ -94,7 +95,7 @@ impl Broker<'_> {
         }
     }
 
-    /// Landlock only.
+    /// Handles `listen`, keeping the listener on loopback. Only the Landlock back end brokers this call.
     pub(super) fn listen(&mut self, call: &Call) -> Result<Reply, Errno> {
         let socket = call.descriptor(call.args[0])?;
         if let Some(unbound) = local_address(&socket).filter(|local| local.ip().is_unspecified()) {
@@ -198,7 +199,8 @@ impl Broker<'_> {
         }
     }
 
-    /// The caller has a connection for it only if the socket stands for an open port.
+    /// Asks the caller to connect to one of the machine's Unix sockets. It does so only if the socket stands for an
+    /// open port, as PostgreSQL's does.
     fn connect_to_machine(&mut self, call: &Call, socket: &OwnedFd, path: &[u8]) -> Option<Reply> {
         let path = Path::new(OsStr::from_bytes(path));
         let asked = (path.is_absolute() && !self.plan.open_ports.is_empty())
@@ -221,7 +223,8 @@ impl Broker<'_> {
         self.plan.backend == Backend::Landlock
     }
 
-    /// Whether a process of the session listens at such an address. With a network of its own, only the port is known.
+    /// Whether a process of the session listens at an address that passes `test`. In a network namespace, only the port
+    /// is known.
     fn listens_on(&mut self, test: impl Fn(SocketAddr) -> bool) -> bool {
         if !self.shares_network() {
             return machine::listening().any(|(port, _)| test((Ipv4Addr::LOCALHOST, port).into()));
@@ -232,7 +235,7 @@ impl Broker<'_> {
                 _ => None,
             })
             .collect();
-        // Once closed, the port may have passed to a process outside.
+        // Check that the listener is still open: once it is closed, a process outside may take the port.
         !inodes.is_empty() && machine::listening().any(|(_, inode)| inodes.contains(&inode))
     }
 
@@ -253,7 +256,7 @@ impl Broker<'_> {
     }
 }
 
-/// `held` is the file that `peer` names.
+/// `held` is the socket file that `peer` names through `/proc/self/fd`. It must stay open until the call returns.
 fn connect(socket: OwnedFd, peer: SocketAddrAny, held: Option<OwnedFd>) -> Result<Reply, Errno> {
     let blocks = !fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
     let connect = move || {
@@ -285,7 +288,7 @@ fn identity(file: &OwnedFd) -> Result<Fact, Errno> {
     ))
 }
 
-/// Connects `socket` to a listener that lives for this one connection, and sends the other end out.
+/// Connects `socket` to a listener made for this one connection, and sends the accepted end to the caller outside.
 fn send_out(
     socket: &OwnedFd,
     asked: SocketAddr,

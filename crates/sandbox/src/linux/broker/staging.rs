@@ -1,7 +1,8 @@
 //! Writes to a protected file, whose content is not known when it is opened.
 //!
-//! Git gets the file read-only, under a number whose writes the filter hands over. The broker collects them, and
-//! writes the file itself once they add up to what may stand there. So no other byte is ever seen at that path.
+//! Git gets the file read-only, as descriptor [`STAGED`], whose writes the seccomp filter hands to the broker. The
+//! broker buffers them, and writes the file itself once they add up to allowed content. So no other content ever
+//! appears at that path.
 
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
@@ -21,13 +22,13 @@ use crate::platform::layout::git_files::GitFile;
 use crate::platform::layout::guard::{Kind, Refusal};
 use crate::platform::plan::messages::Event;
 
-/// The last number that any process may use, and that few do.
+/// The descriptor number for staged files: the highest that the usual limit allows, so few programs use it.
 pub const STAGED: i32 = 1023;
 pub const LARGEST: usize = 16 << 20;
 const MOST_DIVERTED: usize = 200;
 
 pub struct Staged {
-    /// As its journal names it.
+    /// The pid of the git command, as in its journal.
     pub command: i32,
     pub path: PathBuf,
     process: i32,
@@ -49,7 +50,7 @@ impl Broker<'_> {
         let is_whole =
             !asked.contains(OFlags::APPEND) && (!exists || asked.contains(OFlags::TRUNC));
         let is_free = fs::read_link(call.link(STAGED as u64)).is_err();
-        // A library makes a repository's settings as git does, and is judged alike.
+        // A git library creates a repository's config as git does, and is judged the same way.
         let is_new_config = !exists
             && matches!(
                 self.guard.git_file(&path, Kind::Other),
@@ -104,7 +105,8 @@ impl Broker<'_> {
         }
     }
 
-    /// Installers write their hooks anew on each run. They get a copy, which the caller compares in the end.
+    /// Returns an in-memory copy to write in place of a protected file. Installers rewrite their hooks on each run, so
+    /// the caller compares the copy with the real file at the end.
     fn divert(&mut self, path: &Path, starts_empty: bool) -> Result<OwnedFd, Errno> {
         let mut copy = File::from(memfd_create("diverted", MemfdFlags::CLOEXEC)?);
         if !starts_empty {
@@ -119,7 +121,8 @@ impl Broker<'_> {
         Ok(copy.into())
     }
 
-    /// Some first remove a hook. It stays, and counts as changed unless they write it again.
+    /// Some installers remove a hook before they rewrite it. The real file stays, and the removal counts as a refused
+    /// change unless they write the hook again.
     pub(super) fn divert_removal(&mut self, call: &Call, path: &Path) -> Result<bool, Errno> {
         let is_hook = path.iter().any(|name| name == "hooks" || name == ".husky");
         let is_diverted = is_hook
@@ -174,7 +177,8 @@ impl Broker<'_> {
         Ok(Reply::Proceed)
     }
 
-    /// `None` if the caller has come by that number in the ordinary way.
+    /// Takes the staged file that the call refers to. `None` if the process's descriptor [`STAGED`] is an ordinary
+    /// file.
     fn take_staged(&mut self, call: &Call) -> Option<Staged> {
         self.staged.first()?;
         let (process, open) = (

@@ -110,7 +110,7 @@ pub const SECRETS: &[&str] = &[
     ".local/share/uv/credentials",
 ];
 
-/// Files that only their permissions guard, which mean nothing to a sandbox that root starts.
+/// Files that only their permissions protect, which would not stop a sandbox started by root.
 pub const ROOT_SECRETS: &[&str] = &[
     "/etc/shadow",
     "/etc/shadow-",

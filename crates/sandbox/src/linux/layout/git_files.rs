@@ -1,12 +1,13 @@
 //! The files through which a repository makes git, run later outside the sandbox, run code or go elsewhere.
 //!
-//! Git takes any folder for a repository's own if it holds the right names, so these are known by their place.
+//! Git treats any folder that holds the right names as a git folder, so these files are recognised by their position in
+//! one.
 
 use std::path::{Path, PathBuf};
 
 use super::guard::Kind;
 
-/// A folder with `HEAD` is a git folder once it has the next two, or else the last.
+/// A folder is a git folder if it has `HEAD`, and either both `objects` and `refs`, or `commondir`.
 pub const MARKS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +25,8 @@ pub enum GitFile {
     Other,
 }
 
-/// The git folder that `path` would steer, and how. `is_git_folder` is asked only where that matters.
+/// If `path` is one of these files, returns its git folder and its kind. `is_git_folder` is called only where the name
+/// matches.
 pub fn find(
     path: &Path,
     kind: Kind,
@@ -64,7 +66,7 @@ fn within(names: &[&str], kind: Kind) -> Option<GitFile> {
     })
 }
 
-/// Whether git takes `folder` for a repository's own, or would fill it in as one.
+/// Whether git treats `folder` as a git folder, or would set it up as one.
 pub fn is_git_folder(folder: &Path) -> bool {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_ascii_lowercase();
     let is_kept_in = |keeper: &Path, wanted: &str| {
@@ -84,7 +86,7 @@ pub fn is_git_folder(folder: &Path) -> bool {
             .any(|keeper| is_kept_in(keeper, "modules"))
 }
 
-/// Whether `folder` has all that git looks for, counting the name `added`.
+/// Whether `folder` has all the names that make a git folder, counting `added` as if it existed.
 pub fn is_complete(folder: &Path, added: Option<&str>) -> bool {
     let has = |name: &str| {
         added.is_some_and(|added| added.eq_ignore_ascii_case(name))

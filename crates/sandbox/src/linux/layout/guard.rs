@@ -29,7 +29,7 @@ pub enum Refusal {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Folder,
-    /// A file or a link. Neither may stand where a folder leads to something protected, as `.git` does.
+    /// A file or a symlink. Neither may take the place of a folder on the way to a protected path, such as `.git`.
     Other,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Guard<'a> {
         }
     }
 
-    /// The same, in a run for which nothing is opened.
+    /// Like [`check`](Self::check), but ignores the protected paths that this run has been allowed to change.
     pub fn check_closed(&self, path: &Path, kind: Kind) -> Result<(), Refusal> {
         let layout = self.layout;
         let not_granted = || Err(Refusal::NotGranted(path.to_owned()));
@@ -71,12 +71,13 @@ impl<'a> Guard<'a> {
             Some((root, Access::Write)) => {
                 self.has_protected_name(root, path, kind) || self.git_file(path, kind).is_some()
             }
-            // It would look as if the real home folder had changed. Programs keep their caches in dot folders.
+            // A write to the private home folder would look as if it had changed the real one. So only caches are
+            // allowed, which programs keep in dot folders.
             Some((root, Access::Scratch)) if root == layout.home && !layout.lasting.is_empty() => {
                 let top = path.iter().nth(root.iter().count());
                 let is_cache = top
                     .is_none_or(|name| name.as_encoded_bytes().starts_with(b".") || name == "go");
-                // A later command would run what it found among its own files.
+                // Each run's own folder is off limits too: a later command would run whatever was planted there.
                 let is_a_runs =
                     top.is_some_and(|name| name.as_encoded_bytes().starts_with(OWN.as_bytes()));
                 if !is_cache || is_a_runs || self.has_protected_name(root, path, Kind::Folder) {
@@ -103,7 +104,7 @@ impl<'a> Guard<'a> {
         }
     }
 
-    /// What git would take `path` for.
+    /// Which of git's control files `path` would be, if any, and in which git folder.
     pub fn git_file(&self, path: &Path, kind: Kind) -> Option<(PathBuf, GitFile)> {
         git_files::find(path, kind, git_files::is_git_folder)
     }
@@ -115,7 +116,8 @@ impl<'a> Guard<'a> {
         rules.find(|access| **access != Access::Read) == Some(&Access::Write)
     }
 
-    /// Whether a file in a private folder is a program or a tool's settings, which one would expect to last.
+    /// Whether a file in a private folder is an installed program or a tool's settings, which the user would expect to
+    /// persist.
     pub fn seems_the_users(&self, path: &Path) -> bool {
         let cargo = self
             .layout
@@ -138,7 +140,7 @@ impl<'a> Guard<'a> {
     }
 
     fn is_open(&self, path: &Path, kind: Kind) -> bool {
-        // `sed -i` writes a draft beside its file.
+        // `sed -i` writes a temporary file next to the one that it edits.
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         let is_draft = name.len() == 9
             && name.starts_with(b"sed")
@@ -184,7 +186,7 @@ impl<'a> Guard<'a> {
                 let moved = to.join(entry.file_name());
                 self.check(&entry.path(), kind)?;
                 self.check(&moved, kind)?;
-                // A repository is known by what it holds, which is not yet at the new place.
+                // A git folder is recognised by its contents, which have not moved yet, so the old path is tested.
                 if self.is_in_writable_folder(&moved)
                     && self.git_file(&entry.path(), kind).is_some()
                     && !self.is_open(&moved, kind)

@@ -1,4 +1,4 @@
-//! Makes the missing paths that a run is lent, since only what exists can be granted.
+//! Creates placeholders for missing paths that a run may write, since only existing paths can be granted.
 
 use std::fs::{self, File};
 use std::io;
@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 use super::resolved;
 use crate::{Error, Lent};
 
-/// Removes them again, unless the command has used them.
+/// The placeholders that were created. Dropping this removes those that the command has not used.
 pub struct Placeholders(Vec<PathBuf>);
 
 impl Placeholders {

@@ -22,14 +22,14 @@ pub use self::tools::is_executable;
 use crate::platform::system::random_hex;
 use crate::{Backend, Error, Profile};
 
-/// How the name of each run's own folder starts.
+/// The prefix of the name of each run's own folder, in the private home folder.
 pub const OWN: &str = ".sluicegate-";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     Hidden,
     Read,
-    /// Writable, but for protected names.
+    /// Writable, except for protected names.
     Write,
     /// The package cache, where no name is protected.
     Cache,
@@ -66,7 +66,7 @@ pub struct Layout {
     pub repositories: Vec<PathBuf>,
     pub open: Vec<PathBuf>,
     pub seal: Vec<PathBuf>,
-    /// Grants that may be removed, and whether each is a folder that did not exist before this run.
+    /// The folders granted for this run only, which the command may remove, and whether each was created for the run.
     pub lent: BTreeMap<PathBuf, bool>,
 }
 
@@ -134,7 +134,7 @@ impl Layout {
         })
     }
 
-    /// What the rest of the machine calls `path`.
+    /// The path by which processes outside the sandbox reach `path`.
     pub fn outside(&self, path: &Path) -> PathBuf {
         let moved = self.rule(path).and_then(|(root, _)| {
             let below = path.strip_prefix(root).ok()?;
@@ -143,7 +143,7 @@ impl Layout {
         moved.unwrap_or_else(|| path.to_owned())
     }
 
-    /// The path that the command meant, if `path` is in a home folder that stands elsewhere than the user's.
+    /// Maps a path in the sandbox's home folder to the same path in the user's, which is what the command meant.
     pub fn as_the_users(&self, path: &Path) -> PathBuf {
         let below = path.strip_prefix(&self.home).ok();
         (self.real_home.as_ref().zip(below))
@@ -220,7 +220,7 @@ impl Layout {
             }
             self.grant(path, real, *access);
         }
-        // An earlier run could have put such a link there.
+        // Refuse a grant that goes through a symlink in a writable folder: an earlier run could have planted it.
         let planted = |link: &&Path| {
             link.is_symlink() && link.parent().is_some_and(|up| self.is_plantable(up))
         };
@@ -270,7 +270,8 @@ impl Layout {
         Ok(())
     }
 
-    /// Keeps named paths read-only, along with wherever a protected name at the top of a folder links to.
+    /// Makes read-only the profile's pinned paths, the protected names at the top of each writable folder, and whatever
+    /// those link to.
     fn pin(&mut self, profile: &Profile) {
         let folders = self
             .rules
@@ -286,7 +287,7 @@ impl Layout {
             .filter(|name| name.symlink_metadata().is_ok())
             .collect();
         pins.extend(profile.pin.iter().cloned());
-        // The guard knows git's own files by their place, and lets git make the changes that are harmless.
+        // Git's own files are not pinned: the guard recognises them, and lets git make harmless changes.
         pins.retain(|path| !path.iter().any(|name| name == ".git") || path.is_symlink());
         for path in pins.iter().flat_map(|path| [located(path), resolved(path)]) {
             if self.access(&path) == Access::Write {
@@ -361,7 +362,7 @@ pub fn resolved(path: &Path) -> PathBuf {
     })
 }
 
-/// Where the last name of `path` is, without following it.
+/// Resolves the symlinks in the folders above `path`, but not one at its last name.
 fn located(path: &Path) -> PathBuf {
     let real = |above: &Path| {
         Some(

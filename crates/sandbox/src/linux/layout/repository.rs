@@ -7,7 +7,8 @@ use super::git_files::is_git_folder;
 
 /// The workspace's own git folder, and then the one that it shares, if it is a linked worktree.
 ///
-/// A `.git` file may have come in an archive, so the folder that it names must name the workspace in turn.
+/// A `.git` file may have come from an untrusted archive, so the git folder that it names must point back at the
+/// workspace.
 pub fn repository_of(workspace: &Path) -> Vec<PathBuf> {
     let pointer = workspace.join(".git");
     let Ok(text) = fs::read_to_string(&pointer) else {

@@ -57,14 +57,15 @@ pub fn without_secrets(home: &Path) -> Vec<(PathBuf, String)> {
         .collect()
 }
 
-/// Cargo's settings, if a copy would leave nothing out.
+/// The path of the user's Cargo config, if it holds nothing that the filtered copy would leave out.
 pub fn harmless_cargo_config(home: &Path) -> Option<PathBuf> {
     let path = home.join(".cargo/config.toml");
     let text = fs::read_to_string(&path).ok()?;
     (cargo(&text)?.parse::<toml::Table>().ok()? == text.parse().ok()?).then_some(path)
 }
 
-/// The hosts that the user's own settings for npm, pip and Cargo name. A project's are the agent's to write.
+/// The package mirrors named in the user's and the system's settings. A project's settings are ignored, since the agent
+/// can write them.
 pub fn mirrors(home: &Path) -> Vec<HostPattern> {
     let read = |path: &str| fs::read_to_string(path).ok();
     let copies = without_secrets(home).into_iter().map(|(_, text)| text);

@@ -10,7 +10,7 @@ use super::{Access, Layout};
 use super::{defaults, settings};
 use crate::{Backend, Profile};
 
-/// Of one folder of `PATH`.
+/// The most entries of one `PATH` folder that are checked for symlinks to programs.
 const MOST_PROGRAMS: usize = 2_000;
 
 impl Layout {
@@ -38,7 +38,7 @@ impl Layout {
         let mut tools: Vec<_> = defaults::SYSTEM.iter().map(PathBuf::from).collect();
         tools.extend(self.under_home(defaults::TOOLCHAINS));
         if backend == Backend::Landlock {
-            // Cargo looks in each folder above a project, and stops at a file that shows but cannot be read.
+            // Cargo looks for a config in each folder above a project, and fails on one that is visible but unreadable.
             tools.extend(
                 self.real_home
                     .as_deref()

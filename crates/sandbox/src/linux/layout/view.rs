@@ -13,7 +13,7 @@ pub struct View(Layout);
 
 impl View {
     pub fn new(profile: &Profile) -> Result<Self, Error> {
-        // What is lent need not exist yet, and the working folder may be in it.
+        // Paths granted for this run need not exist yet, and the working folder may be inside one.
         let (lent, missing): (Vec<Lent>, Vec<Lent>) = profile
             .lent
             .iter()
@@ -39,17 +39,18 @@ impl View {
         self.0.shows(&resolved(path))
     }
 
-    /// Whether it lies in a writable folder of this machine. It may still be protected.
+    /// Whether `path` lies in a writable folder of this machine. It may still be protected.
     pub fn can_write(&self, path: &Path) -> bool {
         Guard::new(&self.0).is_in_writable_folder(&resolved(path))
     }
 
-    /// Whether it is hidden even inside a grant.
+    /// Whether `path` is hidden even inside a grant.
     pub fn is_hidden(&self, path: &Path) -> bool {
         matches!(self.0.rule(&resolved(path)), Some((_, Access::Hidden)))
     }
 
-    /// Whether a file written there would later run or instruct, or could help to make a folder a repository.
+    /// Whether a file written at `path` would later run as code or instruct an agent, or could help to turn a folder
+    /// into a repository.
     pub fn protects(&self, path: &Path) -> bool {
         let (path, head) = (resolved(path), MARKS[0]);
         let is_mark = |step: &Path| {
@@ -76,7 +77,7 @@ impl View {
         is_protected || (may_complete || steers) && self.0.access(&path) != Access::Scratch
     }
 
-    /// Whether no run can be given it to change.
+    /// Whether `path` stays protected whatever a run is granted.
     pub fn is_sealed(&self, path: &Path) -> bool {
         Guard::new(&self.0).is_sealed(path)
     }

@@ -17,7 +17,8 @@ use crate::platform::system::PROXY;
 use crate::platform::system::random_hex;
 
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
-/// A tool's own variable is needed wherever a settings file could name other roots, as npm's often does.
+/// Variables that name the trusted CA certificates. A tool's own variable is needed wherever its config file could name
+/// other roots, as npm's often does.
 const AUTHORITY_VARIABLES: [&str; 10] = [
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
@@ -118,7 +119,7 @@ impl Environment {
             if !make_way(link) {
                 continue;
             }
-            // An earlier run may have been granted only some of what is in it.
+            // An earlier run that was granted only parts of the target may have left a folder of symlinks here.
             if !link.is_symlink() && has_only_links(link) {
                 fs::remove_dir_all(link)?;
             }

@@ -1,4 +1,4 @@
-//! A program inside that stands in for one outside. It passes its arguments and streams out, and waits.
+//! A stub in the sandbox for a program that runs outside. It sends its arguments and streams to the caller, and waits.
 
 use std::env::{self, ArgsOs};
 use std::ffi::OsString;
@@ -18,7 +18,7 @@ use crate::platform::system::channel::Channel;
 use crate::{Gate, Helper, HelperProcess};
 
 pub const FLAG: &str = "--sandbox-helper";
-/// No such device exists. The broker answers its opening with a channel to the caller.
+/// No such device exists. When a helper opens it, the broker returns a channel to the caller.
 pub const DEVICE: &str = "/dev/sluicegate";
 /// The folder, first on `PATH`, of the scripts that start helpers.
 pub const FOLDER: &str = "helpers";
@@ -27,7 +27,7 @@ const NOT_FOUND: u8 = 127;
 #[derive(Serialize, Deserialize)]
 enum Instruction {
     Run(Vec<String>),
-    /// With no code, the real program takes over.
+    /// Exit with this code or, with `None`, run the real program in the sandbox.
     End(Option<u8>),
 }
 
@@ -69,7 +69,7 @@ fn run_real(args: &[OsString]) -> io::Result<u8> {
     }
 }
 
-/// The outside half.
+/// Serves one helper from outside the sandbox, by passing its request to the gate.
 pub fn serve(channel: Channel, gate: &dyn Gate, layout: &Layout) -> io::Result<()> {
     let ((args, folder), fds) = channel.receive::<(Vec<OsString>, PathBuf)>()?;
     let [stdin, stdout, stderr] = <[_; 3]>::try_from(fds)

@@ -10,10 +10,11 @@ use super::environment::Environment;
 use crate::platform::layout::Layout;
 use crate::{Backend, Error, Finished, GitChange, Limits, Refused};
 
-/// The caller's one message.
+/// The first message from the caller, which tells the supervisor what to do.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// Comes with the three standard streams and the channel for questions, and in a session with its lock and facts.
+    /// Run a command. Comes with the three standard streams and the channel for questions, and in a session also the
+    /// holds file and the file of shared facts.
     Run(Box<Plan>),
     /// Keep the namespaces alive, and send them back.
     Hold,
@@ -40,13 +41,13 @@ pub struct Plan {
 pub enum Event {
     /// Comes with a descriptor for the supervisor's process.
     Started,
-    /// Nothing more is written on the command's behalf without the lock.
+    /// Setup is finished, so the caller can release the lock. From now on the broker takes it for each change.
     Ready,
     /// Comes with a socket whose other end the command holds. With no address, it is for the proxy.
     Connection(Option<SocketAddr>),
     /// Comes with a channel to one of the profile's helpers.
     Helper,
-    /// Comes with the file that the command writes in place of this one.
+    /// Comes with the in-memory copy that the command writes in place of this protected file.
     Diverted(PathBuf),
     Refused(Refused),
     /// The command has ended, and has left processes behind.

@@ -1,4 +1,5 @@
-//! The proxy of the user's own network, which `https_proxy` and its kin name outside the sandbox.
+//! Chains to the upstream proxy of the user's network, as `https_proxy` and similar variables name it outside the
+//! sandbox.
 
 use std::env;
 use std::io::{self, BufReader, Write};
@@ -65,7 +66,7 @@ pub fn tunnel(mut socket: &TcpStream, proxy: &Url, url: &Url) -> io::Result<()> 
     });
     socket
         .write_all(format!("CONNECT {host} HTTP/1.1\r\nhost: {host}\r\n{login}\r\n").as_bytes())?;
-    // The host says nothing before it is spoken to, so nothing of its own is read here.
+    // The host sends nothing until the TLS handshake starts, so this buffered read cannot swallow any of its bytes.
     let head = http::read_head(&mut BufReader::new(socket))?;
     let head = String::from_utf8_lossy(&head);
     match head.split(' ').nth(1).map(str::trim) {

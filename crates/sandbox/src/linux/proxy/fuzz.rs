@@ -1,4 +1,4 @@
-//! What must hold of the proxy's reading of requests, whatever the input. See docs/testing.md.
+//! Fuzz target for the proxy's request parser: what must hold for any input. See docs/testing.md.
 #![allow(clippy::unwrap_used)]
 
 use std::io::{BufRead, BufReader, Cursor};

@@ -87,7 +87,7 @@ impl Head {
         })
     }
 
-    /// Reads the body, asking `afford` before each part. `None` if that says no.
+    /// Reads the body, asking `afford` to allow the size of each part first. `None` if it refuses one.
     pub fn read_body(
         &self,
         client: &mut BufReader<impl Read + Write>,
@@ -169,7 +169,7 @@ pub fn write_request(to: &mut impl Write, request: &Request, is_for_proxy: bool)
     to.flush()
 }
 
-/// Answers in the proxy's own name.
+/// Sends a response from the proxy itself, and not from the host.
 pub fn respond(client: &mut impl Write, status: u16, reason: &str) -> io::Result<()> {
     let body = format!("sluicegate: {reason}\n");
     let head = format!(

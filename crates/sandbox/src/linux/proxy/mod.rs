@@ -1,4 +1,4 @@
-//! The egress proxy. It ends TLS itself, so that every request is read whole and judged before any of it leaves.
+//! The egress proxy. It terminates TLS, so that every request is read whole and judged before any of it leaves.
 
 mod chain;
 #[cfg(any(test, fuzzing))]

@@ -108,7 +108,8 @@ impl Secret {
     }
 }
 
-/// Runs in `/`, where nothing that the sandbox wrote can configure it. What it says on failure may hold the secret.
+/// Runs a credential's command in `/`, where no file that the sandbox wrote can configure it. Its standard error is
+/// discarded, since that may hold the secret.
 fn output_of(program: &Path, args: &[String]) -> io::Result<String> {
     let mut command = Command::new(program);
     let mut child = command
@@ -137,7 +138,7 @@ fn output_of(program: &Path, args: &[String]) -> io::Result<String> {
 pub struct Masked<W> {
     to: W,
     secrets: Vec<String>,
-    /// The end of what was written, while it could be the start of a secret.
+    /// The last bytes written, held back while they could be the start of a secret.
     held: Vec<u8>,
 }
 

@@ -43,7 +43,7 @@ impl Authority {
         })
     }
 
-    /// A session that passes for the host of `url`, or for this machine if there is none.
+    /// A TLS server connection with a certificate for the host of `url`, or for localhost if there is no URL.
     pub fn answer_as(&self, url: Option<&Url>) -> io::Result<ServerConnection> {
         let names = url.map_or(vec!["localhost", "127.0.0.1", "::1"], |url| {
             vec![host_of(url)]

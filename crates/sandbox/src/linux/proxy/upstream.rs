@@ -19,7 +19,7 @@ impl<T: Read + Write> Stream for T {}
 
 pub struct Response {
     pub status: u16,
-    /// And as much of the body as has been read.
+    /// The response's head, followed by as much of the body as has been read.
     head: Vec<u8>,
     headers: Vec<(String, String)>,
     body: BufReader<Box<dyn Stream>>,
@@ -33,14 +33,15 @@ pub enum Failure {
     NoAnswer(io::Error),
 }
 
-/// Leaves `request` with its secrets in it, if it is sent.
+/// Adds the secrets to `request` and sends it. Afterwards `request` may hold the real secrets.
 pub fn send(
     request: &mut Request,
     secrets: &[Secret],
     reachable: impl Fn(SocketAddr) -> bool,
 ) -> Result<Response, Failure> {
     let (url, next_proxy) = (&request.url, chain::proxy_for(&request.url));
-    // The host is looked up once, and only a checked address is connected to. Behind a proxy it may have none.
+    // The host is looked up once, and only a checked address is connected to. Behind an upstream proxy, the lookup may
+    // fail.
     let found = match url.socket_addrs(|| None) {
         Err(_) if next_proxy.is_some() => Vec::new(),
         found => found.map_err(Failure::NotSent)?,
@@ -153,7 +154,7 @@ impl Response {
         let start = self.head.len();
         if is_page && !kind.contains("stream") {
             let most = length.unwrap_or(LONGEST_TEXT).min(LONGEST_TEXT);
-            // What is missing now is missed again, and reported, when the rest is relayed.
+            // A read error is ignored here. It recurs, and is reported, when the rest of the body is relayed.
             (&mut self.body).take(most).read_to_end(&mut self.head).ok();
         }
         let (mut raw, mut body) = (&self.head[start..], Vec::new());

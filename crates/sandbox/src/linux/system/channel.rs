@@ -67,7 +67,7 @@ impl Channel {
         fds.pop().ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 
-    /// Whether the other end has spoken or gone.
+    /// Whether a message is waiting, or the other end has closed.
     pub fn has_news(&self) -> bool {
         let mut ready = [PollFd::new(&self.0, PollFlags::IN)];
         poll(&mut ready, Some(&Timespec::default())).is_ok_and(|count| count > 0)

@@ -111,7 +111,7 @@ pub fn is_stopped(process: &OwnedFd) -> bool {
     pid.is_some_and(|pid| read(format!("/proc/{}/status", pid.trim())).contains("State:\tT"))
 }
 
-/// Whether any process can still write to this file. The kernel then gives no lease on it.
+/// Whether any process has this file open for writing. The kernel refuses a read lease on such a file.
 #[allow(unsafe_code)]
 pub fn is_open_for_writing(path: &Path) -> bool {
     /// The `libc` crate lacks it.
@@ -144,7 +144,7 @@ fn arguments(pid: i32) -> Vec<String> {
         .collect()
 }
 
-/// A number among the fields that follow a process's name.
+/// The numeric field at `index` in `/proc/PID/stat`, counted from after the process's name.
 fn status(pid: i32, index: usize) -> Option<i32> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     String::from_utf8_lossy(&stat)

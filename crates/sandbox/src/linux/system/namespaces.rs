@@ -13,12 +13,12 @@ pub struct Namespaces {
     pub processes: OwnedFd,
     /// The user namespace in which the other two were made.
     pub owner: OwnedFd,
-    /// That of the commands, if it is another.
+    /// The user namespace of the commands, if it differs from `owner`.
     pub user: Option<OwnedFd>,
 }
 
 impl Namespaces {
-    /// This process's, in the order that [`from_descriptors`](Self::from_descriptors) takes.
+    /// This process's namespaces, in the order that [`from_descriptors`](Self::from_descriptors) takes.
     pub fn own() -> io::Result<Vec<OwnedFd>> {
         let open = |name| Ok(File::open(format!("/proc/self/ns/{name}"))?.into());
         ["net", "pid", "user"].into_iter().map(open).collect()

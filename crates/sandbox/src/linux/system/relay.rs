@@ -1,6 +1,6 @@
-//! Joins the sandbox's loopback and the machine's, one connection at a time.
+//! Relays TCP connections between the sandbox's loopback and the machine's.
 //!
-//! The command never gets a socket of the machine's network, which it could connect anew.
+//! The command never gets a socket in the machine's network namespace, because it could reconnect that to any address.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -15,7 +15,7 @@ pub fn join(client: TcpStream, peer: SocketAddr) {
         to.shutdown(Shutdown::Write).ok();
     };
     let relay = move || {
-        // The client's connection has succeeded, so it will not try `localhost` at its other address.
+        // The client already sees a connection, so it will not try the other address of `localhost`. Try both for it.
         let addresses = [
             peer.ip(),
             Ipv4Addr::LOCALHOST.into(),
@@ -31,7 +31,7 @@ pub fn join(client: TcpStream, peer: SocketAddr) {
     thread::Builder::new().spawn(relay).ok();
 }
 
-/// Does so for each client of `listener`, for as long as this process lasts.
+/// Relays each client of `listener` to `port` on this process's loopback, until this process ends.
 pub fn serve(listener: TcpListener, port: u16) {
     let peer = (Ipv4Addr::LOCALHOST, port).into();
     let accept = move || {

@@ -1,7 +1,7 @@
 //! Watches the command's processes against the limits, and ends them all.
 //!
-//! Resource limits bind one process at a time and exempt root, and control groups are seldom a user's to make. So
-//! the tree is measured. The supervisor adopts orphans, which keeps every process in it.
+//! Resource limits apply to one process at a time and exempt root, and a user can seldom create control groups. So the
+//! process tree is polled instead. The supervisor adopts orphans, so no process can leave the tree.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -22,7 +22,7 @@ const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 50_000_000,
 };
-/// For processes in the background, which may last all day.
+/// The polling interval for background processes, which may run all day.
 const SLOW_TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 250_000_000,
@@ -41,7 +41,7 @@ pub struct Tree<'a> {
     exit: OwnedFd,
     started: Instant,
     limits: &'a Limits,
-    /// Any news on it cancels the run.
+    /// The channel to the caller. Any message on it, or its closing, cancels the run.
     channel: &'a Channel,
     written: Arc<AtomicU64>,
     relays: Vec<JoinHandle<()>>,
@@ -137,7 +137,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// Whether any child is left, once those that have ended are cleared away.
+/// Reaps the children that have ended, and returns whether any is left.
 fn reap() -> bool {
     loop {
         match sys::wait(WaitOptions::NOHANG) {
@@ -147,7 +147,8 @@ fn reap() -> bool {
     }
 }
 
-/// Kills children until none is left. Only a child's id is sure not to have passed to another process.
+/// Kills children until none is left. It signals only direct children and their groups, since any other pid could have
+/// been reused.
 pub fn kill() {
     loop {
         for child in children("self")
@@ -236,7 +237,7 @@ fn resident(process: &str) -> u64 {
         * 1024
 }
 
-/// A process chooses its own name, which need not be UTF-8.
+/// Reads a file in `/proc/PID` lossily, because a process chooses its own name, which need not be UTF-8.
 fn read(process: &str, file: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{process}/{file}")).unwrap_or_default())
         .into_owned()

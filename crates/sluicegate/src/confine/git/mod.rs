@@ -1,4 +1,4 @@
-//! What git may do to protected files: give them what a trusted branch holds.
+//! Decides git's changes to protected files: it may give them only content that a trusted branch holds.
 
 mod remotes;
 mod settings;
@@ -33,9 +33,9 @@ struct State {
     visits: Vec<(Ledger, Visit)>,
     /// The tips that any remote has advertised.
     fetched: Vec<String>,
-    /// By git folder and path. Git writes a long file in pieces, and each is asked about.
+    /// A cache by git folder and path. Git writes a long file in pieces, and each piece is checked.
     histories: HashMap<(PathBuf, String), Allowed>,
-    /// For a path that was refused, what the model is told and what it would have to name.
+    /// For each refused path: what to tell the model, and the need that it would have to declare.
     reasons: HashMap<PathBuf, (String, String)>,
 }
 
@@ -102,7 +102,7 @@ impl GitGuard {
         }
     }
 
-    /// Comes when the run's last process has gone.
+    /// Ends the run in each ledger that it began in. Call it once the run's last process has gone.
     pub fn end(&self) {
         let state = &mut *self.state();
         for (ledger, visit) in state.visits.drain(..) {
@@ -115,7 +115,7 @@ impl GitGuard {
             let is_protected = |name: &str| {
                 protection(Path::new(name)).is_some() || self.view.protects(&top.join(name))
             };
-            // A visit that is not ended counts whatever changes next as the sandbox's, which only asks more.
+            // If this fails, the next changes to refs count as the sandbox's, which only leads to more questions.
             ledger
                 .end(
                     visit,
@@ -128,7 +128,7 @@ impl GitGuard {
         }
     }
 
-    /// Hears what a remote advertises. Only the branches and tags of the project's own are trusted.
+    /// Records the refs that a remote advertises. Only the branches and tags of the project's own remotes are trusted.
     pub fn advertised(&self, refs: &[(String, String)], is_own: bool) {
         let is_branch = |name: &str| {
             name == "HEAD" || name.starts_with("refs/heads/") || name.starts_with("refs/tags/")
@@ -146,7 +146,7 @@ impl GitGuard {
         state.fetched.extend(refs.iter().map(|(_, id)| id.clone()));
     }
 
-    /// What more can be said of a refusal than its path.
+    /// A fuller explanation of a refusal than its path, if there is one, and the need that would lift it.
     pub fn explain(&self, refused: &Refused) -> Option<(String, String)> {
         let (Refused::Undone { path, .. } | Refused::Protected(path)) = refused else {
             return None;
@@ -164,7 +164,7 @@ impl GitGuard {
             !allowed.approved.is_empty() || allowed.history.has(&mut allowed.objects, |_| true)
         })?;
         if !is_tracked {
-            // There are usually more of its kind, such as an installer's hooks.
+            // Ask for the whole repository, since there are usually more such files, such as an installer's hooks.
             let what = format!("{}, which is protected and is in no commit", path.display());
             let is_one = self.view.is_sealed(path);
             let need = format!(
@@ -177,7 +177,7 @@ impl GitGuard {
         {
             return Some(false);
         }
-        // What stands there now was approved, and may come back, as after a stash.
+        // The file's current content was approved, so git may restore it later, as after a stash.
         if is_tracked && self.has_own_ledger(&repository) {
             self.setup
                 .ledger(&repository)
@@ -217,7 +217,7 @@ impl GitGuard {
         Some(is_trusted && self.may_change(&repository, &name, path))
     }
 
-    /// What runs on this machine changes only after a yes, even to what a branch holds.
+    /// A file that runs code on this machine changes only with approval, even to content that a trusted branch holds.
     fn may_change(&self, repository: &Repository, name: &str, path: &Path) -> bool {
         let is_allowed =
             GitSetup::kind(&repository.top, name) != Protected::Runs || self.is_opened(path);
@@ -265,7 +265,8 @@ impl GitGuard {
             .then_some((repository, name))
     }
 
-    /// Any other could have been built elsewhere and moved into place.
+    /// Whether `repository` is the project's or a granted folder's. Any other could have been built elsewhere and moved
+    /// into place, so its refs are not trusted.
     fn has_own_ledger(&self, repository: &Repository) -> bool {
         self.setup.is_projects(repository)
             || self
@@ -294,7 +295,7 @@ impl GitGuard {
             repository.shared.starts_with(&project.shared) && repository.shared != project.shared
         });
         if is_submodule {
-            // It may be at any commit that a trusted commit around it names.
+            // A submodule may be at any commit that a trusted commit of its superproject names.
             let (outer, place) = self.locate(&repository.top)?;
             let Allowed {
                 mut objects,

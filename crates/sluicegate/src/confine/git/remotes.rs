@@ -15,21 +15,22 @@ use super::GitGuard;
 use crate::confine::egress::{Egress, Record};
 use crate::confine::notes::Notes;
 
-/// Marks a submodule's URL among a project's remotes. It may be fetched from, and its branches vouch for nothing.
+/// The prefix that marks a submodule's URL among a project's remotes. It may be fetched from, but its branches are not
+/// trusted.
 pub const SUBMODULE: &str = "submodule ";
 const FAILED: u8 = 128;
 
-/// All URLs are in their canonical spelling.
+/// The remotes that one run may use. All URLs are in their canonical spelling.
 pub struct Remotes {
     own: Vec<String>,
-    /// With the project's own.
+    /// Every URL that git may reach, including those in `own`.
     pub reachable: Vec<String>,
     pushes: Vec<Push>,
 }
 
 impl Remotes {
     pub fn new(project: &Project, widening: &[Need]) -> Self {
-        // The others are the remotes' names.
+        // The list mixes URLs with the remotes' names. Keep the URLs.
         let urls = project
             .remotes
             .iter()
@@ -107,7 +108,7 @@ impl Remotes {
         let transport = Transport {
             git: &guard.setup.git,
             settings: &guard.setup.settings,
-            // Only as it is written does it have its login.
+            // Use the URL as written, since the canonical form has lost its login.
             url: if path.is_some() { &url } else { &written },
             client: &visit,
             errors: &stderr,
@@ -179,7 +180,7 @@ impl Client for Connection<'_> {
 
     fn repository(&self) -> Option<Repository> {
         let repository = Repository::around(&self.guard.setup.git, self.folder)?;
-        // Anywhere else, its objects could be a link to those of a repository that the sandbox hides.
+        // Outside the writable folders, its objects could be a symlink to those of a repository that the sandbox hides.
         self.guard
             .view
             .can_write(&repository.shared)
@@ -254,7 +255,8 @@ impl Client for Connection<'_> {
     }
 }
 
-/// For a path from the top of a repository, which may be a folder on the way to such files.
+/// Whether `path`, relative to a repository's top, is a file that runs on the remote's side (such as a CI workflow) or
+/// a folder above one.
 pub fn runs_elsewhere(path: &str) -> bool {
     let path = Path::new(path);
     let mut places = Protected::RunsElsewhere.patterns().iter();

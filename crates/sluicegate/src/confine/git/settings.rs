@@ -14,7 +14,8 @@ impl GitGuard {
         else {
             return false;
         };
-        // The next session takes the project's remotes for the user's own.
+        // The project's own config is held to stricter rules, because the next session trusts its remotes as the
+        // user's.
         let is_projects = folder == self.setup.workspace.join(".git")
             || self
                 .folders
@@ -84,7 +85,8 @@ impl GitGuard {
     }
 }
 
-/// The user's git would write a submodule's files wherever this leads.
+/// Whether `worktree` is a safe value for a submodule's `core.worktree`. The user's git would write the submodule's
+/// files wherever it leads.
 fn is_submodules_place(folder: &Path, worktree: &str, view: &View) -> bool {
     let mut steps = Path::new(worktree).iter().skip_while(|step| *step == "..");
     let place = folder.join(worktree).canonicalize();

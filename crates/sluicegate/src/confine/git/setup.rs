@@ -1,4 +1,4 @@
-//! The user's git, and the workspace as it sees it.
+//! Finds the user's git, and the workspace's repository and settings.
 
 use sluicegate_core::{Protected, protection};
 use sluicegate_git::{Git, Ledger, Repository, Settings};
@@ -14,7 +14,7 @@ pub struct GitSetup {
 }
 
 impl GitSetup {
-    /// `None` if there is no git that a command cannot have planted.
+    /// `None` if every `git` on `PATH` is where a confined command could have planted it.
     pub fn find(view: &View, workspace: &Path, home: &Path, state: &Path) -> Option<Self> {
         let git = Git {
             program: view.trusted_program("git")?,
@@ -40,8 +40,8 @@ impl GitSetup {
             .is_some_and(|project| project.shared == repository.shared)
     }
 
-    /// How a file of the worktree at `top` is protected. What only a link or a setting protects runs, unless an
-    /// instruction file links to it.
+    /// How a file of the worktree at `top` is protected. A file that is protected only through a symlink or a git
+    /// setting counts as code that runs, unless an instruction file links to it.
     pub fn kind(top: &Path, name: &str) -> Protected {
         let is_linked = |link: &&str| {
             top.join(link)

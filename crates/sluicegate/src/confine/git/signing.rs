@@ -11,7 +11,8 @@ impl GitGuard {
         self.setup.settings.signer()
     }
 
-    /// `None` for anything but git's own request for a signature, which then runs inside.
+    /// Signs for git, and returns the exit code. For any other use it returns `None`, and the real program runs in the
+    /// sandbox.
     pub fn sign(&self, mut helper: Helper) -> Option<u8> {
         let args: Vec<&str> = helper
             .args

@@ -23,7 +23,7 @@ pub struct SandboxGate {
     pub git: Option<GitGuard>,
     pub remotes: Option<Remotes>,
     pub programs: Option<Programs>,
-    /// The real folder that the agent's commands have for `/tmp`.
+    /// The real folder behind the `/tmp` of the agent's commands.
     pub temporary: Option<PathBuf>,
     pub on_exit: OnExit,
 }

@@ -21,7 +21,8 @@ use super::programs::Programs;
 use super::{AgentRun, Job};
 
 impl Job {
-    /// Returns when all of its processes are gone. `on_exit` hears of the command's end, if some go on after it.
+    /// Runs the job, and returns when all of its processes are gone. `on_exit` is called when the command ends, if it
+    /// leaves processes running.
     pub fn run(
         mut self,
         policy: Policy,
@@ -101,7 +102,7 @@ fn add_git(
     secrets: &Secrets,
 ) {
     let (settings, top) = (&setup.settings, &setup.workspace);
-    // Git reaches a folder that the sandbox can write by itself.
+    // A remote in a folder that the sandbox can write needs no helper: git reaches it directly.
     let is_outside = |url: &str| local_path(url, top).is_none_or(|path| !view.is_plantable(&path));
     let (mut named, mut urls) = (Vec::<(PathBuf, Vec<String>)>::new(), Vec::new());
     if let Some(remotes) = remotes {
@@ -138,7 +139,7 @@ fn add_git(
     profile.git_settings = settings.for_sandbox(&named, &urls, &|text| secrets.mask(text) != text);
     profile.tools.extend(settings.named_files());
     profile.pin.extend(settings.steering_files());
-    // Each worktree has its own copy of a folder of hooks that is named from the top.
+    // A relative `core.hooksPath` names a different folder in each worktree, so it is protected as a pattern.
     profile.protect.extend(
         settings
             .get("core.hookspath")

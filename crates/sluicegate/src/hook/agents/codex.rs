@@ -1,4 +1,4 @@
-//! Codex. It runs a call whose hook says `ask`, so a question is a denial that names the approval.
+//! Codex. It runs a call even if the hook answers `ask`, so a question is sent as a denial that names the approval.
 
 use anyhow::Result;
 use serde_json::{Value, json};

@@ -59,8 +59,9 @@ fn tool(message: &Value) -> Result<Tool> {
     Ok(tool)
 }
 
-/// Gemini CLI searches the workspace for a relative path that is not there, and with an editor
-/// attached starts from the folder of the open file. It takes an absolute one as it is.
+/// Rewrites a file tool's relative path so that it can mean only one file. Gemini CLI searches the workspace for a
+/// relative path that does not exist, and with an editor attached starts from the folder of the open file. It uses an
+/// absolute path unchanged.
 pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
     let mut tool = tool.clone();
     if FILE_TOOLS.contains(&tool.name.as_str())
@@ -73,7 +74,8 @@ pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
             Some(rest) if first == "@" || !is_there(first) => rest.trim_start_matches(['/', '\\']),
             _ => path,
         };
-        // In plan mode these names are plans, which lie elsewhere. A search finds nothing for `./`.
+        // In plan mode such `.md` names mean plans, which are stored elsewhere, so they stay relative. The `./` keeps
+        // the search from matching.
         let name = name.strip_prefix("./").unwrap_or(name);
         let file = name.strip_prefix("plans/").unwrap_or(name);
         *path = match file.ends_with(".md") && !file.contains(['/', '\\']) {
@@ -86,7 +88,7 @@ pub fn pinned(tool: &Tool, folder: &Path) -> Tool {
 
 pub fn write(kind: &EventKind, answer: Reply) -> Option<Value> {
     Some(match (answer, kind) {
-        // Under `--prompt` it would go before the prompt, and so keep a custom command from running.
+        // Under `--prompt` the briefing would go before the prompt, and so keep a custom command from running.
         (Reply::Briefing(_), EventKind::Start { .. }) => return None,
         (Reply::Briefing(text), _) => specific("BeforeAgent", json!({ "additionalContext": text })),
         // Documented as merged over the arguments, but 0.72 replaces them.

@@ -1,5 +1,5 @@
-//! Gemini CLI's custom commands. It fills a file (`@{path}`) or a command's output (`!{command}`) into
-//! one and reports the whole as the prompt, with no mark. Only the template can tell.
+//! Detects Gemini CLI's custom commands. It expands a file (`@{path}`) or a command's output (`!{command}`) into the
+//! template, and reports the result as if the user had typed it. Only a match against the template reveals that.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -56,7 +56,7 @@ fn template(file: &Path) -> Option<String> {
     fills_in.then(|| template.to_owned())
 }
 
-/// Whether the prompt starts as the template does, and has the rest of its own words in order.
+/// Whether the prompt starts as the template does, and contains the rest of the template's literal text in order.
 fn fits(prompt: &str, template: &str) -> bool {
     let pieces = own_words(template);
     let mut pieces = pieces.iter().map(|piece| squeezed(piece));

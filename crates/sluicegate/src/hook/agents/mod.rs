@@ -17,8 +17,8 @@ use super::event::{Event, Reply, Tool};
 
 /// `None` for an event that needs no answer.
 pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
-    // Cursor runs Claude Code's hooks too, with tools and answers of its own. Only the host writes
-    // this level of the event, so no project can make Claude Code pass for Cursor.
+    // Cursor runs Claude Code's hooks too, with tools and answers of its own. Only the agent writes the event's
+    // top-level fields, so no project can make Claude Code pass for Cursor.
     if agent == Agent::ClaudeCode && message["cursor_version"].is_string() {
         return Ok(None);
     }
@@ -51,7 +51,7 @@ pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
     }))
 }
 
-/// The call in a form that leaves the agent no choice of file, if it had one.
+/// Rewrites the call so that each path can mean only one file, for agents that would otherwise search.
 pub fn pinned(agent: Agent, tool: &Tool, folder: &Path) -> Tool {
     match agent {
         Agent::Gemini => gemini::pinned(tool, folder),
@@ -68,7 +68,7 @@ pub fn write(agent: Agent, event: &Event, answer: Reply) -> Option<Value> {
     }
 }
 
-/// What keeps an unchecked result from the model, where exit code 2 does not.
+/// The answer that keeps an unchecked result from the model, for agents where exit code 2 does not.
 pub fn withhold(agent: Agent, reason: &str) -> Option<Value> {
     (agent == Agent::ClaudeCode).then(|| json!({ "continue": false, "stopReason": reason, "decision": "block", "reason": reason }))
 }
@@ -98,7 +98,7 @@ fn tool(message: &Value) -> Result<Tool> {
     })
 }
 
-/// A session that does not say that it is new may carry another on.
+/// Whether the session may continue an earlier one. It may unless the event says that it is new.
 fn carries_on(message: &Value) -> bool {
     !matches!(
         message["source"].as_str(),
@@ -111,7 +111,7 @@ fn specific(event: &str, mut fields: Value) -> Value {
     json!({ "hookSpecificOutput": fields })
 }
 
-/// For agents that replace a result only by calling it blocked.
+/// Wraps a masked result for agents that can replace a result only by reporting the call as blocked.
 fn ran(masked: &str) -> String {
     format!("The call ran. This is its result, with credentials masked:\n{masked}")
 }

@@ -1,5 +1,5 @@
-//! Pi, through the extension in `sluicegate.ts`. That puts a question to the user itself, and
-//! answers it with `sluicegate approve` or `deny`.
+//! Pi, through the extension in `sluicegate.ts`. The extension asks the user itself, and reports the answer with
+//! `sluicegate approve` or `deny`.
 
 use anyhow::Result;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! What agents report and what they are told, in no agent's own words.
+//! The events that agents report and the replies that they get, in a form common to all agents.
 
 pub(crate) mod question;
 
@@ -38,9 +38,9 @@ pub enum EventKind {
 /// What the agent's own permission prompt can be used for.
 #[derive(Clone, Copy, Default)]
 pub struct Prompts {
-    /// It reaches a person, and overrides none of the agent's own refusals.
+    /// The prompt reaches a person, and overrides none of the agent's own refusals.
     pub can_ask: bool,
-    /// Claude Code's allow rules decide whether it appears.
+    /// Claude Code's allow rules decide whether the prompt appears.
     pub follows_rules: bool,
     /// The agent is in a mode in which it would ask about a command, and not in one in which it must only plan.
     pub may_be_skipped: bool,
@@ -63,7 +63,8 @@ pub struct ToolResult {
 pub enum Reply {
     /// No opinion: the agent's own permissions apply.
     Nothing,
-    /// For the model, at the start. Gemini CLI gets it with each prompt instead.
+    /// An introduction to the sandbox for the model, at the session's start. Gemini CLI gets it with each prompt
+    /// instead.
     Briefing(String),
     Pass(Pass),
     Refuse(Box<Refusal>),

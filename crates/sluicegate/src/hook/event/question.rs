@@ -7,7 +7,7 @@ use super::Tool;
 
 pub const START: &str = "Sluicegate:";
 
-/// The agent shows the arguments itself.
+/// The question for the agent's own prompt. It leaves out the arguments, which the agent shows itself.
 pub fn for_prompt(card: &Card) -> String {
     reasons(card) + &site_offer(card)
 }
@@ -32,7 +32,8 @@ fn site_offer(card: &Card) -> String {
     })
 }
 
-/// For a prompt that shows nothing else. The arguments are whole, since a yes is for all of them.
+/// The question with the tool and its arguments, for a prompt that shows nothing else. Nothing is truncated, since an
+/// approval covers all of it.
 pub fn with_call(card: &Card, tool: &Tool) -> String {
     let arguments = tool
         .input
@@ -57,7 +58,7 @@ pub fn with_call(card: &Card, tool: &Tool) -> String {
     )
 }
 
-/// Says only once how long a yes lasts, if that is the same for all.
+/// Joins the clauses of a question. If all last for the session, it says so only once.
 fn joined(clauses: &[&str]) -> String {
     const LASTING: &str = " for the rest of this session";
     let starts = clauses
@@ -69,7 +70,7 @@ fn joined(clauses: &[&str]) -> String {
     }
 }
 
-/// One sentence for what a coding agent's user is likely to be asked, and the evidence for the rest.
+/// One sentence for the findings that have a plain wording, followed by the evidence for the others.
 fn reasons(card: &Card) -> String {
     let findings = &card.evidence.findings;
     let (mut clauses, mut remedies, mut evidence) = (Vec::new(), Vec::new(), String::new());

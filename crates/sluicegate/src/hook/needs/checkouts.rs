@@ -120,7 +120,7 @@ impl Forecast<'_> {
         {
             self.add(Need::Checkout(repository.top.join(name)));
         }
-        // Git makes a version of these that no branch holds.
+        // Merging these files gives content that no trusted branch holds, so each needs approval.
         merged
             .iter()
             .for_each(|name| self.add(Need::Protected(repository.top.join(name))));
@@ -144,7 +144,7 @@ impl Forecast<'_> {
     }
 
     pub(super) fn new_checkout(&mut self, url: &str, folder: &str) {
-        // Only of a repository on this machine can it be told beforehand.
+        // Only a local repository can be inspected before it is cloned.
         let source = local_path(url, self.folder())
             .map(|path| real(&path))
             .zip(self.git())
@@ -176,7 +176,8 @@ impl Forecast<'_> {
         }
     }
 
-    /// Whether a commit has a file that runs, or with `is_foreign` any protected one, that the project does not.
+    /// Whether a commit has a protected file that differs from the project's copy. Only files that run code count,
+    /// unless `is_foreign`.
     fn has_other_code(&self, repository: &Repository, commit: &str, is_foreign: bool) -> bool {
         let files = Objects::open(repository)
             .ok()
@@ -191,7 +192,7 @@ impl Forecast<'_> {
     }
 }
 
-/// The protected files at the top that differ from their last commit.
+/// The protected files whose content on disk differs from `HEAD`.
 fn edited(repository: &Repository) -> Option<Vec<String>> {
     let files = Objects::open(repository)
         .ok()?

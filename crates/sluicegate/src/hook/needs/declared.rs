@@ -1,4 +1,4 @@
-//! The needs that a command names itself, as the note of a refusal tells the model to.
+//! The needs that a command declares itself, as a refusal's note tells the model to do.
 
 use anyhow::{Context as _, Result, bail};
 use sluicegate_core::{NEEDS, Need};

@@ -162,7 +162,8 @@ impl Forecast<'_> {
         Ok(())
     }
 
-    /// A program that runs in another folder usually changes it.
+    /// Asks for write access to the current folder if it is outside the project, since a program usually changes the
+    /// folder that it runs in.
     pub(super) fn work_here(&mut self, program: &str, arguments: &[String]) -> Result<()> {
         let only_reads = match program {
             "git" => operands_without(arguments, &["-C", "-c"])
@@ -171,7 +172,7 @@ impl Forecast<'_> {
             "sed" => !edits_in_place(arguments),
             _ => READERS.contains(&program) || TAKE_NO_PATHS.contains(&program),
         };
-        // Those that only change the paths that they name are known by those.
+        // These change only the paths in their arguments, which are handled separately.
         let names_its_paths = ["cp", "mkdir", "mv", "rm", "touch"].contains(&program)
             || program == "git" && arguments.contains(&"clone".into());
         if only_reads || names_its_paths || self.folder().starts_with(&self.facts.hook.project.root)

@@ -1,6 +1,7 @@
 //! Guesses what a confined command will need, so that the user is asked before it runs and not after it has failed.
 //!
-//! A guess only adds to what is judged. If it is wrong, the command is asked about in vain or is refused inside.
+//! A guess only adds to what is judged. If it is wrong, the user is asked needlessly, or the sandbox refuses the
+//! command.
 
 mod checkouts;
 mod declared;
@@ -25,7 +26,7 @@ use sluicegate_sandbox::{Network, View};
 use crate::confine::{self, Facts, GitSetup, Job, programs};
 pub use paths::real;
 
-/// A command that names more is not one that a person could judge.
+/// A person could not judge a command with more needs than this, so further ones are dropped.
 const MOST_NEEDS: usize = 32;
 const MOST_PARTS: usize = 2_000;
 
@@ -33,10 +34,10 @@ pub struct Forecast<'a> {
     monitor: &'a Monitor,
     context: &'a Context,
     facts: &'a Facts,
-    /// The sandbox as it is without any need. Most commands name nothing that calls for a look at it.
+    /// The sandbox with no needs granted. It is built lazily, since most commands name nothing that requires it.
     sandbox: OnceCell<Option<(View, Network)>>,
     git: OnceCell<Option<GitSetup>>,
-    /// The current folder, and those of the shells around this one.
+    /// A stack of working folders: one for each enclosing shell, with the current one last.
     folders: Vec<PathBuf>,
     assigned: BTreeMap<String, String>,
     /// Paths that earlier parts of the command name.
@@ -94,13 +95,15 @@ impl<'a> Forecast<'a> {
             }
         }
         declared.iter().try_for_each(|list| self.declared(list))?;
-        // What listens there leads to the session's own server.
+        // A listener on a port that the session already serves is only the relay to its own server, so it needs no
+        // approval.
         self.ports
             .retain(|(port, _)| !earlier.contains(&Need::Serve(*port)));
         Ok(self.finish().again(earlier))
     }
 
-    /// A script may use what an earlier command was given. A path that has gone is not made anew.
+    /// Carries over the needs of earlier commands, since a script may rely on them. A path that has since gone is not
+    /// created again.
     fn again(mut self, earlier: Vec<Need>) -> Self {
         let is_there = |need: &Need| match need {
             Need::Write { path, .. } => path.canonicalize().is_ok_and(|real| real == *path),
@@ -112,7 +115,7 @@ impl<'a> Forecast<'a> {
         self
     }
 
-    /// For a tool that is not a shell.
+    /// Forecasts the needs of a tool that is not a shell.
     pub fn tool(mut self, written: &[PathBuf], urls: &[String]) -> Self {
         for path in written
             .iter()
@@ -143,7 +146,8 @@ impl<'a> Forecast<'a> {
         if programs::known(self.settings()).any(|known| known == path)
             && !programs::only_describes_itself(arguments)
         {
-            // Its arguments are then not the sandbox's to provide for. A value may be a credential, and is not shown.
+            // The program runs outside, so its arguments need nothing from the sandbox. They stay unexpanded, since a
+            // variable may hold a credential.
             self.program(path, &written[1..]);
             return Ok(());
         }
@@ -226,7 +230,7 @@ impl<'a> Forecast<'a> {
                 "TMPDIR" => Some(self.facts.temporary().to_string_lossy().into_owned()),
                 _ => self.value(name),
             };
-            // A value that names itself would otherwise double with each assignment.
+            // Long values are not expanded: a variable that refers to itself could double with each assignment.
             expanded += &value
                 .filter(|value| value.len() < 4096)
                 .map_or_else(|| format!("${piece}"), |value| value + rest);
@@ -323,7 +327,7 @@ fn value_of<'w>(arguments: &'w [String], options: &[&str]) -> Option<&'w str> {
         })
 }
 
-/// Whether one of these options is given. A short one may stand in a group.
+/// Whether one of these options is given. A short one may be combined with others, as in `-rf`.
 fn has_any(arguments: &[String], options: &[&str]) -> bool {
     let is_given = |word: &str, option: &str| match option.strip_prefix("--") {
         Some(_) => word.split('=').next() == Some(option),

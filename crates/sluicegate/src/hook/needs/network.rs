@@ -33,7 +33,7 @@ const SCHEMES: &[(&str, u16)] = &[
     ("redis", 6379),
 ];
 const LOOPBACK: &[&str] = &["localhost", "127.0.0.1", "[::1]"];
-/// Their arguments are text to search for or to store.
+/// Programs whose arguments are text to search for or to store, so an address among them is not a connection.
 const NEVER_CONNECT: &[&str] = &["awk", "cat", "echo", "grep", "jq", "printf", "rg", "sed"];
 
 const SENDING: &[&str] = &[
@@ -135,7 +135,7 @@ impl Forecast<'_> {
         self.ports.extend(port.map(|port| (port, Need::Port(port))));
     }
 
-    /// A variable that the command sets is for its programs.
+    /// Looks for ports and addresses in a variable that the command sets, since its programs may connect to them.
     pub(super) fn setting(&mut self, name: &str, value: &str) {
         match value.parse() {
             Ok(port) if ["PGPORT", "DB_PORT", "MYSQL_TCP_PORT", "REDIS_PORT"].contains(&name) => {
@@ -145,7 +145,8 @@ impl Forecast<'_> {
         }
     }
 
-    /// Any loopback address with a port, but a web page's, for which the proxy is enough.
+    /// Finds loopback addresses in `text`. Each needs its port opened, except an HTTP(S) URL, for which the proxy is
+    /// enough.
     fn addresses_in(&mut self, text: &str) {
         for host in LOOPBACK {
             for (at, _) in text.match_indices(host) {
@@ -222,7 +223,7 @@ pub fn local_port(url: &str) -> Option<u16> {
     url.port_or_known_default().filter(|_| is_local)
 }
 
-/// Whether anything of the command's choosing would go with the URL.
+/// Whether a `curl` or `wget` command sends more than its URL, such as a body, a login or a custom header.
 fn sends(arguments: &[String]) -> bool {
     let method = value_of(arguments, &["-X", "--request", "--method"])
         .or_else(|| arguments.iter().find_map(|word| word.strip_prefix("-X")));

@@ -13,16 +13,17 @@ const MOST_ENTRIES: usize = 5_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
-    /// Of one file, in place.
+    /// One file's content changes in place.
     Content,
-    /// It is removed or replaced, or something is made beside it.
+    /// The file is removed or replaced, or another is made beside it.
     Name,
     /// A folder is made, or what is in it changes.
     Folder,
 }
 
 impl Forecast<'_> {
-    /// `is_input` says that the program is known to read it. Under `/tmp` any other may be about to make it.
+    /// Adds what reading `word` needs. `is_input` says that the program is known to read it. Otherwise a path under
+    /// `/tmp` may be one that it is about to create.
     pub(super) fn read(&mut self, word: &str, is_input: bool) -> Result<()> {
         let Some(path) = self.locate(word) else {
             return Ok(());
@@ -44,7 +45,8 @@ impl Forecast<'_> {
         if view.can_read(&real) || self.is_lent(&real) || !real.is_dir() && !real.is_file() {
             return Ok(());
         }
-        // An injection would name these, so the model must say that it means it before the user is troubled.
+        // A prompt injection would name such private paths, so the user is asked only once the model declares the need
+        // explicitly.
         if is_private(&real, &self.policy().host().home) || view.is_hidden(&real) {
             self.hidden.push(real);
         } else {
@@ -53,7 +55,7 @@ impl Forecast<'_> {
         Ok(())
     }
 
-    /// Tells of the places with keys that the command names, and has not asked for.
+    /// Adds a note for each private path that the command names but has not declared as a need.
     pub(super) fn note_hidden(&mut self) {
         let asked = self.needs.iter().filter_map(|need| match need {
             Need::Read(path) => Some(path),
@@ -79,7 +81,7 @@ impl Forecast<'_> {
         else {
             return Ok(());
         };
-        // A link is removed or replaced itself, and written through.
+        // Removing or replacing a symlink changes the link itself, while writing to it changes its target.
         let real = match (change, path.parent(), path.file_name()) {
             (Change::Name, Some(folder), Some(name)) => real(folder).join(name),
             _ => real(&path),
@@ -139,7 +141,8 @@ impl Forecast<'_> {
         }
     }
 
-    /// What must be writable for this change. `None` if that is more than anybody would want to open.
+    /// The path that must be writable for this change. `None` if that would be too broad to grant, such as the home
+    /// folder.
     pub(super) fn lend(&self, path: &Path, change: Change) -> Option<Need> {
         let home = real(&self.policy().host().home);
         let is_narrow = |folder: &&Path| !home.starts_with(folder) && folder.iter().count() > 2;
@@ -231,7 +234,7 @@ impl Forecast<'_> {
         for component in start.components() {
             match component {
                 Component::ParentDir if !path.is_symlink() => drop(path.pop()),
-                // Nothing has this name, so a change to it is one in the folder.
+                // A glob is not a real name, so treat it as the folder that holds its matches.
                 Component::Normal(name) if name.to_string_lossy().contains(['*', '?', '{']) => {
                     return Some(path).filter(|it| it != self.folder());
                 }
@@ -259,7 +262,7 @@ impl Forecast<'_> {
     }
 }
 
-/// With the links followed in as much of it as exists.
+/// Resolves the symlinks in as much of `path` as exists.
 pub fn real(path: &Path) -> PathBuf {
     let found = path
         .ancestors()

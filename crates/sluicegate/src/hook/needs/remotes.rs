@@ -46,7 +46,8 @@ impl Forecast<'_> {
         }
     }
 
-    /// The project's own remotes need nothing, as long as they are called by their names in the project.
+    /// Adds what reaching a remote needs. The project's own remotes need nothing, if they are used by name from its
+    /// repository.
     pub(super) fn route(&mut self, name: &str, url: &str) {
         let is_projects = self
             .git()
@@ -62,7 +63,8 @@ impl Forecast<'_> {
     pub(super) fn remote(&mut self, url: &str) {
         if self.is_outside(url) {
             let is_relative = local_path(url, Path::new("")).is_some_and(|path| path.is_relative());
-            // Git knows which URLs to hand over only by their text.
+            // Git picks the URLs for the remote helper by their text alone, so a relative path gets read access
+            // instead.
             self.add(if is_relative {
                 Need::Read(canonical(url, self.folder()).into())
             } else {
@@ -101,7 +103,7 @@ impl Forecast<'_> {
         Ok(())
     }
 
-    /// Git looks at a folder itself before it clones that.
+    /// Adds what cloning `url` needs. Git inspects a local source folder directly, so that must be readable.
     fn source(&mut self, url: &str) {
         if let Some(path) = local_path(url, self.folder()).filter(|_| self.is_outside(url)) {
             return self.add(Need::Read(real(&path)));
