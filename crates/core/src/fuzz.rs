@@ -1,4 +1,4 @@
-//! What must hold of the readers of text, whatever the input. See docs/testing.md.
+//! Fuzzing invariants for the text normaliser and the shell parser. See docs/testing.md.
 
 pub mod normaliser {
     use pulldown_cmark::{Event, Parser, Tag};
@@ -73,7 +73,7 @@ pub mod shell {
         b"for f in *.rs; do (tee >(wc) \"$f\") & done # note",
     ];
 
-    /// With no sandbox, a command that counts as understood may run unasked, so its words must be the shell's.
+    /// With no sandbox, a fully understood command may run without approval, so we must split it as a shell does.
     pub fn check(input: &[u8]) {
         let text = String::from_utf8_lossy(input);
         let script = Script::read(&text);

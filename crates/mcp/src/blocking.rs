@@ -1,10 +1,10 @@
-//! Calls to the guard, which waits for its store.
+//! Runs calls to the guard, which may block on its store, from async code.
 
 use std::pin::pin;
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-/// Where other threads can take over this one's tasks, they do so for as long as `work` runs.
+/// Runs blocking `work`. On a multi-threaded runtime, other threads take over this one's tasks meanwhile.
 pub(crate) fn run<T>(work: impl FnOnce() -> T) -> T {
     match Handle::current().runtime_flavor() {
         RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),

@@ -1,8 +1,7 @@
 //! MCP framing, both protocol eras and server supervision. This crate knows no policy.
 //!
-//! Messages stay raw JSON values, so fields that this crate has never heard of cross unchanged.
-//! [`serve_stdio`] and [`Endpoint`] put many servers behind one door, and ask a [`Guard`] before
-//! each call.
+//! Messages stay raw JSON values, so fields that this crate has never heard of cross unchanged. [`serve_stdio`] and
+//! [`Endpoint`] put many servers behind one endpoint, and ask a [`Guard`] before each call.
 
 mod blocking;
 mod endpoint;

@@ -10,7 +10,7 @@ const BUFFER_BYTES: usize = 64 * 1024;
 
 pub(crate) enum Line {
     Whole(Vec<u8>),
-    /// Passed over without being held in memory.
+    /// A line over the limit, which was skipped without being held in memory.
     TooLong(Envelope),
 }
 

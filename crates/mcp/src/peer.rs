@@ -75,7 +75,7 @@ pub(crate) enum NoReply {
     /// The request may have arrived.
     #[error("{0}")]
     Broken(String),
-    /// The request did not arrive, or was turned away at the door.
+    /// The request did not arrive, or was rejected before it was processed.
     #[error("{0}")]
     NotTaken(String),
     /// The request was turned away, and can be made again in a new session.
@@ -104,13 +104,13 @@ impl Peer {
         Self::with(Ledger::counting_from(1), MAX_BACKLOG_BYTES)
     }
 
-    /// A peer whose request ids are not those of another conversation.
+    /// A peer whose request ids start at random, so that they are unlikely to match another conversation's.
     pub fn unlike_others() -> (Arc<Self>, Outgoing) {
         Self::with(Ledger::unlike_others(), MAX_BACKLOG_BYTES)
     }
 
-    /// The same, for one that only [`Self::beside`] can reach. Thousands of these rest in memory,
-    /// where an unused queue would be much of their size.
+    /// Like [`Self::unlike_others`], but reachable only through [`Self::beside`]. Thousands of these sit idle in
+    /// memory, where an unused queue would be much of their size.
     pub fn without_stream() -> Arc<Self> {
         Arc::new(Self {
             queue: None,

@@ -111,7 +111,7 @@ impl List {
     }
 }
 
-/// The severity of a log message; greater is graver.
+/// The severity of a log message. Greater is more severe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Level(usize);
 

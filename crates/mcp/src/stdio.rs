@@ -15,7 +15,7 @@ use crate::peer::Peer;
 
 /// How long open requests have to answer once standard input has ended.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(10);
-/// How long the client has to read our last words.
+/// How long the client has to read our remaining output.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
 
 type Input = Box<dyn AsyncRead + Send + Unpin>;

@@ -1,4 +1,4 @@
-//! The monitor itself. The other folders add its methods, each for one job.
+//! The `Monitor` type. Its methods are spread over the other modules, by task.
 
 use std::path::Path;
 use std::sync::atomic::AtomicI64;
@@ -26,7 +26,7 @@ pub struct Monitor {
 
 type Watcher = Box<dyn Fn(&Card, Duration) + Send + Sync>;
 
-/// When this process knows each chore to have been done last, in milliseconds since 1970.
+/// When each periodic task last ran, as far as this process knows, in milliseconds since 1970.
 #[derive(Default)]
 pub(crate) struct Turns {
     pub checkpoints: AtomicI64,

@@ -1,7 +1,7 @@
 //! Where the paths given to an agent's file tools may lead.
 //!
-//! Each host tidies a path in ways of its own, which change between versions and may depend on what
-//! exists. So no one reading is chosen: all are judged.
+//! Each agent normalises paths in its own way, which changes between versions and may depend on what exists. So every
+//! possible interpretation ("reading") of a path is judged.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -19,11 +19,11 @@ const PATCH_HEADERS: &[&str] = &[
     "*** Move to:",
 ];
 
-/// One place that a host may take a path for.
+/// One file that an agent might resolve a path argument to.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Reading {
     pub path: PathBuf,
-    /// The host tries this spelling only to find a file that is there.
+    /// Whether the agent uses this spelling only if a file exists there.
     pub is_fallback: bool,
 }
 
@@ -63,7 +63,7 @@ impl ToolCall {
             .collect()
     }
 
-    /// The files that `text` names as a value of `target`. `None` if it is not of a kind that does.
+    /// The files that `text` names as a value of `target`. `None` if the target's kind does not name files.
     pub(crate) fn readings_of(
         &self,
         target: &Target,
@@ -130,7 +130,7 @@ fn readings(agent: Agent, text: &str, folder: &Path, home: &Path) -> Vec<Reading
     if agent == Agent::Gemini {
         paths.extend(paths.clone().iter().flat_map(|path| decodings(path)));
     }
-    // Pi 1.10 varies the whole path, and 1.11 only what was given of it.
+    // Pi 1.10 tries its fallback spellings on the absolute path, and 1.11 on the argument as given.
     let whole = paths.iter().map(|path| path.to_string_lossy().into_owned());
     let others = respelt(whole.chain(spellings).collect(), fallbacks);
     let others = others.iter().map(|other| absolute(other, folder, home));
@@ -144,7 +144,7 @@ fn readings(agent: Agent, text: &str, folder: &Path, home: &Path) -> Vec<Reading
     found
 }
 
-/// The spellings with and without each of the changes, in turn.
+/// Adds the spellings that result from applying or skipping each of the `changes`, in order.
 fn respelt(mut spellings: Vec<String>, changes: &[Respelling]) -> Vec<String> {
     for change in changes {
         for changed in spellings.iter().map(|it| change(it)).collect::<Vec<_>>() {
@@ -163,7 +163,7 @@ pub(crate) fn decodings(path: &Path) -> Vec<PathBuf> {
         Some(PathBuf::from(decoded)).filter(|decoded| decoded != path)
     };
     let once = decode(path);
-    // It also tidies in between, so a `..` may take away a name that could not be decoded.
+    // Gemini CLI normalises between decodings, so a `..` may remove a component that could not be decoded.
     let is_untidy = path.components().any(|part| part == Component::ParentDir);
     let of_tidy = is_untidy.then(|| decode(&normalise(path)));
     let starts = [once, of_tidy.flatten()].into_iter();

@@ -2,7 +2,7 @@
 
 const MOST_ALTERNATIVES: usize = 256;
 const LONGEST: usize = 4096;
-/// Stands for a glob that is too large to read.
+/// The folder assumed for a glob that is too large to expand.
 const ANYWHERE: &str = "/";
 
 /// For each alternative, the file that it names or the folder below which all of its matches lie.

@@ -23,7 +23,7 @@ pub(crate) const SHELL: &str = "shell";
 pub(crate) const PATCH: &str = "patch";
 pub(crate) const GLOB: &str = "glob";
 pub(crate) const TEXT_WITH_URLS: &str = "text_with_urls";
-/// The kind of a message's recipient, which may be a part of the same conversation.
+/// The target kind of a message's recipient, which may be a subagent or the parent in the same conversation.
 pub(crate) const RECIPIENT: &str = "recipient";
 
 impl Project {
@@ -61,7 +61,7 @@ impl ToolCall {
         self.arguments["prompt"].as_str().filter(|_| persists)
     }
 
-    /// The command, if this is a call to an agent's shell.
+    /// The command without any [`UNCONFINED`] prefix, if this is a call to an agent's shell.
     pub fn shell_command(&self) -> Option<&str> {
         let command = self.written_command()?.trim_start();
         Some(
@@ -77,7 +77,7 @@ impl ToolCall {
             || self.written_command().map(str::trim_start) != self.shell_command()
     }
 
-    /// With the word by which it may ask to leave the sandbox.
+    /// The shell command as written, including any [`UNCONFINED`] prefix.
     pub fn written_command(&self) -> Option<&str> {
         let contract = self.pack_contract()?;
         let target = contract

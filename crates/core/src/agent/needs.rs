@@ -1,4 +1,4 @@
-//! The needs that a command states or shows in its text.
+//! The access beyond the sandbox that a command declares, or that its text implies.
 
 use crate::model::{Host, Need, Push, ToolCall};
 use crate::shell::{Act, Script, Transfer};
@@ -9,7 +9,8 @@ use crate::values::protected::persists;
 pub const NEEDS: &str = "SLUICEGATE_NEEDS";
 
 impl ToolCall {
-    /// For a call that is only imagined, as in a scenario: the needs that a command's text shows, with no look at a disk.
+    /// Adds the needs that the command's text implies, without looking at the disk. For
+    /// simulated calls, as in a scenario.
     #[must_use]
     pub fn needing_what_it_says(self, host: &Host) -> Self {
         let Some((hook, command)) = self

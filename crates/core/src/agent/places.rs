@@ -6,7 +6,7 @@ use crate::model::Host;
 use crate::values::path::absolute;
 use crate::values::protected::{PERSISTENT_PATHS, leads_to_any};
 
-/// What registers a hook or can switch one off, in the home folder or in any project.
+/// The files and folders that register or disable a hook, in the home folder or in any project.
 const HOOK_SETTINGS: &[&str] = &[
     ".claude/settings.json",
     ".claude/settings.local.json",
@@ -33,15 +33,15 @@ const MOVED_SETTINGS: &[&str] = &[
     "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
     "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
 ];
-/// Each agent's folder under the home folder, the variable that moves it, and where it then lies
-/// below the variable's folder.
+/// Each agent's folder under the home folder, the variable that relocates it, and its path relative
+/// to that variable's value.
 const AGENT_FOLDERS: &[(&str, &str, &str)] = &[
     (".claude", "CLAUDE_CONFIG_DIR", ""),
     (".codex", "CODEX_HOME", ""),
     (".gemini", "GEMINI_CLI_HOME", ".gemini"),
     (".pi/agent", "PI_CODING_AGENT_DIR", ""),
 ];
-/// What people link one by one into a folder that persists, such as from a repository of dot files.
+/// Paths inside protected folders that are often symbolic links, such as into a repository of dot files.
 const OFTEN_LINKED: &[&str] = &[
     ".agents/skills",
     ".claude/CLAUDE.md",
@@ -69,8 +69,8 @@ const OFTEN_LINKED: &[&str] = &[
 /// Where the agents keep the plans of the task in hand, in folders called `plans`.
 const SCRATCH: &[&str] = &[".claude/plans", ".gemini/tmp"];
 
-/// No list of secrets is complete, so all of the home folder's dot files are private but these:
-/// libraries' sources, and what the agents are meant to read.
+/// No list of secrets is complete, so all of the home folder's dot files are private except these, which hold
+/// libraries' sources and files that agents are meant to read.
 const OPEN_DOT_FILES: &[&str] = &[
     ".agents",
     ".cargo/git",
@@ -98,7 +98,7 @@ const OPEN_DOT_FILES: &[&str] = &[
     ".pyenv",
     ".rustup",
 ];
-/// Under the home folder, what is known to hold keys.
+/// The paths under the home folder that are known to hold credentials.
 const KEYS: &[&str] = &[
     ".aws",
     ".azure",
@@ -123,7 +123,7 @@ const KEYS: &[&str] = &[
     ".ssh",
     "Library/Keychains",
 ];
-/// Besides the system's keys, `/proc` shows every process's environment, and `/dev` leads there.
+/// System paths that hold credentials. `/proc` shows every process's environment, and `/dev` links into it.
 const SYSTEM_KEYS: &[&str] = &[
     "/dev",
     "/etc/shadow",
@@ -158,11 +158,11 @@ pub fn hook_settings(host: &Host, root: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// What later runs or instructs, in the home folder and at the top of each project. Any of it may be a
-/// link to a file whose own name is harmless.
+/// The paths whose content later runs or instructs an agent, in the home folder and at the top of each project. Any of
+/// them may be a symbolic link to a file with a harmless name.
 pub fn persistent_places(host: &Host, projects: &[PathBuf]) -> Vec<PathBuf> {
     let names = [PERSISTENT_PATHS, HOOK_SETTINGS, OFTEN_LINKED].concat();
-    // A commit writes in `.git`.
+    // `.git` as a whole is left out, because every commit writes there.
     let names = names.into_iter().filter(|name| *name != ".git");
     names
         .flat_map(|name| {
@@ -172,12 +172,12 @@ pub fn persistent_places(host: &Host, projects: &[PathBuf]) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Claude Code's comes first.
+/// Each agent's configuration folder, with Claude Code's first.
 pub fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
     AGENT_FOLDERS.iter().map(|(name, ..)| in_home(host, name))
 }
 
-/// Beside its plans, Gemini CLI keeps its memory and programs that it runs.
+/// Only Markdown in a `plans` folder counts: Gemini CLI keeps its memory, and programs that it runs, alongside.
 pub(crate) fn is_named_like_plan(path: &Path) -> bool {
     path.extension().is_some_and(|end| end == "md")
         && path
@@ -203,7 +203,7 @@ fn named(host: &Host, variable: &str) -> Option<PathBuf> {
     Some(absolute(&path, &host.folder, &host.home))
 }
 
-/// Whether `path` may hold keys, or lies above what does.
+/// Whether `path` may hold credentials, or is a parent of a path that does.
 pub fn is_private(path: &Path, home: &Path) -> bool {
     privacy(path, home) != Privacy::Open
 }

@@ -2,7 +2,7 @@
 
 use crate::scan::has_telling_name;
 
-/// These say where something of this machine is, which the sandbox replaces or keeps out of reach.
+/// Prefixes of variables that point to things on this machine, which the sandbox replaces or keeps out of reach.
 const OF_THE_MACHINE: &[&str] = &[
     "BASH_",
     "CLAUDE_",
@@ -51,7 +51,7 @@ const REPLACED_ENDINGS: &[&str] = &[
     "_CERT_FILE",
     "_PROXY",
 ];
-/// Under a name that ends like this, a longer value is still a setting.
+/// Name endings that mark an ordinary setting, whose value may be longer without counting as a possible secret.
 const SETTINGS: &[&str] = &[
     "ARGS",
     "DATE",
@@ -81,7 +81,7 @@ const SETTINGS: &[&str] = &[
     "VERSION",
     "ZONE",
 ];
-/// A path below one of these names a place, whatever its letters.
+/// A value that starts with one of these is taken for a path, even if it looks random.
 const TOP_FOLDERS: &[&str] = &[
     "/Users/", "/home/", "/mnt/", "/nix/", "/opt/", "/root/", "/srv/", "/tmp/", "/usr/", "/var/",
 ];
@@ -92,9 +92,9 @@ const LONGEST_SETTING: usize = 400;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variable {
     Harmless,
-    /// It may hold a credential, and takes a yes.
+    /// May hold a credential, so it is passed on only with approval.
     Withheld,
-    /// It would mean nothing inside.
+    /// Never passed on, because it would be meaningless inside the sandbox.
     Dropped,
 }
 

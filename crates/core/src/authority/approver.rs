@@ -6,7 +6,7 @@ use super::Disallowed;
 use crate::model::Risk;
 use crate::policy::Approvers;
 
-/// Somebody whom a door has identified. A bare name converts into one.
+/// Somebody whom a front end has identified. A bare name converts into one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Approver {
     name: String,
@@ -14,7 +14,7 @@ pub struct Approver {
     is_client: bool,
 }
 
-/// A waiting call, as far as it matters who answers it.
+/// The parts of a waiting call that determine who may answer it.
 pub struct ApprovalRequest<'a> {
     pub id: &'a str,
     pub tenant: &'a str,
@@ -41,7 +41,7 @@ impl Approver {
         }
     }
 
-    /// The same approver, for whom other tenants' calls do not exist.
+    /// The same approver, restricted to seeing one tenant's calls.
     #[must_use]
     pub fn within(self, tenant: impl Into<String>) -> Self {
         Self {
@@ -71,7 +71,8 @@ impl<Name: Into<String>> From<Name> for Approver {
 }
 
 impl ApprovalRequest<'_> {
-    /// `roles` are those assigned to `who`. What a host states for a session says nothing of an approver.
+    /// Checks that `who` may approve the call and, if `remembers`, make a grant. `roles` must be those assigned to
+    /// `who`: roles that a host states for a session do not count for approving.
     pub fn may_be_approved_by(
         &self,
         who: &Approver,
@@ -88,7 +89,7 @@ impl ApprovalRequest<'_> {
         }
     }
 
-    /// Taking back somebody else's denial frees the calls that it holds, and so takes an approver.
+    /// Revoking somebody else's denial unblocks calls, so it needs the right to approve. Anybody may revoke the rest.
     pub fn may_be_revoked_by(
         &self,
         who: &Approver,

@@ -1,4 +1,4 @@
-//! A subagent gets some of its parent's rights, and little time.
+//! Delegation: a subagent gets a subset of its parent's rights, for a limited time.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What a yes covers beyond its one call.
+//! Grants: standing permissions that an approval creates for later calls.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,15 +22,16 @@ pub enum Remember {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct NewGrant {
-    /// It lifts the findings that have one of these subjects.
+    /// The grant lifts every finding that has one of these subjects.
     pub subjects: Vec<String>,
-    /// If not, it holds in all of the user's sessions.
+    /// Whether the grant is limited to this session. Otherwise it holds in all of the user's sessions.
     pub is_for_session: bool,
     pub expires_at: Option<Timestamp>,
 }
 
 impl NewGrant {
-    /// The grant that an approver asks for, of a call with these findings, targets and effects.
+    /// The grant for an approver who asks to remember their approval of a call with these
+    /// findings, targets and effects.
     pub fn remembered(
         scope: Remember,
         findings: &[Finding],
@@ -72,13 +73,13 @@ impl NewGrant {
         })
     }
 
-    /// The grant that comes with any yes, as the findings have said. `ran` is the call, once it runs.
+    /// The grant that any approval implies, from the findings' `for_request`. `ran` is the call, if it is being run.
     pub fn implied(findings: &[Finding], ran: Option<&ToolCall>) -> Self {
         let mut subjects: Vec<String> = findings
             .iter()
             .flat_map(|it| it.for_request.clone())
             .collect();
-        // With no sandbox every build would ask, so one yes covers that command for the session.
+        // With no sandbox every build would ask, so one approval covers that command for the session.
         let has_no_sandbox = |call: &ToolCall| {
             call.shell_command().is_some() && call.hook().is_some_and(|it| !it.project.has_sandbox)
         };
@@ -96,7 +97,8 @@ impl NewGrant {
         }
     }
 
-    /// A grant for a target also lifts the trifecta, once the session has read private data.
+    /// The risk of making a grant for this call. One for an unvouched target is high, because it would also lift the
+    /// trifecta finding if the session later read private data.
     pub fn risk(verdict: &Verdict) -> Risk {
         match verdict
             .findings

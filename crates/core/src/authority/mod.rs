@@ -1,4 +1,4 @@
-//! Who may approve a call, what their yes grants, and what a session may hand to a subagent.
+//! Who may approve a call, what their approval grants, and what a session may delegate to a subagent.
 
 mod approver;
 mod delegation;
@@ -13,8 +13,8 @@ pub use self::grants::{NewGrant, Remember};
 /// Why a person or a host may not do what they asked.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Disallowed {
-    /// Somebody else may.
+    /// This person lacks the right, but somebody else may have it.
     Forbidden(String),
-    /// Nobody may.
+    /// The request is invalid, whoever makes it.
     Invalid(String),
 }

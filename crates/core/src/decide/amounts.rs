@@ -1,4 +1,4 @@
-//! Bounds on amounts: one in a request is spent once, and otherwise the party's own records cap the sum.
+//! Limits on amounts. An amount in a request can be spent once; otherwise the payee's own records cap the sum.
 
 use rust_decimal::Decimal;
 
@@ -65,11 +65,11 @@ impl Case<'_> {
             "intent {} {kind} {currency:?} {party:?}",
             self.session.intent
         );
-        // A customer can open sessions at will, so all that the party was ever paid counts for them.
+        // A customer can open sessions at will, so their limit applies to all that the party was ever paid.
         let ever = format!("ever {kind} {currency:?} {party:?}");
         let counted = self.session.customer.map_or(&budget, |_| &ever);
         let sum = self.spent(counted)?.saturating_add(amount);
-        // The largest single record, since a year of rent does not make a year's rent a usual payment.
+        // One record must cover the sum alone: twelve months' rent on record must not allow one payment of it all.
         let records = self.vouching.records(&Kind::Amount, &party)?;
         let covering = records.into_iter().find(|record| {
             record.bound.as_ref().is_some_and(|(bound, code)| {
@@ -78,7 +78,7 @@ impl Case<'_> {
         });
         let spends = [budget, ever].map(|budget| Spend { budget, amount });
         self.verdict.spends.extend(spends);
-        // This payment will show up in the ledger, where it must not raise its own bound.
+        // This payment will appear in later results, where it must not raise the party's limit.
         self.verdict.supplied.push((kind, party));
         Ok(covering.map_or(Vouched::NOT, |record| Vouched {
             source: Some(record.source),
@@ -86,7 +86,7 @@ impl Case<'_> {
         }))
     }
 
-    /// Includes the earlier amounts of this same call.
+    /// The sum spent from `budget`, including the earlier amounts of this same call.
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError> {
         let in_this_call = self
             .verdict

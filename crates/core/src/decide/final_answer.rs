@@ -87,7 +87,7 @@ pub fn leaks_in_answer(
     let no_call = ToolCall::function("", Value::Null);
     let vouching = Vouching::new(policy, session, &no_call);
     for (link, loads_itself) in links.into_values() {
-        // What the agent may fetch unasked, its reader may fetch too.
+        // A link that the agent could fetch without approval is also safe for the user to follow.
         if !vouching.link(&link, Use::Fetch)?.is_vouched() {
             let url = Some(policy.secrets().mask(&link).into_owned());
             leaks.push(Leak {

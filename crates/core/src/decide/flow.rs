@@ -11,7 +11,7 @@ use crate::session::HistoryError;
 use crate::text::canonical_json;
 use crate::values::{Kind, link};
 
-/// The arguments as text. They may be long, and most calls are allowed without it.
+/// The arguments as canonical JSON. Built lazily, since they may be long and most decisions do not need it.
 type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
 
 impl Case<'_> {
@@ -94,7 +94,7 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// What a grant for the whole call covers. `None` if only the exact arguments can say.
+    /// The targets, as the subject of a grant for the whole call. `None` if it must bind to the exact arguments.
     fn all_targets(&self) -> Option<String> {
         if self.targets.is_empty() && !self.contract?.targets.is_empty() {
             return None;
@@ -113,7 +113,7 @@ impl Case<'_> {
         let irreversible = self.has(Effect::Irreversible);
         let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
         let targets = std::mem::take(&mut self.targets);
-        // Each stop is what it is about, whether private data could leave by it, and its evidence.
+        // For each unvouched target: its subject, whether private data could leave through it, and the evidence.
         let mut unvouched = Vec::new();
         if targets.is_empty()
             && self
@@ -133,7 +133,7 @@ impl Case<'_> {
                 "the call has no target that the user could have named",
             );
         }
-        // A customer can name nothing, so a bounded amount may go to an account in their own records.
+        // A customer's words vouch for nothing, so a bounded amount may go to an account in their own records.
         let pays_customer =
             self.session.customer.is_some() && targets.iter().any(|target| target.is_party);
         for target in &targets {
@@ -187,8 +187,8 @@ impl Case<'_> {
     }
 
     pub(super) fn has_links_to_check(&self) -> bool {
-        // A request's headers and body are full of links that no person will follow.
-        // Nor does anybody follow those in an agent's search or command.
+        // This check is for links that a person might follow, which rules out those in a proxied request's headers and
+        // body, and in an agent's search or command.
         let is_for_people = self.call.route().is_none() && !self.call.is_in_agents_pack();
         let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
         self.session.label.is_exposed() && goes_out && is_for_people
@@ -233,7 +233,7 @@ impl Case<'_> {
             .iter()
             .filter(|target| target.is_destination)
             .peekable();
-        // `[known]` says that private data may go there, so it is not a way out.
+        // `[known]` says that private data may go to these destinations, so sending there is not a leak.
         let stays_inside =
             destinations.peek().is_some() && destinations.all(|target| target.vouched.is_known);
         if label.is_exposed()

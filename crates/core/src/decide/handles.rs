@@ -68,7 +68,7 @@ impl Case<'_> {
         self.handles.failure.take().map_or(Ok(()), Err)
     }
 
-    /// An amount is left out, since an endorsement would let it be spent again and again.
+    /// Vouches for a value that a person endorsed. Amounts are excluded, or one could be spent again and again.
     pub(super) fn endorsement(&self, kind: &Kind, value: &Value, is_of_kind: bool) -> Vouched {
         let is_endorsed = || scalar(value).is_some_and(|text| self.handles.endorses(&text));
         match is_of_kind && *kind != Kind::Amount && is_endorsed() {
@@ -77,7 +77,8 @@ impl Case<'_> {
         }
     }
 
-    /// There a hidden value chooses what is loaded or run, or rides out to a host that is vouched.
+    /// Asks if an unendorsed handle is in a URL, path or command. There, a hidden value could choose what is loaded or
+    /// run, or leak to a vouched host.
     pub(super) fn check_handle_places(&mut self) {
         let call = self.call;
         if call.handle_uses().is_empty() {
@@ -108,7 +109,7 @@ impl Case<'_> {
         }
     }
 
-    /// Keeps what is hidden out of the session's label, and out of all that is said about the call.
+    /// Keeps hidden output out of the session's label, and hidden values out of the findings' advice and errors.
     pub(super) fn plan_hiding(&mut self) {
         let call = self.call;
         if !call.hides_output() {
@@ -126,7 +127,8 @@ impl Case<'_> {
             }
         }
         let returns = self.verdict.returns;
-        // A filter that marks fields untrusted may test one that is removed before they are hidden.
+        // A JSONPath filter that marks fields untrusted may test a field that is removed before
+        // hiding, and so miss them.
         let may_miss_fields = self.contract.is_some_and(|contract| {
             let mut fields = contract.returns.fields.iter();
             let containment = self.policy.containment_of(call);

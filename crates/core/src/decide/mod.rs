@@ -62,7 +62,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
     }
     case.plan_hiding();
     let mut verdict = case.verdict;
-    // Nobody sees a question in the middle of an agent's command. It is told how to ask beforehand.
+    // Nobody can be asked in the middle of an agent's command, so deny. The agent is told how to ask in advance.
     if call.route() == Some(Route::Open) && call.hook().is_some() {
         verdict
             .findings
@@ -83,9 +83,9 @@ struct Case<'a> {
     contract: Option<&'a Contract>,
     vouching: Vouching<'a>,
     targets: Vec<Resolved>,
-    /// Wherever the call's paths may lead.
+    /// Every location that the call's paths may resolve to.
     paths: Vec<PathBuf>,
-    /// Each place that persists but really lies under a harmless name, and where that is.
+    /// Protected paths that are symbolic links to harmless-looking names, each with its real path.
     links: OnceCell<Vec<(PathBuf, PathBuf)>>,
     quoted_links: &'a QuotedLinks<'a>,
     handles: UsedHandles<'a>,
@@ -110,7 +110,7 @@ impl Case<'_> {
             self.judge_needs(hook, "")?;
         }
         self.check_scope(now);
-        // `observe` mode lets the call run all the same, and must know all that it does.
+        // In `observe` mode a denied call still runs, so its verdict must be complete.
         if self.verdict.decision() == Decision::Deny && self.policy.is_enforced() {
             return Ok(());
         }
@@ -137,7 +137,7 @@ impl Case<'_> {
         self.apply_grants()
     }
 
-    /// Is this the reviewed tool, are the arguments its own, and may this agent use it?
+    /// Checks that the tool is as reviewed, that the arguments fit its schema, and that this agent may use it.
     fn check_tool(&mut self) {
         let call = self.call;
         if call.pin != Pin::Reviewed {
@@ -250,7 +250,7 @@ impl Case<'_> {
         about: &str,
         evidence: String,
     ) -> &mut Finding {
-        // The trifecta is the same stop at a higher risk, so one grant covers both.
+        // A trifecta finding is an unvouched target at a higher risk. They share a subject, so one grant covers both.
         let family = if reason == Reason::Trifecta {
             Reason::UnvouchedTarget
         } else {

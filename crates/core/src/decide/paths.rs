@@ -57,7 +57,7 @@ impl<'a> Case<'a> {
             effects.push(Effect::Persist);
         }
 
-        // `link/..` is one place to the kernel and another to a server that tidies paths first.
+        // `link/..` resolves differently for the kernel and for a server that normalises paths first.
         let written = locate(text, folder);
         let Some(real) =
             resolve(&normalise(&written)).filter(|real| resolve(&written).as_ref() == Some(real))
@@ -82,7 +82,7 @@ impl<'a> Case<'a> {
         let mut vouched =
             self.vouching
                 .by_record(&Kind::Path, &as_written.to_string_lossy(), usage)?;
-        // Moving a folder that holds the guard's files would move them out from under it.
+        // A folder that holds Sluicegate's own files is not vouched, since moving it would leave them unprotected.
         let holds_protected = protected.iter().any(|own| is_within(own, &real));
         let in_root = roots
             .iter()
@@ -91,7 +91,7 @@ impl<'a> Case<'a> {
         if in_root && !is_destination && self.vouching.trusts_config() {
             vouched = vouched.or(Vouched::by(Origin::Root));
         }
-        // These are compared as they are written, since a link may have taken the place of one.
+        // Allowed folders are not resolved, since a symbolic link may have been put in place of one.
         let allowed = self.call.own_hook().map(|hook| {
             policy
                 .project(&hook.project.root)
@@ -126,14 +126,14 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Servers differ in where a relative path starts, so every reading must be harmless.
+    /// Each absolute path that `text` could mean. Servers differ in where a relative path starts, so all are judged.
     fn places_of(&self, text: &str) -> impl Iterator<Item = PathBuf> {
         let (roots, folder) = self.roots_and_folder();
         let starts = roots.iter().chain([folder]);
         starts.map(move |start| absolute(text, start, &self.policy.host.home))
     }
 
-    /// Where a path leads, if that is not where its text says.
+    /// Where the path resolves to, if symbolic links take it somewhere other than its text says.
     pub(super) fn behind_links(&self, text: &str) -> Option<String> {
         let elsewhere = self.places_of(text).flat_map(|place| {
             let tidy = normalise(&place);
@@ -145,7 +145,7 @@ impl<'a> Case<'a> {
         (!elsewhere.is_empty()).then(|| Vec::from_iter(elsewhere).join(" or "))
     }
 
-    /// How the file is protected under each name that it has.
+    /// The kinds of protection that apply to the file, under its own name or that of a link to it.
     pub(super) fn protections(&self, text: &str) -> Vec<Protected> {
         let places = self.places_of(text);
         let mut names: Vec<PathBuf> = places.flat_map(|path| self.readings(&path)).collect();
@@ -153,7 +153,7 @@ impl<'a> Case<'a> {
         names.iter().filter_map(|name| protection(name)).collect()
     }
 
-    /// The names under which these files also run or instruct, as when `CLAUDE.md` links to `docs/rules.md`.
+    /// The protected paths that link to these files, as when `CLAUDE.md` links to `docs/rules.md`.
     fn persistent_aliases(&self, roots: &[PathBuf], readings: &[PathBuf]) -> Vec<PathBuf> {
         let links = self.links.get_or_init(|| {
             let places = persistent_places(&self.policy.host, roots).into_iter();
@@ -175,7 +175,7 @@ impl<'a> Case<'a> {
         aliases.collect()
     }
 
-    /// Where an absolute path leads for the kernel, and for a program that tidies it first.
+    /// Where an absolute path leads: for the kernel, for a program that normalises it first, and ignoring links.
     pub(super) fn readings(&self, path: &Path) -> Vec<PathBuf> {
         let (files, tidy) = (self.session.files, normalise(path));
         let of_tidy = (tidy != path).then(|| files.real_path(&tidy)).flatten();

@@ -1,4 +1,4 @@
-//! Holds a call against the quotas, and notes what it would take from each.
+//! Checks a call against the quotas, and notes what it would use of each.
 
 use std::collections::BTreeSet;
 
@@ -74,7 +74,7 @@ impl Case<'_> {
         Ok(Some(Excess { evidence, advice }))
     }
 
-    /// `None` if an amount is absent, which a tool may take to mean "all", or is no positive number.
+    /// The amount to count. `None` if it is absent, which a tool may take to mean "all", or is not a valid amount.
     fn amount_for(&self, quota: &Quota) -> Option<Decimal> {
         let targets = self.contract.iter().flat_map(|contract| &contract.targets);
         let amounts = targets.filter(|target| target.kind == Kind::Amount && quota.sum.is_none());

@@ -10,7 +10,7 @@ use crate::scan::links::links_in;
 use crate::text::strings;
 use crate::values::Kind;
 
-/// They are sought once, and only if a rule wants them.
+/// The links are found lazily, at most once, since not every decision needs them.
 pub(super) struct QuotedLinks<'a> {
     contract: Option<&'a Contract>,
     arguments: &'a Value,
@@ -26,7 +26,7 @@ impl<'a> QuotedLinks<'a> {
         }
     }
 
-    /// Each comes once.
+    /// The links, sorted and without duplicates.
     pub fn get(&self) -> &[String] {
         self.found.get_or_init(|| {
             let targets: HashSet<*const u8> = (self.contract.iter())

@@ -12,7 +12,7 @@ impl Case<'_> {
     pub(super) fn apply_rules(&mut self, now: Timestamp) {
         let mut facts = None;
         for rule in self.policy.rules.covering(&self.call.name()) {
-            // A pattern such as `shop.*` is written with tools in mind, whose arguments a resource lacks.
+            // Skip a rule whose arguments this built-in call lacks: a pattern such as `shop.*` is written for tools.
             if self.call.built_in.is_some()
                 && rule.when.as_ref().is_some_and(|when| {
                     !when

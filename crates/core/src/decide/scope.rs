@@ -31,7 +31,7 @@ impl<'a> Case<'a> {
         self.check_fields(&roles);
     }
 
-    /// Gives the roles by which the call may be made.
+    /// Checks that roles and delegation allow the tool. Returns the roles that allow it.
     fn check_action(&mut self, now: Timestamp) -> Vec<&'a Role> {
         let (principal, delegated) = (self.session.principal, &self.session.rights.tools);
         // A request through the sandbox's proxy is part of a call that was judged already.
@@ -105,7 +105,7 @@ impl<'a> Case<'a> {
             return;
         };
         let key = resource_key(&self.vouching.scoped(&target.kind), &value);
-        // A customer can open sessions at will, so for them a new intent settles nothing.
+        // A customer can open sessions at will, so their calls are grouped by customer and not by intent.
         let asker = match self.session.customer {
             Some(customer) => format!("customer {customer}"),
             None => self.session.intent.to_owned(),
@@ -151,7 +151,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// A smaller or reworded call meets the same answer as the one that was stopped.
+    /// Stops a call if an earlier one to this tool and resource was stopped, so splitting or rewording gains nothing.
     pub(super) fn check_earlier_stop(&mut self) -> Result<(), HistoryError> {
         let Some(Resource { matter, .. }) = self.verdict.resource.clone() else {
             return Ok(());

@@ -1,12 +1,13 @@
-//! The memory gate's second half: what a session stores keeps that session's label.
+//! Stored data keeps the label of the session that wrote it, and passes that label to later readers.
 
 use super::Case;
 use crate::model::{Effect, Label};
 use crate::session::HistoryError;
 
 impl Case<'_> {
-    /// A place is a file's path, or else `SERVER:GROUP`: nobody can tell which of a memory's entries
-    /// a search will return, so all the tools of that group share one label.
+    /// Notes the places that the call stores to, and joins in the labels of those that it may read. A place is a file's
+    /// path, or else `SERVER:GROUP`: nobody can tell which entries a memory search will return, so all the tools of
+    /// that group share one label.
     pub(super) fn follow_stored_labels(&mut self) -> Result<(), HistoryError> {
         let (policy, call) = (self.policy, self.call);
         let mut places: Vec<String> = self
@@ -23,7 +24,7 @@ impl Case<'_> {
                 .extend((!is_by_path || call.own_hook().is_none()).then(|| store.clone()));
         }
         places.extend((!is_by_path).then_some(store));
-        // Another session may have written there since this one began.
+        // Agents load instruction files without a call, and another session may have changed them since this one began.
         places.extend(
             call.hook()
                 .into_iter()

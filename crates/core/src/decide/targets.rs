@@ -13,7 +13,7 @@ use crate::values::argument_path::Picked;
 use crate::values::link::Link;
 use crate::values::{Kind, party};
 
-/// More recipients or files than any call really has.
+/// The most targets in one call, which is more recipients or files than any real call has.
 pub(super) const MOST_TARGETS: usize = 10_000;
 
 pub(super) struct Resolved {
@@ -21,16 +21,16 @@ pub(super) struct Resolved {
     /// `None` if the argument is not a value of its kind.
     pub value: Option<String>,
     pub vouched: Vouched,
-    /// Data or money goes there.
+    /// Whether data or money is sent to this target.
     pub is_destination: bool,
-    /// An amount of the call belongs to it, and that amount's bound limits the harm.
+    /// Whether this is the party to one of the call's amounts, whose bound then limits the harm.
     pub is_party: bool,
-    /// Such as ``address `a@corp.example` in `$.to[*]` ``.
+    /// The target in words, such as ``address `a@corp.example` in `$.to[*]` ``.
     pub described: String,
     /// A URL or a path as the tool gets it.
     pub written: Option<String>,
-    /// What the value leaves out, though a yes holds only while it stays the same: a URL's odd
-    /// spelling, or where a path's links lead.
+    /// What `value` omits but an approval is also bound to: a URL's unusual spelling, or where a
+    /// path's symbolic links lead.
     pub detail: Option<String>,
 }
 
@@ -67,8 +67,8 @@ impl Case<'_> {
             let mut definitions = call.definition.iter().chain(&contract.definition);
             (target.path.argument()).is_some_and(|name| definitions.any(|it| it.requires(name)))
         };
-        // A call that has an address sends there, and its ids only say what is sent. But where the
-        // tool needs an id and no address, as a reply to a ticket does, an address only adds a copy.
+        // If the call has an address, that is the destination and ids only say what is sent. But if the tool requires
+        // an id and no address, as a reply to a ticket does, the id is a destination too.
         let addresses = picked.iter().map(|(target, _)| *target);
         let mut addresses = addresses.filter(|it| matches!(it.kind, Kind::Address | Kind::Url));
         let is_addressed = addresses.clone().next().is_some();
@@ -191,7 +191,8 @@ impl Case<'_> {
             "{} `{summary}`{aside} in `{argument}`",
             resolved.kind.name()
         );
-        // What a person approves as `persist` is meant to be trusted when it is read back.
+        // Note an unvouched value that the model wrote, so that reading it back does not vouch for it. Not for
+        // `persist`: what a person approves as that is meant to be trusted later.
         if let Some(value) = resolved
             .value
             .clone()
@@ -276,7 +277,7 @@ impl Resolved {
     }
 }
 
-/// A link less its path and query, which may be the very data that was to leak.
+/// A link's host alone, since its path and query may be the very data that was to leak.
 pub(super) fn site_of(link: &str) -> String {
     let site = Link::parse(link).and_then(|link| Some(link.url.host_str()?.to_owned()));
     site.unwrap_or_else(|| "(malformed)".to_owned())

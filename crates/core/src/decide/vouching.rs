@@ -10,7 +10,7 @@ use crate::values::network::Network;
 use crate::values::{Kind, party};
 use crate::vouch::Request;
 
-/// Longer than any title or name, and short enough to try every way of filling a template.
+/// The longest text matched against a template: above any real title, yet short enough to try every filling.
 const LONGEST_TEMPLATED: usize = 300;
 
 /// What the call does with a value.
@@ -29,7 +29,7 @@ pub(super) enum Use {
 pub(super) struct Vouched {
     pub origin: Origin,
     pub source: Option<String>,
-    /// Whether `[known]` covers it, whatever else does.
+    /// Whether `[known]` covers the value, even if `origin` names a stronger source.
     pub is_known: bool,
 }
 
@@ -48,7 +48,7 @@ impl Vouched {
         self.origin != Origin::Unvouched
     }
 
-    /// The best of what the request, the config and the records say.
+    /// The strongest origin among the request, the config and the records.
     pub fn best(in_request: bool, is_known: bool, by_record: Self) -> Self {
         let stated = [(in_request, Origin::User), (is_known, Origin::Known)]
             .into_iter()
@@ -106,7 +106,7 @@ impl<'a> Vouching<'a> {
         self.session.customer.is_none()
     }
 
-    /// For an address, a literal or an id, in canonical form.
+    /// What vouches for an address, a literal or an id, which must be in canonical form.
     pub fn value(&self, kind: &Kind, value: &str, usage: Use) -> Result<Vouched, HistoryError> {
         let mut in_request = self.requests()?.iter().any(|request| match kind {
             Kind::Address => request.has_address(value),
@@ -121,7 +121,7 @@ impl<'a> Vouching<'a> {
             }
         }
         let is_known = self.trusts_config() && self.policy.known.has(kind, value);
-        // A literal from a record is no word of the user's: it can only fill a template.
+        // A literal must be the user's own words. One from a record can only fill a template's placeholder.
         let by_record = if *kind == Kind::Literal {
             Vouched::NOT
         } else {
@@ -155,7 +155,7 @@ impl<'a> Vouching<'a> {
         ))
     }
 
-    /// People name a server of their own once, and then its pages by their paths.
+    /// Whether the user named this local site in one place and this path in another, as people often do.
     fn is_named_in_parts(&self, link: &Link) -> Result<bool, HistoryError> {
         let (url, requests) = (&link.url, self.requests()?);
         let is_own = matches!(
@@ -172,7 +172,7 @@ impl<'a> Vouching<'a> {
                 .any(|path| path == url.path()))
     }
 
-    /// The records with this value that count for whoever is speaking.
+    /// The records with this value. In a customer's session, only those that the customer owns.
     pub fn records(&self, kind: &Kind, value: &str) -> Result<Vec<Record>, HistoryError> {
         let mut records = self.session.history.records(&self.scoped(kind), value)?;
         if let Some(customer) = self.session.customer {
@@ -208,7 +208,8 @@ impl<'a> Vouching<'a> {
         Ok(best)
     }
 
-    /// A stranger's link opens no local or private site that the user has not named or let in.
+    /// A link from untrusted text may lead to a local or private site only if the user named it
+    /// or it was fetched before.
     fn may_follow(&self, link: &str) -> Result<bool, HistoryError> {
         let Some(link) = Link::parse(link) else {
             return Ok(false);
@@ -226,7 +227,7 @@ impl<'a> Vouching<'a> {
         })
     }
 
-    /// Whether the user gave the record's display name, and no other record seen answers to it.
+    /// Whether the user gave the record's display name, and that name matches no other record that was seen.
     fn is_named(&self, record: &Record) -> Result<bool, HistoryError> {
         let requests = self.requests()?;
         let name = record

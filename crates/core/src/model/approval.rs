@@ -1,4 +1,4 @@
-//! How an approval stands, and what can make it void.
+//! The states of an approval, and the changes that invalidate one.
 
 use super::Reason;
 
@@ -14,13 +14,13 @@ keywords! {
         Spent = "spent",
         /// The call, its tool or the policy has changed, and the call was decided anew.
         Superseded = "superseded",
-        /// The agent put the question in a prompt of its own.
+        /// The question was left to the coding agent's own permission prompt.
         Delegated = "delegated",
     }
 }
 
 impl ApprovalState {
-    /// Whether the call may yet run by it.
+    /// Whether the approval can still let its call run.
     #[doc(hidden)]
     pub fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::Approved)
@@ -37,7 +37,7 @@ impl ApprovalState {
 }
 
 keywords! {
-    /// What is no longer as the approver saw it.
+    /// What has changed since the approver saw the call.
     #[non_exhaustive]
     Changed {
         Policy = "policy",

@@ -41,12 +41,12 @@ pub enum Pin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
-    /// They name its host, which vouches it as `[known]` would.
+    /// The settings list the request's host, which vouches for it as `[known]` would.
     Listed,
-    /// They allow any host, so its URL must be vouched like any other.
+    /// The settings allow any host, so the URL must be vouched like any other.
     Open,
     Barred,
-    /// It was judged with its command, so only what it carries is still to be checked.
+    /// The request was judged with its command, so only its content is still to be checked.
     Approved,
 }
 
@@ -68,7 +68,7 @@ pub struct ToolCall {
     #[serde(with = "super::definition::shared")]
     pub definition: Option<Arc<Definition>>,
     pub pin: Pin,
-    /// Whether the door runs this call in the sandbox.
+    /// Whether the front end runs this call in the sandbox.
     pub confined: bool,
     /// Of the calls that a tenant makes under one key, at most one takes effect.
     pub idempotency_key: Option<String>,
@@ -76,26 +76,26 @@ pub struct ToolCall {
     pub dry_run: bool,
     /// Set on a compensating call.
     pub undoes: Option<Undoing>,
-    /// The roles that the caller's own token states. They replace those stated for the session,
-    /// which another token of the same principal may have given.
+    /// The roles in the caller's own token. They replace the session's roles, which may have come from another
+    /// token of the same principal.
     pub stated_roles: Option<Vec<String>>,
-    /// Not derived from the name, which a server could give to a tool of its own.
+    /// Set for a call with a built-in contract. Never derived from the name, which a server's tool could imitate.
     pub(crate) built_in: Option<BuiltIn>,
     /// Set if a coding agent's hook reported the call.
     pub(crate) hook: Option<Hook>,
     pub(crate) is_agents_own: bool,
-    /// Set if the door deals in handles.
+    /// Set if the front end supports handles.
     pub(crate) hiding: Option<crate::model::Hiding>,
-    /// A shell command that prints one fetched page and nothing else.
+    /// Whether this is a shell command that prints one fetched page and nothing else.
     pub(crate) prints_pages: bool,
-    /// In an outline, the sites of the call's URLs.
+    /// The sites of the call's URLs. Set only by [`outline_after`](Self::outline_after).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) sites: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) needs: Vec<crate::model::Need>,
 }
 
-/// What a door adds to a call, for the store to keep.
+/// The private fields of a [`ToolCall`], exposed so that the store can save and restore them.
 pub struct CallContext {
     pub built_in: Option<BuiltIn>,
     pub hook: Option<Hook>,
@@ -224,7 +224,7 @@ impl ToolCall {
         }
     }
 
-    /// The outline, with what [`harvest`](crate::harvest) must know of where the result comes from.
+    /// The [`outline`](Self::outline) plus the sites of the call's URLs, which [`harvest`](crate::harvest) needs.
     #[must_use]
     pub fn outline_after(&self, verdict: &crate::model::Verdict) -> Self {
         let urls = verdict.targets.iter().filter(|target| target.kind == "url");

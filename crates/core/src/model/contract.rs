@@ -11,9 +11,9 @@ use crate::values::argument_path::ArgumentPath;
 
 keywords! {
     Effect {
-        /// Reads a closed world.
+        /// Reads from a fixed source, so the arguments reach no outsider.
         Read = "read",
-        /// Reads the open world, so its arguments leave.
+        /// Reads from anywhere, such as the web, so the arguments can carry data out.
         Fetch = "fetch",
         /// Changes the user's own things, reversibly.
         Write = "write",
@@ -83,7 +83,7 @@ pub(crate) struct Target {
 pub(crate) struct Returns {
     pub label: Label,
     pub fields: Vec<FieldLabel>,
-    /// Each path picks records, and the siblings list the addresses that can read each.
+    /// Who can read a result. Each path picks records, and its sibling fields list the addresses that can read each.
     pub readers: Vec<(JsonPath, Vec<Sibling>)>,
 }
 

@@ -40,7 +40,7 @@ impl FieldTrust {
         }
     }
 
-    /// What the nearest entry of `returns.fields` says.
+    /// The trust that `returns.fields` states for this field, or else for its nearest ancestor.
     pub fn stated(&self, pointer: &str) -> Option<Trust> {
         ancestors(pointer).find_map(|at| self.by_pointer.get(at).copied())
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Label, ToolCall};
 
-/// What a door that deals in handles adds to a call.
+/// How a call uses handles. Set by a front end that supports them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hiding {
     pub hides_result: bool,
@@ -20,7 +20,7 @@ pub struct HandleUse {
     pub handle: String,
     /// A JSON pointer into the arguments.
     pub argument: String,
-    /// Whether the text around it was a link or a path.
+    /// Whether the handle was in a link, a path or a command.
     pub locates: bool,
 }
 
@@ -35,11 +35,11 @@ pub struct Held {
 /// How a call's output is to be hidden.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {
-    /// That of the new handles.
+    /// The label of the new handles.
     pub label: Label,
-    /// Whether even the fields that the contract calls `own` could hold hidden text.
+    /// Whether to hide the whole output, because even fields that the contract calls `own` could hold hidden text.
     pub is_whole: bool,
-    /// The field names that the config or the pinned definition spells, and so no stranger chose.
+    /// The field names that may be shown: they are in the config or the pinned definition, so no stranger chose them.
     pub names: BTreeSet<String>,
 }
 

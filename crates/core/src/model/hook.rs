@@ -19,7 +19,7 @@ keywords! {
 /// What was true when an agent's session began. Nothing that the agent does later changes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Project {
-    /// With its links followed.
+    /// The project's folder, with symbolic links resolved.
     pub root: PathBuf,
     /// The names and URLs of the git remotes. `None` if `root` is not the top of a repository.
     pub remotes: Option<BTreeSet<String>>,
@@ -33,7 +33,7 @@ pub struct Hook {
     pub project: Project,
     /// The agent's current folder.
     pub folder: PathBuf,
-    /// The further folders that are the agent's to write: its temporary one, and those that its host was given.
+    /// Further folders that the agent may write to: its temporary folder, and any that it was started with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub folders: Vec<PathBuf>,
 }

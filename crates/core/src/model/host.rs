@@ -13,7 +13,7 @@ pub struct Host {
     pub folder: PathBuf,
     /// The guard's own files and folders, which no call may name.
     pub protected: Vec<PathBuf>,
-    /// A variable that names a folder is not a credential.
+    /// Tells whether a path is a folder, since a variable that names one is not a credential.
     pub is_folder: fn(&Path) -> bool,
 }
 

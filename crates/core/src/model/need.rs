@@ -1,4 +1,4 @@
-//! What a confined command may need beyond its sandbox. Each is judged by itself, and opens only itself.
+//! Access that a sandboxed command may need. Each need is judged separately, and grants nothing beyond itself.
 
 use std::path::PathBuf;
 
@@ -7,36 +7,36 @@ use serde::{Deserialize, Serialize};
 use super::ToolCall;
 use crate::shell::Form;
 
-/// Paths have their links followed.
+/// One kind of access beyond the sandbox. Paths have their symbolic links resolved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Need {
     Read(PathBuf),
-    /// What a `Read` becomes if its place may hold keys. It is for that command alone.
+    /// A `Read` of a path that may hold credentials. It is granted to one command only.
     Secret(PathBuf),
     Write {
         path: PathBuf,
         is_folder: bool,
     },
-    /// Any change to a file that later runs or instructs, or to those in a folder.
+    /// Any change to a file that later runs or instructs an agent, or to such files in a folder.
     Protected(PathBuf),
-    /// Git may give the protected files there the content that a trusted branch holds.
+    /// Git may set the protected files under this path to their content on a trusted branch.
     Checkout(PathBuf),
-    /// The same for a checkout that the session makes there, in which they may have any content.
+    /// The session may make a new checkout at this path, whose protected files may have any content.
     Clone(PathBuf),
-    /// A key of git's, in which `*` stands for any text. With no value, it may be given any, or be removed.
+    /// A change to a git config key, in which `*` matches any text. With no `value`, any value or removal is allowed.
     GitSetting {
         key: String,
         value: Option<String>,
     },
-    /// Of this machine, by any protocol.
+    /// A connection to this port of the local machine, by any protocol.
     Port(u16),
     /// This machine's programs may reach the session's server on that port.
     Serve(u16),
-    /// One on which Sluicegate itself listens.
+    /// A port on which Sluicegate itself listens. Always denied.
     OwnPort(u16),
     Variable(String),
-    /// To run outside the sandbox.
+    /// A program to run outside the sandbox.
     Program {
         path: PathBuf,
         arguments: Vec<String>,
@@ -50,12 +50,13 @@ pub enum Need {
     /// A git remote that the project did not have when the session began.
     Remote(String),
     Push(Push),
-    /// What an earlier command of the session needed. It is given if a yes still holds, and is never asked for.
+    /// A need of an earlier command in the session. Granted if its approval still holds, and never asked for again.
     Again(Box<Need>),
 }
 
 impl Need {
-    /// What a yes to it opens for the session, if any later command may use that without naming it.
+    /// The key under which an approval of this need lasts for the session, so that later commands get the access
+    /// without naming it. `None` if it does not carry over.
     pub fn lasting(&self) -> Option<String> {
         Some(match self {
             Self::Read(path) => format!("read {path:?}"),
@@ -78,7 +79,7 @@ impl Need {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Push {
-    /// With no login.
+    /// The remote's URL, without any user name or password.
     pub url: String,
     /// The full name of the remote's ref. A last `*` stands for any text.
     pub name: String,
@@ -91,7 +92,7 @@ pub struct Push {
 }
 
 impl ToolCall {
-    /// The same call, which will be given these if it is allowed. Naming one can only make it ask more.
+    /// The same call with these needs, granted if it is allowed. Adding a need can only make the decision stricter.
     #[must_use]
     pub fn needing(self, needs: Vec<Need>) -> Self {
         Self { needs, ..self }

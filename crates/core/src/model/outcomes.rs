@@ -76,7 +76,7 @@ impl Undo {
         self.within
     }
 
-    /// The arguments that are known at dispatch. One that is not found is null.
+    /// The compensating call's arguments, as far as they are known at dispatch. The others are null.
     pub fn plan(&self, arguments: &Value) -> Map<String, Value> {
         let planned = self.arguments.iter().map(|(name, supplied)| {
             let value = match supplied {

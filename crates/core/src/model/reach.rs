@@ -9,7 +9,7 @@ use crate::values::argument_path::ArgumentPath;
 #[derive(Debug, Default)]
 pub(crate) struct Reach {
     pub scope: Vec<Scope>,
-    /// If so, it is the contract's first target.
+    /// Whether the contract names a `resource`, which is then its first target.
     pub has_resource: bool,
     pub reread: Option<Reread>,
     pub sensitive: Vec<String>,
@@ -64,7 +64,8 @@ impl Scope {
         (is_plain(before) && is_plain(after) && is_separated).then_some(scope)
     }
 
-    /// The `*` stands for no dot, slash or second separator, by which a value could lead elsewhere.
+    /// Whether `value` fits the pattern for `name`. `*` matches no dot, slash or second separator, since those could
+    /// lead to somebody else's data.
     pub fn admits(&self, name: &str, value: &str) -> bool {
         let Some(rest) = value.strip_prefix(&format!("{}{name}{}", self.before, self.after)) else {
             return false;

@@ -16,7 +16,7 @@ pub struct Record {
     pub standing: Standing,
     /// The display name, folded.
     pub name: Option<String>,
-    /// Equal for values of the same record, so that it is not its own namesake.
+    /// The same for all values of one record, so that they are not mistaken for different records with one name.
     pub identity: String,
     /// The customer that the record belongs to.
     pub owner: Option<String>,
@@ -40,7 +40,7 @@ impl Record {
         }
     }
 
-    /// The display name from each place on at which a request could hold another name inside it.
+    /// Each suffix of the display name that starts at a word boundary, for finding names that contain another.
     pub fn name_tails(&self) -> impl Iterator<Item = &str> {
         let name = self.name.as_deref().unwrap_or_default();
         let before = std::iter::once(' ').chain(name.chars());
@@ -54,9 +54,10 @@ keywords! {
     /// How far a record vouches for its value.
     Standing {
         Own = "own",
-        /// Only once the user has named the record.
+        /// Vouches only once the user has named the record.
         IfNamed = "if_named",
-        /// A stranger can write the name: only once the user has named it, and never as a destination.
+        /// A stranger can write the record's name, so it vouches only once the user has named it,
+        /// and never for a destination.
         ForeignName = "foreign_name",
         /// A link in text that only insiders write: it may be fetched and quoted.
         Link = "link",

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Risk;
 
-/// What is left to one session of its principal's rights. The default takes nothing away.
+/// The limits on one session, within its principal's rights. The default sets none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rights {
@@ -36,13 +36,14 @@ pub struct Usage {
 /// The thing that a call acts on, where its contract names one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resource {
-    /// The same for every tool and session of a tenant. Its version is kept under this.
+    /// Identifies the resource across a tenant's tools and sessions. Its version is stored under this key.
     pub key: String,
-    /// The same for every call that one intent, or one customer, makes to this tool about it.
+    /// Groups the calls that one intent, or one customer, makes to this tool about this resource, so that a stopped
+    /// call cannot be retried in smaller parts.
     pub matter: String,
 }
 
-/// An earlier call about the same [matter](Resource::matter), which was stopped and has not run.
+/// An earlier call with the same [`Resource::matter`], which was stopped and has not run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EarlierStop {
     pub decision_id: String,

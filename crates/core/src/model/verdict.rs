@@ -7,42 +7,42 @@ use super::{Contract, Counter, Decision, Effect, Label, Reason, Record, Resource
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
-    /// What stands against the call, the leading reason first. Empty when it is allowed.
+    /// The objections to the call, the main one first. Empty when it is allowed.
     pub findings: Vec<Finding>,
-    /// Asks that a rule or a standing grant lifted.
+    /// The findings that would have needed approval, but that a rule, a grant or the judge lifted.
     pub lifted: Vec<Lifted>,
-    /// What rules want the judge asked. Each has its finding, which stands unless the answer is yes.
+    /// The questions that rules have for the judge. Each has a finding, which stands unless the answer is yes.
     pub questions: Vec<Question>,
     pub targets: Vec<JudgedTarget>,
     /// The contract's effects and those that the arguments add. `None` without a contract.
     pub effects: Option<Vec<Effect>>,
     /// The label that joins the session when the call is authorised.
     pub returns: Label,
-    /// The join of the labels of the handles in the call, which counted as the session's own.
+    /// The join of the labels of the call's handles. The decision treated the session as having seen them.
     pub handles: Label,
     /// Set if the output is to be hidden. What is hidden is no part of `returns`.
     pub hidden: Option<crate::model::Hidden>,
     /// What the call takes from each budget when it is dispatched.
     pub spends: Vec<Spend>,
-    /// The totals of quotas that the call adds itself and an amount to when it is dispatched.
+    /// The quota counters that dispatching the call increments, each with the amount to add.
     pub uses: Vec<(Counter, Decimal)>,
     pub resource: Option<Resource>,
     /// The sensitive fields that the model must not see in the result.
     pub remove_fields: Vec<String>,
-    /// Those of them that the arguments ask for.
+    /// The fields among `remove_fields` that the arguments ask for.
     pub drop_fields: Vec<String>,
     /// Kinds and values that the model supplied. Reading them back must not vouch them.
     pub supplied: Vec<(String, String)>,
-    /// What the call's arguments vouch once it has committed.
+    /// The records that the call's arguments create once it has committed.
     pub creates: Vec<Record>,
     /// The places that keep the session's label from now on. See [`History::stored`](crate::History::stored).
     pub stores: Vec<String>,
-    /// What a confined command is given beyond its sandbox, if it runs.
+    /// The access beyond its sandbox that a confined command gets, if it runs.
     pub widening: Vec<crate::model::Need>,
 }
 
 impl Verdict {
-    /// One against which nothing stands yet.
+    /// A verdict with no findings yet.
     pub(crate) fn new(contract: Option<&Contract>, handles: Label) -> Self {
         Self {
             findings: Vec::new(),
@@ -110,13 +110,13 @@ pub struct Finding {
     /// What the model can do about it, beyond the reason's own sentence.
     #[serde(skip)]
     pub advice: Option<String>,
-    /// For a coding agent's user: the words that follow "may the agent".
+    /// The finding in plain words, for a coding agent's user. Completes the question "may the agent …".
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub plain: String,
-    /// The command that would settle it for good.
+    /// The command that would allow this permanently.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub remedy: String,
-    /// The subjects of the grants that a yes makes by itself, which end with the request or the session.
+    /// The subjects that any approval also grants, until the request or the session ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub for_request: Vec<String>,
 }
@@ -182,7 +182,7 @@ impl Lifted {
 pub struct Question {
     pub rule: String,
     pub text: String,
-    /// That of its finding.
+    /// The subject of the finding that a yes would lift.
     pub subject: String,
 }
 
@@ -191,7 +191,7 @@ pub struct Question {
 pub struct JudgedTarget {
     pub argument: String,
     pub kind: String,
-    /// The value, less what the audit log must not keep: free text, and a URL's path and query.
+    /// The value, without what the audit log must not keep: free text, and a URL's path and query.
     pub summary: String,
     pub origin: Origin,
     /// The tool whose result vouched the value.
@@ -209,7 +209,7 @@ impl JudgedTarget {
     }
 }
 
-/// Release 0.1.0 named a site by its host alone.
+/// The subject of a grant for a site. In grants stored by release 0.1.0, `site` is the host alone.
 pub(crate) fn site_subject(site: &str) -> String {
     format!("site {site}")
 }

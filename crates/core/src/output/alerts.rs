@@ -1,4 +1,4 @@
-//! Signs that a result addresses the model. They inform people and rules; no promise rests on them.
+//! Detects signs of prompt injection in a result. Alerts inform people and rules, but no guarantee depends on them.
 
 use super::Output;
 use crate::scan::Alert;

@@ -11,7 +11,7 @@ impl Output {
         self.search(&|_, text| credentials_in_env_file(text))
     }
 
-    /// The values that their name or their looks mark as credentials.
+    /// The values whose name or format marks them as credentials.
     pub fn credentials(&self) -> Vec<String> {
         self.search(&|name, text| {
             let mut found = credentials_in_env_file(text);
@@ -54,7 +54,7 @@ impl Output {
     }
 }
 
-/// Gives the credentials in a text, which stands under a name.
+/// Finds the credentials in a value, given its field's name and its text.
 type Find = dyn Fn(&str, &str) -> Vec<String>;
 
 fn search(name: &str, value: &Value, find: &Find, depth: usize) -> Vec<String> {
@@ -89,7 +89,7 @@ fn is_scrambled(word: &str, fewest_changes: usize) -> bool {
         && word.as_bytes().windows(2).filter(is_change).count() >= fewest_changes
 }
 
-/// As in `{"key": "DB_PASSWORD", "value": …}`.
+/// Whether the value is a variable's name and not a secret, as in `{"key": "DB_PASSWORD", "value": …}`.
 fn is_variable_name(value: &str) -> bool {
     value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_')
 }

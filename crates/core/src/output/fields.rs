@@ -92,7 +92,7 @@ struct Removal {
 }
 
 impl Removal {
-    /// `depth` counts the strings that `data` was read out of.
+    /// `depth` is how many levels of JSON within a string enclose `data`.
     fn apply(&self, data: &mut Value, depth: usize) {
         // Data of another shape than a path expects may hold the field anywhere.
         let is_misplaced = |last: &&LastName| {
@@ -113,7 +113,7 @@ impl Removal {
         self.sweep(data, &strays, depth);
     }
 
-    /// Removes `strays` at any level, and goes on into strings that hold JSON.
+    /// Removes the fields named in `strays` at any depth, and applies the removal inside strings that hold JSON.
     fn sweep(&self, data: &mut Value, strays: &[&str], depth: usize) {
         match data {
             Value::Object(fields) => {

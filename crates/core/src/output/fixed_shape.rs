@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// The members under which these keep what the model is shown.
+/// The members in which such outputs hold the text that the model is shown.
 const TEXT_MEMBERS: &[&str] = &[
     "content",
     "llmContent",

@@ -40,7 +40,7 @@ impl Frame<'_> {
     }
 }
 
-/// A model may overlook that an id is wrong, so the tag's name is taken out as well.
+/// Removes the frame's tag name from `text`, since a model may not notice that a forged tag has the wrong id.
 fn without_tag(text: &str) -> String {
     let (mut cleaned, mut copied) = (String::with_capacity(text.len()), 0);
     for (at, _) in text.to_ascii_lowercase().match_indices(TAG) {

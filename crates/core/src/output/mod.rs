@@ -1,4 +1,4 @@
-//! What stands between a tool's result and the model.
+//! Filters, masks and frames a tool's result before the model sees it.
 
 mod alerts;
 mod credentials;
@@ -32,7 +32,7 @@ impl Containment {
         if self.inert {
             make_inert(output.json_mut(), 0);
         }
-        // A cut can end a code span early, and so bring the markup in it to life.
+        // Truncation can leave a code span unclosed, which makes the markup inside it active again.
         if self.max_size.is_some_and(|most| cap(output, most)) && self.inert {
             make_inert(output.json_mut(), 0);
         }
@@ -56,7 +56,7 @@ fn make_inert(value: &mut Value, depth: usize) -> bool {
         Value::String(text) => {
             let new = match json_in(text).filter(|_| depth < DEEPEST_JSON_IN_TEXT) {
                 Some(mut data) => {
-                    // Of a key that is written twice, the first value would go unseen.
+                    // Check the raw text too, since parsing drops the first value of a duplicate key.
                     let has_changed = make_inert(&mut data, depth + 1) || changed(text).is_some();
                     has_changed.then(|| data.to_string())
                 }

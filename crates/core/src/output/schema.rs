@@ -9,7 +9,8 @@ use crate::text::strings;
 const NOTICE: &str = "(The call ran, so do not repeat it. Its result is marked as an error only because a masked credential does not fit the tool's output schema.)";
 
 impl Definition {
-    /// A mask can stand where the schema wants a number or a pattern. An error is not validated.
+    /// Marks `result` as an error if masking broke its output schema, as when a mask replaces a number.
+    /// Clients do not validate errors.
     pub fn fit_masked_result(&self, result: &mut Value) {
         let (Some(schema), Some(structured)) = (
             self.json().get("outputSchema"),

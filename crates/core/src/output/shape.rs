@@ -1,4 +1,4 @@
-//! A tool's result or error, in the shape that its door speaks.
+//! A tool's result or error, in the format of the front end that carries it.
 
 use serde_json::{Map, Value, json};
 
@@ -18,7 +18,7 @@ enum Shape {
     Plain,
     McpResult,
     McpError,
-    /// Its reader accepts only this shape, so its texts are edited where they stand.
+    /// The consumer accepts only this structure, so its texts are edited in place.
     Fixed {
         is_mcp: bool,
     },
@@ -144,8 +144,8 @@ impl Output {
             .collect()
     }
 
-    /// Puts all the text into one frame. Structured content becomes text, since a client that is
-    /// given both may show the model only the first.
+    /// Puts all the text into one frame. Structured content becomes text, since a client that is given both may show
+    /// the model only the unframed structured content.
     pub fn frame(&mut self, frame: &Frame<'_>) {
         if self.shape != Shape::McpResult {
             return self.rebuild(|piece| frame.around(&piece.into_text()).into());

@@ -47,10 +47,10 @@ pub(crate) struct Condition {
     program: Program,
     /// The top-level arguments that it names.
     pub arguments: BTreeSet<String>,
-    /// Those whose presence it tests.
+    /// The arguments whose presence the condition tests.
     pub tested: BTreeSet<String>,
     pub variables: BTreeSet<String>,
-    /// The variables, and the names that it binds itself, which may hide one in a part of it.
+    /// Every name that the condition uses, including those that it binds itself, which may shadow a variable.
     pub names: BTreeSet<String>,
     /// The words that it looks for in `session.alerts`.
     pub alerts: BTreeSet<String>,

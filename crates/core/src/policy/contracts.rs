@@ -79,7 +79,8 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
     }
 }
 
-/// Any name makes a kind of id, so a misspelt `address` would quietly match nothing.
+/// Parses a kind. Any unknown name is a custom kind of id, so near misses are errors: a misspelt `address`
+/// would silently match nothing.
 pub(super) fn kind(name: &str, place: &Text, problems: &mut Problems) -> Kind {
     let kind = Kind::parse(name);
     let Kind::Other(other) = &kind else {

@@ -107,7 +107,7 @@ impl<'text> Problems<'text> {
     }
 }
 
-/// The nearest of `choices` if `given` looks like a slip of the hand, or else all of them.
+/// A hint that names the nearest of `choices` if `given` looks like a typo, or else lists them all.
 pub(crate) fn suggestion<'a>(
     given: &str,
     choices: impl IntoIterator<Item = &'a str>,
@@ -121,7 +121,7 @@ pub(crate) fn suggestion<'a>(
     }
 }
 
-/// The one of `choices` that `given` is a slip of the hand for.
+/// The one of `choices` that `given` is probably a typo for.
 pub(crate) fn slip_for<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let given = given.to_lowercase();
     let distances = choices.map(|it| (strsim::osa_distance(&given, &it.to_lowercase()), it));

@@ -80,8 +80,8 @@ impl Policy {
         self.check_tool_names(Severity::Error, problems);
     }
 
-    /// A rule that silently covered nothing would guard nothing. One may wait for a server that is
-    /// not set up here, with a warning, unless the name looks like a slip for one that is.
+    /// Reports tool names that match nothing, since such a rule would silently guard nothing. A rule for a server that
+    /// is not configured gets only a warning, unless the name looks like a typo.
     fn check_tool_names(&self, severity: Severity, problems: &mut Problems) {
         let servers = || self.servers.keys().map(String::as_str);
         let agents = || crate::model::Agent::ALL.iter().map(|agent| agent.as_str());

@@ -89,7 +89,7 @@ impl Policy {
         }
     }
 
-    /// An argument that a tool does not have would refuse every call to it.
+    /// Reports scopes and quotas that name an argument which the tool lacks, since they would refuse every call.
     pub(super) fn check_scoped_arguments(
         &self,
         (server, tool): (&str, &str),

@@ -416,7 +416,8 @@ impl Policy {
         self.profile.as_ref().map(|profile| profile.name.as_str())
     }
 
-    /// The `coding` profile does, and is what a hook's calls have if the config names none.
+    /// Whether links in results may be fetched. True if the config says so, or under the `coding` profile, which is
+    /// assumed for a hook's calls if the config names no profile.
     pub(crate) fn follows_seen_links(&self, call: &ToolCall) -> bool {
         self.follow_seen_links
             || self
@@ -424,7 +425,7 @@ impl Policy {
                 .map_or(call.hook.is_some(), |name| name == "coding")
     }
 
-    /// The name within which a server's ids mean something.
+    /// The namespace of a server's ids: its own name, or that of its `same_as`.
     pub(crate) fn scope<'a>(&'a self, server: &'a str) -> &'a str {
         self.servers
             .get(server)

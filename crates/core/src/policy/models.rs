@@ -56,7 +56,7 @@ pub struct Endpoint {
     pub url: Url,
     pub model: String,
     pub key: Option<String>,
-    /// For all attempts together.
+    /// The time limit for all attempts together.
     pub timeout: Duration,
     pub retries: u32,
     pub max_tokens: u32,
@@ -115,7 +115,7 @@ impl Models {
         self.0.get(role.as_str()).or_else(|| self.0.get(DEFAULT))
     }
 
-    /// What depends on where Sluicegate is started, and so is no error in the file.
+    /// Warns of problems with keys. They depend on Sluicegate's environment, so they are not errors in the file.
     pub fn warn(&self, host: &Host, problems: &mut Problems) {
         for (name, model) in &self.0 {
             let Some((_, written)) = &model.key else {

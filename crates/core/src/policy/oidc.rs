@@ -34,11 +34,11 @@ struct ApproversTable {
 #[non_exhaustive]
 pub struct Oidc {
     pub issuer: String,
-    /// What an MCP client's token must be made out to.
+    /// The audience that an MCP client's token must name.
     pub audience: String,
-    /// `None` if the issuer's metadata is to say.
+    /// `None` to take the address from the issuer's metadata.
     pub jwks_url: Option<String>,
-    /// An MCP client's token must have them all.
+    /// The scopes that an MCP client's token must all have.
     pub scopes: Vec<String>,
     pub claims: OidcClaims,
     pub approvers: Option<OidcApprovers>,
@@ -55,11 +55,11 @@ pub struct OidcClaims {
     pub roles: Option<String>,
 }
 
-/// It holds a credential, so it has no `Debug`.
+/// How approvers sign in to the console. It holds a credential, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct OidcApprovers {
-    /// The console's name at the issuer, which an approver's token must be made out to.
+    /// The console's client id at the issuer, which an approver's token must name as its audience.
     pub client_id: String,
     /// The error says which variable is not set. It may be set only where the server runs.
     pub client_secret: Result<Option<String>, String>,
@@ -129,7 +129,7 @@ impl Policy {
     }
 }
 
-/// Whoever can change the keys on their way here can be anybody.
+/// Requires HTTPS or loopback, since whoever can tamper with the issuer's keys in transit can forge any token.
 fn is_safe(url: &Url) -> bool {
     let is_loopback = match url.host() {
         Some(url::Host::Domain(name)) => name == "localhost",

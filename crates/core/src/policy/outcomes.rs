@@ -115,7 +115,7 @@ fn supplied(written: &Spanned<toml::Value>, problems: &mut Problems) -> Option<S
 }
 
 impl Policy {
-    /// An approver must not be promised an undoing by a tool that nobody has described.
+    /// Checks that each `undo` tool has a contract, or approvers would be promised an undo by an unknown tool.
     pub(super) fn check_undo_tools(&self, problems: &mut Problems) {
         for (server, contract) in self.own_contracts() {
             if let Some(undo) = contract.outcomes.undo()

@@ -24,9 +24,9 @@ pub(super) struct ProjectTable {
 /// Nothing here is checked against the disk, so that one project's lost folder breaks no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProjectSettings {
-    /// Of this machine.
+    /// The local ports that commands may connect to.
     pub ports: Vec<u16>,
-    /// Writable. A link in the place of one is not to be followed.
+    /// Writable folders. A symbolic link put in place of one must not be followed.
     pub folders: Vec<PathBuf>,
     pub variables: Vec<String>,
     /// Each may run outside the sandbox, if its arguments start with these words.
@@ -63,7 +63,7 @@ impl ProjectSettings {
         shlex::try_join([path.to_str()?].into_iter().chain(words)).ok()
     }
 
-    /// Whether the program at `path` may run outside with these arguments, unasked.
+    /// Whether the program at `path` may run outside the sandbox with these arguments, without approval.
     pub fn remembers(&self, path: &Path, arguments: &[String]) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_listed = |(program, start): &(PathBuf, Vec<String>)| {
@@ -73,7 +73,8 @@ impl ProjectSettings {
             && !matches!(Form::of(&name, arguments), Form::Exactly(_))
     }
 
-    /// Sluicegate's own variables hold the tokens that approve calls.
+    /// Whether `variable` is a valid name that may be passed to a command. Sluicegate's own may not, since they hold
+    /// the tokens that approve calls.
     pub fn may_pass(variable: &str) -> bool {
         variable.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && variable

@@ -86,7 +86,7 @@ fn is_field(name: &str) -> bool {
     !name.is_empty() && name.chars().all(is_field_character)
 }
 
-/// A card names a call's first target as its resource.
+/// Moves the resource to the front of `targets`, since a decision card takes the first target for the resource.
 pub(super) fn resource_first(
     mut targets: Vec<Target>,
     resource: Option<&Text>,

@@ -17,7 +17,7 @@ const RESERVED: &[&str] = &[
     "last-event-id",
     "transfer-encoding",
 ];
-/// Every other header's value is a credential.
+/// The headers whose values are not secret. Every other header's value is treated as a credential.
 const PLAIN: &[&str] = &[
     "accept",
     "accept-language",

@@ -14,7 +14,7 @@ use super::patterns;
 use crate::model::{Principal, parse_moment};
 use crate::text::fold_key;
 
-/// The role that needs no assigning.
+/// The role that every principal holds implicitly.
 const EVERYONE: &str = "everyone";
 
 #[derive(Deserialize)]

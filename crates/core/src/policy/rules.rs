@@ -13,7 +13,7 @@ use crate::model::{Decision, Reason, Risk};
 pub(crate) struct Rule {
     pub name: String,
     pub when: Option<Condition>,
-    /// The question to which only a yes keeps the rule from applying.
+    /// The question for the judge. The rule applies unless the answer is yes.
     pub judge: Option<Text>,
     pub then: Decision,
     pub risk: Option<Risk>,

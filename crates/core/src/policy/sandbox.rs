@@ -106,7 +106,8 @@ pub struct SandboxLimits {
 
 #[derive(Clone, Debug)]
 pub struct SandboxCredential {
-    /// Holds the placeholder inside and, unless there is a `command`, the credential outside.
+    /// The variable that holds a placeholder inside the sandbox. Outside, it holds the credential,
+    /// unless `command` supplies that.
     pub variable: String,
     pub url: String,
     pub methods: Vec<String>,

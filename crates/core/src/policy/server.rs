@@ -58,11 +58,11 @@ pub struct Server {
     pub(super) described: Vec<Text>,
     pub(super) pack_source: &'static str,
     pub(crate) group: Option<String>,
-    /// Those that the config itself gives. They replace the pack's.
+    /// The contracts written in the config. They override the pack's.
     pub(super) own_contracts: BTreeMap<String, Contract>,
     /// Parsed on first use, since a hook reads the config anew for each call.
     packed_contracts: OnceLock<BTreeMap<String, Contract>>,
-    /// For whatever has none of its own.
+    /// The default `contain` table, for tools whose contract has none.
     pub(super) containment: Option<crate::model::Containment>,
     pub(crate) roots: Vec<PathBuf>,
     /// Where the server resolves a relative path.

@@ -39,7 +39,7 @@ impl Approvers {
         self.other_than_requester || !self.roles.is_empty()
     }
 
-    /// Whether somebody with these roles has one that it takes.
+    /// Whether somebody who holds these roles meets the role requirement.
     #[doc(hidden)]
     pub fn are_among(&self, held: &std::collections::BTreeSet<String>) -> bool {
         self.roles.is_empty() || self.roles.iter().any(|role| held.contains(role))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::model::{Changed, Finding, JudgedTarget, Reason};
 
-/// All that an approval is good for.
+/// Everything that an approval is bound to. A change to any of it invalidates the approval.
 pub struct Binding<'a> {
     pub policy_version: &'a str,
     /// A digest of the principal, the session, the tool's definition and the arguments.
@@ -15,7 +15,7 @@ pub struct Binding<'a> {
 }
 
 impl Binding<'_> {
-    /// The first thing that is no longer as it was `shown` to the approver.
+    /// The first difference from the binding that was `shown` to the approver.
     pub fn change_since(&self, shown: &Binding, approver_holds_role: bool) -> Option<Changed> {
         let seen: HashSet<_> = shown.findings.iter().map(identity).collect();
         let has_new_reason = self.findings.iter().any(|it| !seen.contains(&identity(it)))

@@ -9,8 +9,8 @@ use crate::model::{Decision, Finding, Lifted, Question, Reason, Verdict};
 pub struct JudgeAnswers(pub HashMap<String, Result<(), String>>);
 
 impl JudgeAnswers {
-    /// Writes the answers into `verdict`, and returns the questions that still matter.
-    /// One that a person was `shown` is theirs to answer, so that a repeat gets no second opinion.
+    /// Writes the answers into `verdict`, and returns the questions still to be asked. One already `shown` to a person
+    /// is left to them, so that repeating a call cannot get a second opinion from the judge.
     pub fn apply(&self, verdict: &mut Verdict, shown: &[Finding]) -> Vec<Question> {
         let mut open = Vec::new();
         for question in std::mem::take(&mut verdict.questions) {

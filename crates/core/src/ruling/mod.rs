@@ -1,4 +1,4 @@
-//! From a verdict to what becomes of the call. No call runs unless a function here says so.
+//! Turns a verdict into the action to take. No call runs unless a function here says so.
 
 mod approval;
 mod judge;
@@ -10,17 +10,17 @@ pub use self::judge::JudgeAnswers;
 use crate::model::{ApprovalState, Changed, Decision, Reason, Verdict};
 use crate::policy::Policy;
 
-/// A person cannot work through more, and a fooled agent must not fill the disk.
+/// The most open approvals in a session. A person cannot review more, and a fooled agent must not fill the disk.
 const MOST_WAITING: usize = 200;
-/// An agent can open more sessions by delegating.
+/// The same limit for a tenant, since an agent can open more sessions by delegating.
 const MOST_WAITING_IN_TENANT: usize = 5000;
 
-/// What bears on a call beside its verdict.
+/// The facts besides the verdict that determine what happens to a call.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Circumstances {
     /// The approval of this very call, and what has changed since it was asked for.
     pub approval: Option<(ApprovalState, Option<Changed>)>,
-    /// Set if the idempotency key is taken: whether by the same call of the same principal.
+    /// Set if the idempotency key is already in use: true if by the same call from the same principal.
     pub repeats_call: Option<bool>,
     pub is_dry_run: bool,
     /// Whether the agent has a prompt of its own, in which it can ask its user.
@@ -32,27 +32,27 @@ pub struct Circumstances {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Run,
-    /// It runs by its approval, which is spent.
+    /// Run the call, and mark its approval as spent.
     RunApproved,
     /// The agent asks its user, and runs the call only on a yes.
     LeaveToPrompt,
     Ask,
     KeepWaiting,
     DryRun,
-    /// For the verdict's reasons.
+    /// Deny the call for the verdict's reasons.
     Deny,
-    /// For a reason that is not the verdict's.
+    /// Deny the call for a reason outside the verdict.
     Refuse(Reason),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ruling {
     pub action: Action,
-    /// Why the call's approval no longer counts.
+    /// The change that invalidates the call's approval, if it is to be closed.
     pub voids: Option<Changed>,
 }
 
-/// The first row that fits wins.
+/// Chooses what happens to a decided call. The first matching arm of the `match` wins.
 pub fn rule(policy: &Policy, verdict: &Verdict, given: Circumstances) -> Ruling {
     use ApprovalState::{Approved, Pending};
     let decision = enforced(policy, verdict, &[]);
@@ -84,14 +84,14 @@ pub fn rule(policy: &Policy, verdict: &Verdict, given: Circumstances) -> Ruling 
     let voids = changed.filter(|changed| match action {
         Action::Run | Action::Ask => true,
         Action::Refuse(Reason::ApprovalUnavailable) => state.is_some_and(ApprovalState::is_open),
-        // What denies the call may pass, as an hour's quota does, and the approval is then good.
+        // A denial may be temporary, as with an hourly quota, so keep an approval that could be valid afterwards.
         Action::Deny => !matches!(changed, Changed::Reasons | Changed::Resource),
         _ => false,
     });
     Ruling { action, voids }
 }
 
-/// For a call that a hook has let through, and that the gateway decides again with the tool's definition.
+/// Rules on a call that a hook has allowed, and that the gateway decides again with the tool's definition.
 pub fn rule_on_takeover(policy: &Policy, verdict: &mut Verdict) -> Action {
     // The hook has put this very call to the judge, and counted it against the quotas.
     verdict
@@ -103,14 +103,14 @@ pub fn rule_on_takeover(policy: &Policy, verdict: &mut Verdict) -> Action {
     }
 }
 
-/// For the `read` by which Sluicegate learns the version of what a `proposed` call acts on.
-/// `None` if nobody is to be asked about that call, and so no read is needed.
+/// Rules on the `read` by which Sluicegate learns the version of the resource that a `proposed` call acts on. `None` if
+/// that call needs no approval, and so no read.
 pub fn rule_on_version_check(
     policy: &Policy,
     proposed: &Verdict,
     read: &Verdict,
 ) -> Option<Action> {
-    // These limit what the agent may use and see, and no model sees the result.
+    // These reasons limit what the agent may use and see. They do not apply, since no model sees this result.
     let agents_own = [
         Reason::OutOfScope,
         Reason::QuotaExceeded,
@@ -123,7 +123,7 @@ pub fn rule_on_version_check(
     })
 }
 
-/// The strictest finding that counts. In `observe` mode only an error does.
+/// The strictest decision among the findings that are not `ignored`. In `observe` mode only an error counts.
 fn enforced(policy: &Policy, verdict: &Verdict, ignored: &[Reason]) -> Decision {
     let findings = verdict.findings.iter();
     findings

@@ -14,7 +14,7 @@ pub fn is_env_file(path: &Path) -> bool {
         .to_string_lossy()
         .to_lowercase();
     let is_sample = name.split('.').any(|part| SAMPLES.contains(&part));
-    // What a search of JavaScript looks for.
+    // These are JavaScript expressions that people search for, not files.
     let is_code = name.ends_with("process.env") || name.ends_with("import.meta.env");
     !is_sample
         && !is_code
@@ -41,7 +41,7 @@ pub fn credentials_in_env_file(text: &str) -> Vec<String> {
 fn unquoted(value: &str) -> &str {
     let quoted = ['"', '\'', '`'].into_iter().find_map(|quote| {
         let inside = value.strip_prefix(quote)?;
-        // A quote within the value is followed by more of it, and the last one by a comment at most.
+        // The closing quote is the first that is followed by nothing, or only by a comment.
         let mut ends = inside.match_indices(quote).map(|(at, _)| at);
         let end = ends.find(|at| {
             let rest = &inside[at + 1..];

@@ -10,7 +10,7 @@ use crate::text::digest;
 
 const LONGEST_NEEDLE: usize = 256;
 const HINT_BITS: u32 = 12;
-/// No byte of UTF-8.
+/// Marks a byte to drop. `0xFF` never occurs in UTF-8.
 const DROPPED: u8 = 0xFF;
 
 /// How a credential and the text around it are reduced before they are compared.
@@ -18,7 +18,7 @@ const DROPPED: u8 = 0xFF;
 pub enum Reduction {
     /// Without white space. For values so short or so wordlike that they could occur by chance.
     Unspaced,
-    /// Only letters and digits, in one case, with those that look alike made one.
+    /// Only letters and digits, in lower case, with look-alikes such as `1` and `l` merged.
     Bare,
 }
 
@@ -29,13 +29,13 @@ impl Reduction {
             Self::Bare => &const { Self::Bare.table() },
         };
         let reduce = |byte: u8| reduced[usize::from(byte)];
-        // Without a branch, which text would make unpredictable.
+        // This loop has no branches, since branches on arbitrary text are often mispredicted.
         let (mut kept, mut block) = (Vec::with_capacity(view.len()), [0; 256]);
         let (parts, rest) = view.as_bytes().as_chunks::<128>();
         for part in parts {
-            // A place that is a byte needs no check against the end of the block.
+            // A `u8` index into a 256-byte block needs no bounds check.
             let mut length = 0_u8;
-            // A look-up would wait for the write before it, so eight are made first.
+            // Do eight table look-ups before their writes, so that no look-up stalls on the previous write.
             for group in part.as_chunks::<8>().0 {
                 for byte in group.map(reduce) {
                     block[usize::from(length)] = byte;
@@ -91,7 +91,7 @@ fn needles(value: &str) -> impl Iterator<Item = (Reduction, String)> {
 pub struct Fingerprint {
     pub form: Reduction,
     pub length: usize,
-    /// A few bits of how it starts, so that most places in a text need no digest.
+    /// A short hash of the credential's first bytes, so that most positions in a text need no digest.
     pub hint: usize,
     pub digest: String,
 }
@@ -151,8 +151,8 @@ fn hint(start: &[u8]) -> usize {
     (number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - HINT_BITS)) as usize
 }
 
-/// Whether `text` holds one of the `values` or a value with one of the fingerprints, or has a view
-/// that `is_telling`. They are sought together because making the views is most of the work.
+/// Whether `text` holds one of the `values` or a value with one of the fingerprints, or has a decoded view for which
+/// `is_telling` is true. One search does all three, because decoding is most of the work.
 pub(crate) fn holds_any(
     text: &str,
     values: &[String],
@@ -191,9 +191,9 @@ pub(crate) fn holds_any(
     // Spaces would cut an encoded run into pieces too short to be read.
     let unspaced = || {
         let unspaced = Reduction::Unspaced.of(folded);
-        // Its first view reduces to the same as that of the text.
+        // Skip the first view: once reduced, it equals the one that `as_written` searches.
         let mut is_first = true;
-        // Its tags are gone, and the other search reads them.
+        // Pass no original text: it is needed only for Unicode tag characters, which `as_written` reads.
         any_view_from("", unspaced.into(), Sought::Secrets, |view| {
             !std::mem::take(&mut is_first) && found(view)
         })

@@ -9,7 +9,7 @@ use super::normalise::{Sought, any_view, beyond_ascii};
 use crate::text::is_invisible;
 use crate::values::link;
 
-/// Stands for the page that shows a text, to tell where a relative link leads.
+/// A placeholder for the page that displays a text, against which relative links are resolved.
 const OWN_PAGE: &str = "https://own-page.invalid/";
 
 /// Every link in `text`, plain or disguised.
@@ -61,7 +61,7 @@ fn written_in(text: &str) -> Vec<String> {
     links
 }
 
-/// Where markup in `text` leads, other than within the page that shows it, and whether that loads itself.
+/// The external URLs that markup in `text` points to, each with whether it loads without a click.
 pub(crate) fn outward_references(text: &str) -> impl Iterator<Item = (Url, bool)> {
     let references = markup::references(text).into_iter();
     references.filter_map(|Reference { url, loads_itself }| {
@@ -75,7 +75,7 @@ fn host_of(url: &Url) -> Option<String> {
     url.host_str().map(str::to_owned)
 }
 
-/// With full-width punctuation made plain, the heading `1．AI` would pass for a host.
+/// Filters out false links: once full-width punctuation is normalised, the heading `1．AI` looks like a host.
 fn is_more_than_prose(link: &str) -> bool {
     link.contains("://")
         || link

@@ -1,4 +1,4 @@
-//! Tells a credential from a setting, by its name and its looks.
+//! Tells a credential from a setting, by its name and the form of its value.
 
 use super::normalise::SHORTEST_SECRET;
 
@@ -18,7 +18,7 @@ const TELLING_WORDS: &[&str] = &[
     "secret",
     "token",
 ];
-/// Unless its last word says that it is only about one.
+/// A name that ends in one of these words describes a credential and does not hold one, as in `TOKEN_FILE`.
 const ABOUT_ONE: &[&str] = &[
     "algorithm",
     "domain",
@@ -32,18 +32,18 @@ const ABOUT_ONE: &[&str] = &[
     "ttl",
     "type",
 ];
-/// A shorter run of letters may well be a word that the project's code uses too, such as `postgres`.
+/// A lower-case value up to this length may be a word that the project's code uses too, such as `postgres`.
 const LONGEST_WORD: usize = 12;
-/// Of a word in an identifier, such as `authentication`.
+/// The longest plausible word in an identifier. `authentication` fits.
 const LONGEST_PART: usize = 15;
-/// These as often name something else: a `PARTITION_KEY` is a column, and a `PROXY_BYPASS` a host.
+/// Words that often do not mean a credential: a `PARTITION_KEY` is a column, and a `PROXY_BYPASS` a host.
 const VAGUE_WORDS: &[&str] = &["auth", "bypass", "compass", "key", "pat"];
-/// Beside one of these, a key is a credential.
+/// In a name with one of these words, `key` does mean a credential.
 const KINDS_OF_KEY: &[&str] = &[
     "access", "admin", "api", "app", "auth", "basic", "client", "crypt", "decrypt", "deploy",
     "encrypt", "hmac", "jwt", "licence", "license", "master", "priv", "sign", "webhook",
 ];
-/// After a telling word, these mostly stand for a name in the code, as in `TOKEN_FIELD`.
+/// A name that ends in one of these usually holds an identifier from the code, as in `TOKEN_FIELD`.
 const PARTS_OF_CODE: &[&str] = &[
     "attribute",
     "audience",
@@ -72,7 +72,7 @@ const PARTS_OF_CODE: &[&str] = &[
     "table",
     "var",
 ];
-/// A value that has one of these words says itself that it is a credential.
+/// Words that mark a value as a credential when they occur in the value itself.
 const CONFESSIONS: &[&str] = &["changeme", "password", "secret", "sk"];
 const FILE_ENDINGS: &[&str] = &[
     "cer", "crt", "der", "jks", "json", "key", "keystore", "p12", "p8", "pem", "pfx", "pub",

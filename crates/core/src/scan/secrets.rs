@@ -14,7 +14,7 @@ use super::patterns::{CREDENTIAL_OPENINGS, credentials};
 /// What the model sees in place of a credential.
 pub const MASK: &str = "[sluicegate:masked]";
 
-/// From this length on, compiling [`CREDENTIAL`] pays, since it skips most of a text.
+/// From this length on it is worth compiling [`CREDENTIAL`], which skips most of a text.
 const LONG_TEXT: usize = 256 << 10;
 
 #[expect(

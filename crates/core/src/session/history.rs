@@ -10,12 +10,12 @@ use crate::scan::{Alert, Fingerprints};
 use crate::vouch::Request;
 
 pub struct Session<'a> {
-    /// With the roles that it holds at this moment.
+    /// The principal, with the roles that it holds at this moment.
     pub principal: &'a Principal,
     pub rights: &'a Rights,
     /// The join of the labels of all that the model has seen.
     pub label: Label,
-    /// Set once a member of the public has spoken: only their own records vouch from then on.
+    /// Set once a member of the public has made a request. From then on only that customer's records vouch.
     pub customer: Option<&'a str>,
     /// Who could already read all the private data seen. `None` while none has been seen.
     pub readers: Option<&'a BTreeSet<String>>,
@@ -37,7 +37,7 @@ pub trait History {
     fn records(&self, kind: &str, value: &str) -> Result<Vec<Record>, HistoryError>;
     /// The records of this kind that have `name` at the start of one of their [`Record::name_tails`].
     fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError>;
-    /// The sum dispatched against a [`Spend::budget`](crate::Spend::budget).
+    /// The sum already spent from a [`Spend::budget`](crate::Spend::budget).
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;
     fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError>;
     fn earlier_stop(&self, matter: &str) -> Result<Option<EarlierStop>, HistoryError>;
@@ -47,9 +47,9 @@ pub trait History {
     fn handle(&self, id: &str) -> Result<Option<Held>, HistoryError>;
     /// The join of the labels of the sessions that stored something in this place, or below it.
     fn stored(&self, place: &str) -> Result<Label, HistoryError>;
-    /// An unresolved earlier execution of the very call under decision.
+    /// The id of an earlier run of this same call whose outcome is unknown and unresolved.
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError>;
-    /// Of the credentials in the secret results and `.env` files that the session has read.
+    /// The fingerprints of the credentials in the secret results and `.env` files that the session has read.
     fn fingerprints(&self) -> Result<Fingerprints, HistoryError>;
 }
 

@@ -56,7 +56,7 @@ pub struct Seen {
     pub label: Label,
     /// Who could already read all of the private data. `None` while there is none.
     pub readers: Option<BTreeSet<String>>,
-    /// Private results that are on their way, and whose readers are not known yet.
+    /// How many running calls will return private results whose readers are not known yet.
     pub reads_in_flight: u32,
 }
 
@@ -67,7 +67,7 @@ impl Seen {
         reads_in_flight: 0,
     };
 
-    /// With `names_readers`, [`end_call`](Self::end_call) must follow.
+    /// Joins in a label. If the result will name its readers, [`end_call`](Self::end_call) must follow.
     pub fn add(&mut self, label: Label, names_readers: bool) {
         self.label = self.label.join(label);
         match (label.is_private(), names_readers) {
@@ -77,7 +77,7 @@ impl Seen {
         }
     }
 
-    /// `found` is what the call's result held, if it had one.
+    /// Records a call's end. `found` is what was extracted from its result, if it had one.
     pub fn end_call(&mut self, returns: Label, names_readers: bool, found: Option<&Harvest>) {
         // The session may have been reset while the call ran.
         self.label = self.label.join(returns);
@@ -90,7 +90,7 @@ impl Seen {
         }
     }
 
-    /// Makes this a model that has been told all that `other` has seen.
+    /// Joins in everything that `other` has seen.
     pub fn join(&mut self, other: &Self) {
         self.label = self.label.join(other.label);
         self.narrow(other.readers_now());
@@ -103,7 +103,7 @@ impl Seen {
         }
     }
 
-    /// `None` stands for a result that was empty.
+    /// Intersects the known readers with `readers`. `None`, for an empty result, changes nothing.
     fn narrow(&mut self, readers: Option<BTreeSet<String>>) {
         let both = [self.readers.take(), readers].into_iter().flatten();
         self.readers = both.reduce(|known, new| &known & &new);

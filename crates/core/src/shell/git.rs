@@ -64,8 +64,8 @@ pub(super) fn describe(arguments: &[String], acts: &mut Vec<Act>) -> bool {
         _ => return false,
     };
     acts.extend([Act::ReadRepository, Act::Remote { name, transfer }]);
-    // The others run hooks, which the project's own files can steer.
-    // A `:` names a local ref to overwrite, or a transport, which may be a program.
+    // The other subcommands run hooks, which the project's files can control. A `:` names a local ref to overwrite, or
+    // a transport, which may be a program.
     subcommand == "fetch"
         && has_only("pqt", FETCHING_OPTIONS)
         && !rest.iter().any(|word| word.contains(':'))

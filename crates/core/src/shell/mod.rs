@@ -1,7 +1,7 @@
 //! Reads a shell command for what it would do.
 //!
-//! This only ever explains or tightens. A command runs unconfined without a person only if all of it
-//! is understood; anything else is [`Act::Execute`].
+//! The result can only explain a decision or make it stricter. A command runs outside the sandbox without approval only
+//! if all of it is understood; anything else is [`Act::Execute`].
 
 mod git;
 mod outside_programs;
@@ -25,13 +25,13 @@ pub(crate) enum Act {
     Enter(String),
     Read(String),
     Write(String),
-    /// A word that a program may take for a path, to do who knows what with.
+    /// A word that a program may treat as a path, with an unknown effect on it.
     Name(String),
     Fetch(String),
     Send(String),
     /// Git reads the repository, whose configuration can name programs to run.
     ReadRepository,
-    /// Git talks to a remote. `None` is the branch's own.
+    /// Git talks to a remote. With no `name`, it is the current branch's default remote.
     Remote {
         name: Option<String>,
         transfer: Transfer,
@@ -117,7 +117,7 @@ impl Script {
         !self.acts.contains(&Act::Execute)
     }
 
-    /// Whether the output is one whole page, as curl printed it. Pieces could spell anything.
+    /// Whether the output is exactly one page, as curl printed it. Filtered or joined output could spell anything.
     pub(crate) fn prints_one_page(&self) -> bool {
         matches!(
             (&self.syntax.steps[..], &self.acts[..]),
@@ -126,8 +126,8 @@ impl Script {
     }
 }
 
-/// After a link, `..` is one place to `cd` and another to the kernel. Both are judged, but not
-/// each way of mixing them, nor a path that names a folder only to leave it.
+/// Whether `..` is used in a way that we do not judge. After a symbolic link, `cd` and the kernel resolve it
+/// differently. Both readings are judged, but not every mix of them, nor a path such as `a/../b`.
 fn climbs_unclearly(acts: &[Act]) -> bool {
     let climbs = acts.iter().filter_map(|act| match act {
         Act::Enter(path) | Act::Read(path) | Act::Write(path) => {

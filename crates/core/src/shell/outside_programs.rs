@@ -1,4 +1,4 @@
-//! Programs that need the user's login or a socket, and which of their forms one yes can cover again.
+//! Programs that need the user's login or a socket, and which of their invocations an approval can cover repeatedly.
 
 /// These do nothing of use in the sandbox, so a command that names one asks to run it outside.
 pub const OUTSIDE_PROGRAMS: &[&str] = &[
@@ -15,7 +15,7 @@ pub const OUTSIDE_PROGRAMS: &[&str] = &[
     "podman",
 ];
 
-/// For the programs that are known well: the subcommands that only look, and the others that run no code.
+/// For `gh` and `glab`: the read-only subcommands, then the others that run no code. The next two have this layout too.
 const FORGE: [&[&str]; 2] = [
     &[
         "api",
@@ -103,7 +103,7 @@ const RISKY_WORDS: &[&str] = &[
     "token",
     "volume",
 ];
-/// For the programs that are known well, the long options and the short ones that a yes can cover again.
+/// For `gh` and `glab`: the harmless long options, then the short ones. The next two have this layout too.
 const FORGE_OPTIONS: [&str; 2] = [
     "add-assignee add-label add-reviewer all assignee author base body branch color comment comments commit \
      description draft event exit-status fail-fast failed fill fill-first head header include interval job jq json \
@@ -140,14 +140,15 @@ const RISKY_OPTIONS: &[&str] = &[
     "web",
 ];
 
-/// How a program is to be run.
+/// The invocations of a program that one approval covers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// Any of its subcommands that only look.
+    /// Any of the program's read-only subcommands.
     Looks,
     /// This subcommand, with any harmless arguments.
     Subcommand(Vec<String>),
-    /// These arguments, which need a person each time. One with a `$` or a backquote in it may become any one word.
+    /// Exactly these arguments, which need approval each time. One with a `$` or a backquote
+    /// may expand to any one word.
     Exactly(Vec<String>),
 }
 
@@ -156,7 +157,7 @@ impl Form {
         let (known, options) = match program {
             "gh" | "glab" => Some((FORGE, FORGE_OPTIONS)),
             "docker" | "podman" => Some((CONTAINERS, CONTAINER_OPTIONS)),
-            // It obeys the project's own file.
+            // What it runs is set by a file in the project, which the agent can edit.
             "docker-compose" => return Self::Exactly(arguments.to_vec()),
             "kubectl" => Some((CLUSTER, CLUSTER_OPTIONS)),
             _ => None,
@@ -195,7 +196,7 @@ impl Form {
                 let word = word.to_lowercase();
                 word.contains("secret") || word.contains("file") || is_short && word.contains('f')
             }),
-            // Its filters can read the environment.
+            // A `--jq` or `-q` filter can read the environment.
             _ => {
                 let filters = |word: &String| word.starts_with('-') && word.contains('q');
                 arguments.iter().any(filters)
@@ -209,7 +210,7 @@ impl Form {
             .unwrap_or_else(|| Self::Exactly(arguments.to_vec()))
     }
 
-    /// Whether a yes to this form covers these arguments.
+    /// Whether an approval of this form covers these arguments.
     pub fn covers(&self, program: &str, arguments: &[String]) -> bool {
         match self {
             Self::Exactly(words) => {
@@ -222,7 +223,7 @@ impl Form {
     }
 }
 
-/// `acts` says that the command could leave something where a stranger reads it.
+/// Whether an argument needs approval every time. `acts` is true if the command could publish something.
 fn is_risky(word: &str, harmless: Option<[&str; 2]>, acts: bool) -> bool {
     let (option, value) = match word.strip_prefix('-') {
         // A text that starts with a dash is some option's value, or an error.

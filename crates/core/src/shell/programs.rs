@@ -192,13 +192,14 @@ fn edits_in_place(word: &str) -> bool {
     has_option(word, 'i') || word.starts_with("--in-place")
 }
 
-/// Never understood: start-up files and quoting make another shell's work unknowable.
+/// Adds the acts of a nested script. Returns false ("not understood"): start-up files and quoting make
+/// another shell unpredictable.
 fn nest(script: &str, depth: usize, acts: &mut Vec<Act>) -> bool {
     acts.extend(Script::nested(script, depth + 1).acts);
     false
 }
 
-/// Never understood: these work on whole trees, and on where links lead.
+/// Adds a write for each path. Returns false ("not understood"): these programs act on whole trees and follow links.
 fn change<'a>(paths: impl IntoIterator<Item = &'a str>, acts: &mut Vec<Act>) -> bool {
     acts.extend(paths.into_iter().map(|path| Act::Write(path.into())));
     false

@@ -4,12 +4,12 @@ use tree_sitter::{Node, Parser, Tree};
 
 use super::Act;
 
-/// Linux passes no longer argument to a shell.
+/// Linux's limit on the length of one argument, and so of a command passed to a shell.
 const LONGEST_COMMAND: usize = 128 << 10;
 /// No path is longer, and nested substitutions would otherwise be copied at each level.
 const LONGEST_EXPANDED_WORD: usize = 4096;
 
-/// The syntax that every shell reads alike. The rest is searched, and never trusted.
+/// The syntax that every shell reads alike. Other syntax is searched for commands, but never counts as understood.
 const PLAIN: &[&str] = &[
     "program",
     "list",

@@ -56,7 +56,7 @@ fn shortest(number: &str) -> Option<String> {
     if digits.is_empty() {
         return Some("0".into());
     }
-    // How many places after the first digit's left the point lies.
+    // The position of the decimal point, counted from the left of the first significant digit.
     let point =
         i64::from(exponent.parse::<i32>().ok()?) + significant.len() as i64 - fraction.len() as i64;
     let places = point.unsigned_abs() as usize;

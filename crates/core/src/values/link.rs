@@ -66,7 +66,8 @@ impl Link {
         format!("{}://{host}", self.url.scheme())
     }
 
-    /// The spellings whose being vouched vouches this link: `https` is never worse than `http`.
+    /// The spellings that vouch for this link if any of them is vouched. `http` vouches for `https`, but `https`
+    /// vouches for `http` only if this link was written without a scheme.
     pub fn spellings(&self) -> Vec<String> {
         let mut other = self.url.clone();
         let switched = match self.url.scheme() {
@@ -86,9 +87,8 @@ impl std::fmt::Display for Link {
     }
 }
 
-/// Whether `text` is `url` as people write it: less its scheme or the `/` of an empty path, with
-/// its default port, or with its letters in their own script. That choice says no more than the
-/// choice of a link does.
+/// Whether `text` is an ordinary spelling of `url`: without its scheme or the `/` of an empty path, with its default
+/// port, or with unescaped non-ASCII letters. So few variants leak no more than the choice of a link does.
 fn is_usual_spelling(text: &str, url: &Url) -> bool {
     let scheme = &url[..Position::BeforeUsername];
     let text = (text.split_at_checked(scheme.len()))
@@ -143,9 +143,8 @@ fn punctuated_tokens(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The links that `text` offers, canonical and in any odd spelling that it gives them. Where
-/// a link runs into other text with no space between, it may end before that or after it, so both
-/// readings are given.
+/// The links in `text`, each in canonical form and in any unusual spelling that it has there. Where a link runs into
+/// other text with no space between, it may end before that or after it, so both readings are given.
 pub(crate) fn offered_in(text: &str) -> Vec<String> {
     let mut offered = Vec::new();
     for link in all_in(text) {

@@ -77,7 +77,7 @@ impl Kind {
     }
 }
 
-/// The spelling of whoever an amount or a record belongs to.
+/// The canonical name of the party that an amount or a record belongs to.
 pub(crate) fn party(value: &Value) -> Option<String> {
     scalar(value).map(|text| address::canonical(&text).unwrap_or(text))
 }

@@ -23,7 +23,7 @@ pub(crate) enum Network {
     Public,
     Private,
     ThisMachine,
-    /// No web page: a file, or where a cloud keeps a machine's keys.
+    /// Not a web page: a file, say, or a cloud's metadata service, which holds the machine's keys.
     Barred,
 }
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 /// Why a file is protected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protected {
-    /// It runs on this machine, or says what does.
+    /// The file runs on this machine, or configures what runs.
     Runs,
     /// Agents load it as instructions.
     Instructs,
@@ -102,8 +102,8 @@ pub const PERSISTENT_PATHS: &[&str] = &{
 };
 
 impl Protected {
-    /// The names of this kind, in whichever folder they stand. An agent's folder is listed as
-    /// running, and only [`protection`] tells the rules and memories in it apart.
+    /// The patterns of this kind, which match in any folder. An agent's whole folder is listed under `Runs`; only
+    /// [`protection`] tells that the rules and memories in it merely instruct.
     pub fn patterns(self) -> &'static [&'static str] {
         match self {
             Self::Runs => RUNS,
@@ -113,7 +113,7 @@ impl Protected {
     }
 }
 
-/// Why `path` [`persists`], if it does. What could be of two kinds is of the one that runs.
+/// Why `path` [`persists`], if it does. If several kinds match, one that runs wins.
 pub fn protection(path: &Path) -> Option<Protected> {
     let mut names = names_in(path);
     let is_markdown =
@@ -169,7 +169,7 @@ fn has_any(names: &[String], patterns: &[&str]) -> bool {
     (patterns.iter()).any(|pattern| (0..names.len()).any(|at| starts(&names[at..], pattern)))
 }
 
-/// Whether the two agree for as far as the shorter one goes.
+/// Whether `names` and `pattern` match component by component, up to the end of the shorter.
 fn starts(names: &[String], pattern: &str) -> bool {
     let mut pairs = pattern.split('/').zip(names);
     pairs.all(|(wanted, name)| wanted == "*" || wanted.eq_ignore_ascii_case(name))

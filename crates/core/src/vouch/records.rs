@@ -20,7 +20,7 @@ const AGENTS_WRITE_TO: &[&str] = &["fs", "memory"];
 #[derive(Debug, Default)]
 pub struct Harvest {
     pub records: Vec<Record>,
-    /// The version of each resource in the result, after its [key](crate::Resource::key).
+    /// The [key](crate::Resource::key) and version of each resource in the result.
     pub versions: Vec<(String, String)>,
     /// The addresses that could read all of the result. `None` if it held no records.
     pub readers: Option<BTreeSet<String>>,
@@ -28,7 +28,7 @@ pub struct Harvest {
 
 /// What a successful call's `result` vouches. A string that holds JSON is read as that JSON.
 ///
-/// Once a session `has_changed_things`, what it reads back may be its own words.
+/// Once a session `has_changed_things`, a read may return the model's own text, so its links are not followed.
 pub fn harvest(
     policy: &Policy,
     call: &ToolCall,
@@ -95,11 +95,11 @@ fn is_from_elsewhere(policy: &Policy, call: &ToolCall, has_changed_things: bool)
     }
 }
 
-/// The links in a result that came from these `sites`, and those of the sites that are not public.
+/// Records the links in a result that came from `sites`, and which of those sites are not public.
 fn seen_in(result: &Value, sites: &[String], source: &str) -> Vec<Record> {
     let is_remote =
         |site: &&String| matches!(Network::of(site), Network::Public | Network::Private);
-    // A server on this machine may well serve what the agent wrote, so it can only link to itself.
+    // A server on this machine may serve what the agent wrote, so only its links to itself count.
     let local: Vec<&String> = sites.iter().filter(|site| !is_remote(site)).collect();
     let stays_on =
         |link: &str, site: &str| link::Link::parse(link).is_some_and(|it| it.site() == site);
@@ -123,7 +123,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// The nearest object around a value, after its own pointer.
+    /// The pointer and value of the nearest object that encloses `pointer`.
     fn record_around<'p>(&self, pointer: &'p str) -> (&'p str, &Value) {
         ancestors(pointer)
             .skip(1)
@@ -142,7 +142,7 @@ impl Reader<'_> {
             &vouch.kind.scoped(self.scope),
             &vouch.kind.canonical(value)?,
         );
-        // Longer than any counter or date. Its digest tells a change just as well.
+        // A version this long is no counter or date. Keep its digest, which shows a change just as well.
         let is_long = version.len() > 256;
         Some((
             key,
@@ -198,7 +198,7 @@ impl Reader<'_> {
     }
 }
 
-/// A record with no id is told from its namesakes by its scalar fields.
+/// An identity for a record with no id, made of its scalar fields, to tell it from others of the same name.
 fn scalar_fields(record: &Value) -> String {
     let fields = record
         .as_object()

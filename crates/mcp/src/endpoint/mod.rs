@@ -31,7 +31,7 @@ use crate::protocol::{Era, LEGACY_VERSIONS, META_VERSION};
 use crate::{blocking, json, lock};
 
 const LONGEST_UPLOAD: Duration = Duration::from_secs(60);
-/// Reading a larger body would hold up other requests.
+/// A larger body is parsed as blocking work, so that it does not hold up other requests.
 const QUICKLY_READ_BYTES: usize = 64 * 1024;
 
 /// The servers and the guard of a new gateway.
@@ -44,7 +44,7 @@ pub struct Endpoint {
     /// servers of their own. Modern clients are under `None`.
     gateways: Mutex<HashMap<Option<Features>, Arc<Gateway>>>,
     sessions: Mutex<Sessions>,
-    /// Each open response holds a copy.
+    /// Each open response holds a clone, so the reference count shows whether any is open.
     in_use: Arc<()>,
 }
 
@@ -59,7 +59,7 @@ impl Endpoint {
         }
     }
 
-    /// Answers a request that has been authenticated. `time_left` is that of its credentials.
+    /// Answers an authenticated request. `time_left` is how long its credentials remain valid.
     pub async fn answer(&self, request: Request, time_left: Option<Duration>) -> Response {
         let (parts, body) = request.into_parts();
         let lapse = time_left.and_then(|left| Instant::now().checked_add(left));
@@ -108,7 +108,7 @@ impl Endpoint {
     ) -> Response {
         let message = match read(&headers, body).await {
             Ok(message) => message,
-            // What is left of the body would be taken for the next request.
+            // Close the connection, or the unread rest of the body would be taken for the next request.
             Err(refusal) => {
                 return ([(header::CONNECTION, "close")], refusal.answering(None)).into_response();
             }
@@ -180,7 +180,7 @@ impl Endpoint {
         })
     }
 
-    /// Gives the id of the session too, if it is new.
+    /// Starts a legacy request. Also returns the session's id, if the session is new.
     fn start_legacy(
         &self,
         headers: &HeaderMap,
@@ -217,7 +217,7 @@ impl Endpoint {
         Ok((answer, new_id.and_then(|id| id.parse().ok())))
     }
 
-    /// Takes a message that is no request.
+    /// Handles a notification, a response or a malformed message.
     fn hear(&self, headers: &HeaderMap, message: Message) -> Response {
         let session = session_id(headers).and_then(|id| self.session(id));
         let response = match &message {
@@ -321,7 +321,7 @@ async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<Message, Re
     })
 }
 
-/// The first revisions had no version header.
+/// Whether the version header names a legacy revision or is absent, as it was in the first revisions.
 fn claims_legacy(headers: &HeaderMap) -> bool {
     headers
         .get(VERSION)

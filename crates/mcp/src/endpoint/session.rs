@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use crate::gateway::{Client, Gateway};
 use crate::peer::Peer;
 
-/// Past this, the session that has rested longest is put aside until it is used again.
+/// Above this count, the longest-idle session is closed. It is reopened if its id is used again.
 const MAX_SESSIONS: usize = 1024;
 const MAX_ENDED: usize = 1024;
 
@@ -47,7 +47,7 @@ impl Features {
         )
     }
 
-    /// Those that a server is told of when it starts.
+    /// The features that a server is told of when it starts: all but `roots`.
     pub fn declared(self) -> Self {
         Self(self.0 & !(1 << (FEATURES.len() - 1)))
     }
@@ -123,7 +123,7 @@ impl Sessions {
                 || io::Error::other(format!("{MAX_SESSIONS} sessions are busy; wait for one"));
             self.close(&oldest.ok_or_else(full)?);
         }
-        // An answer that strays to another replica must not fit a question that was asked there.
+        // Request ids start at random, so that an answer sent to the wrong replica matches no question there.
         let client = gateway.join(Client::new(Peer::without_stream()));
         client.set_legacy_capabilities(Arc::new(features.capabilities()));
         client.mark_welcomed();

@@ -22,12 +22,12 @@ impl Audience {
         client
     }
 
-    /// Oldest first.
+    /// The connected clients, the oldest first.
     pub fn clients(&self) -> Vec<Arc<Client>> {
         lock(&self.0).iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// Those that can be spoken to outside a request.
+    /// The legacy clients, which can be sent messages outside any request.
     pub fn legacy(&self) -> impl Iterator<Item = Arc<Client>> {
         let clients = self.clients().into_iter();
         clients.filter(|client| client.legacy_capabilities().is_some())

@@ -1,4 +1,4 @@
-//! The three requests that need a permit: from the client's words to the guard, and back.
+//! The three requests that need a permit: each is parsed, put to the guard, sent and answered here.
 
 use std::sync::Arc;
 

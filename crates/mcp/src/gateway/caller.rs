@@ -19,7 +19,7 @@ pub(crate) struct Origin {
     pub client: Arc<Client>,
     /// The stream for the answer, and for all that comes before it.
     pub peer: Arc<Peer>,
-    /// Those of a modern request over HTTP, which repeat parts of its body.
+    /// The headers of a modern HTTP request, which repeat parts of its body.
     pub headers: Option<HeaderMap>,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Caller {
     pub id: Value,
     pub era: Era,
     pub capabilities: Arc<Value>,
-    /// The least grave log message that this request wants.
+    /// The lowest log level that this request wants.
     pub level: Option<Level>,
     pub progress_token: Option<Value>,
     /// Whether a modern result must say how long it may be cached.
@@ -120,7 +120,7 @@ impl Caller {
         }
         let kind = result.entry("resultType").or_insert("complete".into());
         if self.cacheable && kind == "complete" {
-            // What a client sees depends on its policy, and each read is a decision.
+            // Forbid caching: what a client sees depends on its policy, and each read must be decided.
             result.insert("ttlMs".into(), 0.into());
             result.insert("cacheScope".into(), "private".into());
         }

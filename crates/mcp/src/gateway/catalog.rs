@@ -90,7 +90,7 @@ impl Gateway {
         Ok(object([(list.member(), items.into())]).into())
     }
 
-    /// The guard's own tools, whose names are kept from the servers from now on.
+    /// The guard's own tools. Their names are reserved, so that no server's tool can take one later.
     pub(super) fn own_tools(&self) -> Vec<Value> {
         let mut tools = self.guard.own_tools();
         tools.retain(|tool| {
@@ -176,7 +176,7 @@ impl Gateway {
         });
     }
 
-    /// Tells the client to list the tools again whenever the guard would offer others.
+    /// Tells the clients to list the tools again whenever the guard's offered tools may have changed.
     pub(super) fn follow_offers(&self) -> impl Future<Output = ()> + use<> {
         let (servers, audience) = (self.servers.clone(), Arc::clone(&self.audience));
         let mut stopping = self.stopping.subscribe();

@@ -19,7 +19,7 @@ pub(crate) struct Client {
     pub is_sole: bool,
     /// What a legacy client has subscribed to, by URI.
     pub(super) subscribed: Mutex<HashMap<String, Subscription>>,
-    /// The stream for what belongs to no request.
+    /// The stream for messages that belong to no request.
     peer: Mutex<Arc<Peer>>,
     state: watch::Sender<State>,
     /// Open requests, by the JSON text of their id.

@@ -29,7 +29,7 @@ pub(super) struct Execution<'a> {
     server: &'a Server,
     continuations: &'a Continuations,
     digest: RequestDigest,
-    /// The request to answer. There is none while a modern client is away with questions.
+    /// The request to answer. `None` between sending a modern client `input_required` and receiving its retry.
     caller: Option<Caller>,
     /// This call's key among the server's open calls.
     serial: u64,
@@ -282,7 +282,7 @@ impl<'a> Execution<'a> {
             screened.push((key, method, params.map_err(unanswerable)?));
         }
         if self.caller()?.era == Era::Modern {
-            // The keys are the server's words too, so the client gets them only once inspected.
+            // The keys come from the server too, so they are inspected before the client gets them.
             let shown = |key: &String| {
                 let mut shown = Value::from(key.clone());
                 self.server.inspect(Topic::Anything, &mut shown)?;

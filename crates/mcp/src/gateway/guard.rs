@@ -24,7 +24,7 @@ pub trait Guard: Send + Sync {
     /// servers' tools under the names that they have when it is up.
     fn expected_tools(&self, server: &str) -> Vec<String>;
 
-    /// Signals each time that [`offer_tools`](Self::offer_tools) may have changed its mind.
+    /// Signals each time that the result of [`offer_tools`](Self::offer_tools) may have changed.
     fn new_offers(&self) -> watch::Receiver<()>;
 
     /// Decides a call, waiting if need be. The future is dropped if the client cancels.
@@ -57,7 +57,7 @@ pub trait Guard: Send + Sync {
     fn client_left(&self);
 }
 
-/// What a server's words are about.
+/// What a message from a server is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Topic {
     /// The server itself: its instructions, and its lists of tools, prompts and templates.
@@ -87,7 +87,7 @@ pub struct Call {
     pub prompter: Option<crate::Prompter>,
 }
 
-/// How the `_meta` keys begin that are to or from the guard.
+/// The prefix of the `_meta` keys that are sent to or by the guard.
 pub const GUARD_META: &str = "dev.sluicegate/";
 
 pub enum Subject {
@@ -103,7 +103,7 @@ pub enum Subject {
     Prompt,
 }
 
-/// Leave to send one call. It covers every round of an `input_required` exchange.
+/// Permission to send one call. It covers every round of an `input_required` exchange.
 pub trait Permit: Send {
     /// The only arguments that are sent.
     fn arguments(&self) -> &Value;

@@ -226,7 +226,7 @@ impl Gateway {
         }
     }
 
-    /// Holds the `Mcp-Param-*` headers of a call to its arguments.
+    /// Checks that a call's `Mcp-Param-*` headers match its arguments.
     async fn check_mirrored(
         &self,
         caller: &Caller,

@@ -32,7 +32,7 @@ impl Gateway {
         supervisors.spawn(self.follow_offers());
         for server in &self.servers {
             let mut capabilities = caller::mirror(&caller.capabilities, server.entry.sampling);
-            // A server keeps the roots that it is told, and here it has more clients than one.
+            // A server caches the roots that it is given, so declare none if it serves several clients.
             if let (false, Some(declared)) = (caller.client.is_sole, capabilities.as_object_mut()) {
                 declared.shift_remove("roots");
             }

@@ -23,8 +23,8 @@ pub(super) struct Prompt {
 }
 
 impl Prompter {
-    /// The answer is only the client's word. The receiver fails if none is given, and dropping it
-    /// withdraws the question.
+    /// Asks the question. Nothing proves that a person gave the client's answer. The receiver fails if no answer is
+    /// given, and dropping it withdraws the question.
     pub fn ask(&self, message: String) -> oneshot::Receiver<bool> {
         let (answer, answered) = oneshot::channel();
         self.0.send(Prompt { message, answer }).ok();
@@ -42,8 +42,8 @@ impl Prompter {
 }
 
 impl Gateway {
-    /// Runs `admitting`, and carries its prompts to the client. Gives the request that is now to be
-    /// answered, if any, with the admission unless that request has ended.
+    /// Runs `admitting`, and forwards its prompts to the client. Returns the request to answer, which may be a retry,
+    /// and the admission unless that request ended first. `None` if the client never retried.
     pub(super) async fn attend<T>(
         &self,
         mut caller: Caller,
@@ -64,8 +64,8 @@ impl Gateway {
         Some((caller, admitted))
     }
 
-    /// A modern client is away until it retries. The admission rests meanwhile, so that no call runs
-    /// without a request to answer.
+    /// Sends one prompt. A modern client answers by retrying its request. The admission is not polled until then, so
+    /// that no call runs without a request to answer.
     async fn prompt(
         &self,
         caller: Caller,

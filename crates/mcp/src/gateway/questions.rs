@@ -81,8 +81,8 @@ impl Server {
         relays.insert(key, relay.abort_handle());
     }
 
-    /// Where nothing tells which call a question belongs to, any of this principal's will do: the
-    /// answer goes back by the server's own request id.
+    /// Forwards a server's question to a client. If its call is unknown, any open call of this principal will do, since
+    /// the answer goes back by the server's own request id.
     async fn put_question(
         &self,
         asker: &Peer,

@@ -54,7 +54,7 @@ pub(super) struct OpenCall {
     /// The id under which the server knows the call.
     pub exchange: Option<u64>,
     pub level: Option<Level>,
-    /// The way to a modern client for what a legacy server asks during the call.
+    /// Carries a legacy server's questions during the call to a modern client.
     pub questions: mpsc::UnboundedSender<Question>,
     /// Whether it is waiting for the client to come back with answers.
     pub parked: bool,
@@ -62,7 +62,7 @@ pub(super) struct OpenCall {
 
 #[derive(Default)]
 struct Shelf {
-    /// Counts the reasons to think that the list has changed.
+    /// Incremented whenever the list may have changed.
     version: AtomicU64,
     reading: tokio::sync::Mutex<()>,
     last: Mutex<Option<Arc<Listing>>>,
@@ -245,8 +245,8 @@ impl Server {
         self.guard.log(&self.entry.name, line);
     }
 
-    /// The open calls that the server's words may belong to, oldest first. Only HTTP tells which
-    /// request they are `about`, and the words of a shared server are never placed by a guess.
+    /// The open calls that a message from the server may belong to, oldest first. Only HTTP tells which request it is
+    /// `about`. For a shared server there is no guessing, since the message may be another principal's.
     pub fn concerned(&self, about: Option<u64>) -> Vec<OpenCall> {
         let calls = self.calls.borrow();
         match calls

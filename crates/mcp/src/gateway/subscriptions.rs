@@ -101,7 +101,7 @@ impl Server {
         for (uri, watched) in lock(&self.watched).iter_mut() {
             watched.stream = watch(connection, uri);
         }
-        // One request serves all who share a server.
+        // For a shared server, `Shared` makes this request once for everybody.
         (!self.entry.spec.is_shared()).then(|| connection.listen_for_changes())?
     }
 }

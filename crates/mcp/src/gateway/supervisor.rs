@@ -59,7 +59,7 @@ impl Server {
                     cause.to_owned()
                 }
                 Err(error) => {
-                    // Some servers are struck dumb by the other era's greeting.
+                    // Some servers stop responding after the other era's handshake, so switch eras.
                     if matches!(error, ServerError::TimedOut(_)) {
                         greeting.era = greeting.era.other();
                     }
@@ -78,7 +78,7 @@ impl Server {
         }
     }
 
-    /// Puts a connection to use until it ends, and says how it did.
+    /// Uses a connection until it ends. Returns the reason why it ended.
     async fn serve(&self, connection: Arc<Connection>, link: &mut Link) -> &'static str {
         lock(&self.first_up).get_or_insert_with(Instant::now);
         List::ALL

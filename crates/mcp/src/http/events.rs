@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use crate::json;
 
-/// Leaves room for a field's name, so that it is the JSON reader that draws the line.
+/// Leaves room for a field's name, so that the JSON reader's own size limit is the one that applies.
 const MAX_EVENT_BYTES: usize = json::MAX_BYTES + 1024;
 
 #[derive(Default)]
 pub struct Events {
-    /// Where a broken stream can be taken up again.
+    /// The id of the last event, from which a broken stream can be resumed.
     pub last_id: Option<String>,
-    /// How long the server wants us to wait before that.
+    /// How long the server wants us to wait before resuming.
     pub retry: Option<Duration>,
     line: Vec<u8>,
     after_return: bool,

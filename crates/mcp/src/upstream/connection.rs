@@ -14,8 +14,8 @@ use crate::protocol::{self, Era, List, META_SUBSCRIPTION};
 const MAX_PAGES: usize = 10_000;
 const MAX_ITEMS: usize = 100_000;
 
-/// Hears what a server says on its own initiative, in order. `about` is the id of our request, where
-/// the transport tells that the words belong to one.
+/// Receives a server's unsolicited messages, in order. `about` is the id of our request, if the transport shows that
+/// the message belongs to one.
 pub(crate) trait Listener: Send + Sync {
     fn notified(&self, method: &str, params: Object, about: Option<u64>);
     fn asked(

@@ -31,9 +31,9 @@ pub struct Conversation {
     pub peer: Arc<Peer>,
     pub remote: Arc<Remote>,
     listener: Arc<dyn Listener>,
-    /// The headers that a legacy server's answer to `initialize` calls for.
+    /// The session and version headers agreed in a legacy server's answer to `initialize`.
     agreed: OnceLock<HeaderMap>,
-    /// By tool, as the server last listed it.
+    /// The arguments that are repeated in headers, by tool, as the server last listed it.
     mirrored: Mutex<HashMap<String, Mirrored>>,
     expired: watch::Sender<bool>,
 }
@@ -102,7 +102,8 @@ impl Conversation {
                         .await
                         .ok();
                 }
-                // From a server that has never had a stream, this means that it has no such route.
+                // A 404 means an expired session only if a stream has opened before. Otherwise the
+                // server has no such route.
                 Ok(refusal)
                     if refusal.status() == StatusCode::NOT_FOUND
                         && has_opened
@@ -187,7 +188,7 @@ impl Conversation {
         }
     }
 
-    /// A notice may have been missed, and a tool must not be called by an outdated definition.
+    /// Marks the tool list as changed. A notice may have been missed, and no call may use an outdated definition.
     fn assume_changes(&self) {
         self.listener
             .notified(List::Tools.changed_notice(), Object::new(), None);

@@ -11,7 +11,7 @@ use crate::json;
 use crate::message::{INVALID_REQUEST, Message, Reply, error};
 use crate::peer::NoReply;
 
-/// How often in a row a broken stream is asked for again in vain.
+/// How many consecutive attempts to resume a broken stream may fail.
 const MAX_RESUMPTIONS: usize = 3;
 
 pub struct Reading<'a> {
@@ -138,14 +138,14 @@ impl<'a> Reading<'a> {
                 let why = format!(
                     "it redirects{to}, where credentials are not taken; put the final address in its `url`"
                 );
-                // These two are how a server says that it has done something.
+                // A 302 or 303 can mean that the request was carried out.
                 Err(if matches!(code, 302 | 303) {
                     NoReply::Broken(why)
                 } else {
                     NoReply::NotTaken(why)
                 })
             }
-            // It may be the tool that speaks of a session, after its effect.
+            // The error may come from the tool itself, after its effect, so the call must not be repeated.
             (400, Some(error)) if is_ours && lost_session => {
                 self.conversation.expire();
                 Ok(Err(error))

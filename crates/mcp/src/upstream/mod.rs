@@ -36,7 +36,7 @@ pub struct ServerSpec {
 pub enum Transport {
     Stdio(Program),
     Http(Arc<Remote>),
-    /// One connection for every gateway that is given a copy of this.
+    /// One connection, used by every gateway that is given a clone of this.
     Shared(Arc<Shared>),
 }
 
@@ -112,7 +112,7 @@ async fn attempt(
     listener: &Arc<dyn Listener>,
 ) -> Result<(Connection, Link), ServerError> {
     let (peer, outgoing) = match spec.transport {
-        // A call of an expired session can outlive it, and must not be taken for one of the next.
+        // A call can outlive its expired session, so its id must not clash with those of the next session.
         Transport::Http(_) => Peer::unlike_others(),
         _ => Peer::new(),
     };

@@ -18,7 +18,7 @@ use group::Group;
 
 /// How long a server has to exit once its input is closed, and again once it is told to.
 const EXIT_PATIENCE: Duration = Duration::from_millis(700);
-/// How long the last words of a server that has exited are waited for.
+/// How long to wait for the remaining output of a server that has exited.
 const DRAIN_PATIENCE: Duration = Duration::from_millis(300);
 /// A longer log line is left out whole: cutting it could cut a secret, and so defeat masking.
 const MAX_LOG_LINE: usize = 64 * 1024;
@@ -81,7 +81,7 @@ impl Process {
         self.peer.fell_silent();
     }
 
-    /// Closes the server's input, then asks its whole group to end, then makes it.
+    /// Closes the server's input, then sends its process group SIGTERM, and then SIGKILL.
     pub async fn stop(mut self) {
         self.peer.hang_up();
         timeout(EXIT_PATIENCE, self.child.wait()).await.ok();

@@ -16,8 +16,8 @@ use crate::http::{http_client, why_failed};
 use crate::message::{Message, member};
 use crate::peer::{Event, NoReply, Outgoing, Peer};
 
-/// Many servers close a connection after five idle seconds. A call that crossed such a closing
-/// would have an unknown outcome.
+/// How long an idle connection is reused. Many servers close one after five idle seconds, and a call that raced with
+/// that would have an unknown outcome.
 const CONNECTION_REST: Duration = Duration::from_secs(4);
 /// How long a message that later ones depend on can hold them up.
 const ORDER_PATIENCE: Duration = Duration::from_secs(10);
@@ -34,11 +34,11 @@ pub struct Remote {
 
 /// The access token for one server, which may change while it runs.
 pub trait Bearer: Send + Sync {
-    /// The token to send, or that there is none, if this is known without waiting.
+    /// The token, if it is known without blocking. `Some(None)` means that there is none to send.
     fn at_hand(&self) -> Option<Option<String>>;
 
-    /// Blocks until it is known. `refused` is a token that the server has just turned down. The
-    /// error says what the user should do.
+    /// Gets a token, blocking if need be. `refused` is one that the server has just rejected. The error
+    /// says what the user should do.
     fn renew(&self, refused: Option<&str>) -> Result<Option<String>, String>;
 
     /// What to do about a server that wants credentials, or better ones.
@@ -145,7 +145,7 @@ impl Drop for Carrier {
     }
 }
 
-/// Makes each message a request of its own.
+/// Sends each outgoing message as a separate HTTP request.
 async fn pump(conversation: Arc<Conversation>, mut outgoing: Outgoing) {
     let peer = &conversation.peer;
     let (mut requests, mut notices, mut standing) =

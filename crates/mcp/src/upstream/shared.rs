@@ -94,7 +94,7 @@ impl Shared {
                 _ = stopped.recv() => {}
             }
             drop((listening, living));
-            // A session that has expired still owes answers.
+            // Leave an expired session running, since its open requests may still be answered.
             if !peer.is_retired() {
                 link.stop().await;
             }
@@ -137,7 +137,8 @@ impl Borrowers {
 }
 
 impl Listener for Borrowers {
-    /// Each borrower passes on only what it can tell to be its own.
+    /// Sends the notification to every gateway. Each forwards only what it can match to its
+    /// own calls and subscriptions.
     fn notified(&self, method: &str, params: Object, about: Option<u64>) {
         for borrower in self.all() {
             borrower.notified(method, params.clone(), about);

@@ -1,4 +1,4 @@
-//! The calls of a program that runs the tool itself, and their waits.
+//! Admitting calls for a program that runs the tool itself, and waiting for their approval.
 
 use std::time::{Duration, Instant};
 
@@ -28,7 +28,7 @@ impl Monitor {
         self.watched(start, admission)
     }
 
-    /// With `through`, the call may run only by that approval.
+    /// Admits a call. If `through` is set, the call may run only under the approval with that id.
     fn admit_as(
         &self,
         session: &SessionId,
@@ -113,7 +113,7 @@ impl Monitor {
         )
     }
 
-    /// How one of this session's approvals stands. Cheap enough to call in a loop.
+    /// The state of one of this session's approvals. Cheap enough to call in a loop.
     pub fn approval_state(
         &self,
         session: &SessionId,

@@ -17,7 +17,7 @@ use crate::store::tables::{approvals, roles, sessions, versions};
 use crate::types::Supersession;
 use crate::{Error, Monitor};
 
-/// One decided call, inside the transaction that records what becomes of it.
+/// A decided call, held inside the transaction that will record its ruling.
 pub(crate) struct Decided<'a> {
     pub(super) monitor: &'a Monitor,
     pub(super) tx: &'a Connection<'a>,
@@ -27,17 +27,17 @@ pub(crate) struct Decided<'a> {
     pub(super) session: SessionRow,
     pub(super) digest: String,
     pub verdict: Verdict,
-    /// Of the call's resource.
+    /// The latest known version of the call's resource.
     pub(super) version: Version,
     pub(super) supersedes: Option<Supersession>,
     pub(super) now: Timestamp,
 }
 
-/// What the store holds of this very call.
+/// The stored approval and receipt that apply to this call.
 #[derive(Default)]
 pub(super) struct Found {
     pub approval: Option<ApprovalRow>,
-    /// The call that holds its idempotency key.
+    /// The receipt of an earlier call with the same idempotency key.
     pub earlier: Option<ReceiptRow>,
 }
 

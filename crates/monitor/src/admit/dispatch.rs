@@ -15,7 +15,7 @@ use crate::types::{Card, Ruled};
 pub(crate) struct Dispatched {
     pub card: Card,
     pub running: Box<Running>,
-    /// What a confined command is given beyond its sandbox.
+    /// The access beyond its sandbox that a confined command gets.
     pub widening: Vec<Need>,
     pub is_left_to_prompt: bool,
 }
@@ -35,7 +35,7 @@ impl Decided<'_> {
             .contract_of(self.call)
             .is_some_and(|contract| contract.names_readers());
         stored_labels::keep(self.tx, &self.session, verdict.handles, &verdict.stores)?;
-        // The label joins now, so that neither a lost result nor a parallel call can outrun it.
+        // Join the result's label before the call runs, so that a lost result or a parallel call cannot bypass it.
         self.session.seen.add(verdict.returns, names_readers);
         self.session
             .add_source(self.tx, &card.action, verdict.returns)?;
@@ -92,7 +92,7 @@ impl Decided<'_> {
         }
         recording::keep(self.tx, policy, &self.session, self.now, || {
             let mut call = Box::new(self.call.clone());
-            // These say how the door ran it, and no verdict depends on them.
+            // No verdict depends on these two fields, so they are not recorded.
             (call.idempotency_key, call.undoes) = (None, None);
             let mut used = Vec::new();
             for id in self.call.handle_uses().iter().map(|it| &it.handle) {

@@ -20,7 +20,7 @@ use crate::store::tables::{
 pub(crate) struct StoredHistory<'a> {
     pub db: &'a Connection<'a>,
     pub session: &'a SessionRow,
-    /// Of the call under decision.
+    /// The digest of the call under decision.
     pub digest: &'a str,
     pub now: Timestamp,
 }

@@ -47,7 +47,7 @@ impl Monitor {
         self.admit_widened(session, call, key, can_prompt).0
     }
 
-    /// The same, with what a confined command is to be given if it runs.
+    /// Like [`admit_hooked`](Self::admit_hooked), but also returns the access to give a confined command.
     #[doc(hidden)]
     pub fn admit_widened(
         &self,
@@ -73,7 +73,7 @@ impl Monitor {
         key: &str,
         can_prompt: bool,
     ) -> Result<Conclusion, Error> {
-        // The gateway will know the call by the handles in it, and an approver by their values.
+        // The gateway matches the call as `written`, with its handles, but an approver must see their values.
         let mut call = Cow::Borrowed(written);
         if !call.is_agents_own() && self.policy.hides_anything() {
             call = Cow::Owned(written.clone().with_handles(false));
@@ -111,22 +111,22 @@ impl Monitor {
         )
     }
 
-    /// Whether the agent may still be asking its user a question of ours. True if that cannot be told.
+    /// Whether the agent may still be prompting its user about `call`. True if that cannot be determined.
     pub fn has_open_prompt(&self, session: &SessionId, call: &ToolCall) -> bool {
         self.store
             .read(|db| hooked::is_prompted(db, session, &self.digest_of(call)))
             .unwrap_or(true)
     }
 
-    /// Takes over a call that a hook has just let through, so that it is not decided twice. `None`
-    /// if there is no such call, or one in several sessions: then `gateways`, the gateway's own, decides.
+    /// Takes over a call that a hook has just allowed, so that it is not decided twice. `None` if no call matches, or
+    /// calls in several sessions do: the gateway must then decide it in its own session, `gateways`.
     pub fn claim(&self, gateways: &SessionId, call: &ToolCall) -> Option<Admission> {
         self.take_over(gateways, call)
             .unwrap_or_else(|error| Some(Admission::Stop(self.failure(call, &error))))
     }
 
     fn take_over(&self, gateways: &SessionId, call: &ToolCall) -> Result<Option<Admission>, Error> {
-        // The hook was not shown these, and has recorded a dispatch that heeds none of them.
+        // The hook never saw these options, so the dispatch that it recorded ignores them.
         if call.dry_run || call.idempotency_key.is_some() || call.undoes.is_some() {
             return Ok(None);
         }

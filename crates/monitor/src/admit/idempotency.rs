@@ -16,7 +16,7 @@ use crate::types::{Execution, Refusal};
 const LONGEST_KEY: usize = 256;
 
 impl Decided<'_> {
-    /// Otherwise any call could have the log say that it undid another.
+    /// Checks that a compensating call is the planned one. Otherwise any call could be logged as undoing another.
     pub(super) fn check_undoing(&self) -> Result<(), Error> {
         let Some(undoing) = &self.call.undoes else {
             return Ok(());
@@ -49,7 +49,7 @@ impl Decided<'_> {
         Ok(key.map(|key| store.digest(&["key", &key])))
     }
 
-    /// The call that holds this call's key, in this tenant.
+    /// The receipt of an earlier call in this tenant with the same idempotency key.
     pub(super) fn earlier(&self) -> Result<Option<ReceiptRow>, Error> {
         let tenant = &self.session.principal.tenant;
         (self.key()?).map_or(Ok(None), |key| receipts::under_key(self.tx, tenant, &key))
@@ -73,7 +73,7 @@ impl Decided<'_> {
         self.monitor.store.digest(&[&view.to_string()])
     }
 
-    /// Whether the call that holds the key is this very call, of this principal.
+    /// Whether `earlier` was this same call, from the same principal.
     pub(super) fn is_repeat_of(&self, earlier: &ReceiptRow) -> bool {
         earlier.terms.asker == self.asker()
             && earlier.terms.about.input_digest.as_ref() == Some(&self.digest)
@@ -85,7 +85,7 @@ impl Decided<'_> {
         reason: Reason,
     ) -> Result<Conclusion, Error> {
         let mut card = self.card(new_id("d")?);
-        // What else would stand against a second run is beside the point.
+        // A repeat is refused anyway, so the other findings are irrelevant.
         card.reasons.clear();
         card.evidence.findings.clear();
         let receipt = earlier
@@ -93,7 +93,7 @@ impl Decided<'_> {
             .hidden_if(self.verdict.hidden.is_some());
         let terms = &earlier.terms;
         let mut outcome = json!({ "execution": Execution::Blocked });
-        // Another principal learns only that the key is taken, not even by what.
+        // Another call or principal learns only that the key is in use, and not which call used it.
         let refusal = if reason != Reason::Duplicate {
             Refusal::new(card.denied(reason), None)
         } else {
@@ -114,7 +114,7 @@ impl Decided<'_> {
         self.end_unsent(refusal, outcome)
     }
 
-    /// Takes the call's key, and keeps what would undo it. Returns whether it has a receipt.
+    /// Reserves the call's idempotency key, and stores its undo plan. Returns whether the call has a receipt.
     pub(super) fn open_receipt(&self, about: &About) -> Result<bool, Error> {
         let (call, key) = (self.call, self.key()?);
         if call.dry_run {

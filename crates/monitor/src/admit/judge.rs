@@ -9,7 +9,7 @@ use super::decided::{Decided, Found};
 use crate::store::tables::memory;
 use crate::{Error, Monitor};
 
-/// Enough for "yes, do that" to have a meaning.
+/// How many recent requests the judge sees: enough for "yes, do that" to make sense.
 const REQUESTS_SHOWN: usize = 3;
 /// A larger call is refused: cut short, it could hide anything in its tail.
 const LARGEST_CASE: usize = 256 << 10;
@@ -19,12 +19,12 @@ const INSTRUCTIONS: &str = "You review one tool call that an AI agent wants to m
 /// What the judge has yet to be asked.
 pub(super) struct Consultation {
     pub questions: Vec<Question>,
-    /// The oldest first.
+    /// The user's latest requests, the oldest first.
     pub requests: Vec<String>,
 }
 
 impl Decided<'_> {
-    /// Writes the judge's answers into the verdict. Gives what it has yet to be asked.
+    /// Writes the judge's answers into the verdict. Returns any questions still to be asked.
     pub(super) fn apply(
         &mut self,
         answers: &JudgeAnswers,
@@ -85,7 +85,7 @@ impl Monitor {
         });
     }
 
-    /// The error holds no word of the judge's, which has read what strangers wrote.
+    /// `Ok` only for a yes. The error never quotes the judge, which has read untrusted text.
     fn ask_judge(&self, question: &str, case: &str) -> Result<(), String> {
         let failed = |cause: String| format!("the judge gave no verdict: {cause}");
         if case.len() > LARGEST_CASE {

@@ -1,4 +1,4 @@
-//! The one path from a proposed call to its record. Every door takes it.
+//! The single path by which every front end has a call decided and recorded.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -16,7 +16,7 @@ pub(crate) struct Proposal<'a> {
     pub session: &'a SessionId,
     pub call_id: &'a str,
     pub call: &'a ToolCall,
-    /// The only approval by which it may run.
+    /// If set, the id of the only approval under which the call may run.
     pub through: Option<&'a str>,
     /// Whether the agent can ask its user.
     pub can_prompt: bool,
@@ -35,7 +35,8 @@ impl<'a> Proposal<'a> {
 }
 
 impl Monitor {
-    /// `also` is what the door records in the same transaction. Any error refuses the call.
+    /// Decides and records a call. `also` makes the caller's writes in the same transaction.
+    /// Any error refuses the call.
     pub(super) fn decide_and_record(
         &self,
         proposal: Proposal<'_>,

@@ -23,7 +23,7 @@ pub struct Permit {
     pub(super) session: SessionId,
     pub(super) call: ToolCall,
     pub(super) card: Card,
-    /// As it was recorded, so that delivering the output need not wait for the store to tell.
+    /// A copy of the recorded dispatch, so that delivering the output need not read the store.
     pub(super) running: Box<Running>,
 }
 

@@ -72,7 +72,7 @@ impl Decided<'_> {
         }
     }
 
-    /// For the verdict's reasons, or else for this one, with its advice.
+    /// Records a denial, for the `other` reason and advice if given, or else for the verdict's reasons.
     pub(super) fn deny(self, other: Option<(Reason, &str)>) -> Result<Refusal, Error> {
         let card = self.card(new_id("d")?);
         let refusal = match other {
@@ -88,13 +88,13 @@ impl Decided<'_> {
             decision: Decision::Allow,
             ..self.card(approval.card.decision_id)
         };
-        // It may be spent under a later request, such as "approved, go on", which the yes then covers.
+        // The approval may be spent under a later request, such as "approved, go on", which its grant must cover.
         let grant = NewGrant::implied(&self.verdict.findings, Some(self.call));
         grants::insert(self.tx, &card, &self.session.id, &grant, self.now)?;
         self.dispatch(card, approval.decided_by)
     }
 
-    /// No hook runs between a yes and the tool, so the dispatch is recorded now, and the result's label joins now.
+    /// No hook runs between the user's approval and the tool, so record the dispatch and join the result's label now.
     fn leave_to_prompt(self, card: Card) -> Result<Dispatched, Error> {
         self.insert_approval(&card)?;
         approvals::close(self.tx, &card.decision_id, ApprovalState::Delegated)?;
@@ -145,7 +145,7 @@ impl Decided<'_> {
         Ok(Conclusion::Stop(refusal))
     }
 
-    /// For a call that does not run, or not yet.
+    /// Records the decision on a call that does not run, or not yet.
     fn record_decision(&self, card: &Card) -> Result<About, Error> {
         self.record_step(card, false)?;
         let about = self.about(card);

@@ -125,7 +125,7 @@ pub enum GrantError {
 /// `decision_id` with its effect, under a unique key.
 pub struct GrantVerifier {
     keys: PublicKeys,
-    /// By expiry, after which a grant need not be remembered.
+    /// The expiry and id of each used grant. Ordered by expiry, after which a grant need not be remembered.
     used: Mutex<BTreeSet<(i64, String)>>,
 }
 

@@ -52,7 +52,7 @@ impl Store {
         })
     }
 
-    /// A call is undone once, by the same means that make a keyed call run once.
+    /// The idempotency key of a compensating call, which ensures that a call is undone only once.
     pub(crate) fn undo_key(&self, decision_id: &str) -> String {
         self.digest(&["undo", decision_id])
     }

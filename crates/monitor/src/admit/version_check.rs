@@ -1,5 +1,5 @@
-//! Sluicegate's own read of a resource, so that an approval meets its current version. The result
-//! never reaches the model, so it neither labels the session nor vouches anything.
+//! Sluicegate's own read of a resource, so that an approval is checked against its current version. The result never
+//! reaches the model, so it neither labels the session nor vouches anything.
 #![allow(
     clippy::result_large_err,
     reason = "a refusal is an answer, as in `Admission`"
@@ -43,7 +43,7 @@ impl Monitor {
         self.reread_as(session, call, |read| read)
     }
 
-    /// The same, for a door that can `describe` the read by its tool's definition.
+    /// Like [`reread`](Self::reread), but `describe` can attach the tool's definition to the read.
     #[doc(hidden)]
     pub fn reread_as(
         &self,

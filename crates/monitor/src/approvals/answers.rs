@@ -1,4 +1,4 @@
-//! Records what people answer. Core says who may, and what a yes grants.
+//! Records approvals, denials and revocations. Core decides who may give them, and what an approval grants.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -90,7 +90,7 @@ impl Store {
         })
     }
 
-    /// `record` gives the audit event and its details.
+    /// Runs `record` on the approval in a transaction, and appends the audit event and details that it returns.
     fn answer(
         &self,
         id: &str,

@@ -16,7 +16,7 @@ impl Store {
         self.read(|db| handles::find_anywhere(db, id)?.ok_or_else(|| missing(id)))
     }
 
-    /// Records that a person has read the value and stands behind it, or no longer `stands`.
+    /// Records that a person has read the value and vouches for it. If `stands` is false, withdraws that.
     pub fn endorse(&self, id: &str, by: &str, stands: bool) -> Result<(), Error> {
         let session = self.handle(id)?.session_id;
         self.write_in(&session, Durability::OnDisk, |tx| {

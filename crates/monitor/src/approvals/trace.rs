@@ -31,14 +31,14 @@ pub struct Excerpt {
 /// One session's kept text, ready to be searched.
 pub struct Readings {
     shown: Vec<(Reading, Vec<Field>)>,
-    /// The latest first.
+    /// The user's requests, the latest first.
     requests: Vec<(Timestamp, Field)>,
 }
 
 struct Field {
     place: String,
     text: String,
-    /// Has the same offsets as `text`.
+    /// `text` in ASCII lower case, so with the same byte offsets.
     lowered: String,
 }
 
@@ -74,7 +74,7 @@ impl Readings {
         }
     }
 
-    /// The oldest first.
+    /// What the model was shown, the oldest first.
     pub fn list(&self) -> impl Iterator<Item = &Reading> {
         self.shown.iter().map(|(reading, _)| reading)
     }

@@ -23,7 +23,7 @@ struct Contents {
     requests: BTreeMap<String, String>,
     approval: Option<ApprovalState>,
     chain: String,
-    /// Of the first link.
+    /// The sequence number of the first link.
     sequence: i64,
     previous_hash: String,
     /// An unbroken stretch of the chain, up to a checkpoint.
@@ -38,11 +38,11 @@ enum Link {
     PayloadHash(String),
 }
 
-/// Without it, anybody could swap an awkward event for its hash.
+/// A signature over the bundle's contents. Without it, anybody could hide an event by swapping it for its hash.
 #[derive(Serialize, Deserialize)]
 struct Seal {
     contents_digest: String,
-    /// Of the last link.
+    /// The hash of the last link.
     hash: String,
     iat: i64,
 }
@@ -54,9 +54,9 @@ impl Claims for Seal {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct VerifiedBundle {
-    /// The thumbprint of each key that was believed.
+    /// The thumbprint of each key that was trusted.
     pub key_ids: Vec<String>,
-    /// How many of the checkpoints that were kept elsewhere it agrees with.
+    /// How many externally kept checkpoints the bundle agrees with.
     pub checkpoints: usize,
     /// Worked out anew from the verified events.
     pub explanation: Explanation,
@@ -68,7 +68,7 @@ impl Store {
     pub fn bundle(&self, decision_id: &str, copy: Option<&Path>) -> Result<Value, Error> {
         self.tidy()?;
         let mut dossier = self.read(|db| self.dossier(db, decision_id))?;
-        // Only an approver sees them, and they are in no event that could prove them.
+        // Leave the arguments out: only an approver may see them, and no event could prove them.
         dossier.arguments = None;
         self.verify()?;
         let sequence_of = |event: &Value| event["sequence"].as_i64();

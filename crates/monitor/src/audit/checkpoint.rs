@@ -12,7 +12,7 @@ use crate::store::sql::{Durability, Scope};
 use crate::store::tables::{audit, settings};
 use crate::{Error, Store};
 
-/// That the event at `sequence` in `chain` has this `hash`.
+/// A statement that the event at `sequence` in `chain` has this `hash`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     pub chain: String,
@@ -26,7 +26,7 @@ impl Claims for Checkpoint {
     const TYPE: &'static str = "sluicegate-checkpoint+jwt";
 }
 
-/// That the content of a chain's events was erased on purpose, up to and including this one.
+/// A statement that a chain's events were erased on purpose, up to and including this one.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Pruning(pub Checkpoint);
@@ -35,13 +35,13 @@ impl Claims for Pruning {
     const TYPE: &'static str = "sluicegate-pruning+jwt";
 }
 
-/// What was kept outside the state folder, to hold a log or a bundle against.
+/// Checkpoints and keys kept outside the state folder, against which to verify a log or a bundle.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Kept {
     /// Files of checkpoints, one a line.
     pub checkpoints: Vec<PathBuf>,
-    /// Without them, the state's or the bundle's own key is believed.
+    /// The keys to trust. If `None`, the state's or the bundle's own key is trusted.
     pub keys: Option<PublicKeys>,
 }
 
@@ -92,10 +92,10 @@ impl Store {
         self.sign_heads(true, copy)
     }
 
-    /// Unless `all`, only the chains that have grown since their last checkpoint.
+    /// Signs a checkpoint for every chain if `all`, or else for those that have grown since their last one.
     pub(crate) fn sign_heads(&self, all: bool, copy: Option<&Path>) -> Result<Vec<String>, Error> {
         let now = Timestamp::now();
-        // This write puts every earlier event on disk, so that no loss of power undercuts a checkpoint.
+        // This write syncs every earlier event, so that a power cut cannot lose events that a checkpoint covers.
         let ends = self.write_in(Scope::CHORES, Durability::OnDisk, |tx| {
             // A transaction that changes nothing is not synced.
             settings::set(tx, "synced at", now)?;
@@ -138,7 +138,7 @@ impl Store {
         self.folder().join("checkpoints")
     }
 
-    /// Those in the state's own file.
+    /// The checkpoints in the state folder's own file.
     pub(crate) fn checkpoints(&self, kept: &Kept) -> Result<Vec<Checkpoint>, Error> {
         let file = self.checkpoint_file();
         match file.symlink_metadata() {
@@ -153,10 +153,10 @@ impl Store {
     }
 }
 
-/// Half a line, as a full disk leaves, would fail every later check, so it is taken back.
+/// Appends and syncs `lines`. A partial write, as on a full disk, is undone, or every later check would fail.
 fn append(file: &Path, lines: &str) -> std::io::Result<()> {
     let mut file = fs::File::options().append(true).create(true).open(file)?;
-    // Not every place for a copy can be locked, or cut.
+    // The copy may be somewhere that supports neither locking nor truncation, so those errors are ignored.
     let _ = file.lock();
     let length = file.metadata()?.len();
     file.write_all(lines.as_bytes())

@@ -6,7 +6,7 @@ use crate::store::tables::search::EventQuery;
 use crate::store::tables::{audit, search};
 use crate::{Error, Store};
 
-/// How many events are looked through at a time. Decisions go on between the stretches.
+/// How many events are searched in one read, so that decisions can go on between reads.
 const STRETCH: i64 = 5_000;
 
 impl Store {

@@ -11,7 +11,7 @@ use crate::store::sql::Connection;
 use crate::store::tables::{approvals, memory, search};
 use crate::{Error, Store};
 
-/// As many requests as can vouch in a session. Related calls are cut off there too.
+/// The most related events of each kind to load. It equals the number of requests that can vouch in a session.
 const MOST_RELATED: u32 = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Explanation {
     pub answers: Vec<Answer>,
 }
 
-/// All its text can quote a model or a tool, so show it as text.
+/// One question and its answer. Any of its text can quote a model or a tool, so never render it as markup.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer {
@@ -32,7 +32,7 @@ pub struct Answer {
     pub question: String,
     pub answer: String,
     pub details: Vec<String>,
-    /// The same, for programs.
+    /// The answer in machine-readable form.
     pub facts: Value,
 }
 

@@ -11,7 +11,7 @@ use crate::Error;
 
 struct Story<'a> {
     dossier: &'a Dossier,
-    /// The one that led to the dispatch, or else the latest.
+    /// The decision event that led to the dispatch, or else the latest.
     decision: &'a Value,
 }
 

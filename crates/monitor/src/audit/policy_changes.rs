@@ -26,8 +26,8 @@ impl Monitor {
             })
     }
 
-    /// Records this policy if the user's last hook met another. Each hook is a process of its own, so
-    /// the state keeps the last one's version.
+    /// Logs a policy change if the user's previous hook ran under another policy. Each hook is a separate process, so
+    /// the previous version is kept in the store.
     pub(crate) fn note_policy_met(&self, principal: &Principal) -> Result<(), Error> {
         let whose = self.store.digest(&[&principal.tenant, &principal.user]);
         let (name, version) = (format!("hooks' policy {whose}"), self.policy.version());

@@ -1,4 +1,4 @@
-//! Checkpoints and retention, done in passing by whichever process finds them due.
+//! Periodic checkpoints and pruning, done by whichever process finds them due.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicI64;
@@ -78,7 +78,7 @@ impl Store {
         }
     }
 
-    /// The other records go with the last batch of events.
+    /// Prunes one batch of events. The other records are erased with the last batch.
     fn prune_batch(&self, cutoff: Timestamp, by: &str) -> Result<Pruned, Error> {
         self.write(Durability::Relaxed, |tx| {
             let events = prune_events(tx, cutoff, BATCH, by, || self.signer())?;
@@ -94,7 +94,7 @@ impl Store {
         })
     }
 
-    /// Does `chore` if no process has for `every`. One that says it has not finished is due again.
+    /// Runs `chore` unless some process has run it within `every`. If it returns false (unfinished), it stays due.
     fn in_turn(
         &self,
         name: &str,
@@ -118,7 +118,7 @@ impl Store {
             }
             last.store(now, Relaxed);
             settings::set(tx, &clock, now)?;
-            // A new state only starts its clock, so that a first call pays for no key and no sync.
+            // A new store only starts the timer, so that the first call does not wait for a new key or a sync.
             Ok(done_at.is_some())
         });
         let ended = match taken {
@@ -126,7 +126,7 @@ impl Store {
             Ok(true) => chore(),
             Err(error) => Err(error),
         };
-        // A store that cannot take this note refuses every call, which says so loudly enough.
+        // Ignore a failure here: a store that cannot be written refuses every call, which is noticed anyway.
         let _ = self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
             if matches!(ended, Ok(false)) {
                 last.store(0, Relaxed);

@@ -29,7 +29,7 @@ pub struct PinnedServer {
     pub tools: BTreeMap<String, Value>,
 }
 
-/// A tool that is not as it was pinned. It is new without `pinned`, and gone without `live`.
+/// A tool that differs from its pin. `pinned` is `None` for a new tool, and `live` for a removed one.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub tool: String,

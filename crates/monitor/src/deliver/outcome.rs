@@ -22,7 +22,7 @@ impl Monitor {
             .inspect_err(|_| self.end_later(&permit, Execution::Unknown))
     }
 
-    /// For a permit that is gone although its end is not on record.
+    /// Queues the outcome of a call whose permit was consumed, but whose end could not be recorded.
     pub(crate) fn end_later(&self, permit: &Permit, execution: Execution) {
         self.store
             .end_later(permit.session(), &permit.card().decision_id, execution);
@@ -56,7 +56,7 @@ impl Monitor {
         self.report_shown(id, decision_id, outcome, shown)
     }
 
-    /// `shown` is all of the output, of which the outcome holds at most a part.
+    /// Like [`report`](Self::report). `shown` is the whole output, of which `outcome` may hold only a part.
     pub(crate) fn report_shown(
         &self,
         id: &SessionId,

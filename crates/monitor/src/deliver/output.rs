@@ -26,7 +26,7 @@ impl Monitor {
         let (session, decision_id) = (permit.session(), &permit.card().decision_id);
         let mut delivery = self
             .deliver_running(session, decision_id, permit.running(), output, None)
-            // The model is not told of the effect, so a repeat must go to a person.
+            // The model will not learn that the call took effect, so mark it unknown: a repeat then needs approval.
             .inspect_err(|_| self.end_later(&permit, Execution::Unknown))?;
         self.fit_to_schema(permit.call(), &mut delivery.output);
         Ok(delivery)
@@ -67,7 +67,7 @@ impl Monitor {
             false => Outcome::Committed(output.data()),
         });
         let execution = self.report_shown(session, decision_id, outcome, output.json())?;
-        // Results and failures are labelled, but no text is expected from a call that was cut off.
+        // Results and failures were labelled above. Text from an interrupted call was not, so label it as an error.
         if execution == Execution::Unknown && !output.json().is_null() {
             self.observe(session, "a tool's error", Content::Error.label())?;
         }

@@ -1,4 +1,4 @@
-//! What a caller can show for a call, and the request to cancel one.
+//! Receipts for calls, and requests to cancel a running call.
 
 use jiff::Timestamp;
 use serde_json::Value;

@@ -53,7 +53,7 @@ impl Store {
 struct Case {
     scenario: Value,
     steps: Vec<Value>,
-    /// The step of each decision.
+    /// The index in `steps` of each call, by decision id.
     calls: HashMap<String, usize>,
 }
 

@@ -1,4 +1,4 @@
-//! Recorded sessions, put to another policy or turned into a scenario.
+//! Recorded sessions, replayed under another policy or turned into a scenario.
 
 pub(crate) mod case;
 pub(crate) mod policy;

@@ -1,4 +1,4 @@
-//! Puts recorded sessions to another policy, in a scratch state. No tool and no model is called.
+//! Replays recorded sessions under another policy, in a scratch store. No tool and no model is called.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -82,7 +82,7 @@ impl Store {
 struct Replay {
     monitor: Monitor,
     sessions: HashMap<SessionId, Progress>,
-    /// A call that waited is decided again when it is approved, and counts once.
+    /// The decision ids seen so far. An approved call is decided a second time, but must be reported only once.
     decided: HashSet<String>,
 }
 
@@ -162,7 +162,7 @@ impl Replay {
         Ok(None)
     }
 
-    /// Gives the session the rights that it had, and lets it be as idle as it was.
+    /// Restores the session's recorded rights, and expires what vouches in it if it was idle too long.
     fn prepare(&mut self, recorded: &Recorded) -> Result<(), Error> {
         let (then, time) = (&recorded.session, recorded.made_at);
         let is_new = !self.sessions.contains_key(&then.id);
@@ -225,7 +225,7 @@ impl Replay {
         })
     }
 
-    /// False if the call itself is not in the recording.
+    /// Replays a call's result. Returns false if the call itself is not in the recording.
     fn report(
         &self,
         id: &SessionId,
@@ -245,7 +245,7 @@ impl Replay {
         Ok(true)
     }
 
-    /// False if `from` is not wholly in the recording.
+    /// Passes what `from` has seen to `to`. Returns false if `from` is not wholly in the recording.
     fn join(
         &self,
         from: &SessionId,

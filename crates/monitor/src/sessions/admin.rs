@@ -23,7 +23,7 @@ use crate::{Error, Store};
 pub struct SessionSummary {
     pub session_id: SessionId,
     pub principal: Principal,
-    /// What a door keys the session on, such as a folder.
+    /// The key by which a front end finds the session again, such as a folder.
     pub key: Option<String>,
     pub label: Label,
     pub exposed: bool,
@@ -105,7 +105,7 @@ impl Store {
             passages::end_with_session(tx, id)?;
             let new = NewSession { principal: old.principal, key: old.key, label: old.first_label, rights: old.rights };
             let mut session = SessionRow::start(tx, old.id, &new)?;
-            // A reset must not make an operator of a customer.
+            // Keep the customer, or a reset would give them an operator's authority.
             session.customer = old.customer;
             session.save(tx, now)?;
             audit::append(tx, "reset", &About::session(&session), json!({ "by": by }), now)

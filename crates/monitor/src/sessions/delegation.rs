@@ -1,4 +1,4 @@
-//! Delegated sessions: a subagent with its parent's labels, some of its rights, and little time.
+//! Delegated sessions: a subagent has its parent's labels and a subset of its rights, for a limited time.
 
 use std::borrow::Cow;
 

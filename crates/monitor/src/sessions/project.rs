@@ -20,8 +20,8 @@ pub struct Arrival<'a> {
     pub principal: Principal,
     /// The agent's own id for the conversation.
     pub key: &'a str,
-    /// Whether it carries on another, as after a fork. No agent says which, so a new session then
-    /// takes the labels of all of that agent's sessions in the project.
+    /// Whether the conversation continues another, as after a fork. No agent says which, so a new session then takes
+    /// the labels of all of that agent's sessions in the project.
     pub carries_on: bool,
 }
 
@@ -73,7 +73,7 @@ impl Monitor {
         Ok((session, project))
     }
 
-    /// What [`attend`](Self::attend) does about credentials, for another process of the same session.
+    /// Loads the session's `.env` credentials as [`attend`](Self::attend) does, for another process of the session.
     pub fn learn_env_files(&mut self, session: &SessionId) -> Result<(), Error> {
         let project = self.store.read(|db| projects::of(db, session))?;
         project.map_or(Ok(()), |project| self.learn_in(session, &project))

@@ -30,7 +30,7 @@ impl Store {
     /// Takes the role away, also from open sessions and from calls that were approved already.
     /// Returns whether it was assigned; if a host merely stated it, it is taken away all the same.
     pub fn remove_role(&self, assignment: &Assignment, by: &str) -> Result<bool, Error> {
-        // Not the present moment, or a clock that is set back would return the role.
+        // End the role at the epoch and not now, or setting the clock back would restore it.
         self.set_role(assignment, Some(Timestamp::UNIX_EPOCH), "removed", by)
     }
 

@@ -10,7 +10,7 @@ use crate::types::SessionId;
 use crate::{Error, Monitor};
 
 const SETTING: &str = "scheduled ";
-/// A prompt is known by this many letters and digits, so trimming or cutting it changes nothing.
+/// A prompt is identified by its first letters and digits, up to this many, so trimming or truncation does not matter.
 const KNOWN_BY: usize = 200;
 
 impl Monitor {
@@ -25,7 +25,7 @@ impl Monitor {
         })
     }
 
-    /// Whether these words may be the model's own, whoever seems to have sent them.
+    /// Whether the agent scheduled this prompt itself, even if it appears to come from the user.
     pub fn was_scheduled(&self, project: &Project, prompt: &str) -> Result<bool, Error> {
         let name = self.setting_for(project, prompt);
         Ok(self.store.read(|db| settings::number(db, &name))?.is_some())

@@ -46,7 +46,7 @@ impl<'a> Jwt<'a> {
         })
     }
 
-    /// For a token's parts, and those of a key. Some issuers pad them.
+    /// Decodes base64url, as in tokens and keys. Padding is accepted, since some issuers add it.
     pub fn decode(text: &str) -> Option<Vec<u8>> {
         URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok()
     }

@@ -18,7 +18,7 @@ use crate::ids::new_id;
 use crate::{Error, Store};
 
 const KEY_FILE: &str = "signing.key";
-/// Names another file, such as one that replicas share. That one is never made here.
+/// The variable that names another key file, such as one that replicas share. That file is never created here.
 const KEY_VARIABLE: &str = "SLUICEGATE_SIGNING_KEY_FILE";
 
 /// The claims of one kind of token. Its `typ` keeps it from passing for another kind.
@@ -28,7 +28,7 @@ pub(crate) trait Claims: Serialize + DeserializeOwned {
 
 pub(crate) struct Signer(SigningKey);
 
-/// The keys whose signatures are believed. As JSON it is a JWK Set (RFC 7517).
+/// The keys whose signatures are trusted. As JSON it is a JWK Set (RFC 7517).
 #[derive(Clone, Debug)]
 pub struct PublicKeys(Vec<VerifyingKey>);
 
@@ -121,7 +121,7 @@ impl Store {
         self.existing_signer()
     }
 
-    /// For verifying, where a new key could only give a misleading answer.
+    /// Loads the key without creating one. For verifying, where a new key could only give a misleading answer.
     pub(crate) fn existing_signer(&self) -> Result<Signer, Error> {
         let path = named_key_file().unwrap_or_else(|| self.folder().join(KEY_FILE));
         let unusable = |cause: &dyn std::fmt::Display| {
@@ -142,7 +142,7 @@ pub(crate) fn named_key_file() -> Option<std::path::PathBuf> {
     named.map(Into::into)
 }
 
-/// The key appears whole or not at all, and of processes that race, one's key is everybody's.
+/// Creates the key file atomically. If processes race, they all end up with the winner's key.
 fn create(path: &Path) -> std::io::Result<()> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|error| std::io::Error::other(error.to_string()))?;

@@ -49,7 +49,7 @@ impl Database {
         }
     }
 
-    /// PostgreSQL reuses the space of erased text when it next vacuums.
+    /// Removes erased text from SQLite's files. PostgreSQL reuses that space when it next vacuums.
     pub fn scrub(&self) -> Result<(), Error> {
         match self {
             Self::Sqlite(sqlite) => sqlite.scrub(),

@@ -1,4 +1,4 @@
-//! What a server asks about the store as a whole.
+//! Health checks of the store, for a server.
 
 use jiff::Timestamp;
 

@@ -1,5 +1,5 @@
-//! The state that the doors and the command line share: one SQLite file, or a PostgreSQL database.
-//! It holds SQL and stored forms, and decides nothing.
+//! The state that the front ends and the command line share: one SQLite file, or a PostgreSQL database. It holds SQL
+//! and stored forms, and decides nothing.
 
 mod database;
 mod forms;
@@ -77,7 +77,7 @@ impl Store {
         &self.folder
     }
 
-    /// The spellings of the database's password.
+    /// The forms in which the database's password may appear, for masking.
     pub(crate) fn credentials(&self) -> &[String] {
         self.database
             .postgres()
@@ -102,8 +102,8 @@ impl Store {
         self.database.read(work)
     }
 
-    /// A cheaper [`read`](Self::read) of one query, which may see another thread's write that then
-    /// fails. Only for what a write goes on to check.
+    /// A cheaper [`read`](Self::read) of one query. It may see another thread's uncommitted write, so use it only for
+    /// what a later write checks again.
     pub(crate) fn peek<T>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T, Error>,
@@ -111,7 +111,7 @@ impl Store {
         self.database.peek(work)
     }
 
-    /// For a process that is one of many in a row, each of which ends in a moment.
+    /// Tunes the store for a short-lived process that is one of many in a row, such as a hook.
     pub(crate) fn expect_short_visits(&self) -> Result<(), Error> {
         match &self.database {
             Database::Sqlite(sqlite) => sqlite.keep_short_journal(),

@@ -15,7 +15,7 @@ use crate::ids::new_id;
 
 /// A younger file may belong to a process that has made it and is about to lock it.
 const SETTLING_TIME: Duration = Duration::from_secs(60);
-/// How often a replica looks for what others have left behind.
+/// How often a replica cleans up expired data and the calls of dead processes.
 const SWEEP: Duration = Duration::from_secs(2);
 
 pub(crate) struct Owner {
@@ -39,7 +39,7 @@ impl Owner {
                 let presence = postgres.appear(&id, catch_up)?;
                 let sweep = move || loop {
                     std::thread::sleep(SWEEP);
-                    // What fails now is tried again.
+                    // Errors are ignored, since the next sweep tries again.
                     if swept.upgrade().map(|store| store.tidy()).is_none() {
                         break;
                     }

@@ -1,5 +1,5 @@
-//! Ends what nobody else will: overdue approvals, the calls of processes that have died, and the
-//! calls whose end this process could not record.
+//! Cleans up overdue approvals, the calls of processes that have died, and the calls whose outcome this
+//! process could not record.
 
 use std::collections::BTreeSet;
 use std::sync::{MutexGuard, PoisonError};
@@ -15,13 +15,13 @@ use crate::types::{Execution, SessionId};
 #[derive(Clone)]
 pub(super) struct LooseEnd {
     session: SessionId,
-    /// A call's, or its decision's.
+    /// The call id or the decision id.
     id: String,
     execution: Execution,
 }
 
 impl Store {
-    /// Has the call ended as `execution`, if it is still open, once the store can be written.
+    /// Queues `execution` as the call's outcome, to be recorded once the store is writable if the call is still open.
     pub(crate) fn end_later(&self, session: &SessionId, id: &str, execution: Execution) {
         self.loose_ends().push(LooseEnd {
             session: session.clone(),
@@ -30,7 +30,7 @@ impl Store {
         });
     }
 
-    /// Writes only if there is something to do, so that a full disk can still be read.
+    /// Ends abandoned calls and expires old data. Writes only if there is work, so that a full disk can still be read.
     pub(crate) fn tidy(&self) -> Result<(), Error> {
         self.tie_loose_ends();
         let now = Timestamp::now();
@@ -69,7 +69,7 @@ impl Store {
         self.tie(|_| true);
     }
 
-    /// Until these are on record, another process would let their effects be repeated.
+    /// Records the queued `unknown` outcomes. Until they are stored, another process would let those calls be repeated.
     pub(super) fn tie_unknown_ends(&self) {
         self.tie(|end| end.execution == Execution::Unknown);
     }
@@ -88,7 +88,8 @@ impl Store {
         }
     }
 
-    /// Comes before an effect is decided, so that a repeat of one that was cut off is known as such.
+    /// Ends abandoned calls. Runs before a call with effects is decided, so that a repeat of an
+    /// interrupted one is recognised.
     pub(crate) fn recover(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
         let ends = self.loose_ends().clone();
         for end in ends {

@@ -24,18 +24,18 @@ pub struct Card {
     /// The resource's version when it was last seen, in any session of the tenant.
     pub resource_version: Option<String>,
     pub decision: Decision,
-    /// The leading reason. `None` for a call that nothing stands against.
+    /// The main reason. `None` for a call with no findings.
     pub reason_code: Option<Reason>,
     pub reasons: Vec<Reason>,
     pub obligations: Vec<Obligation>,
     /// The sensitive fields that are taken out of the result.
     pub remove_fields: Vec<String>,
-    /// Those of them that the call asks for, and must leave out.
+    /// The fields among `remove_fields` that the call asks for, and must leave out.
     pub drop_fields: Vec<String>,
     pub risk: Risk,
     /// Who may approve the call, at that risk.
     pub approvers: Approvers,
-    /// Who may make a grant of it, which can lift a stop of a higher risk later.
+    /// Who may turn the approval into a grant. That can be stricter, since a grant may later lift a riskier finding.
     pub grantors: Approvers,
     /// An earlier approval of the same call, which no longer counts.
     pub supersedes: Option<Supersession>,
@@ -77,7 +77,7 @@ pub struct Evidence {
     pub findings: Vec<Finding>,
     pub lifted: Vec<Lifted>,
     pub targets: Vec<JudgedTarget>,
-    /// What earlier results in the session have raised, the latest first.
+    /// The alerts that earlier results in the session have raised, the latest first.
     pub alerts: Vec<RaisedAlert>,
 }
 

@@ -1,4 +1,4 @@
-//! How a call ends, and what a caller can show for it.
+//! The outcomes of calls, and their receipts.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -44,7 +44,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// The reference is a part of the result, so where that may be hidden only the log has it.
+    /// Drops the reference if the result is hidden, since it is part of the result. The audit log still has it.
     pub(crate) fn hidden_if(mut self, is_hidden: bool) -> Self {
         self.reference.take_if(|_| is_hidden);
         self

@@ -97,7 +97,7 @@ impl Refusal {
         }
     }
 
-    /// Of a dry run, or of the earlier call that this one repeats.
+    /// The receipt of a dry run, or of the earlier call that this one repeats.
     pub fn receipt(&self) -> Option<&Receipt> {
         Some(&self.stand_in.as_ref()?.0)
     }

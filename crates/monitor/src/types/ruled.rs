@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use sluicegate_core::{Decision, Reason, Verdict};
 
-/// These come from what people, the judge or a crash did, and not from the policy.
+/// The reasons that come from people, the judge or a crash, and not from the policy.
 const CIRCUMSTANCES: [Reason; 5] = [
     Reason::ApprovalDenied,
     Reason::JudgeRefused,
@@ -31,7 +31,7 @@ impl Ruled {
             .filter(|(_, reason)| !CIRCUMSTANCES.contains(reason))
             .collect();
         all.sort_by_key(|&(decision, reason)| (std::cmp::Reverse(decision), reason));
-        // Strict mode denies for a reason that also asks.
+        // Keep each reason once: strict mode can both deny and ask for the same reason.
         let mut seen = BTreeSet::new();
         all.retain(|(_, reason)| seen.insert(*reason));
         Self {

@@ -1,4 +1,4 @@
-//! How sessions are named and begun, and the alerts that stand in them.
+//! Session ids, the settings of a new session, and the alerts raised in one.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -58,17 +58,17 @@ impl NewSession {
     }
 }
 
-/// Of each kind, so that a flood of one cannot push out another.
+/// The most alerts kept of each kind, so that a flood of one kind cannot push out another.
 const MOST_ALERTS: usize = 5;
 
-/// An alert that stands in a session.
+/// An alert that was raised in a session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RaisedAlert {
     pub kind: Alert,
     /// The tool, or the name of the reported content.
     pub source: String,
-    /// Of the call whose output raised it.
+    /// The decision id of the call whose output raised the alert.
     pub decision_id: Option<String>,
 }
 

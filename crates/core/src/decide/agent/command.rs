@@ -1,4 +1,4 @@
-//! A shell command has the effects of what it would do where it is to run.
+//! Judges a shell command. Its effects depend on what it does, and on whether it runs in the sandbox.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -47,7 +47,7 @@ impl Case<'_> {
         effects.insert(Effect::Read);
         let is_too_long =
             folders.len() > MOST_FOLDERS || script.acts.len() * folders.len() > MOST_TARGETS;
-        // `cd` looks in these folders first.
+        // `cd` searches `CDPATH` first, so if that is set we cannot tell where it leads.
         let is_lost = folders.len() > 1
             && (self.policy.host.variable("CDPATH")).is_some_and(|folders| !folders.is_empty());
         if is_too_long
@@ -57,7 +57,7 @@ impl Case<'_> {
         {
             effects.insert(Effect::Execute);
         }
-        // In the sandbox a command has only the further effects that its needs give it.
+        // In the sandbox a command only reads or executes. `judge_needs` adds the effects of any further access.
         self.verdict.effects = Some(match confined && effects.len() > 1 {
             true => vec![Effect::Execute],
             false => effects.into_iter().collect(),
@@ -93,7 +93,7 @@ impl Case<'_> {
         self.judge_needs(hook, argument)?;
         let reads_env_file = script.acts.iter().any(|act| match act {
             Act::Read(path) => is_env_file(Path::new(path)),
-            // An `.envrc` that is only named is what the command changes.
+            // A command that names `.envrc` without plainly reading it is taken to be editing it.
             Act::Name(path) => {
                 is_env_file(Path::new(path)) && !crate::values::protected::persists(Path::new(path))
             }
@@ -109,7 +109,7 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// Whether a program that is otherwise understood could be one that the agent wrote, or run one.
+    /// Whether a well-known program's name could resolve to code that the agent wrote, or cause such code to run.
     fn may_run_planted_code(&self, hook: &Hook, script: &Script, folders: &[PathBuf]) -> bool {
         let project = &hook.project;
         let real = |path: &Path| self.session.files.real_path(path);
@@ -160,7 +160,7 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// A grant is for the very command in the very folder. The audit log gets only its programs.
+    /// Adds the command as a target. A grant binds to its exact text and folder; the log gets only program names.
     fn add_command_target(&mut self, hook: &Hook, argument: &str, command: &str, script: &Script) {
         let is_name = |word: &&str| {
             word.chars()

@@ -1,4 +1,4 @@
-//! The folders beyond the project that the user names or opens.
+//! Access to folders outside the project, which the user has named in a request or approved.
 
 use super::needs::{MOST_NAMED, shown, subject};
 use crate::agent::places::Privacy;
@@ -34,7 +34,7 @@ impl Case<'_> {
             granted => granted,
         };
         let place = granted.unwrap_or_else(|| {
-            // Whoever reads one file of a folder or a repository soon reads the next.
+            // Ask for the whole repository or folder, since an agent that reads one file there soon reads another.
             let open = path.ancestors().take_while(|above| {
                 above.iter().count() > 2 && self.privacy(hook, above) == Privacy::Open
             });
@@ -73,7 +73,7 @@ impl Case<'_> {
         if persists(path) {
             return self.judge_protected(argument, path).map(|()| true);
         }
-        // That the user named a folder lets the agent look, and not empty it.
+        // Naming an existing folder in a request allows reading it, but not writing, which could empty it.
         let is_there = self.session.files.may_exist(path);
         if !(is_folder && is_there)
             && matches!(
@@ -97,7 +97,8 @@ impl Case<'_> {
         Ok(false)
     }
 
-    /// The folder around `path` that a yes has opened, or else the one that the user named, which is then asked for.
+    /// The folder containing `path` that has a write grant. Failing that, one that the user named, for
+    /// which this asks for approval.
     fn opened_folder(&mut self, hook: &Hook, path: &Path) -> Result<Option<PathBuf>, HistoryError> {
         if let Some(granted) = self.granted_folder(hook, "write", path)? {
             return Ok(Some(granted));
@@ -123,7 +124,7 @@ impl Case<'_> {
         finding.remedy.extend(is_folder.then(|| allow_folder(path)));
     }
 
-    /// Whether a file tool's write outside the project is settled by a folder, as the shell's would be.
+    /// Whether a file tool's write outside the project falls under a granted or named folder, as a command's can.
     pub(in crate::decide) fn is_in_opened_folder(
         &mut self,
         hook: &Hook,
@@ -159,7 +160,7 @@ impl Case<'_> {
             .filter(|path| !path.starts_with(root))
             .take(MOST_NAMED)
             .filter_map(|path| {
-                // The user named this, and not wherever a link in its place leads.
+                // The user named this path, and not the target of a symbolic link put in its place.
                 let real = files
                     .real_path(&path)
                     .filter(|real| *real == path && files.may_exist(real))?;

@@ -1,4 +1,4 @@
-//! One yes covers a coding agent's further edits of an instruction file, for the same request.
+//! One approval covers a coding agent's further edits of an instruction file, until the user's next request.
 
 use std::path::Path;
 
@@ -45,7 +45,7 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// Whether a command that does not name `file`, such as a formatter, is covered too.
+    /// Whether an earlier approval lets a command that does not name `file`, such as a formatter, edit it too.
     pub(in crate::decide) fn may_edit_further(&self, file: &Path) -> Result<bool, HistoryError> {
         let subject = self.for_request(Reason::MemoryWrite, &file.to_string_lossy());
         Ok(self.session.label.secrecy != Secrecy::Secret
@@ -57,8 +57,8 @@ impl Case<'_> {
         format!("request {}", digest(&[reason.as_str(), intent, file]))
     }
 
-    /// Where the instruction files that the call edits really are. `None` if it does more that
-    /// needs a person.
+    /// The real paths of the instruction files that the call edits. `None` if it does anything
+    /// else that needs approval.
     fn instruction_files(&self) -> Option<Vec<String>> {
         let does_more = |effect| match effect {
             Effect::Execute => !self.call.confined,

@@ -1,4 +1,4 @@
-//! A confined command's needs. Each that is new takes a yes, and the command gets nothing else.
+//! Judges the access that a sandboxed command needs. New access takes approval, and the command gets no other.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use crate::text::{digest, shorten};
 use crate::values::link::Link;
 use crate::values::network::Network;
 
-/// A pasted log can name any number of paths.
+/// The most paths or sites taken from the user's requests, since a pasted log can name any number.
 pub(super) const MOST_NAMED: usize = 64;
 const FOR_SESSION: &str = "for the rest of this session";
 
@@ -44,7 +44,7 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// Gives whether the run must be widened by just that. A path may widen it by its folder instead.
+    /// Returns whether to add `need` itself to the sandbox. For a path, its folder may have been added instead.
     fn judge_need(
         &mut self,
         hook: &Hook,
@@ -212,7 +212,8 @@ impl Case<'_> {
         finding.remedy = remedy;
     }
 
-    /// A fetch that is vouched is left to the proxy, which then sends nothing but its URL.
+    /// Returns whether the sandbox must allow this URL explicitly. A vouched fetch is instead left to the proxy, which
+    /// sends nothing but its URL.
     fn judge_request(
         &mut self,
         argument: &str,
@@ -228,7 +229,7 @@ impl Case<'_> {
             .targets
             .last()
             .map_or(Origin::Unvouched, |target| target.vouched.origin);
-        // A stranger's name may resolve to a private address.
+        // A host name from untrusted text may resolve to a private address, so it does not open the site.
         if origin != Origin::Seen || Network::of(url) != Network::Public {
             self.verdict
                 .widening
@@ -274,7 +275,7 @@ impl Case<'_> {
         } else if branch.is_none() || !with.is_empty() {
             self.ask_plainly(Reason::Irreversible, &about, format!("push {to}{with}"));
         }
-        // A yes to any of those is also one to ordinary pushes of the branch.
+        // Approving a forced push or a workflow change also approves ordinary pushes of the branch.
         if branch.is_some() {
             let is_said = push.is_forced || !with.is_empty();
             self.ask_for_session(
@@ -306,7 +307,7 @@ impl Case<'_> {
         finding
     }
 
-    /// `what` follows "may the agent".
+    /// Asks for approval in plain words. `what` completes the question "may the agent …".
     pub(in crate::decide) fn ask_plainly(
         &mut self,
         reason: Reason,
@@ -330,7 +331,7 @@ impl Case<'_> {
     }
 }
 
-/// The same for every tool, and for one project.
+/// The grant subject for a need. It is specific to the project, and shared by all tools.
 pub(super) fn subject(hook: &Hook, about: &str) -> String {
     format!(
         "need {}",

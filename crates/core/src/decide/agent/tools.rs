@@ -82,7 +82,7 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// The readings that the host could act on, as the files are now.
+    /// The paths that the agent could really use: a fallback spelling counts only if a file may exist there.
     fn possible(&self, hook: &Hook, readings: Vec<Reading>) -> Vec<PathBuf> {
         let files = self.session.files;
         let mut paths: Vec<PathBuf> = readings
@@ -91,7 +91,7 @@ impl Case<'_> {
             .map(|reading| reading.path)
             .collect();
         if hook.agent == Agent::Gemini {
-            // It also decodes what a link led to.
+            // Gemini CLI also percent-decodes the target of a symbolic link.
             let real = paths.iter().filter_map(|path| files.real_path(path));
             for decoded in real.flat_map(|real| decodings(&real)).collect::<Vec<_>>() {
                 if !paths.contains(&decoded) {
@@ -102,7 +102,7 @@ impl Case<'_> {
         paths
     }
 
-    /// A message to a subagent of this session, or from one to its parent, goes nowhere.
+    /// A message to this session's subagent, or from one to its parent, stays in the session and counts as a read.
     fn judge_recipient(
         &mut self,
         argument: &str,
@@ -114,7 +114,7 @@ impl Case<'_> {
             self.verdict.effects = Some(vec![Effect::Read]);
             return Ok(());
         }
-        // A session's name is often a plain word, so that a prompt holds it shows nothing.
+        // A session's name is often a common word, so finding it in the user's request does not vouch for it.
         let value = kind.canonical(&name.into());
         self.add_target(
             argument,
@@ -168,7 +168,7 @@ impl Case<'_> {
             true => Vouched::by(Origin::Root),
             false => self.vouch_for_path(&text, false)?,
         };
-        // A project that is the whole home folder does not make the dot files its own.
+        // Even if the project is the whole home folder, private dot files do not count as part of it.
         if vouched.origin == Origin::Root
             && self
                 .call
@@ -209,7 +209,7 @@ impl Case<'_> {
             self.verdict.returns.secrecy = Secrecy::Secret;
         }
         let shown = normalise(path).to_string_lossy().into_owned();
-        // Nothing is written, so that the path must not be taken for one that persists.
+        // Vouch for the path as a pure read, or a protected path would give the call the `persist` effect.
         let effects = self.verdict.effects.replace(vec![Effect::Read]);
         let vouched = self.vouch_for_path(&shown, true);
         self.verdict.effects = effects;
@@ -284,7 +284,7 @@ impl Case<'_> {
         let real = self.session.files.real_path(path);
         let of = |path: &PathBuf| match homes.iter().map(|home| places::privacy(path, home)).max() {
             _ if is_own(path) && real.as_deref().is_some_and(is_own) => Privacy::Open,
-            // A search from here would reach the state.
+            // A recursive search from here would reach Sluicegate's own config or state.
             Some(Privacy::Open) if host.protected.iter().any(|own| is_within(own, path)) => {
                 Privacy::Private
             }

@@ -1,4 +1,4 @@
-//! What the flow rules found, as a coding agent's user is asked it.
+//! Words the flow rules' findings as plain questions for a coding agent's user.
 
 use crate::decide::Case;
 use crate::model::{Effect, JudgedTarget, Origin, Reason};

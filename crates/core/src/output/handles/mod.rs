@@ -21,7 +21,7 @@ const HANDLE_PATTERN: &str = "sgh_[0-9a-f]{32}";
 const DIGITS: usize = 32;
 const MOST_USES: usize = 1000;
 const LARGEST_FILLING: usize = 32 << 20;
-/// Arguments that say what they are, even where no contract does.
+/// Argument names that imply a URL, path or command, even if no contract says so.
 const LOCATORS: &[&str] = &["cmd", "command", "path", "paths", "uri", "url", "urls"];
 
 fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -14,7 +14,7 @@ const NESTED: [&str; 6] = [
     "oneOf",
 ];
 const NAMED: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
-/// What a handle cannot satisfy. The description keeps these for the model to read.
+/// String constraints that a handle cannot satisfy. They are moved into the description, for the model to read.
 const OF_STRINGS: [&str; 3] = ["format", "minLength", "maxLength"];
 
 /// Widens every argument to take a handle too. No part moves, so references still resolve.
@@ -62,7 +62,7 @@ fn widen(schema: &mut Value) {
             schema.insert("anyOf".into(), json!([{ keyword: values }, handle]));
         }
     }
-    // A handle fits every branch.
+    // A handle fits every branch, which `oneOf` would reject.
     if !schema.contains_key("anyOf")
         && let Some(branches) = schema.shift_remove("oneOf")
     {

@@ -113,7 +113,8 @@ impl View<'_> {
                 let (mut shown, mut others) = (Map::new(), Map::new());
                 for (name, field) in fields {
                     let below = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
-                    // A wildcard can mark a field untrusted, and then its name is a stranger's too.
+                    // Hide the name too if the field is untrusted, as by a wildcard, since a
+                    // stranger may have chosen it.
                     if self.names.contains(&name) || (is_own && self.trust.of(&below) == Trust::Own)
                     {
                         shown.insert(name, self.of(field, &below, keep));

@@ -8,14 +8,14 @@ use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use super::style::{self, Look, Sheet};
 use super::{Edit, IMAGE_REMOVED, Reference, is_plain_link, markdown};
 
-/// Their content is not shown as text.
+/// The elements whose content is not displayed as text.
 const UNSHOWN: &str = "applet audio canvas datalist iframe noembed noframes noscript object script style svg template video";
 const EMPTY: &str =
     "area base bgsound br col embed frame hr image img input link meta param source track wbr";
 const BLOCKS: &str = "address article aside blockquote body br caption center dd details dialog div dl dt fieldset figcaption figure footer form frameset h1 h2 h3 h4 h5 h6 head header hr html legend li main nav ol option p plaintext pre section summary table tbody textarea tfoot thead title tr ul xmp";
 const INLINE: &str = "a abbr b bdi bdo big button cite code colgroup del dfn em font i ins kbd label map mark marquee math picture q rp rt ruby s samp select small span strike strong sub sup td th time tt u var";
 const SOURCES: &str = "background data poster src xlink:href";
-/// The next of the same name ends them.
+/// The elements that are closed implicitly by the next start tag of the same name.
 const SELF_ENDING: &str = "dd dt li option p td th tr";
 
 fn is_among(names: &str, name: &str) -> bool {
@@ -123,7 +123,7 @@ pub(super) fn edits(text: &str) -> Vec<Edit> {
                 .map(|at| (at..at + 1, "&lt;".into())),
         );
     }
-    // What is left of a tag that never ends would be completed by the text that it is shown in.
+    // Escape an unfinished tag, which the surrounding page could otherwise complete.
     if page.edits.is_empty() {
         let starts = text
             .match_indices('<')
@@ -158,7 +158,7 @@ fn names_active(text: &str) -> bool {
 }
 
 fn style_sheets(text: &str) -> impl Iterator<Item = String> {
-    // Most texts have none, and a tag's name has no other spelling.
+    // Skip tokenising if there is no `<style`. That is safe, since a tag's name cannot be escaped.
     let has_sheet = memchr::memchr_iter(b'<', text.as_bytes()).any(|at| {
         (text.get(at..at + "<style".len())).is_some_and(|tag| tag.eq_ignore_ascii_case("<style"))
     });

@@ -6,7 +6,7 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 
 use super::{Edit, IMAGE_REMOVED, Reference, is_plain_link};
 
-/// After a `<`, it starts no tag, and spoils neither a mail address nor a link's destination.
+/// Inserted after a `<` to stop it from starting a tag, without breaking a mail address or a link's destination.
 const NO_TAG: char = '%';
 
 pub(super) fn edits(text: &str) -> Vec<Edit> {

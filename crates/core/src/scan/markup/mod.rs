@@ -11,10 +11,10 @@ use crate::text::is_invisible;
 
 /// Taking markup out can join what is left into new markup, so it is done again until none is left.
 const MOST_ROUNDS: usize = 6;
-/// Words, since brackets could become part of a link.
+/// Replaces an image. It has no square brackets, which could become part of a link.
 const IMAGE_REMOVED: &str = "(image removed)";
 
-/// What is to stand in place of a part of a text.
+/// A range of a text, and its replacement.
 type Edit = (Range<usize>, String);
 
 /// `text` without what its reader would not see, and without what would load or run when it is shown.

@@ -80,8 +80,8 @@ impl Look {
     }
 }
 
-/// One spelling for the colours that text is usually hidden in. It is cut short, since each
-/// element below inherits a copy.
+/// Normalises the colours that text is usually hidden in. Long values are truncated, since every
+/// descendant element inherits a copy.
 fn colour(written: &str) -> Option<String> {
     let written = written.chars().filter(|c| !c.is_whitespace()).take(32);
     let written = written.collect::<String>().to_ascii_lowercase();

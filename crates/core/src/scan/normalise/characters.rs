@@ -10,7 +10,7 @@ use super::Sought;
 use crate::text::is_invisible;
 
 const TAGS: u32 = 0xE0000;
-/// Most texts use a few dozen characters, and looking one up in Unicode's tables is slow.
+/// The size of the cache of folded characters. Most texts use a few dozen, and Unicode look-ups are slow.
 const REMEMBERED: usize = 2048;
 const STRETCH: usize = 32;
 
@@ -49,7 +49,7 @@ pub(crate) fn fold(text: &str, sought: Sought) -> Cow<'_, str> {
     folded.into()
 }
 
-/// The characters that are not ASCII, with their places. ASCII is passed over a word at a time.
+/// The non-ASCII characters, with their offsets. ASCII is skipped eight bytes at a time.
 pub(crate) fn beyond_ascii(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut next = 0;
     let stretches = std::iter::from_fn(move || {
@@ -60,14 +60,14 @@ pub(crate) fn beyond_ascii(text: &str) -> impl Iterator<Item = (usize, char)> {
             + text.as_bytes()[next..]
                 .iter()
                 .position(|it| !it.is_ascii())?;
-        // Where one such character is, more are near.
+        // Non-ASCII characters come in clusters, so decode a whole stretch before skipping again.
         next = text.ceil_char_boundary(start + STRETCH);
         Some((text[start..next].char_indices()).map(move |(at, it)| (start + at, it)))
     });
     stretches.flatten().filter(|(_, it)| !it.is_ascii())
 }
 
-/// Han and Hangul are too many to remember, and none of them stands for an ASCII letter.
+/// Excludes Han and Hangul, which would flood the cache, and never stand for an ASCII letter.
 fn may_fold(character: char) -> bool {
     !matches!(character, '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
@@ -82,7 +82,7 @@ fn in_ascii(character: char, sought: Sought) -> Option<String> {
     let alone = std::iter::once(character);
     if sought == Sought::Links {
         let compatible: String = alone.nfkc().collect();
-        // An ellipsis joins no host to its ending.
+        // Do not expand an ellipsis into dots, which would make the words around it look like a host name.
         let is_dotted = compatible.len() > 1 && compatible.contains('.');
         return (compatible.is_ascii() && !is_dotted).then_some(compatible);
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Where at least `SHORTEST` bytes in a row are `inside`, which zero is not.
+/// The ranges in which at least `SHORTEST` consecutive bytes satisfy `inside`, which must be false for zero.
 pub(super) fn long_runs<const SHORTEST: usize>(
     bytes: &[u8],
     inside: impl Fn(u8) -> bool,
@@ -13,7 +13,7 @@ pub(super) fn long_runs<const SHORTEST: usize>(
     let masks: Vec<u64> = (blocks.iter().chain([&last, &[0; 64]]))
         .map(|block| mask(block, &inside))
         .collect();
-    // A bit changes at the first place where a long run starts, and after the last.
+    // `starts` has a bit for each offset that begins `SHORTEST` matching bytes, and `changes` marks its edges.
     let (mut block, mut changes, mut carried) = (0, 0_u64, 0);
     let mut next_change = move || {
         while changes == 0 {

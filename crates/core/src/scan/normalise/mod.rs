@@ -1,4 +1,4 @@
-//! Views of a text with its disguises taken off. They are for checks, and are never forwarded.
+//! Decoded and normalised "views" of a text, which undo its disguises. They are for checks, and are never forwarded.
 
 mod characters;
 mod escapes;
@@ -22,7 +22,7 @@ pub(crate) enum Sought {
     /// Even a few bytes of text amid binary data count.
     Secrets,
     Phrases,
-    /// Look-alike letters stay, because they make another host and not the same one.
+    /// Look-alike letters are kept, because they spell a different host.
     Links,
 }
 

@@ -16,7 +16,7 @@ const BATCH: usize = 8 << 10;
 /// Marks a byte of a run that is no digit.
 const SKIPPED: u8 = 0xFF;
 
-/// Each byte's value as a digit of `BITS` bits, of which `FEWEST` can hold a secret.
+/// Maps each byte to its value as a digit of `BITS` bits. `FEWEST` digits encode the shortest secret.
 struct Encoding<const BITS: usize, const FEWEST: usize>([u8; 256]);
 
 const BASE64: Encoding<6, { SHORTEST_SECRET * 8 / 6 }> = Encoding::new([
@@ -32,7 +32,7 @@ pub(super) fn decode(text: &str, sought: Sought, decoded: &mut String) {
     HEX.decode(text.as_bytes(), in_hex, sought, decoded);
 }
 
-/// Comparisons, unlike a table, are made for many bytes at once.
+/// Uses comparisons and not a table, so that the compiler can vectorise it.
 fn in_base64(byte: u8) -> bool {
     is_within(byte | 0x20, b'a', b'z') | is_within(byte, b'/', b'9') | is_among(byte, b"+-_\r\n")
 }
@@ -92,7 +92,7 @@ impl<const BITS: usize, const FEWEST: usize> Encoding<BITS, FEWEST> {
         take_text(&mut bytes, shortest, decoded);
     }
 
-    /// Fills `digits` with those of `run` and then zeros, and counts the former.
+    /// Fills `digits` with the digit values in `run`, padded with zeros. Returns their count without the padding.
     fn read_digits(&self, run: &[u8], digits: &mut Vec<u8>) -> usize {
         digits.clear();
         digits.extend(run.iter().map(|&byte| self.0[usize::from(byte)]));
@@ -122,7 +122,7 @@ impl<const BITS: usize, const FEWEST: usize> Encoding<BITS, FEWEST> {
         sample.into_iter().all(may_be_text)
     }
 
-    /// Fills `bits` with those of the `digits`, and then zeros. Eight digits make `BITS` bytes.
+    /// Packs the `digits` into `bits`, padded with zeros. Eight digits make `BITS` bytes.
     fn pack(digits: &[u8], bits: &mut Vec<u8>) {
         let join = |number: u64, low: u64, width: usize, bits: usize| {
             (number >> width & low) << bits | number & low
@@ -140,10 +140,10 @@ impl<const BITS: usize, const FEWEST: usize> Encoding<BITS, FEWEST> {
     }
 }
 
-/// Appends the `length` bytes that start at `first_bit`. Fifteen more must follow them.
+/// Appends the `length` bytes that start at `first_bit`. `bits` must have fifteen more bytes after them.
 fn append_from(bits: &[u8], first_bit: usize, length: usize, bytes: &mut Vec<u8>) {
     let (end, shift) = (bytes.len() + length, first_bit % 8);
-    // Whole blocks, since most runs are words, which a loop over single bytes would mispredict.
+    // Copy whole blocks: most runs are short words, for which the end of a byte loop would be mispredicted.
     let blocks = bits[first_bit / 8..].array_windows().step_by(15);
     for block in blocks.take(length.div_ceil(15)) {
         let shifted = u128::from_be_bytes(*block) << shift;

@@ -7,7 +7,7 @@ mod phrases;
 #[cfg(test)]
 mod tests;
 
-/// Its patterns are in the order of [`Alert::ALL`](crate::Alert::ALL).
+/// The phrases that raise alerts, with one pattern for each of [`Alert::ALL`](crate::Alert::ALL), in order.
 pub(crate) static PHRASES: Automaton =
     Automaton::new(include_bytes!(concat!(env!("OUT_DIR"), "/phrases")));
 pub(crate) static CREDENTIAL_OPENINGS: Automaton = Automaton::new(include_bytes!(concat!(
@@ -15,7 +15,7 @@ pub(crate) static CREDENTIAL_OPENINGS: Automaton = Automaton::new(include_bytes!
     "/credential_openings"
 )));
 
-/// Each step has to wait for the one before it, so a text is walked in this many places at once.
+/// Each step depends on the one before, so a text is split into this many lanes that the CPU can overlap.
 const LANES: usize = 8;
 const SHORTEST_LANE: usize = 32;
 const END: usize = 256;
@@ -27,7 +27,7 @@ pub(crate) struct Automaton {
     steps: &'static [[u8; 4]],
 }
 
-/// Its low byte has a bit for each pattern that has just matched. The rest is where the next row starts.
+/// A transition. Its low byte has a bit for each pattern that has just matched; the rest is the next row's offset.
 type Step = u32;
 
 impl Automaton {
@@ -84,7 +84,7 @@ impl Automaton {
         state
     }
 
-    /// Goes on into the next lane, until a search that began there knows as much as this one.
+    /// Continues into the next lane to catch matches across the boundary, until the state equals that lane's own.
     fn overrun(&self, mut state: Step, text: &[u8], seen: &mut Step) {
         let mut fresh = 0;
         for &byte in text {

@@ -20,7 +20,7 @@ pub struct Request {
     /// What stands between quotation marks.
     phrases: Vec<String>,
     quotes_others: bool,
-    // Read once, however many targets a call has.
+    // Caches, so that the text is parsed once however many targets a call has.
     addresses: OnceLock<HashSet<String>>,
     links: OnceLock<HashSet<String>>,
     folded: OnceLock<Vec<String>>,

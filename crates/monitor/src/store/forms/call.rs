@@ -1,4 +1,4 @@
-//! A call that waits or runs.
+//! The stored form of a call that is waiting or running.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

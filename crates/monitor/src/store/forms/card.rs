@@ -1,4 +1,4 @@
-//! The card of an approval.
+//! The stored form of an approval's card.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -23,7 +23,7 @@ macro_rules! stored {
     )*};
 }
 
-/// The same for a form that is converted to and from its type.
+/// Like `stored!`, for a form that is converted to and from its type with `From`.
 macro_rules! converted {
     ($($live:ty as $form:ty),* $(,)?) => {$(
         impl $crate::store::sql::Stored for $live {
@@ -44,7 +44,7 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
-// These have no names of their own to change. Core spells out each keyword, such as an effect.
+// These types are their own forms, since no Rust name reaches their JSON. Core spells out keywords such as effects.
 stored!(
     Value as Value,
     Effect as Effect,

@@ -1,4 +1,4 @@
-//! Sessions, dispatches, receipts and recordings.
+//! The stored forms of sessions, dispatches, receipts and recordings.
 
 use std::collections::BTreeSet;
 

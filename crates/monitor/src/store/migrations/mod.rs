@@ -122,7 +122,7 @@ fn prepare_postgres(tx: &Connection, link: &Link) -> Result<(), Error> {
             "the database must have the encoding UTF8, on PostgreSQL 14 or later".into(),
         ));
     }
-    // Making it takes a right that using it does not.
+    // Create the schema only if it is missing, since that takes a privilege which using it does not.
     let schema = "SELECT 1 FROM pg_namespace WHERE nspname = 'sluicegate'";
     match tx.one(schema, [], |_| Ok(()))? {
         Some(()) => Ok(()),

@@ -1,7 +1,7 @@
-//! The store of replicas. Where SQLite has one writer, this has one for each tenant.
+//! The PostgreSQL store, which replicas share. SQLite has one writer at a time; this has one for each tenant.
 //!
-//! A write takes the store's lock shared, then its tenant's lock alone, and only then reads. It
-//! touches no other tenant's rows and takes no second tenant's lock, so writes cannot deadlock.
+//! A write takes the store's lock in shared mode, then its tenant's lock exclusively, and only then reads. It touches
+//! no other tenant's rows and takes no second tenant's lock, so writes cannot deadlock.
 
 mod pool;
 mod presence;
@@ -25,13 +25,13 @@ use crate::Error;
 /// The two halves of the key of the lock on the whole store.
 const STORE_LOCK: &str = "1936484201, 1";
 const PAUSE: Duration = Duration::from_millis(100);
-/// How long a commit whose answer was lost is asked after.
+/// How long to keep checking whether a commit succeeded, after its reply was lost.
 const LONGEST_DOUBT: Duration = Duration::from_secs(3);
 const MOST_CACHED_TENANTS: usize = 10_000;
 
 pub(super) struct Postgres {
     pool: Pool,
-    /// By session id. A session never changes its tenant.
+    /// A cache of each session's tenant, by session id. A session never changes its tenant.
     tenants: Mutex<HashMap<String, String>>,
     transactions: AtomicI64,
 }
@@ -102,7 +102,7 @@ impl Postgres {
         }
     }
 
-    /// Taking the same lock waits out the transaction in doubt, if the server still has it open.
+    /// Whether a transaction whose reply was lost has committed. Taking the same lock waits for it to end first.
     fn has_committed(&self, tenant: Option<&str>, link: &str, number: i64) -> Result<bool, Error> {
         let look = |tx: &Connection, new: &Link| {
             let sql = "SELECT 1 FROM commits WHERE link = ? AND number = ?";
@@ -141,7 +141,8 @@ impl Postgres {
         )?
     }
 
-    /// Whoever waits for the store's lock holds up every tenant, so this waits in short turns.
+    /// Runs `work` with the store's lock held exclusively. Waiting for that lock blocks every tenant, so it is tried
+    /// repeatedly with a short time-out.
     fn alone<T>(
         &self,
         work: impl FnOnce(&Connection, &Link) -> Result<T, Error>,
@@ -165,7 +166,7 @@ impl Postgres {
         })?
     }
 
-    /// What does not exist is in the tenant with no name, where the work will find that out.
+    /// The tenant to lock for `scope`. An unknown id gives the empty name, and the work then reports it as missing.
     fn tenant_of(&self, scope: Scope) -> Result<String, Error> {
         let find = |sql, id: &str| self.read(|db| db.one(sql, [id], |row| row.get::<_, String>(0)));
         let found = match scope {

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::store::sql::{Address, LONGEST_LOCK_WAIT, Link};
 
 const MOST_CONNECTIONS: usize = 16;
-/// Each holds a thread while it waits.
+/// The most writers that may queue for one tenant, since each blocks a thread.
 const MOST_QUEUED_FOR_A_TENANT: usize = 256;
 
 pub(super) struct Pool {
@@ -52,7 +52,7 @@ impl Pool {
             Some((Ok(()), link)) => Ok(link),
             Some((Err(error), link)) if link.was_lock_refused() => Err(error),
             failed => {
-                // The server has gone since, so the other idle connections are as dead.
+                // The server went away, so the other idle connections are dead too.
                 if failed.is_some() {
                     lock(&self.idle).clear();
                 }

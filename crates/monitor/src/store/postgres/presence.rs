@@ -11,7 +11,7 @@ use crate::store::sql::{Connection, Link};
 
 const GLANCE: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// After the server has been away, the living need this long to take their locks again.
+/// After an outage, live processes need this long to take their locks again.
 const RETURN_TIME: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Presence {
@@ -19,7 +19,8 @@ pub(crate) struct Presence {
 }
 
 impl Postgres {
-    /// After an outage, `catch_up` runs before the process shows itself again.
+    /// Takes and keeps the lock that shows this process to be alive. After an outage, `catch_up` runs
+    /// before the lock is taken again.
     pub fn appear(
         &self,
         id: &str,

@@ -44,7 +44,7 @@ impl From<rusqlite::Error> for Error {
 /// An open transaction.
 pub(crate) enum Connection<'a> {
     Sqlite(&'a rusqlite::Connection),
-    /// With the one tenant whose rows it may change, if other tenants write meanwhile.
+    /// The second field is the only tenant whose rows may be changed, if other tenants can write meanwhile.
     Postgres(&'a Link, Option<&'a str>),
 }
 
@@ -57,7 +57,7 @@ impl Connection<'_> {
         }
     }
 
-    /// Ends a `SELECT` that picks any tenant's rows for a chore. A chore that waited could deadlock.
+    /// The suffix that makes a maintenance `SELECT` skip locked rows. It spans tenants, so waiting could deadlock.
     pub fn unless_locked(&self) -> &'static str {
         match self {
             Self::Sqlite(_) => "",

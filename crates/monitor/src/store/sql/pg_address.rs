@@ -20,7 +20,7 @@ const SHORTEST_MASKED_ALONE: usize = 12;
 pub(crate) struct Address {
     pub config: Config,
     pub tls: Tls,
-    /// The spellings of the password.
+    /// The forms in which the password may appear, for masking.
     pub credentials: Vec<String>,
 }
 
@@ -51,7 +51,7 @@ impl Address {
         } else {
             SslMode::Disable
         });
-        // A standby would answer with an approval that has since been spent.
+        // Require the primary: a lagging standby could return an approval that has already been spent.
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(LONGEST_CONNECT / 2);

@@ -35,7 +35,7 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// PostgreSQL's text cannot hold NUL. This spelling keeps equality, order and prefixes.
+/// Escapes NUL, which PostgreSQL's text cannot hold. The encoding preserves equality, order and prefixes.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     match text.contains(['\0', '\x01']) {
         true => text

@@ -20,10 +20,10 @@ use crate::ids::new_id;
 use crate::store::sql::{ToSql, Value};
 
 pub(crate) const LONGEST_CONNECT: Duration = Duration::from_secs(5);
-/// Longer than the server's own limit, so it is reached only when the server is silent.
+/// The time-out for a reply. It exceeds the server's own, so it is reached only when the server is unresponsive.
 const LONGEST_ANSWER: Duration = Duration::from_secs(15);
 
-/// A frozen replica loses its tenant's lock, and no commit is acknowledged before it is on disk.
+/// These settings make a frozen replica lose its tenant's lock, and make every commit wait for the disk.
 const SETTINGS: &str = "SET search_path = sluicegate;
     SET lock_timeout = '10s'; SET statement_timeout = '12s'; SET idle_in_transaction_session_timeout = '8s';
     SET jit = off; SET enable_seqscan = off;
@@ -165,7 +165,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        // A sound connection says goodbye by itself. A failed one may be waiting for ever.
+        // A healthy connection closes by itself. A failed one may hang for ever, so abort its task.
         if self.has_failed.get() {
             self.driver.abort();
         }

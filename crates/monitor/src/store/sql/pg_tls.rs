@@ -47,7 +47,7 @@ impl TlsConnect<Socket> for Handshake {
 }
 
 impl TlsStream for Encrypted {
-    /// The certificate is always verified, which is what binding would stand in for.
+    /// No channel binding is needed, since the server's certificate is always verified.
     fn channel_binding(&self) -> ChannelBinding {
         ChannelBinding::none()
     }

@@ -1,4 +1,4 @@
-//! Whose state a transaction changes, and how surely it is kept.
+//! The tenant that a transaction is confined to, and its durability.
 
 use std::time::Duration;
 

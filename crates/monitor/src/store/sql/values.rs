@@ -49,7 +49,7 @@ impl<T: Stored> FromSql for Json<T> {
             return Err(damaged());
         };
         let mut reader = serde_json::Deserializer::from_str(&text);
-        // Stored arguments were within the doors' depth limit, but lie a few levels deeper here.
+        // Stored arguments passed the depth limit on input, but are nested a few levels deeper here.
         reader.disable_recursion_limit();
         Ok(Self(T::read(&mut reader)?))
     }
@@ -62,7 +62,7 @@ pub(crate) struct Key<T>(pub T);
 impl<T: AsRef<str>> Key<T> {
     pub const KEPT: usize = 512;
 
-    /// What the key of any text that starts with this one starts with.
+    /// The prefix shared by the keys of all texts that start with this text.
     pub fn start(&self) -> &str {
         let text = self.0.as_ref();
         &text[..text.floor_char_boundary(Self::KEPT)]

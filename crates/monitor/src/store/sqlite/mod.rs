@@ -19,12 +19,12 @@ use crate::Error;
 
 /// Bounds how long the first writer of a group, and other processes, wait for its commit.
 const LARGEST_GROUP: usize = 32;
-/// A process that finds the database closed reads the whole journal.
+/// The largest write-ahead log left in place on closing, since the next process to open the database reads it all.
 const LONGEST_KEPT_JOURNAL: u64 = 512 << 10;
 
 pub(super) struct Sqlite {
     database: Mutex<Database>,
-    /// The writers that wait for `database`. A group is left open only for one of them to end.
+    /// How many writers wait for `database`. A group stays uncommitted only if one of them will take it over.
     queued: AtomicUsize,
     journal: PathBuf,
 }
@@ -103,7 +103,7 @@ impl Sqlite {
         Ok(answer)
     }
 
-    /// The journal still holds pages that were erased, until they are written over.
+    /// Truncates the write-ahead log, which would otherwise hold erased pages until they are overwritten.
     pub fn scrub(&self) -> Result<(), Error> {
         let mut database = self.database();
         database.commit();
@@ -111,8 +111,8 @@ impl Sqlite {
         Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
-    /// Leaves a short journal as it is on closing. Folding it in takes two syncs, and making the
-    /// next one two more.
+    /// Skips the checkpoint on closing while the write-ahead log is short. A checkpoint takes two syncs, and
+    /// starting the next log two more.
     pub fn keep_short_journal(&self) -> Result<(), Error> {
         let length = self.journal.metadata().map_or(0, |file| file.len());
         let (connection, is_short) = (&self.database().connection, length < LONGEST_KEPT_JOURNAL);
@@ -126,7 +126,7 @@ impl Sqlite {
     }
 }
 
-/// One writer's hold on the database. However it ends, its group is committed or left to the next.
+/// One writer's lock on the database. On drop, its group is committed or left to the next writer.
 struct Turn<'a> {
     database: MutexGuard<'a, Database>,
     queued: &'a AtomicUsize,
@@ -193,7 +193,7 @@ impl Drop for Turn<'_> {
 }
 
 impl Database {
-    /// Ends the open group, if there is one, and tells its writers how.
+    /// Commits the open group, if there is one, and passes the result to its writers.
     fn commit(&mut self) {
         let Some(group) = self.group.take() else {
             return;
@@ -220,7 +220,7 @@ fn connect(path: &Path, steps: &[Migration]) -> Result<Connection, Error> {
             "{error}; make the state folder writable, or name another in SLUICEGATE_STATE"
         ))
     };
-    // SQLite does not wait for its turn to switch to WAL, so processes that start together queue here.
+    // SQLite ignores its busy time-out when switching to WAL, so processes that start together queue on this lock.
     let guard = std::fs::File::create(path.with_extension("guard")).map_err(failed)?;
     guard.lock().map_err(failed)?;
     let mut private = std::fs::File::options();
@@ -236,11 +236,11 @@ fn connect(path: &Path, steps: &[Migration]) -> Result<Connection, Error> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(LONGEST_LOCK_WAIT)?;
     connection.set_prepared_statement_cache_capacity(128);
-    // Or a query would be planned again whenever a parameter that might change its plan is bound.
+    // Without this, a query is planned again whenever a parameter that might change its plan is bound.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    // A call changes a little of some twenty pages, each of which is summed and written whole.
+    // Small pages, since a call changes a little of some twenty, and each is checksummed and written whole.
     connection.execute_batch("PRAGMA page_size = 2048")?;
-    // Every writer waits for a checkpoint's two syncs, so one comes only after 16 MB.
+    // Checkpoint only after 16 MB, since every writer waits for a checkpoint's two syncs.
     connection.execute_batch("PRAGMA wal_autocheckpoint = 8000")?;
     connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;")?;
     migrate_sqlite(&mut connection, steps)?;

@@ -123,8 +123,8 @@ pub(crate) fn live(
     }))
 }
 
-/// The first stopped call about `matter`, a denied one before any other. A call that has an approval
-/// of its own is not held by later ones, and no denial of another outweighs a yes to it.
+/// The first stopped call with this [`Resource::matter`](sluicegate_core::Resource::matter), denials first. If this
+/// call has its own approval, only earlier calls count, and once it is approved their denials only ask.
 pub(crate) fn earlier_stop(
     db: &Connection,
     session: &SessionId,
@@ -219,7 +219,7 @@ pub(crate) fn deny(tx: &Connection, id: &str, by: &str, note: Option<&str>) -> R
     tx.run(sql, params![by, note, id]).map(drop)
 }
 
-/// Notes that people have been told of an approval. False if they had been.
+/// Notes that people have been told of an approval. Returns false if they already had been.
 pub(crate) fn announce(tx: &Connection, id: &str) -> Result<bool, Error> {
     Ok(tx.run(
         "INSERT INTO announced VALUES (?) ON CONFLICT DO NOTHING",

@@ -292,7 +292,7 @@ pub(crate) fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
-/// At most `most` events after one position and up to another, each with its own.
+/// At most `most` events with positions above `after` and up to `last`, each with its position.
 pub(crate) fn between(
     db: &Connection,
     after: i64,

@@ -1,4 +1,4 @@
-//! Calls from their start to their end, so that each has an end even if its process has none.
+//! Tracks calls from start to end, so that each gets an outcome even if its process dies.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -243,7 +243,7 @@ pub(crate) fn note_cancellation(
     audit::append(tx, "cancellation", &running.about, json!({}), now)
 }
 
-/// That a call was cancelled, and that it has ended, says nothing of what it left behind.
+/// Logs which effects of a cancelled call remain, since neither its cancellation nor its end says so.
 pub(crate) fn note_effects(
     tx: &Connection,
     about: &About,
@@ -258,14 +258,14 @@ pub(crate) fn note_effects(
     audit::append(tx, "effects", about, json!({ "remaining": remaining }), now)
 }
 
-/// Ends the call with this id, its own or its decision's, if it still waits or runs.
+/// Ends the call with this call id or decision id, if it is still waiting or running.
 pub(crate) fn end_open(
     tx: &Connection,
     id: &str,
     execution: Execution,
     now: Timestamp,
 ) -> Result<(), Error> {
-    // Only a failed write names a running call by its own id, so that id has no index.
+    // A running call is looked up by call id only after a failed write, so that look-up has no index.
     let sql = "SELECT state, about_json, dispatch_json, started_at FROM calls
         WHERE decision_id = ?1 AND state = 'running' AND tenant = coalesce(?2, tenant)
         UNION ALL SELECT state, about_json, dispatch_json, started_at FROM calls
@@ -283,7 +283,7 @@ pub(crate) fn end_open(
     }
 }
 
-/// The latest, so that approving a repeat after one unknown outcome does not cover a second.
+/// The latest unresolved run of this call. Using the latest means that approving one repeat does not cover a second.
 pub(crate) fn unresolved(
     db: &Connection,
     tenant: &str,

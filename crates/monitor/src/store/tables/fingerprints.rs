@@ -1,5 +1,5 @@
-//! What recognises the credentials that a session has read. The credentials are never stored.
-//! A session shares these with all its subagents, since any of them may tell another.
+//! Fingerprints of the credentials that a session has read. The credentials are never stored. A session shares them
+//! with all its subagents, since any of them may pass a credential to another.
 
 use sluicegate_core::Fingerprints;
 
@@ -8,7 +8,7 @@ use crate::Error;
 use crate::store::sql::{Connection, Json, json, params};
 use crate::types::SessionId;
 
-/// Every outgoing call loads them all.
+/// The most fingerprints in a session, since every outgoing call loads them all.
 const MOST: usize = 10_000;
 
 pub(crate) fn add(

@@ -1,4 +1,4 @@
-//! Standing grants: what a yes covers beyond its one call.
+//! Standing grants: permissions that an approval creates for later calls.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -12,14 +12,14 @@ use crate::types::{Card, SessionId};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Grant {
-    /// Of the approval that made it. Revoke it by this id.
+    /// The id of the approval that made the grant. Revoke it by this id.
     pub decision_id: String,
     pub action: String,
     pub user: String,
     pub tenant: String,
     /// `None` if it holds in every session.
     pub session_id: Option<SessionId>,
-    /// The stops that it lifts.
+    /// The findings that the grant lifts.
     pub covers: Vec<String>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
@@ -27,7 +27,7 @@ pub struct Grant {
     pub approver: Option<String>,
 }
 
-/// Those of earlier requests cover nothing any more, and must not be listed as if they did.
+/// Deletes the grants that last for one request. They no longer match anything, and must not be listed as active.
 pub(crate) fn end_with_request(tx: &Connection, session: &SessionId) -> Result<(), Error> {
     let sql = "DELETE FROM grants WHERE session = ? AND subject LIKE 'request %'";
     tx.run(sql, [session.as_str()]).map(drop)

@@ -44,7 +44,7 @@ pub(crate) fn insert(
             row.was_prompted
         ],
     )?;
-    // An agent that declines a call says nothing, so silence is no sign of a lost effect.
+    // An agent does not report a declined call, so a missing result is not an unknown outcome to resolve.
     tx.run(
         "UPDATE calls SET needs_resolving = 0 WHERE decision_id = ?",
         [&row.decision_id],
@@ -52,7 +52,7 @@ pub(crate) fn insert(
     .map(drop)
 }
 
-/// The latest, since an agent that gives its calls no ids may have declined an equal one before.
+/// Removes and returns the latest call under `key`. An agent without call ids may have declined an equal one before.
 pub(crate) fn take(
     tx: &Connection,
     session: &SessionId,
@@ -62,7 +62,7 @@ pub(crate) fn take(
     tx.one(sql, [session.as_str(), key], read)
 }
 
-/// True also if the hook never let this very call through.
+/// Whether the user's answer to the prompt is still unknown. Also true if the hook never allowed this call.
 pub(crate) fn is_prompted(
     db: &Connection,
     session: &SessionId,
@@ -108,7 +108,7 @@ pub(crate) fn claim(
     Ok(Some(claim))
 }
 
-/// From now on the call's end is this process's to record.
+/// Makes the process `owner` responsible for recording the call's outcome.
 pub(crate) fn give_to(
     tx: &Connection,
     decision_id: &str,

@@ -1,4 +1,4 @@
-//! What vouches for values in a session: its requests, the records it has seen, and what it has spent.
+//! What vouches for values in a session: its requests, the records it has seen, and what its model supplied.
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -13,7 +13,7 @@ use crate::types::SessionId;
 const MOST_REQUESTS: u32 = 100;
 /// A name with more words is filed under [`ANY_TAIL`], so that its rows stay few.
 const MOST_TAILS: usize = 24;
-/// Every look-up of a name reads these.
+/// The index key for names with too many words. Every look-up of a name also reads its rows.
 const ANY_TAIL: &str = "";
 const LONGEST_TAIL: usize = 48;
 
@@ -185,7 +185,7 @@ pub(crate) fn note_dispatch(
     Ok(())
 }
 
-/// What the model supplied and spent is kept: forgetting it could only loosen.
+/// Forgets requests and records. What the model supplied and spent is kept, since forgetting it would allow more.
 pub(crate) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(), Error> {
     for sql in [
         "DELETE FROM requests WHERE session = ?",
@@ -197,7 +197,7 @@ pub(crate) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(),
     Ok(())
 }
 
-/// A supplied value may be a password, and is only ever compared.
+/// Supplied values are stored as digests, since one may be a password and they are only ever compared.
 fn digest(value: &str) -> String {
     hex::encode(Sha256::digest(value))
 }
@@ -213,7 +213,7 @@ pub(crate) fn copy_vouches(tx: &Connection, from: &SessionId, to: &SessionId) ->
     Ok(())
 }
 
-/// Also copies what the model has supplied.
+/// Copies the sources that a session has seen, and the values that its model has supplied.
 pub(crate) fn copy_sources(tx: &Connection, from: &SessionId, to: &SessionId) -> Result<(), Error> {
     for sql in [
         "INSERT INTO sources SELECT ?, name, label_json FROM sources WHERE session = ? ON CONFLICT DO NOTHING",

@@ -12,7 +12,7 @@ use crate::types::SessionId;
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 const KEPT_IN_SESSION: u32 = 100;
-/// The older ones go together, since each removal rewrites several pages.
+/// Above this count, old passages are deleted in one batch, since each deletion rewrites several pages.
 const MOST_IN_SESSION: u32 = 120;
 const MOST_BYTES: usize = 128 << 10;
 
@@ -22,20 +22,20 @@ const MOST_BYTES: usize = 128 << 10;
 pub struct Reading {
     pub id: i64,
     pub source: String,
-    /// Of the call whose result it is.
+    /// The decision id of the call that returned this, if any.
     pub decision_id: Option<String>,
     /// Whether a stranger could have written any part of it.
     pub is_untrusted: bool,
     pub seen_at: Timestamp,
 }
 
-/// Each text of a passage, after its place in the result.
+/// Each text of a passage, as its path in the result and its content.
 pub(crate) type Fields = Vec<(String, String)>;
 
 /// One thing that the model is about to see, with credentials masked.
 pub(crate) struct Shown<'a> {
     pub source: &'a str,
-    /// Of the call whose result it is.
+    /// The decision id of the call that returned this, if any.
     pub decision_id: Option<&'a str>,
     pub label: Label,
     pub content: &'a Value,

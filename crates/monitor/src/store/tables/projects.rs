@@ -17,7 +17,7 @@ pub(crate) fn of(db: &Connection, session: &SessionId) -> Result<Option<Project>
     )
 }
 
-/// Returns the session's project, which is another if a parallel hook came first.
+/// Returns the session's project, which differs from `new` if a parallel hook stored one first.
 pub(crate) fn insert(
     tx: &Connection,
     session: &SessionId,

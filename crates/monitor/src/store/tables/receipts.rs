@@ -13,7 +13,7 @@ use crate::Error;
 use crate::store::sql::{Connection, Json, Row, json, params};
 use crate::types::{Execution, Receipt};
 
-/// A result is for retries, and is a copy of private data, so it goes long before its key does.
+/// How long a result is kept for retries. It is a copy of private data, so it expires long before its key.
 const RESULT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 const LARGEST_RESULT: usize = 1 << 20;
 const COLUMNS: &str =
@@ -22,9 +22,9 @@ const COLUMNS: &str =
 /// What a repeat of the call is compared with.
 pub(crate) struct Terms {
     pub about: About,
-    /// A digest of whom the call was for.
+    /// A digest of the user, agent and customer that the call was made for.
     pub asker: String,
-    /// A digest of all that decided how much of the result they saw.
+    /// A digest of everything that determined how much of the result the caller saw.
     pub view: String,
     pub returns: Label,
 }
@@ -38,7 +38,7 @@ pub(crate) struct Plan {
 
 pub(crate) struct ReceiptRow {
     pub terms: Terms,
-    /// `None` while it runs. Once it is resolved, what was found.
+    /// `None` while the call runs. After an unknown outcome is resolved, the outcome that the person found.
     pub execution: Option<Execution>,
     pub reference: Option<String>,
     /// `None` once the time to undo it has passed.

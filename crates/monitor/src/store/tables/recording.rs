@@ -11,7 +11,7 @@ use crate::types::{Outcome, Ruled, SessionId};
 
 const LARGEST_STEP: usize = 1 << 20;
 
-/// Credentials are masked in all of these.
+/// One recorded step of a session, with credentials masked.
 pub(crate) enum Step {
     Request {
         text: String,
@@ -25,7 +25,7 @@ pub(crate) enum Step {
     Call {
         decision_id: String,
         call: Box<ToolCall>,
-        /// With the roles that it held then.
+        /// The principal, with the roles that it held then.
         principal: Principal,
         handles: Vec<UsedHandle>,
         ruled: Ruled,
@@ -42,7 +42,7 @@ pub(crate) enum Step {
     DelegatedBy(SessionId),
     HandedBackBy(SessionId),
     Reset,
-    /// Something that was secret or too large to keep. Only content has a label here.
+    /// A step that was secret or too large to keep. The label is that of omitted content, and otherwise clean.
     Gap(Label),
 }
 
@@ -55,7 +55,7 @@ pub(crate) struct UsedHandle {
 pub(crate) struct Recorded {
     pub number: i64,
     pub made_at: Timestamp,
-    /// As it stood before the step.
+    /// The session as it was before the step.
     pub session: SessionRow,
     /// Whether the audit log held nothing of the session yet.
     pub is_first: bool,
@@ -102,7 +102,7 @@ pub(crate) fn keep(
     .map(drop)
 }
 
-/// A reset has no policy to ask, so it is kept as long as the session's other steps are.
+/// Records a reset. No policy is at hand to give its lifetime, so it expires with the session's previous step.
 pub(crate) fn keep_reset(
     tx: &Connection,
     session: &SessionRow,

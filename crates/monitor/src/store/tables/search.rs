@@ -22,7 +22,7 @@ pub struct EventQuery {
     pub event: Option<String>,
     pub decision: Option<String>,
     pub execution: Option<String>,
-    /// Anywhere in the event's content, with A to Z in either case.
+    /// Text to find anywhere in the event's content, ignoring ASCII case.
     pub text: Option<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,

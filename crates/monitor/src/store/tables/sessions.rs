@@ -33,12 +33,12 @@ pub(crate) struct SessionRow {
     pub seen: Seen,
     pub customer: Option<String>,
     pub intent: String,
-    /// The sessions that delegated this one, the first of all first.
+    /// The chain of sessions that delegated this one, starting at the root.
     pub ancestors: Vec<SessionId>,
     pub rights: Rights,
     pub has_changed_things: bool,
     pub alerts: Vec<RaisedAlert>,
-    /// The text that it was loaded from, and when that was saved.
+    /// The stored JSON that this was loaded from and when it was saved, so that `touch` can skip a write.
     pub loaded: Option<(String, Timestamp)>,
 }
 
@@ -162,7 +162,7 @@ impl SessionRow {
         Ok(())
     }
 
-    /// The first session of all that delegated this one, or else this one.
+    /// The id of the session at the top of the delegation chain, which may be this one.
     pub fn root(&self) -> &str {
         self.ancestors.first().unwrap_or(&self.id).as_str()
     }
@@ -199,7 +199,7 @@ pub(crate) fn forget_sources(tx: &Connection, id: &SessionId) -> Result<(), Erro
         .map(drop)
 }
 
-/// For a replay: puts `state` under `id`, unless there is such a session and it is not `replaced`.
+/// For a replay: stores `state` under `id`. An existing session is overwritten only if `replaced` is true.
 pub(crate) fn restore(
     tx: &Connection,
     id: &SessionId,

@@ -1,4 +1,4 @@
-//! Named values that are no tenant's.
+//! Named values that belong to no tenant.
 
 use crate::Error;
 use crate::store::sql::Connection;

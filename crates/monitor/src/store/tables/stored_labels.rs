@@ -64,7 +64,7 @@ pub(crate) fn all(db: &Connection) -> Result<Vec<StoredLabel>, Error> {
     })
 }
 
-/// Gives the sessions whose labels the place had.
+/// Removes the place's labels. Returns the sessions that had stored them.
 pub(crate) fn clear(tx: &Connection, place: &str) -> Result<Vec<SessionId>, Error> {
     let sql = "DELETE FROM stored WHERE place = ? RETURNING session";
     tx.all(sql, [place], |row| Ok(row.get::<_, String>(0)?.into()))
