@@ -25,8 +25,8 @@ pub use agent::{
     NEEDS, UNCONFINED, Variable, agent_folders, hook_settings, is_private, persistent_places,
 };
 pub use authority::{ApprovalRequest, Approver, Delegation, Disallowed, NewGrant, Remember};
-pub use decide::decide;
 pub use decide::final_answer::{Leak, leaks_in_answer, rule_on_answer};
+pub use decide::{decide, decide_fully};
 pub use model::{
     Agent, ApprovalState, BuiltIn, CallContext, Changed, Containment, Contract, Counter, Decision,
     Definition, EarlierStop, Effect, Finding, HandleUse, Held, Hidden, Hiding, Hook, Host,

@@ -25,7 +25,7 @@ pub struct Ledger {
 
 /// Marks a run that is changing the repository. If it is never passed to [`Ledger::end`], the next changes to refs
 /// count as a sandbox's.
-pub struct Visit(File);
+pub struct ActiveRun(File);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -59,14 +59,14 @@ impl Ledger {
         }
     }
 
-    pub fn begin(&self) -> io::Result<Visit> {
+    pub fn begin(&self) -> io::Result<ActiveRun> {
         self.edit(|entries| {
             let visit = File::create(self.file.with_extension("visits"))?;
             visit.lock_shared()?;
             // A repository that is being made has no refs to read.
             self.read_refs(entries).ok();
             entries.is_open = true;
-            Ok(Visit(visit))
+            Ok(ActiveRun(visit))
         })
     }
 
@@ -74,7 +74,7 @@ impl Ledger {
     /// advertised, whose commits the sandbox did not make.
     pub fn end(
         &self,
-        visit: Visit,
+        visit: ActiveRun,
         fetched: &[String],
         worktree: &Path,
         is_protected: &dyn Fn(&str) -> bool,

@@ -19,7 +19,7 @@ use std::process::{Command, Stdio};
 
 pub use crate::transport::push::{Update, UpdateKind};
 pub use config::{Setting, changed_keys, is_harmless};
-pub use ledger::{Ledger, Visit, on_disk};
+pub use ledger::{ActiveRun, Ledger, on_disk};
 pub use objects::{History, Objects, Version};
 pub use remote::{canonical, host_of, local_path, without_login};
 pub use repository::Repository;

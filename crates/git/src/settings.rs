@@ -25,7 +25,7 @@ const KEPT_KEYS: &[&str] = &[
     "gpg.ssh.allowedsignersfile",
     "http.postbuffer",
 ];
-const TELLING_WORDS: &[&str] = &["apikey", "api-key", "auth", "pass", "secret", "token"];
+const CREDENTIAL_WORDS: &[&str] = &["apikey", "api-key", "auth", "pass", "secret", "token"];
 const FILE_KEYS: &[&str] = &[
     "blame.ignorerevsfile",
     "commit.template",
@@ -341,7 +341,7 @@ fn is_login(setting: &Setting) -> bool {
     };
     let is_telling = section != "alias"
         && !name.contains("author")
-        && TELLING_WORDS.iter().any(|word| name.contains(word));
+        && CREDENTIAL_WORDS.iter().any(|word| name.contains(word));
     !KEPT_KEYS.contains(&key)
         && (LEFT_OUT.contains(&section) || LEFT_OUT_KEYS.contains(&key) || is_telling)
         || has_login(key.strip_prefix("url.").unwrap_or(key))

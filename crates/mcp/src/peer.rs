@@ -36,7 +36,7 @@ struct Ledger {
 }
 
 impl Ledger {
-    fn unlike_others() -> Arc<Self> {
+    fn with_random_ids() -> Arc<Self> {
         // Some peers keep an id in 32 bits.
         Self::counting_from(u64::from(getrandom::u32().unwrap_or_default() >> 2) + 1)
     }
@@ -105,18 +105,18 @@ impl Peer {
     }
 
     /// A peer whose request ids start at random, so that they are unlikely to match another conversation's.
-    pub fn unlike_others() -> (Arc<Self>, Outgoing) {
-        Self::with(Ledger::unlike_others(), MAX_BACKLOG_BYTES)
+    pub fn with_random_ids() -> (Arc<Self>, Outgoing) {
+        Self::with(Ledger::with_random_ids(), MAX_BACKLOG_BYTES)
     }
 
-    /// Like [`Self::unlike_others`], but reachable only through [`Self::beside`]. Thousands of these sit idle in
+    /// Like [`Self::with_random_ids`], but reachable only through [`Self::beside`]. Thousands of these sit idle in
     /// memory, where an unused queue would be much of their size.
     pub fn without_stream() -> Arc<Self> {
         Arc::new(Self {
             queue: None,
             backlog: Arc::default(),
             max_backlog: MAX_BACKLOG_BYTES,
-            ledger: Ledger::unlike_others(),
+            ledger: Ledger::with_random_ids(),
         })
     }
 

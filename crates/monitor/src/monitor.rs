@@ -21,14 +21,14 @@ pub struct Monitor {
     pub(crate) owner: Arc<Owner>,
     pub(crate) models: sluicegate_model::Client,
     pub(crate) watcher: Arc<OnceLock<Watcher>>,
-    pub(crate) turns: Arc<Turns>,
+    pub(crate) last_runs: Arc<LastRuns>,
 }
 
 type Watcher = Box<dyn Fn(&Card, Duration) + Send + Sync>;
 
 /// When each periodic task last ran, as far as this process knows, in milliseconds since 1970.
 #[derive(Default)]
-pub(crate) struct Turns {
+pub(crate) struct LastRuns {
     pub checkpoints: AtomicI64,
     pub pruning: AtomicI64,
 }
@@ -51,7 +51,7 @@ impl Monitor {
             policy,
             models: Default::default(),
             watcher: Arc::default(),
-            turns: Arc::default(),
+            last_runs: Arc::default(),
             owner: Arc::new(Owner::claim(&store)?),
             store,
         })
@@ -66,7 +66,7 @@ impl Monitor {
             models: Default::default(),
             store: Arc::clone(&self.store),
             watcher: Arc::clone(&self.watcher),
-            turns: Arc::clone(&self.turns),
+            last_runs: Arc::clone(&self.last_runs),
             owner: Arc::clone(&self.owner),
         })
     }

@@ -1,6 +1,6 @@
 //! Which of the user's variables a confined command gets without asking.
 
-use crate::scan::has_telling_name;
+use crate::scan::has_credential_name;
 
 /// Prefixes of variables that point to things on this machine, which the sandbox replaces or keeps out of reach.
 const OF_THE_MACHINE: &[&str] = &[
@@ -102,7 +102,7 @@ impl Variable {
     pub fn of(name: &str, value: &str) -> Self {
         let upper = name.to_ascii_uppercase();
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| upper.ends_with(ending));
-        let is_telling = has_telling_name(&name.to_ascii_lowercase());
+        let is_named_like_secret = has_credential_name(&name.to_ascii_lowercase());
         if upper.starts_with("SLUICEGATE_") || REPLACED.contains(&name) || ends_in(REPLACED_ENDINGS)
         {
             return Self::Dropped;
@@ -114,7 +114,7 @@ impl Variable {
             TOP_FOLDERS.iter().any(|top| path.starts_with(top))
                 && !path.contains([' ', '=', '?', '#'])
         };
-        if !is_telling && ends_in(SETTINGS) && value.split(':').all(is_place) {
+        if !is_named_like_secret && ends_in(SETTINGS) && value.split(':').all(is_place) {
             return Self::Harmless;
         }
         let is_plain = |piece: &str| {
@@ -142,13 +142,13 @@ impl Variable {
         } else {
             LONGEST_WORD
         };
-        let is_harmless = !is_telling
+        let is_harmless = !is_named_like_secret
             && value.len() <= longest
             && !value.contains(['?', '#'])
             && value
                 .rsplit_once('@')
                 .is_none_or(|(start, _)| is_only_a_user(start))
-            && !has_telling_name(
+            && !has_credential_name(
                 &value
                     .to_ascii_lowercase()
                     .replace(|c: char| !c.is_alphanumeric(), "_"),

@@ -6,7 +6,7 @@ use super::Disallowed;
 use crate::model::Risk;
 use crate::policy::Approvers;
 
-/// Somebody whom a front end has identified. A bare name converts into one.
+/// Somebody whom a door has identified. A bare name converts into one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Approver {
     name: String,

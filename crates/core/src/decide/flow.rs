@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::Use;
-use super::{Case, leaves_or_lasts};
+use super::{Case, sends_or_persists};
 use crate::model::{Decision, Effect, Reason, Route, Secrecy};
 use crate::policy::Mode;
 use crate::session::HistoryError;
@@ -44,7 +44,7 @@ impl Case<'_> {
         if self.has_links_to_check() {
             self.check_links()?;
         }
-        if label.secrecy == Secrecy::Secret && self.verdict.may(leaves_or_lasts) {
+        if label.secrecy == Secrecy::Secret && self.verdict.may(sends_or_persists) {
             self.ask(
                 Reason::SecretEgress,
                 &all_targets,

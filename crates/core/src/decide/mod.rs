@@ -35,6 +35,27 @@ use crate::text::{all_text, digest, strings};
 ///
 /// In `observe` mode the verdict is that of `balanced`; it is [`rule`](crate::rule) that lets the call go.
 pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Timestamp) -> Verdict {
+    // In `observe` mode a denied call still runs, so its verdict must be complete.
+    decide_until(policy.is_enforced(), policy, session, call, now)
+}
+
+/// Like [`decide`], with every check made even after a denial, for a ruling that ignores some denials.
+pub fn decide_fully(
+    policy: &Policy,
+    session: &Session<'_>,
+    call: &ToolCall,
+    now: Timestamp,
+) -> Verdict {
+    decide_until(false, policy, session, call, now)
+}
+
+fn decide_until(
+    stops_at_denial: bool,
+    policy: &Policy,
+    session: &Session<'_>,
+    call: &ToolCall,
+    now: Timestamp,
+) -> Verdict {
     let contract = policy.contract_of(call);
     let used = UsedHandles::of(call, session.history);
     let (handles, nobody) = (used.label(), Default::default());
@@ -57,7 +78,7 @@ pub fn decide(policy: &Policy, session: &Session<'_>, call: &ToolCall, now: Time
         stored: Label::CLEAN,
         verdict: Verdict::new(contract, handles),
     };
-    if let Err(error) = case.judge(now) {
+    if let Err(error) = case.judge(stops_at_denial, now) {
         case.deny(Reason::InternalError, error.to_string());
     }
     case.plan_hiding();
@@ -95,10 +116,12 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn judge(&mut self, now: Timestamp) -> Result<(), HistoryError> {
+    fn judge(&mut self, stops_at_denial: bool, now: Timestamp) -> Result<(), HistoryError> {
         self.check_handles_exist()?;
         self.check_tool();
-        if self.verdict.decision() == Decision::Deny {
+        // Arguments that are malformed, or are for a tool that has changed, cannot be judged.
+        let is_judgeable = |it: &Finding| it.reason == Reason::OutOfScope && !stops_at_denial;
+        if !self.verdict.findings.iter().all(is_judgeable) {
             return Ok(());
         }
         self.resolve_targets()?;
@@ -110,8 +133,7 @@ impl Case<'_> {
             self.judge_needs(hook, "")?;
         }
         self.check_scope(now);
-        // In `observe` mode a denied call still runs, so its verdict must be complete.
-        if self.verdict.decision() == Decision::Deny && self.policy.is_enforced() {
+        if stops_at_denial && self.verdict.decision() == Decision::Deny {
             return Ok(());
         }
         self.check_quotas()?;
@@ -182,7 +204,7 @@ impl Case<'_> {
             return Ok(());
         }
         let texts = strings(&self.call.arguments);
-        if self.verdict.may(leaves_or_lasts) && self.holds_credential()? {
+        if self.verdict.may(sends_or_persists) && self.holds_credential()? {
             self.deny(
                 Reason::CredentialInArguments,
                 "an argument holds a credential",
@@ -274,6 +296,6 @@ impl Case<'_> {
     }
 }
 
-fn leaves_or_lasts(effect: Effect) -> bool {
+fn sends_or_persists(effect: Effect) -> bool {
     matches!(effect, Effect::Send | Effect::Fetch | Effect::Persist)
 }

@@ -134,7 +134,7 @@ impl<'a> Case<'a> {
     }
 
     /// Where the path resolves to, if symbolic links take it somewhere other than its text says.
-    pub(super) fn behind_links(&self, text: &str) -> Option<String> {
+    pub(super) fn link_target(&self, text: &str) -> Option<String> {
         let elsewhere = self.places_of(text).flat_map(|place| {
             let tidy = normalise(&place);
             self.readings(&place)

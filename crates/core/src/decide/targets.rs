@@ -177,7 +177,7 @@ impl Case<'_> {
                 resolved.detail = link.and_then(|link| link.odd_spelling);
             }
             (Kind::Path, Some(text)) => {
-                resolved.detail = self.behind_links(text);
+                resolved.detail = self.link_target(text);
                 leads_to = resolved.detail.as_deref().map(show);
                 aside.extend(
                     leads_to

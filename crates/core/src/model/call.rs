@@ -68,7 +68,7 @@ pub struct ToolCall {
     #[serde(with = "super::definition::shared")]
     pub definition: Option<Arc<Definition>>,
     pub pin: Pin,
-    /// Whether the front end runs this call in the sandbox.
+    /// Whether the door runs this call in the sandbox.
     pub confined: bool,
     /// Of the calls that a tenant makes under one key, at most one takes effect.
     pub idempotency_key: Option<String>,
@@ -84,7 +84,7 @@ pub struct ToolCall {
     /// Set if a coding agent's hook reported the call.
     pub(crate) hook: Option<Hook>,
     pub(crate) is_agents_own: bool,
-    /// Set if the front end supports handles.
+    /// Set if the door supports handles.
     pub(crate) hiding: Option<crate::model::Hiding>,
     /// Whether this is a shell command that prints one fetched page and nothing else.
     pub(crate) prints_pages: bool,

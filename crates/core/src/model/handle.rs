@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Label, ToolCall};
 
-/// How a call uses handles. Set by a front end that supports them.
+/// How a call uses handles. Set by a door that supports them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hiding {
     pub hides_result: bool,

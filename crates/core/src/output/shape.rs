@@ -1,4 +1,4 @@
-//! A tool's result or error, in the format of the front end that carries it.
+//! A tool's result or error, in the format of the door that carries it.
 
 use serde_json::{Map, Value, json};
 

@@ -65,6 +65,7 @@ pub fn rule(policy: &Policy, verdict: &Verdict, given: Circumstances) -> Ruling 
     let may_prompt = given.can_prompt && !policy.approvers(verdict.risk()).are_restricted();
     // The first call may have used up a quota, which must not hide that it took effect.
     let may_repeat = enforced(policy, verdict, &[Reason::QuotaExceeded]) != Decision::Deny;
+    let is_full = given.waiting.0 >= MOST_WAITING || given.waiting.1 >= MOST_WAITING_IN_TENANT;
 
     let action = match (given.repeats_call, state) {
         (Some(true), _) if may_repeat => Action::Refuse(Reason::Duplicate),
@@ -76,14 +77,11 @@ pub fn rule(policy: &Policy, verdict: &Verdict, given: Circumstances) -> Ruling 
         _ if decision == Decision::Allow => Action::Run,
         (_, None | Some(Pending)) if may_prompt => Action::LeaveToPrompt,
         (_, Some(Pending)) if changed.is_none() => Action::KeepWaiting,
-        _ if given.waiting.0 >= MOST_WAITING || given.waiting.1 >= MOST_WAITING_IN_TENANT => {
-            Action::Refuse(Reason::ApprovalUnavailable)
-        }
+        _ if state.is_none() && is_full => Action::Refuse(Reason::ApprovalUnavailable),
         _ => Action::Ask,
     };
     let voids = changed.filter(|changed| match action {
         Action::Run | Action::Ask => true,
-        Action::Refuse(Reason::ApprovalUnavailable) => state.is_some_and(ApprovalState::is_open),
         // A denial may be temporary, as with an hourly quota, so keep an approval that could be valid afterwards.
         Action::Deny => !matches!(changed, Changed::Reasons | Changed::Resource),
         _ => false,

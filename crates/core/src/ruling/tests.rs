@@ -65,6 +65,7 @@ fn each_circumstance_has_its_ruling() {
         ("a denied dry run", "", &[RULE], dry, Action::Deny, None),
         ("room for one more", "", &[TRIFECTA], waiting(199, 4999), Action::Ask, None),
         ("a full session", "", &[TRIFECTA], waiting(200, 200), unavailable, None),
+        ("a question that replaces one", "", &[TRIFECTA], Circumstances { waiting: (200, 200), ..approval(Pending, edited) }, Action::Ask, edited),
         ("a full tenant", "", &[TRIFECTA], waiting(0, 5000), unavailable, None),
     ] {
         assert_eq!(rule(&policy(keys), &verdict(found), given), Ruling { action, voids }, "{story}");

@@ -152,12 +152,12 @@ fn hint(start: &[u8]) -> usize {
 }
 
 /// Whether `text` holds one of the `values` or a value with one of the fingerprints, or has a decoded view for which
-/// `is_telling` is true. One search does all three, because decoding is most of the work.
+/// `is_named_like_secret` is true. One search does all three, because decoding is most of the work.
 pub(crate) fn holds_any(
     text: &str,
     values: &[String],
     prints: &Fingerprints,
-    is_telling: impl Fn(&str) -> bool,
+    is_named_like_secret: impl Fn(&str) -> bool,
 ) -> Result<bool, BuildError> {
     let needles: Vec<(Reduction, String)> =
         values.iter().flat_map(|value| needles(value)).collect();
@@ -182,7 +182,7 @@ pub(crate) fn holds_any(
     let folded = &*fold(text, Sought::Secrets);
     let as_written = || {
         any_view_from(text, folded.into(), Sought::Secrets, |view| {
-            is_telling(view) || found(view)
+            is_named_like_secret(view) || found(view)
         })
     };
     if searches.is_empty() {

@@ -13,5 +13,5 @@ mod secrets;
 pub use self::alerts::Alert;
 pub use self::env_files::{credentials_in_env_file, is_env_file};
 pub use self::fingerprints::{Fingerprint, Fingerprints, Reduction};
-pub(crate) use self::named_values::{has_telling_name, is_named_credential};
+pub(crate) use self::named_values::{has_credential_name, is_named_credential};
 pub use self::secrets::{MASK, Secrets};

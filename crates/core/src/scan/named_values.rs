@@ -73,14 +73,14 @@ const PARTS_OF_CODE: &[&str] = &[
     "var",
 ];
 /// Words that mark a value as a credential when they occur in the value itself.
-const CONFESSIONS: &[&str] = &["changeme", "password", "secret", "sk"];
+const SECRET_VALUE_WORDS: &[&str] = &["changeme", "password", "secret", "sk"];
 const FILE_ENDINGS: &[&str] = &[
     "cer", "crt", "der", "jks", "json", "key", "keystore", "p12", "p8", "pem", "pfx", "pub",
     "toml", "txt", "yaml", "yml",
 ];
 
 /// Whether `name`, in lower case, has a word that tells of a credential.
-pub(crate) fn has_telling_name(name: &str) -> bool {
+pub(crate) fn has_credential_name(name: &str) -> bool {
     name.split('_')
         .any(|part| TELLING_WORDS.iter().any(|end| part.ends_with(end)))
 }
@@ -90,7 +90,7 @@ pub(crate) fn is_named_credential(name: &str, value: &str) -> bool {
     let parts: Vec<&str> = name.split('_').collect();
     let ends_in = |part: &str, ends: &[&str]| ends.iter().any(|end| part.ends_with(end));
     let last = parts.last().unwrap_or(&"");
-    if !has_telling_name(name)
+    if !has_credential_name(name)
         || ABOUT_ONE.contains(last)
         || is_ordinary(value)
         || is_path(value)
@@ -115,7 +115,7 @@ pub(crate) fn is_named_credential(name: &str, value: &str) -> bool {
                 .any(|part| KINDS_OF_KEY.iter().any(|kind| part.starts_with(kind))))
         || words
             .iter()
-            .any(|word| CONFESSIONS.contains(&word.as_str()));
+            .any(|word| SECRET_VALUE_WORDS.contains(&word.as_str()));
     is_plainly_secret && !is_file && !PARTS_OF_CODE.contains(last)
 }
 

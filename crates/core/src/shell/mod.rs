@@ -71,7 +71,7 @@ impl Script {
         for step in &syntax.steps {
             programs::describe(&step.words, depth, &mut acts);
         }
-        acts.extend(climbs_unclearly(&acts).then_some(Act::Execute));
+        acts.extend(has_ambiguous_parent(&acts).then_some(Act::Execute));
         Self { syntax, acts }
     }
 
@@ -128,7 +128,7 @@ impl Script {
 
 /// Whether `..` is used in a way that we do not judge. After a symbolic link, `cd` and the kernel resolve it
 /// differently. Both readings are judged, but not every mix of them, nor a path such as `a/../b`.
-fn climbs_unclearly(acts: &[Act]) -> bool {
+fn has_ambiguous_parent(acts: &[Act]) -> bool {
     let climbs = acts.iter().filter_map(|act| match act {
         Act::Enter(path) | Act::Read(path) | Act::Write(path) => {
             let mut names = path.split('/');

@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use self::reply::{Answer, Refusal};
+use self::reply::{PendingReply, Refusal};
 use self::session::{Features, Session, Sessions};
 use crate::gateway::guard::Guard;
 use crate::gateway::{Client, Gateway, Origin, ServerEntry};
@@ -143,7 +143,7 @@ impl Endpoint {
         method: String,
         params: Object,
         lapse: Option<Instant>,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<PendingReply, Refusal> {
         let version = protocol::meta(&params, META_VERSION).and_then(Value::as_str);
         let version = version.ok_or_else(|| {
             bad(error(
@@ -170,7 +170,7 @@ impl Endpoint {
         gateway
             .request(origin, id.clone(), method, params)
             .map_err(bad)?;
-        Ok(Answer {
+        Ok(PendingReply {
             outgoing,
             era: Era::Modern,
             client,
@@ -187,7 +187,7 @@ impl Endpoint {
         id: &Value,
         method: String,
         mut params: Object,
-    ) -> Result<(Answer, Option<HeaderValue>), Refusal> {
+    ) -> Result<(PendingReply, Option<HeaderValue>), Refusal> {
         let mut new_id = None;
         let session_id = if method == "initialize" {
             let features = Features::of(member(&params, "capabilities"));
@@ -206,7 +206,7 @@ impl Endpoint {
         gateway
             .request(origin, id.clone(), method, params)
             .map_err(bad)?;
-        let answer = Answer {
+        let answer = PendingReply {
             outgoing,
             era: Era::Legacy,
             client,
@@ -246,7 +246,7 @@ impl Endpoint {
         let client = self.session(session_id(headers)?)?.client;
         let (peer, outgoing) = client.peer().beside();
         client.replace_peer(peer);
-        let answer = Answer {
+        let answer = PendingReply {
             outgoing,
             era: Era::Legacy,
             client,

@@ -20,7 +20,7 @@ use crate::protocol::{Era, HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERS
 /// Proxies cut a connection that stays silent.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-pub struct Answer {
+pub struct PendingReply {
     pub outgoing: Outgoing,
     pub era: Era,
     pub client: Arc<Client>,
@@ -39,7 +39,7 @@ enum Next {
     End,
 }
 
-impl Answer {
+impl PendingReply {
     pub async fn into_response(mut self) -> Response {
         match self.next().await {
             Next::Message(sent) if sent.is_response => {
@@ -102,7 +102,7 @@ impl Answer {
     }
 }
 
-impl Drop for Answer {
+impl Drop for PendingReply {
     /// A modern client cancels by hanging up. A legacy one has to say so.
     fn drop(&mut self) {
         if let (Era::Modern, Some(id)) = (self.era, &self.id) {

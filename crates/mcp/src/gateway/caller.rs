@@ -103,7 +103,7 @@ impl Caller {
     pub fn respond(self, mut reply: Reply) {
         match &mut reply {
             _ if self.is_cancelled() => return,
-            Ok(Value::Object(result)) => self.dress(result),
+            Ok(Value::Object(result)) => self.adapt_result(result),
             Err(error) if self.era == Era::Modern && error["code"] == RESOURCE_NOT_FOUND => {
                 error["code"] = INVALID_PARAMS.into();
             }
@@ -112,7 +112,7 @@ impl Caller {
         self.peer.respond(&self.id, &reply);
     }
 
-    fn dress(&self, result: &mut Object) {
+    fn adapt_result(&self, result: &mut Object) {
         if self.era == Era::Legacy {
             result.shift_remove("resultType");
             protocol::remove_meta(result, &[META_SERVER]);

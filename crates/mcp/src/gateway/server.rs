@@ -34,7 +34,7 @@ pub(super) struct Server {
     /// The log level last asked of the server, if any.
     pub level: Mutex<Option<Level>>,
     guard: Arc<dyn Guard>,
-    shelves: [Shelf; List::ALL.len()],
+    shelves: [ListCache; List::ALL.len()],
 }
 
 pub(super) enum State {
@@ -61,7 +61,7 @@ pub(super) struct OpenCall {
 }
 
 #[derive(Default)]
-struct Shelf {
+struct ListCache {
     /// Incremented whenever the list may have changed.
     version: AtomicU64,
     reading: tokio::sync::Mutex<()>,
@@ -261,7 +261,7 @@ impl Server {
 
     /// The streams that are to carry a notice, one for each client. A modern client hears only
     /// logs, and only during a request that asked for them.
-    fn hearers(&self, level: Option<&Value>, about: Option<u64>) -> Vec<Arc<Peer>> {
+    fn recipients(&self, level: Option<&Value>, about: Option<u64>) -> Vec<Arc<Peer>> {
         let wants = |wanted: Option<Level>| {
             level.is_none_or(|level| wanted.is_some() && Level::read(level) >= wanted)
         };
@@ -304,19 +304,21 @@ impl Listener for Arc<Server> {
             changed.for_each(|list| self.mark_changed(list));
             return self.audience.list_changed(list);
         }
-        let hearers = match method {
+        let recipients = match method {
             "notifications/cancelled" => {
                 return self.questions.withdraw(member(&params, "requestId"));
             }
             "notifications/resources/updated" => return self.resource_updated(params),
-            "notifications/message" => self.hearers(Some(member(&params, "level")), about),
-            "notifications/elicitation/complete" => self.hearers(None, about),
+            "notifications/message" => self.recipients(Some(member(&params, "level")), about),
+            "notifications/elicitation/complete" => self.recipients(None, about),
             _ => return,
         };
-        if !hearers.is_empty()
+        if !recipients.is_empty()
             && let Some(params) = self.inspected(Topic::Log, params)
         {
-            hearers.iter().for_each(|peer| peer.notify(method, &params));
+            recipients
+                .iter()
+                .for_each(|peer| peer.notify(method, &params));
         }
     }
 

@@ -113,7 +113,7 @@ async fn attempt(
 ) -> Result<(Connection, Link), ServerError> {
     let (peer, outgoing) = match spec.transport {
         // A call can outlive its expired session, so its id must not clash with those of the next session.
-        Transport::Http(_) => Peer::unlike_others(),
+        Transport::Http(_) => Peer::with_random_ids(),
         _ => Peer::new(),
     };
     let link = match &spec.transport {

@@ -28,16 +28,16 @@ impl Monitor {
         self.watched(start, admission)
     }
 
-    /// Admits a call. If `through` is set, the call may run only under the approval with that id.
+    /// Admits a call. If `approval_id` is set, the call may run only under the approval with that id.
     fn admit_as(
         &self,
         session: &SessionId,
         call_id: String,
         call: ToolCall,
-        through: Option<&str>,
+        approval_id: Option<&str>,
     ) -> Admission {
         let proposal = Proposal {
-            through,
+            approval_id,
             ..Proposal::new(session, &call_id, &call)
         };
         let concluded = self.decide_and_record(proposal, |_, _| Ok(()));

@@ -84,7 +84,7 @@ impl<'a> Decided<'a> {
     pub(super) fn look_up(&self) -> Result<Found, Error> {
         self.check_undoing()?;
         Ok(Found {
-            approval: match self.proposal.through {
+            approval: match self.proposal.approval_id {
                 Some(id) => Some(approvals::get(self.tx, id, self.now)?),
                 None => approvals::live(self.tx, &self.session, &self.digest, self.now)?,
             },

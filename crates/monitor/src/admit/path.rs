@@ -1,4 +1,4 @@
-//! The single path by which every front end has a call decided and recorded.
+//! The single path by which every door has a call decided and recorded.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -17,7 +17,7 @@ pub(crate) struct Proposal<'a> {
     pub call_id: &'a str,
     pub call: &'a ToolCall,
     /// If set, the id of the only approval under which the call may run.
-    pub through: Option<&'a str>,
+    pub approval_id: Option<&'a str>,
     /// Whether the agent can ask its user.
     pub can_prompt: bool,
 }
@@ -28,7 +28,7 @@ impl<'a> Proposal<'a> {
             session,
             call_id,
             call,
-            through: None,
+            approval_id: None,
             can_prompt: false,
         }
     }
@@ -55,7 +55,8 @@ impl Monitor {
         } else {
             Durability::OnDisk
         };
-        let (mut answers, mut may_be_open) = (JudgeAnswers::default(), proposal.through.is_some());
+        let (mut answers, mut may_be_open) =
+            (JudgeAnswers::default(), proposal.approval_id.is_some());
         loop {
             let step = self.store.write_in(session, durability, |tx| {
                 may_be_open = true;

@@ -7,9 +7,12 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use sluicegate_core::{Action, Output, Reason, ToolCall, harvest, rule_on_version_check};
+use sluicegate_core::{
+    Action, Output, Reason, ToolCall, decide_fully, harvest, rule_on_version_check,
+};
 
 use super::decided::Decided;
+use super::history::StoredHistory;
 use super::path::Proposal;
 use crate::Monitor;
 use crate::ids::new_id;
@@ -54,14 +57,21 @@ impl Monitor {
         let mut call = call.clone();
         self.fill(session, &mut call)
             .map_err(|error| self.failure(&call, &error))?;
-        let Some(mut read) = self.policy.reread_for(&call).map(describe) else {
+        let Some(read) = self.policy.reread_for(&call).map(describe) else {
             return Ok(None);
         };
-        read.stated_roles.clone_from(&call.stated_roles);
         let recorded = self.store.write_in(session, Durability::Relaxed, |tx| {
             let (call_id, now) = (new_id("c")?, Timestamp::now());
-            let decide = |call| Decided::new(self, tx, Proposal::new(session, &call_id, call), now);
-            let (proposed, reading) = (decide(&call)?, decide(&read)?.verdict);
+            let proposed = Decided::new(self, tx, Proposal::new(session, &call_id, &call), now)?;
+            let history = StoredHistory {
+                db: tx,
+                session: &proposed.session,
+                digest: &self.digest_of(&read),
+                now,
+            };
+            let reading = history.as_session(&self.policy, |seen| {
+                decide_fully(&self.policy, seen, &read, now)
+            })?;
             let action = rule_on_version_check(&self.policy, &proposed.verdict, &reading);
             let Some((action, resource)) = action.zip(proposed.verdict.resource.clone()) else {
                 return Ok(Ok(None));
@@ -70,12 +80,8 @@ impl Monitor {
                 return Ok(Ok(None));
             }
             if let Action::Refuse(reason) = action {
-                let cause = reading
-                    .findings
-                    .first()
-                    .map_or(Reason::NoContract, |it| it.reason);
                 let advice = format!(
-                    "Tell the user that the policy stops `{}` ({cause}).",
+                    "Tell the user that the policy stops `{}`, which reads it.",
                     read.name()
                 );
                 return proposed.deny(Some((reason, &advice))).map(Err);

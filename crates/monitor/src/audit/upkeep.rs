@@ -36,11 +36,11 @@ impl Monitor {
     /// failure stops no call, and [`Store::verify`] reports it.
     pub fn upkeep(&self) {
         let (store, audit) = (&self.store, self.policy.audit());
-        store.tie_loose_ends();
-        let turns = &self.turns;
-        store.in_turn(
+        store.flush_pending_outcomes();
+        let last_runs = &self.last_runs;
+        store.run_if_due(
             "checkpoints",
-            &turns.checkpoints,
+            &last_runs.checkpoints,
             audit.checkpoint_every,
             || {
                 store.sign_heads(false, audit.checkpoints.as_deref())?;
@@ -48,7 +48,7 @@ impl Monitor {
             },
         );
         let every = audit.keep.map_or(PRUNE_EVERY, |keep| keep.min(PRUNE_EVERY));
-        store.in_turn("pruning", &turns.pruning, every, || {
+        store.run_if_due("pruning", &last_runs.pruning, every, || {
             store.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
                 passages::expire(tx, Timestamp::now())?;
                 recording::expire(tx, Timestamp::now())?;
@@ -95,7 +95,7 @@ impl Store {
     }
 
     /// Runs `chore` unless some process has run it within `every`. If it returns false (unfinished), it stays due.
-    fn in_turn(
+    fn run_if_due(
         &self,
         name: &str,
         last: &AtomicI64,

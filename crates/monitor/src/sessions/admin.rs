@@ -23,7 +23,7 @@ use crate::{Error, Store};
 pub struct SessionSummary {
     pub session_id: SessionId,
     pub principal: Principal,
-    /// The key by which a front end finds the session again, such as a folder.
+    /// The key by which a door finds the session again, such as a folder.
     pub key: Option<String>,
     pub label: Label,
     pub exposed: bool,

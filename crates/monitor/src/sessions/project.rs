@@ -33,7 +33,7 @@ impl Monitor {
         arrival: Arrival<'_>,
         survey: impl FnOnce() -> Project,
     ) -> Result<(SessionId, Project), Error> {
-        self.store.expect_short_visits()?;
+        self.store.tune_for_short_process()?;
         self.note_policy_met(&arrival.principal)?;
         let Principal { agent, tenant, .. } = arrival.principal.clone();
         let session = self.open_session(NewSession::ongoing(

@@ -30,14 +30,10 @@ impl<'a> Jwt<'a> {
         )
     }
 
-    pub fn parse(token: &'a str) -> Option<Self> {
+    pub fn parse(token: &'a str, read_json: impl Fn(&[u8]) -> Option<Value>) -> Option<Self> {
         let (signed, signature) = token.rsplit_once('.')?;
         let (header, claims) = signed.split_once('.')?;
-        let object = |part| {
-            serde_json::from_slice(&Self::decode(part)?)
-                .ok()
-                .filter(Value::is_object)
-        };
+        let object = |part| read_json(&Self::decode(part)?).filter(Value::is_object);
         Some(Self {
             header: object(header).filter(|header| header.get("crit").is_none())?,
             claims: object(claims)?,

@@ -86,7 +86,9 @@ impl PublicKeys {
 
     /// The token's claims, if it is of this kind and one of the keys signed it.
     pub(crate) fn open<C: Claims>(&self, token: &str) -> Option<C> {
-        let jwt = Jwt::parse(token)?;
+        // Padding would give a token a second spelling.
+        let jwt = Jwt::parse(token, |json| serde_json::from_slice(json).ok())
+            .filter(|_| !token.contains('='))?;
         let is_signed = self
             .0
             .iter()
@@ -131,7 +133,11 @@ impl Store {
             ))
         };
         let text = fs::read_to_string(&path).map_err(|error| unusable(&error))?;
-        let key = SigningKey::from_pkcs8_pem(text.trim_start_matches('\u{feff}').trim());
+        // `openssl genpkey -text` writes more after the key.
+        let mut blocks = text
+            .trim_start_matches('\u{feff}')
+            .split_inclusive("-----END PRIVATE KEY-----");
+        let key = SigningKey::from_pkcs8_pem(blocks.next().unwrap_or_default().trim());
         key.map(Signer)
             .map_err(|_| unusable(&"it is not an Ed25519 key in PKCS #8 PEM"))
     }

@@ -1,4 +1,4 @@
-//! The state that the front ends and the command line share: one SQLite file, or a PostgreSQL database. It holds SQL
+//! The state that the doors and the command line share: one SQLite file, or a PostgreSQL database. It holds SQL
 //! and stored forms, and decides nothing.
 
 mod database;
@@ -22,7 +22,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use self::database::Database;
-use self::recovery::LooseEnd;
+use self::recovery::PendingOutcome;
 use self::sql::{Connection, Durability, Scope};
 use self::tables::settings;
 use crate::Error;
@@ -33,7 +33,7 @@ pub struct Store {
     folder: PathBuf,
     /// The id under which this process dispatches calls, once it has one.
     owner: OnceLock<String>,
-    loose_ends: Mutex<Vec<LooseEnd>>,
+    pending_outcomes: Mutex<Vec<PendingOutcome>>,
     salted: Hmac<Sha256>,
 }
 
@@ -66,7 +66,7 @@ impl Store {
             database,
             folder: folder.to_owned(),
             owner: OnceLock::new(),
-            loose_ends: Mutex::default(),
+            pending_outcomes: Mutex::default(),
             salted,
         };
         store.tidy()?;
@@ -112,7 +112,7 @@ impl Store {
     }
 
     /// Tunes the store for a short-lived process that is one of many in a row, such as a hook.
-    pub(crate) fn expect_short_visits(&self) -> Result<(), Error> {
+    pub(crate) fn tune_for_short_process(&self) -> Result<(), Error> {
         match &self.database {
             Database::Sqlite(sqlite) => sqlite.keep_short_journal(),
             Database::Postgres(_) => Ok(()),

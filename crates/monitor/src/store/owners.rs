@@ -34,9 +34,9 @@ impl Owner {
                 let catch_up = move || {
                     kept.upgrade()
                         .iter()
-                        .for_each(|store| store.tie_unknown_ends())
+                        .for_each(|store| store.flush_unknown_outcomes())
                 };
-                let presence = postgres.appear(&id, catch_up)?;
+                let presence = postgres.hold_liveness_lock(&id, catch_up)?;
                 let sweep = move || loop {
                     std::thread::sleep(SWEEP);
                     // Errors are ignored, since the next sweep tries again.

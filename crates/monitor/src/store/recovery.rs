@@ -13,7 +13,7 @@ use crate::Error;
 use crate::types::{Execution, SessionId};
 
 #[derive(Clone)]
-pub(super) struct LooseEnd {
+pub(super) struct PendingOutcome {
     session: SessionId,
     /// The call id or the decision id.
     id: String,
@@ -23,7 +23,7 @@ pub(super) struct LooseEnd {
 impl Store {
     /// Queues `execution` as the call's outcome, to be recorded once the store is writable if the call is still open.
     pub(crate) fn end_later(&self, session: &SessionId, id: &str, execution: Execution) {
-        self.loose_ends().push(LooseEnd {
+        self.pending_outcomes().push(PendingOutcome {
             session: session.clone(),
             id: id.to_owned(),
             execution,
@@ -32,7 +32,7 @@ impl Store {
 
     /// Ends abandoned calls and expires old data. Writes only if there is work, so that a full disk can still be read.
     pub(crate) fn tidy(&self) -> Result<(), Error> {
-        self.tie_loose_ends();
+        self.flush_pending_outcomes();
         let now = Timestamp::now();
         let (tenants, has_stale_text) = self.read(|db| {
             let mut tenants: BTreeSet<String> = approvals::tenants_with_overdue(db, now)?
@@ -65,25 +65,25 @@ impl Store {
         tidied.collect::<Vec<_>>().into_iter().collect()
     }
 
-    pub(crate) fn tie_loose_ends(&self) {
-        self.tie(|_| true);
+    pub(crate) fn flush_pending_outcomes(&self) {
+        self.flush(|_| true);
     }
 
     /// Records the queued `unknown` outcomes. Until they are stored, another process would let those calls be repeated.
-    pub(super) fn tie_unknown_ends(&self) {
-        self.tie(|end| end.execution == Execution::Unknown);
+    pub(super) fn flush_unknown_outcomes(&self) {
+        self.flush(|end| end.execution == Execution::Unknown);
     }
 
-    fn tie(&self, is_wanted: impl Fn(&LooseEnd) -> bool) {
-        let ends = self.loose_ends().clone();
+    fn flush(&self, is_wanted: impl Fn(&PendingOutcome) -> bool) {
+        let ends = self.pending_outcomes().clone();
         for end in ends.into_iter().filter(is_wanted) {
-            let tie =
+            let flush =
                 |tx: &Connection| calls::end_open(tx, &end.id, end.execution, Timestamp::now());
             if self
-                .write_in(&end.session, Durability::Relaxed, tie)
+                .write_in(&end.session, Durability::Relaxed, flush)
                 .is_ok()
             {
-                self.loose_ends().retain(|other| other.id != end.id);
+                self.pending_outcomes().retain(|other| other.id != end.id);
             }
         }
     }
@@ -91,7 +91,7 @@ impl Store {
     /// Ends abandoned calls. Runs before a call with effects is decided, so that a repeat of an
     /// interrupted one is recognised.
     pub(crate) fn recover(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {
-        let ends = self.loose_ends().clone();
+        let ends = self.pending_outcomes().clone();
         for end in ends {
             calls::end_open(tx, &end.id, end.execution, now)?;
         }
@@ -118,8 +118,8 @@ impl Store {
         Ok(found)
     }
 
-    fn loose_ends(&self) -> MutexGuard<'_, Vec<LooseEnd>> {
-        self.loose_ends
+    fn pending_outcomes(&self) -> MutexGuard<'_, Vec<PendingOutcome>> {
+        self.pending_outcomes
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }

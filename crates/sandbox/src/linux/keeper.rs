@@ -109,11 +109,11 @@ impl Keeper {
                 .collect();
             rustix::io::retry_on_intr(|| poll(&mut ready, Some(&TICK)))?;
             let has_caller = !ready[0].revents().is_empty();
-            let mut is_broken = holder.is_some_and(Channel::has_news);
+            let mut is_broken = holder.is_some_and(Channel::is_readable);
             runs.retain(|run| {
-                let has_news = run.has_news();
-                is_broken |= has_news && run.receive::<()>().is_ok();
-                !has_news
+                let is_readable = run.is_readable();
+                is_broken |= is_readable && run.receive::<()>().is_ok();
+                !is_readable
             });
             // The temporary files stay, for the keeper that the next command starts.
             if is_broken {

@@ -65,14 +65,15 @@ impl Server<'_> {
             {
                 pidfd_send_signal(stopped, Signal::KILL).ok();
             }
-            if caller.is_some_and(Channel::has_news) || keeper.is_some_and(Channel::has_news) {
+            if caller.is_some_and(Channel::is_readable) || keeper.is_some_and(Channel::is_readable)
+            {
                 (caller, keeper) = (None, None);
                 // Any message cancels the run.
                 channel.send(&(), &[]).ok();
             }
-            if !channel.has_news() {
+            if !channel.is_readable() {
                 questions = questions
-                    .filter(|questions| !questions.has_news() || self.answer(questions).is_ok());
+                    .filter(|questions| !questions.is_readable() || self.answer(questions).is_ok());
                 continue;
             }
             let Ok((event, mut fds)) = channel.receive() else {

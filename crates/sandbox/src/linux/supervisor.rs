@@ -205,7 +205,7 @@ fn start(plan: &Plan, channel: &Channel) -> Result<(Option<Child>, OwnedFd, Vec<
             .try_for_each(fs::create_dir_all)?;
         landlock::confine(layout)?;
     }
-    plan.environment.furnish(layout)?;
+    plan.environment.write_home_files(layout)?;
     channel.send(&Event::Ready, &[])?;
     env::set_current_dir(&layout.cwd)?;
 

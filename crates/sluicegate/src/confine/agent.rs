@@ -9,13 +9,13 @@ use sluicegate_monitor::Policy;
 use sluicegate_runtime::Context;
 use sluicegate_sandbox::{HostPattern, Lent, Session};
 
-use super::{Facts, Job, SessionFiles, Ticket, programs};
+use super::{Job, SessionFiles, SessionInfo, Ticket, programs};
 
 /// One command of a coding agent, with its session and its ticket.
 #[derive(Clone)]
 pub struct AgentRun {
     pub files: SessionFiles,
-    pub facts: Facts,
+    pub facts: SessionInfo,
     pub ticket: Ticket,
     pub command: String,
     /// Whether the hook issued the ticket. If not, `ticket` is the default.
@@ -27,7 +27,7 @@ impl Job {
     pub fn of_session(
         policy: &Policy,
         context: &Context,
-        facts: &Facts,
+        facts: &SessionInfo,
         command: Vec<OsString>,
     ) -> Result<Self> {
         let root = &facts.hook.project.root;

@@ -22,7 +22,7 @@ pub use self::egress::PLAIN_HEADERS;
 pub use self::git::{GitSetup, Remotes, SUBMODULE, runs_elsewhere};
 pub use self::job::Job;
 pub use self::notes::with_way_forward;
-pub use self::session::{Facts, SessionFiles, Ticket};
+pub use self::session::{SessionFiles, SessionInfo, Ticket};
 
 /// The user's policy or, before `init` has written one, the defaults, which grant the least.
 pub fn policy(context: &Context) -> anyhow::Result<Policy> {

@@ -14,7 +14,7 @@ use sluicegate_sandbox::{Helper, View};
 
 use super::egress::Egress;
 use super::notes::Notes;
-use super::{Facts, SessionFiles};
+use super::{SessionFiles, SessionInfo};
 
 const POLL: Duration = Duration::from_millis(10);
 const FAILED: u8 = 126;
@@ -23,7 +23,7 @@ const LARGEST_INPUT: u64 = 1 << 20;
 pub struct Programs {
     pub view: Arc<View>,
     pub files: SessionFiles,
-    pub facts: Facts,
+    pub facts: SessionInfo,
     pub home: PathBuf,
     pub settings: ProjectSettings,
     pub widening: Vec<Need>,

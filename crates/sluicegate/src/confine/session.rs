@@ -27,7 +27,7 @@ pub struct SessionFiles {
 
 /// The settings that apply to all of a session's commands.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Facts {
+pub struct SessionInfo {
     pub id: SessionId,
     /// The session's name, as in [`SessionFiles::name`].
     pub name: String,
@@ -73,14 +73,14 @@ impl SessionFiles {
         temporary.join(format!("sluicegate-{}", &digest(session.as_str())[..16]))
     }
 
-    pub fn facts(&self) -> Result<Option<Facts>> {
+    pub fn facts(&self) -> Result<Option<SessionInfo>> {
         match fs::read(self.folder.join(FACTS)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             text => Ok(Some(serde_json::from_slice(&text?)?)),
         }
     }
 
-    pub fn keep_facts(&self, facts: &Facts) -> Result<()> {
+    pub fn keep_facts(&self, facts: &SessionInfo) -> Result<()> {
         let (file, text) = (self.folder.join(FACTS), serde_json::to_vec(facts)?);
         if fs::read(&file).ok().as_ref() != Some(&text) {
             self.write(&file, &text)?;
@@ -248,7 +248,7 @@ impl Ticket {
     }
 }
 
-impl Facts {
+impl SessionInfo {
     /// The real folder behind the sandbox's `/tmp`.
     pub fn temporary(&self) -> PathBuf {
         self.scratch.join("tmp")

@@ -16,7 +16,7 @@ use super::event::{Event, EventKind, Pass, Prompts, Reply, Tool, ToolResult, tex
 use super::needs::real;
 use super::sandboxed::{self, Wrapper};
 use super::{agents, host_folders, mcp_names, survey};
-use crate::confine::{self, Facts, SessionFiles, Ticket};
+use crate::confine::{self, SessionFiles, SessionInfo, Ticket};
 use crate::setup::hooks;
 
 /// A longer prompt is mostly pasted text, so it does not count as the user's request.
@@ -27,7 +27,7 @@ pub struct Door<'a> {
     pub monitor: Monitor,
     pub hook: Hook,
     pub files: SessionFiles,
-    pub facts: Facts,
+    pub facts: SessionInfo,
     session: SessionId,
     wrapper: Wrapper,
     skips_prompts: bool,
@@ -68,7 +68,7 @@ pub fn handle(
     };
     hook.folders.push(scratch.join("tmp"));
     let confines = hook.project.has_sandbox && monitor.policy().is_enforced();
-    let facts = Facts {
+    let facts = SessionInfo {
         id: session.clone(),
         name: files.name.clone(),
         hook: hook.clone(),

@@ -93,8 +93,12 @@ impl Door<'_> {
                 )
             })
         };
-        let mut hints: Vec<String> = words.filter_map(hint).take(MOST_HINTS).collect();
-        hints.dedup();
+        let mut said = std::collections::HashSet::new();
+        let mut hints: Vec<String> = words
+            .filter_map(hint)
+            .filter(|it| said.insert(it.clone()))
+            .take(MOST_HINTS)
+            .collect();
         // Agents truncate long output, so repeat any note that is missing from it.
         let notes = self.files.take_notes(call.written_command());
         hints.extend(notes.into_iter().filter(|note| !text.contains(note)));

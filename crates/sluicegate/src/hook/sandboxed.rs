@@ -7,17 +7,17 @@ use sluicegate_core::{Agent, Host, NEEDS, Script, UNCONFINED};
 use sluicegate_runtime::Context;
 
 use super::echo;
-use crate::confine::{self, Facts};
+use crate::confine::{self, SessionInfo};
 
 const MOST_NAMES: usize = 40;
 
 pub struct Wrapper {
-    facts: Facts,
+    facts: SessionInfo,
     /// All of the command line before the original command.
     start: String,
 }
 
-pub fn briefing(facts: &Facts, host: &Host) -> String {
+pub fn briefing(facts: &SessionInfo, host: &Host) -> String {
     let names: Vec<&str> = confine::withheld_variables(host)
         .map(|(name, _)| name.as_str())
         .take(MOST_NAMES)
@@ -39,7 +39,7 @@ pub fn briefing(facts: &Facts, host: &Host) -> String {
 }
 
 impl Wrapper {
-    pub fn new(context: &Context, program: &Path, facts: &Facts) -> Result<Self> {
+    pub fn new(context: &Context, program: &Path, facts: &SessionInfo) -> Result<Self> {
         let [state, program, config] = [&context.state, program, &context.config].map(|path| {
             path.to_str()
                 .with_context(|| format!("the path {} is not UTF-8", path.display()))

@@ -219,7 +219,7 @@ impl Case<'_> {
                 &self
                     .policy
                     .secrets()
-                    .mask(&self.behind_links(&shown).unwrap_or(shown)),
+                    .mask(&self.link_target(&shown).unwrap_or(shown)),
                 200,
             );
             let evidence = format!("`{shown}` is not the project's, and may hold credentials");

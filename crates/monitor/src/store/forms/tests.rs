@@ -10,6 +10,8 @@ use crate::store::tables::recording::Step;
 use crate::store::tables::sessions::SessionRow;
 use crate::types::{Card, Execution};
 
+type Rewrite = fn(&str) -> String;
+
 fn rewritten<T: Stored>(text: &str) -> String {
     let Json(value) = Json::<T>::from_sql(Value::Text(text.into())).unwrap();
     Json(&value).text().unwrap()
@@ -20,7 +22,7 @@ fn what_the_first_release_stored_is_written_back_unchanged() {
     let sample = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../tests/released/0.1.0/state/sluicegate.db");
     let db = rusqlite::Connection::open(format!("file:{}?immutable=1", sample.display())).unwrap();
-    let columns: [(&str, fn(&str) -> String); 13] = [
+    let columns: [(&str, Rewrite); 13] = [
         ("state_json FROM sessions", rewritten::<SessionRow>),
         ("label_json FROM sources", rewritten::<Label>),
         ("record_json FROM records", rewritten::<Record>),

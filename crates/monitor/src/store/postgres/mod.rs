@@ -44,7 +44,7 @@ impl Postgres {
             transactions: AtomicI64::default(),
         };
         if !migrations::missing(steps, store.read(migrations::postgres_version)?)?.is_empty() {
-            store.alone(|tx, link| {
+            store.with_store_lock(|tx, link| {
                 migrations::migrate_postgres(tx, link, steps).and_then(|()| link.batch("COMMIT"))
             })?;
         }
@@ -93,8 +93,10 @@ impl Postgres {
         let tenant = scope.map(|scope| self.tenant_of(scope)).transpose()?;
         let tenant = tenant.as_deref();
         let (answer, doubt) = match tenant {
-            Some(tenant) => self.pool.in_turn(tenant, || self.within(tenant, attempt)),
-            None => self.alone(attempt),
+            Some(tenant) => self
+                .pool
+                .in_turn(tenant, || self.with_tenant_lock(tenant, attempt)),
+            None => self.with_store_lock(attempt),
         }?;
         match doubt {
             Some((error, link)) if !self.has_committed(tenant, &link, number)? => Err(error),
@@ -111,7 +113,10 @@ impl Postgres {
         };
         let start = Instant::now();
         while start.elapsed() < LONGEST_DOUBT {
-            match tenant.map_or_else(|| self.alone(look), |tenant| self.within(tenant, look)) {
+            match tenant.map_or_else(
+                || self.with_store_lock(look),
+                |tenant| self.with_tenant_lock(tenant, look),
+            ) {
                 Ok(found) => return Ok(found),
                 Err(_) => std::thread::sleep(PAUSE),
             }
@@ -122,7 +127,7 @@ impl Postgres {
         ))
     }
 
-    fn within<T>(
+    fn with_tenant_lock<T>(
         &self,
         tenant: &str,
         work: impl FnOnce(&Connection, &Link) -> Result<T, Error>,
@@ -143,7 +148,7 @@ impl Postgres {
 
     /// Runs `work` with the store's lock held exclusively. Waiting for that lock blocks every tenant, so it is tried
     /// repeatedly with a short time-out.
-    fn alone<T>(
+    fn with_store_lock<T>(
         &self,
         work: impl FnOnce(&Connection, &Link) -> Result<T, Error>,
     ) -> Result<T, Error> {

@@ -21,7 +21,7 @@ pub(crate) struct Presence {
 impl Postgres {
     /// Takes and keeps the lock that shows this process to be alive. After an outage, `catch_up` runs
     /// before the lock is taken again.
-    pub fn appear(
+    pub fn hold_liveness_lock(
         &self,
         id: &str,
         catch_up: impl Fn() + Send + 'static,

@@ -1,4 +1,4 @@
-//! Turns the store's queries, which are written for SQLite, into PostgreSQL's.
+//! LastRuns the store's queries, which are written for SQLite, into PostgreSQL's.
 
 use std::borrow::Cow;
 

@@ -90,7 +90,7 @@ impl Sqlite {
         work: impl FnOnce(&sql::Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
         self.queued.fetch_add(1, SeqCst);
-        let mut turn = Turn {
+        let mut turn = WriteGuard {
             database: self.database(),
             queued: &self.queued,
             is_unfinished: false,
@@ -108,7 +108,12 @@ impl Sqlite {
         let mut database = self.database();
         database.commit();
         let connection = &database.connection;
-        Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+            false => Ok(()),
+            true => Err(Error::Store(
+                "another process is reading the state, so its journal may still hold erased text; prune again".into(),
+            )),
+        }
     }
 
     /// Skips the checkpoint on closing while the write-ahead log is short. A checkpoint takes two syncs, and
@@ -127,13 +132,13 @@ impl Sqlite {
 }
 
 /// One writer's lock on the database. On drop, its group is committed or left to the next writer.
-struct Turn<'a> {
+struct WriteGuard<'a> {
     database: MutexGuard<'a, Database>,
     queued: &'a AtomicUsize,
     is_unfinished: bool,
 }
 
-impl Turn<'_> {
+impl WriteGuard<'_> {
     fn begin(&mut self, durability: Durability) -> Result<(), Error> {
         let database = &mut *self.database;
         // How a transaction is synced cannot change while it is open.
@@ -171,7 +176,7 @@ impl Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for WriteGuard<'_> {
     fn drop(&mut self) {
         let database = &mut *self.database;
         if self.is_unfinished {

@@ -34,9 +34,9 @@ impl Broker<'_> {
         change: Change,
     ) -> Result<(), Errno> {
         if !self.guard.is_in_writable_folder(path) {
-            if self.plan.is_in_session && self.guard.seems_the_users(path) {
+            if self.plan.is_in_session && self.guard.looks_like_user_install(path) {
                 self.outside
-                    .report(Refused::KeptInside(self.plan.layout.as_the_users(path)));
+                    .report(Refused::KeptInside(self.plan.layout.to_real_home(path)));
             }
             return Ok(());
         }
@@ -89,7 +89,7 @@ impl Broker<'_> {
                 self.outside.report(Refused::Settings)
             }
             Refusal::NotGranted(path) => {
-                let path = self.plan.layout.as_the_users(&path);
+                let path = self.plan.layout.to_real_home(&path);
                 self.outside.report(Refused::ReadOnly(path))
             }
             Refusal::Protected(path) => {
@@ -102,7 +102,11 @@ impl Broker<'_> {
         Errno::ROFS
     }
 
-    pub(super) fn obey(&mut self, call: &Call, verdict: Result<(), Refusal>) -> Result<(), Errno> {
+    pub(super) fn enforce(
+        &mut self,
+        call: &Call,
+        verdict: Result<(), Refusal>,
+    ) -> Result<(), Errno> {
         verdict.map_err(|refusal| self.refuse(call, refusal))
     }
 
@@ -118,7 +122,7 @@ impl Broker<'_> {
         let is_held = |path: &Path| held.as_ref().is_none_or(|held| held.contains(path));
         let is_whole = journal.undo(is_held, |path, is_folder| {
             (is_folder || self.guard.check(path, Kind::Other).is_ok())
-                && self.check_completion(path).is_ok()
+                && self.check_becomes_git_folder(path).is_ok()
         });
         self.journals.push(journal);
         self.has_undone = true;

@@ -104,14 +104,16 @@ impl Broker<'_> {
             }
             // The back end decides which devices can be opened.
             Some(FileType::CharacterDevice) if path.starts_with("/dev") => {}
-            Some(FileType::Directory) => self.obey(call, self.guard.check(&path, Kind::Folder))?,
+            Some(FileType::Directory) => {
+                self.enforce(call, self.guard.check(&path, Kind::Folder))?
+            }
             _ => match self.guard.check(&path, Kind::Other) {
                 Err(Refusal::Protected(_)) if kind.is_none_or(FileType::is_file) => {
                     return self.open_protected(call, &entry, asked, mode);
                 }
                 verdict if kind.is_none() => self.admit_new(call, &path, verdict)?,
                 verdict => {
-                    self.obey(call, verdict)?;
+                    self.enforce(call, verdict)?;
                     self.prepare(call, &path, Change::Content)?;
                 }
             },
@@ -196,7 +198,7 @@ impl Broker<'_> {
         self.check_holds(&path)?;
         let verdict = match self.guard.check(&path, Kind::Other) {
             Err(Refusal::Protected(_))
-                if self.journal_of(call).is_some() && self.may_hold(&path, &target, true) =>
+                if self.journal_of(call).is_some() && self.allows_content(&path, &target, true) =>
             {
                 Ok(())
             }
@@ -216,7 +218,7 @@ impl Broker<'_> {
         let entry = call.entry(to)?;
         vacant(&entry)?;
         let (old, new) = (real_path(&source)?, entry.path()?);
-        self.obey(call, self.guard.check(&new, Kind::Other))?;
+        self.enforce(call, self.guard.check(&new, Kind::Other))?;
         // A hard link could make a read-only file writable. On `EXDEV`, tools copy the file instead.
         let is_ordinary = |path: &Path| self.guard.check_closed(path, Kind::Other).is_ok();
         // In a git folder, git hard-links only objects. Any other hard link would let the repository be changed
@@ -288,7 +290,7 @@ impl Broker<'_> {
         {
             return Err(Errno::NOTEMPTY);
         }
-        self.obey(call, verdict)?;
+        self.enforce(call, verdict)?;
         if kind.is_symlink() {
             self.check_holds(&path)?;
         }
@@ -326,7 +328,7 @@ impl Broker<'_> {
             && exchanged.is_none()
             && (is_judged() || self.guard.check(&new, Kind::Other).is_ok())
         {
-            self.obey(call, self.guard.check(&old, Kind::Other))?;
+            self.enforce(call, self.guard.check(&old, Kind::Other))?;
             return self.promote(call, &old, &new);
         }
         self.check_move(call, &old, &new, kind)?;
@@ -348,7 +350,7 @@ impl Broker<'_> {
         new: &Path,
         kind: FileType,
     ) -> Result<(), Errno> {
-        self.obey(call, self.guard.check_move(old, new))?;
+        self.enforce(call, self.guard.check_move(old, new))?;
         // Anything moved into a git folder from outside may have other hard links, or contain symlinks.
         let into = self
             .repository_around(new)
@@ -360,8 +362,8 @@ impl Broker<'_> {
             self.check_holds(old)?;
             self.check_holds(new)?;
         }
-        let completion = self.check_completion(new);
-        self.obey(call, completion)
+        let completion = self.check_becomes_git_folder(new);
+        self.enforce(call, completion)
     }
 
     /// Admits a new name for something that is neither a folder nor a link.
@@ -377,8 +379,8 @@ impl Broker<'_> {
         path: &Path,
         verdict: Result<(), Refusal>,
     ) -> Result<(), Errno> {
-        let verdict = verdict.and_then(|()| self.check_completion(path));
-        self.obey(call, verdict)?;
+        let verdict = verdict.and_then(|()| self.check_becomes_git_folder(path));
+        self.enforce(call, verdict)?;
         self.note_new_repository(path);
         self.prepare(call, path, Change::Name)
     }
@@ -397,7 +399,7 @@ impl Broker<'_> {
             true => self.guard.check(&path, Kind::Folder),
             false => self.guard.check(&path, Kind::Other),
         };
-        self.obey(call, verdict)?;
+        self.enforce(call, verdict)?;
         self.begin(&path).map(drop)
     }
 }

@@ -24,16 +24,16 @@ pub struct Outside {
     pub events: Arc<Channel>,
     questions: Channel,
     holds: Option<Holds>,
-    /// A file of [`Fact`]s, one to a line, to which every broker of the session appends.
+    /// A file of [`SessionResource`]s, one to a line, to which every broker of the session appends.
     shared: Option<File>,
     read_up_to: u64,
-    facts: HashSet<Fact>,
+    facts: HashSet<SessionResource>,
     reported: Vec<Refused>,
 }
 
 /// Something that the session's commands have made.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Fact {
+pub enum SessionResource {
     /// A socket's file, by its device, inode and time of birth.
     Socket(u32, u32, u64, i64, u32),
     /// Landlock only: a TCP listener and its inode.
@@ -104,14 +104,14 @@ impl Outside {
             .is_none_or(|steps| steps.iter().any(|step| test(step)))
     }
 
-    pub fn remember(&mut self, fact: Fact) {
+    pub fn remember(&mut self, fact: SessionResource) {
         if let (Some(mut shared), Ok(line)) = (self.shared.as_ref(), serde_json::to_string(&fact)) {
             shared.write_all(format!("{line}\n").as_bytes()).ok();
         }
         self.facts.insert(fact);
     }
 
-    pub fn facts(&mut self) -> &HashSet<Fact> {
+    pub fn facts(&mut self) -> &HashSet<SessionResource> {
         let news = self.shared.as_ref().and_then(|shared| {
             let mut news = vec![0; (shared.metadata().ok()?.len() - self.read_up_to) as usize];
             shared
@@ -125,7 +125,8 @@ impl Outside {
         {
             if line.ends_with(b"\n") {
                 self.read_up_to += line.len() as u64;
-                self.facts.extend(serde_json::from_slice::<Fact>(line));
+                self.facts
+                    .extend(serde_json::from_slice::<SessionResource>(line));
             }
         }
         &self.facts

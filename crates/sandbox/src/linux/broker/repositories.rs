@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use super::Broker;
 use super::call::{Call, errno};
 use super::journal::Change;
-use super::outside::Fact;
+use super::outside::SessionResource;
 use super::staging::LARGEST;
 use crate::GitChange;
 use crate::platform::layout::git_files;
@@ -31,7 +31,7 @@ impl Broker<'_> {
     pub(super) fn is_new(&mut self, path: &Path) -> bool {
         let facts = self.outside.facts();
         path.ancestors()
-            .any(|above| facts.contains(&Fact::Repository(above.to_owned())))
+            .any(|above| facts.contains(&SessionResource::Repository(above.to_owned())))
     }
 
     /// Call before `path` is made. If it is a `.git`, records the repository as the session's own. An empty folder
@@ -44,7 +44,7 @@ impl Broker<'_> {
             && self.guard.is_in_writable_folder(path)
         {
             let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-            self.outside.remember(Fact::Repository(
+            self.outside.remember(SessionResource::Repository(
                 if is_empty { folder } else { path }.to_owned(),
             ));
         }
@@ -71,7 +71,7 @@ impl Broker<'_> {
     }
 
     /// Whether a protected file may hold `content`.
-    pub(super) fn may_hold(&mut self, path: &Path, content: &[u8], is_link: bool) -> bool {
+    pub(super) fn allows_content(&mut self, path: &Path, content: &[u8], is_link: bool) -> bool {
         let text = Path::new(std::ffi::OsStr::from_bytes(content.trim_ascii_end()));
         let follow = |from: &Path| from.join(text).canonicalize().ok();
         let change = match self.guard.git_file(path, Kind::Other) {
@@ -142,7 +142,9 @@ impl Broker<'_> {
     /// such a rename.
     pub(super) fn promote(&mut self, call: &Call, draft: &Path, path: &Path) -> Result<(), Errno> {
         let content = read(draft)?;
-        if self.guard.check(path, Kind::Other).is_err() && !self.may_hold(path, &content, false) {
+        if self.guard.check(path, Kind::Other).is_err()
+            && !self.allows_content(path, &content, false)
+        {
             return Err(self.refuse(call, Refusal::Protected(path.to_owned())));
         }
         self.prepare(call, draft, Change::Name)?;
@@ -153,7 +155,7 @@ impl Broker<'_> {
 
     /// Call before `path` is made. If it would turn its folder into a git folder, the files already there must be
     /// harmless.
-    pub(super) fn check_completion(&mut self, path: &Path) -> Result<(), Refusal> {
+    pub(super) fn check_becomes_git_folder(&mut self, path: &Path) -> Result<(), Refusal> {
         let name = path.file_name().and_then(|name| name.to_str());
         let mark = name.filter(|name| MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(name)));
         let Some((name, folder)) = mark.zip(path.parent()) else {
@@ -206,7 +208,8 @@ impl Broker<'_> {
                 }
             }
         }
-        self.outside.remember(Fact::Repository(folder.to_owned()));
+        self.outside
+            .remember(SessionResource::Repository(folder.to_owned()));
         Ok(())
     }
 

@@ -19,7 +19,7 @@ use rustix::net::{
 
 use super::Broker;
 use super::call::{Call, Reply, errno};
-use super::outside::Fact;
+use super::outside::SessionResource;
 use super::paths::{Target, own_link};
 use crate::platform::plan::messages::{Event, Question};
 use crate::platform::system::PROXY;
@@ -108,7 +108,7 @@ impl Broker<'_> {
                 return Err(Errno::ACCESS);
             }
             self.outside
-                .remember(Fact::Listener(local, fstat(&socket)?.st_ino));
+                .remember(SessionResource::Listener(local, fstat(&socket)?.st_ino));
         }
         Ok(Reply::Done)
     }
@@ -231,7 +231,7 @@ impl Broker<'_> {
         }
         let inodes: Vec<u64> = (self.outside.facts().iter())
             .filter_map(|fact| match fact {
-                Fact::Listener(address, inode) if test(*address) => Some(*inode),
+                SessionResource::Listener(address, inode) if test(*address) => Some(*inode),
                 _ => None,
             })
             .collect();
@@ -271,7 +271,7 @@ fn connect(socket: OwnedFd, peer: SocketAddrAny, held: Option<OwnedFd>) -> Resul
     }
 }
 
-fn identity(file: &OwnedFd) -> Result<Fact, Errno> {
+fn identity(file: &OwnedFd) -> Result<SessionResource, Errno> {
     let found = statx(
         file,
         "",
@@ -279,7 +279,7 @@ fn identity(file: &OwnedFd) -> Result<Fact, Errno> {
         StatxFlags::INO | StatxFlags::BTIME,
     )?;
     let birth = found.stx_btime;
-    Ok(Fact::Socket(
+    Ok(SessionResource::Socket(
         found.stx_dev_major,
         found.stx_dev_minor,
         found.stx_ino,

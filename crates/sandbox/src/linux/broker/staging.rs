@@ -154,7 +154,7 @@ impl Broker<'_> {
             );
             call.read(call.args[1], &mut staged.content[start..])
                 .inspect_err(|_| staged.content.truncate(start))?;
-            staged.is_written = self.may_hold(&staged.path, &staged.content, false);
+            staged.is_written = self.allows_content(&staged.path, &staged.content, false);
             if staged.is_written {
                 staged
                     .file
@@ -170,7 +170,7 @@ impl Broker<'_> {
     pub(super) fn close_staged(&mut self, call: &Call) -> Result<Reply, Errno> {
         if let Some(staged) = self.take_staged(call)
             && !staged.is_written
-            && !(staged.content.is_empty() && self.may_hold(&staged.path, &[], false))
+            && !(staged.content.is_empty() && self.allows_content(&staged.path, &[], false))
         {
             self.refuse(call, Refusal::Protected(staged.path));
         }

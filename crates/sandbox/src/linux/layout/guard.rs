@@ -118,7 +118,7 @@ impl<'a> Guard<'a> {
 
     /// Whether a file in a private folder is an installed program or a tool's settings, which the user would expect to
     /// persist.
-    pub fn seems_the_users(&self, path: &Path) -> bool {
+    pub fn looks_like_user_install(&self, path: &Path) -> bool {
         let cargo = self
             .layout
             .cache

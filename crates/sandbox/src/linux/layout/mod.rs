@@ -144,7 +144,7 @@ impl Layout {
     }
 
     /// Maps a path in the sandbox's home folder to the same path in the user's, which is what the command meant.
-    pub fn as_the_users(&self, path: &Path) -> PathBuf {
+    pub fn to_real_home(&self, path: &Path) -> PathBuf {
         let below = path.strip_prefix(&self.home).ok();
         (self.real_home.as_ref().zip(below))
             .map_or(path.to_owned(), |(home, below)| home.join(below))

@@ -103,7 +103,7 @@ fn registries(text: &str, suffix: &str) -> String {
         let url = url::Url::parse(value.trim().trim_matches(['"', '\''])).ok()?;
         let is_plain =
             url.username().is_empty() && url.password().is_none() && url.query().is_none();
-        (is_plain && key.trim().ends_with(suffix) && !key.starts_with(['#', ';']))
+        (is_plain && key.trim().ends_with(suffix) && !key.trim().starts_with(['#', ';']))
             .then(|| format!("{}={url}\n", key.trim()))
     };
     text.lines().filter_map(line).collect()

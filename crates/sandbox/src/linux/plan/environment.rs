@@ -95,7 +95,7 @@ impl Environment {
     }
 
     /// Writes the files and links. Called inside the sandbox, because the cache may hold links of any kind.
-    pub fn furnish(&self, layout: &Layout) -> io::Result<()> {
+    pub fn write_home_files(&self, layout: &Layout) -> io::Result<()> {
         // A link that an earlier command left would lead this write into the workspace, past the guard.
         let make_way = |path: &Path| {
             let folder = path.parent().unwrap_or(path);

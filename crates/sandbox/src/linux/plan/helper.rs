@@ -95,6 +95,6 @@ impl HelperProcess for Arc<Channel> {
     }
 
     fn is_gone(&self) -> bool {
-        self.has_news()
+        self.is_readable()
     }
 }

@@ -25,6 +25,8 @@ pub struct Response {
     body: BufReader<Box<dyn Stream>>,
     /// The secrets that were sent, which the host might echo.
     secrets: Vec<String>,
+    /// Where the chunks start, if their framing is to be removed.
+    unchunk_from: Option<usize>,
 }
 
 pub enum Failure {
@@ -107,11 +109,15 @@ impl Response {
                 parsed.reason.unwrap_or_default()
             )
             .into_bytes();
-            for header in parsed
-                .headers
-                .iter()
-                .filter(|header| !header.name.eq_ignore_ascii_case("connection"))
-            {
+            // A secret that spans two chunks would escape the mask, so the client gets such a body unchunked.
+            let is_framing = |it: &httparse::Header<'_>| {
+                !secrets.is_empty() && it.name.eq_ignore_ascii_case("transfer-encoding")
+            };
+            let is_unchunked = parsed.headers.iter().any(is_framing);
+            let is_dropped = |it: &&httparse::Header<'_>| {
+                is_framing(it) || it.name.eq_ignore_ascii_case("connection")
+            };
+            for header in parsed.headers.iter().filter(|it| !is_dropped(it)) {
                 head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
             }
             head.extend(b"connection: close\r\n\r\n");
@@ -123,6 +129,7 @@ impl Response {
             };
             return Ok(Self {
                 status,
+                unchunk_from: is_unchunked.then_some(head.len()),
                 head,
                 headers: parsed.headers.iter().map(header).collect(),
                 body,
@@ -173,8 +180,34 @@ impl Response {
 
     pub fn relay(self, client: &mut impl Write) -> io::Result<()> {
         let mut masked = Masked::new(client, self.secrets);
-        let copied = io::copy(&mut self.head.chain(self.body), &mut masked);
-        masked.flush()?;
-        copied.map(drop)
+        let mut raw = self.head.chain(self.body);
+        let mut copy = || {
+            let plain = self.unchunk_from.map_or(u64::MAX, |length| length as u64);
+            io::copy(&mut (&mut raw).take(plain), &mut masked)?;
+            while self.unchunk_from.is_some()
+                && let size @ 1.. = http::chunk_size(&mut raw)?
+            {
+                io::copy(&mut (&mut raw).take(size), &mut masked)?;
+                raw.skip_until(b'\n')?;
+            }
+            Ok(())
+        };
+        let copied = copy();
+        masked.flush().and(copied)
     }
+}
+
+#[test]
+fn a_secret_is_masked_across_chunks() {
+    let answer = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n8\r\nis canar\r\n8\r\ny-1234 .\r\n0\r\n\r\n";
+    let stream: Box<dyn Stream> = Box::new(io::Cursor::new(answer.as_bytes().to_vec()));
+    let response = Response::read(BufReader::new(stream), vec!["canary-1234".into()]).unwrap();
+    let mut relayed = Vec::new();
+    response.relay(&mut relayed).unwrap();
+    let relayed = String::from_utf8(relayed).unwrap();
+    assert!(
+        relayed.contains("close\r\n\r\nis ") && relayed.ends_with(" ."),
+        "{relayed}"
+    );
+    assert!(!relayed.contains("canar") && !relayed.contains("chunked"));
 }

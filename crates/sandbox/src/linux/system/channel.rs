@@ -68,7 +68,7 @@ impl Channel {
     }
 
     /// Whether a message is waiting, or the other end has closed.
-    pub fn has_news(&self) -> bool {
+    pub fn is_readable(&self) -> bool {
         let mut ready = [PollFd::new(&self.0, PollFlags::IN)];
         poll(&mut ready, Some(&Timespec::default())).is_ok_and(|count| count > 0)
     }

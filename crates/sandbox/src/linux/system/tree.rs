@@ -96,11 +96,11 @@ impl<'a> Tree<'a> {
 
     /// Whether the command ended by itself, and left processes behind.
     pub fn goes_on(&self, finished: &Finished) -> bool {
-        finished.exceeded.is_none() && !self.channel.has_news() && reap()
+        finished.exceeded.is_none() && !self.channel.is_readable() && reap()
     }
 
     pub fn wait_for_rest(&self) {
-        while reap() && !self.channel.has_news() && self.passed_limit().is_none() {
+        while reap() && !self.channel.is_readable() && self.passed_limit().is_none() {
             poll(
                 &mut [PollFd::new(&self.channel.0, PollFlags::IN)],
                 Some(&SLOW_TICK),

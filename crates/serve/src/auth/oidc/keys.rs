@@ -68,7 +68,7 @@ impl Keys {
                 return Ok(caller.clone());
             }
         }
-        let jwt = Jwt::parse(token)
+        let jwt = Jwt::parse(token, |json| sluicegate_mcp::json::parse(json).ok())
             .ok_or_else(|| refused("is neither one of this server's nor a JWT"))?;
         // Unverified, so it only turns a token away before any key is fetched for it.
         if jwt.claims["iss"] != self.oidc.issuer {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use sluicegate_core::{Agent, Script};
 
 use super::line::Line;
-use crate::confine::Facts;
+use crate::confine::SessionInfo;
 
 pub struct LastFolder {
     pub is_wanted: bool,
@@ -16,12 +16,12 @@ pub struct LastFolder {
     link: PathBuf,
     file: Option<PathBuf>,
     start: PathBuf,
-    facts: Facts,
+    facts: SessionInfo,
     state: PathBuf,
 }
 
 impl LastFolder {
-    pub fn new(facts: &Facts, line: &Line, state: &Path) -> Self {
+    pub fn new(facts: &SessionInfo, line: &Line, state: &Path) -> Self {
         Self {
             is_wanted: facts.hook.agent == Agent::ClaudeCode
                 && (line.report_to.is_some() || Script::read(&line.command).may_change_folder()),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sluicegate_core::{Need, Protected, protection};
-use sluicegate_git::{History, Ledger, Objects, Repository, Version, Visit, on_disk};
+use sluicegate_git::{ActiveRun, History, Ledger, Objects, Repository, Version, on_disk};
 use sluicegate_sandbox::{GitChange, Refused, View, is_open_for_writing};
 
 pub use self::remotes::{Remotes, SUBMODULE, runs_elsewhere};
@@ -30,7 +30,7 @@ pub struct GitGuard {
 
 #[derive(Default)]
 struct State {
-    visits: Vec<(Ledger, Visit)>,
+    visits: Vec<(Ledger, ActiveRun)>,
     /// The tips that any remote has advertised.
     fetched: Vec<String>,
     /// A cache by git folder and path. Git writes a long file in pieces, and each piece is checked.

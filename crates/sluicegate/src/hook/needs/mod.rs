@@ -23,7 +23,7 @@ use sluicegate_monitor::{Monitor, Policy};
 use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Network, View};
 
-use crate::confine::{self, Facts, GitSetup, Job, programs};
+use crate::confine::{self, GitSetup, Job, SessionInfo, programs};
 pub use paths::real;
 
 /// A person could not judge a command with more needs than this, so further ones are dropped.
@@ -33,7 +33,7 @@ const MOST_PARTS: usize = 2_000;
 pub struct Forecast<'a> {
     monitor: &'a Monitor,
     context: &'a Context,
-    facts: &'a Facts,
+    facts: &'a SessionInfo,
     /// The sandbox with no needs granted. It is built lazily, since most commands name nothing that requires it.
     sandbox: OnceCell<Option<(View, Network)>>,
     git: OnceCell<Option<GitSetup>>,
@@ -54,7 +54,7 @@ impl<'a> Forecast<'a> {
     pub fn new(
         monitor: &'a Monitor,
         context: &'a Context,
-        facts: &'a Facts,
+        facts: &'a SessionInfo,
         folder: &Path,
     ) -> Self {
         Self {

@@ -176,3 +176,39 @@ fn an_approval_does_not_cover_a_tool_that_changed_during_the_wait() {
     assert!(text(&client.finish(&call)).contains("the tool changed"));
     assert!(sent(&server).is_empty());
 }
+
+#[test]
+fn the_read_of_a_version_obeys_the_rules_even_where_the_agent_may_not_make_it() {
+    let rig = Rig::new(
+        r#"approvals.wait = "0s"
+        roles.closer.tools = ["desk.close"]
+        rules = [{ name = "sealed", tools = ["desk.look"], when = "args.id == 'sealed'", then = "deny" }]"#,
+    );
+    let contracts = r#"
+        tools.look = { effects = ["read"], returns.trust = "own", vouches."$.id" = { kind = "card", version = "id" } }
+        tools.close = { effects = ["irreversible"], targets."$.id" = "card", resource = "$.id", reread = { tool = "look", arguments = { id = "$.id" } } }"#;
+    let card = json!({"content": [], "structuredContent": {"id": "open"}});
+    let tools = json!({"look": {"steps": [{"result": card}]}, "close": {}});
+    let desk = rig.server("desk", json!({ "tools": tools }), contracts);
+    rig.ok(&["roles", "add", "owner", "closer"]);
+    let mut gateway = rig.command(&["mcp"]);
+    gateway.env("USER", "owner");
+    let mut client = Client::open(gateway, Era::Legacy, json!({}));
+    stopped(
+        &client.call("close", json!({"id": "sealed"})),
+        "deny",
+        "RESOURCE_UNREAD",
+    );
+    assert!(desk.calls().is_empty());
+    stopped(
+        &client.call("close", json!({"id": "open"})),
+        "ask",
+        "IRREVERSIBLE",
+    );
+    let names: Vec<Value> = desk
+        .calls()
+        .iter()
+        .map(|call| call["name"].clone())
+        .collect();
+    assert_eq!(names, ["look"]);
+}
