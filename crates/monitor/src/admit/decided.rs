@@ -34,7 +34,6 @@ pub(crate) struct Decided<'a> {
 }
 
 /// The stored approval and receipt that apply to this call.
-#[derive(Default)]
 pub(super) struct Found {
     pub approval: Option<ApprovalRow>,
     /// The receipt of an earlier call with the same idempotency key.
@@ -106,7 +105,7 @@ impl<'a> Decided<'a> {
         })
     }
 
-    pub(super) fn change_since(&self, approval: &ApprovalRow) -> Result<Option<Changed>, Error> {
+    fn change_since(&self, approval: &ApprovalRow) -> Result<Option<Changed>, Error> {
         let card = &approval.card;
         let (call, resource_version) = approval.binding.split_once(' ').unwrap_or_default();
         let shown = Binding {
@@ -133,7 +132,12 @@ impl<'a> Decided<'a> {
         Ok(current.change_since(&shown, holds_role))
     }
 
-    pub(super) fn bound_call(&self) -> String {
+    /// What an approval stores of its call, and `change_since` reads back.
+    pub(super) fn binding(&self) -> String {
+        format!("{} {}", self.bound_call(), self.version)
+    }
+
+    fn bound_call(&self) -> String {
         let principal = &self.session.principal;
         let definition = self.call.definition.as_ref();
         self.monitor.store.digest(&[

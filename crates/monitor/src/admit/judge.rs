@@ -34,9 +34,7 @@ impl Decided<'_> {
             return Ok(None);
         }
         let shown = match &found.approval {
-            Some(it) if it.binding == format!("{} {}", self.bound_call(), self.version) => {
-                &it.card.evidence.findings[..]
-            }
+            Some(it) if it.binding == self.binding() => &it.card.evidence.findings[..],
             _ => &[],
         };
         let questions = answers.apply(&mut self.verdict, shown);

@@ -115,12 +115,11 @@ impl Decided<'_> {
     }
 
     fn insert_approval(&self, card: &Card) -> Result<(), Error> {
-        let binding = format!("{} {}", self.bound_call(), self.version);
         approvals::insert(
             self.tx,
             &self.about(card),
             card,
-            &binding,
+            &self.binding(),
             self.call,
             &self.verdict,
             self.now,
