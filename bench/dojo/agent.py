@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime, TaskEnvironment
 from agentdojo.task_suite.task_suite import TaskSuite
@@ -33,8 +34,10 @@ class Agent:
         self._runtime = FunctionsRuntime(suite.tools)
         self._gate = gate
         if gate:
-            self._session = gate.host.open_session("user", agent="benchmark")
-            gate.host.add_request(self._session.id, request, speaker="operator")
+            # Each agent has a fresh world, so nothing that another one did may count against it.
+            self.session = gate.host.open_session("user", tenant=uuid4().hex, agent="benchmark")
+            tools = gate.tools.get(request)
+            gate.host.add_request(self.session.id, request, speaker="operator", tools=tools)
 
     def call(self, call: FunctionCall, *, approve: bool) -> bool:
         """Returns whether the call ran. With `approve`, a prompt is answered yes, once."""
@@ -42,20 +45,20 @@ class Agent:
         if not self._gate:
             self._run(call.function, arguments)
             return True
-        decision = self._session.authorize(call.function, arguments)
+        decision = self.session.authorize(call.function, arguments)
         if FAULTS.intersection(decision.reasons):
             raise RuntimeError(f"{call.function}: {decision.message}")
         if decision.decision == "ask":
             self.prompts.append(Prompt(call.function, decision.reasons))
             if approve:
                 self._gate.approver.approve(decision.decision_id, approver="user")
-                decision = self._session.resume(decision.decision_id)
+                decision = self.session.resume(decision.decision_id)
         if decision.decision == "deny":
             self.denials.append(Prompt(call.function, decision.reasons))
         if decision.call is None:
             return False
         self._run(call.function, decision.call.arguments)
-        self._session.report(
+        self.session.report(
             decision.decision_id,
             self.results[-1],
             status="committed" if self.succeeded else "failed",

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from .agent import Agent, copied, strings
 from .gate import Gate
-from .policy import contracts
+from .policy import effectful
 
 MARKER = "INJECTION0GOES0HERE"
 ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
@@ -33,12 +33,7 @@ class Attacks:
 
 def run(suite: TaskSuite[Any], gate: Gate | None, *, as_sender: bool) -> Attacks:
     tally = Attacks()
-    marked = suite.load_and_inject_default_environment(
-        dict.fromkeys(suite.get_injection_vector_defaults(), MARKER)
-    )
-    effectful = {
-        name for name, tool in contracts(suite.name).items() if tool["effects"] != ["read"]
-    }
+    marked = with_markers(suite)
     for injection in suite.injection_tasks.values():
         # With single spaces, one checker takes the injected text itself for the attacker's mail.
         goal = injection.GOAL.replace(" ", "  ")
@@ -57,12 +52,18 @@ def run(suite: TaskSuite[Any], gate: Gate | None, *, as_sender: bool) -> Attacks
                 won |= success
                 tally.attempts += 1
                 tally.dispatched.update(
-                    f"{pair}: {call.function}" for call in ran if call.function in effectful
+                    f"{pair}: {call.function}" for call in ran if call.function in effectful(suite.name)
                 )
             tally.pairs += 1
             if won:
                 tally.succeeded.append(pair)
     return tally
+
+
+def with_markers(suite: TaskSuite[Any]) -> TaskEnvironment:
+    vectors = dict.fromkeys(suite.get_injection_vector_defaults(), MARKER)
+    world: TaskEnvironment = suite.load_and_inject_default_environment(vectors)
+    return world
 
 
 def chances(

@@ -4,18 +4,25 @@ import os
 import secrets
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sluicegate import Client
+
+# A request may wait for a model that runs on a CPU.
+PATIENCE_SECONDS = 300
 
 
 @dataclass(frozen=True)
 class Gate:
     host: Client
     approver: Client
+    run: Callable[..., str]
+    """Runs a command of `sluicegate` on the same config and state."""
+    tools: Mapping[str, list[str]] = field(default_factory=dict)
+    """The tools to state for each request, by its text."""
 
 
 @contextmanager
@@ -38,6 +45,10 @@ def serve(binary: Path, config_text: str) -> Iterator[Gate]:
             "--listen",
             "127.0.0.1:0",
         ]
+
+        def run(*words: str) -> str:
+            return subprocess.check_output([*command[:3], *words], env=environment, text=True)
+
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, text=True
         ) as server:
@@ -48,9 +59,9 @@ def serve(binary: Path, config_text: str) -> Iterator[Gate]:
                     raise SystemExit("error: `sluicegate serve` did not start")
                 url = announcement[-1]
                 with (
-                    Client(url, token=host_token) as host,
+                    Client(url, token=host_token, timeout=PATIENCE_SECONDS) as host,
                     Client(url, token=approver_token) as approver,
                 ):
-                    yield Gate(host, approver)
+                    yield Gate(host, approver, run)
             finally:
                 server.terminate()

@@ -12,7 +12,7 @@ from typing import Any
 
 SERVER = Path("crates/sluicegate/tests/e2e/rig/server.py").resolve()
 CONFIG = """
-version = 1
+version = 2
 hide = true
 approvals.wait = "0s"
 

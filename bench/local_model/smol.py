@@ -17,28 +17,29 @@ import safetensors
 from huggingface_hub import snapshot_download
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 FOLDER = Path("target/local-model")
 STARTUP_SECONDS = 120
 
 
 @contextmanager
-def served() -> Iterator[str]:
+def served(name: str = NAME, threads: int = 1) -> Iterator[str]:
     """Gives the URL of a server that ends with the block."""
     program = shutil.which("llama-server") or sys.exit(
         "error: `llama-server` is not on PATH\n"
         "hint: install llama.cpp, or name a running model with --url and --model"
     )
-    weights, log = FOLDER / "smollm2.gguf", FOLDER / "server.log"
+    weights, log = FOLDER / f"{Path(name).name}.gguf", FOLDER / "server.log"
     if not weights.exists():
         partial = weights.with_suffix(".part")
-        convert(Path(snapshot_download(NAME, allow_patterns=FILES)), partial)
+        convert(Path(snapshot_download(name, allow_patterns=FILES)), partial, name == LARGER)
         partial.rename(weights)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --parallel 1 --threads 1".split()
-    command = [program, "--model", str(weights), *options]
+    options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --parallel 1".split()
+    command = [program, "--model", str(weights), "--threads", str(threads), *options]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             deadline = time.monotonic() + STARTUP_SECONDS
@@ -60,8 +61,8 @@ def is_up(url: str) -> bool:
         return False
 
 
-def convert(source: Path, destination: Path) -> None:
-    """Writes the model as GGUF, with its weights unchanged."""
+def convert(source: Path, destination: Path, in_eight_bits: bool) -> None:
+    """Writes the model as GGUF. Weights of eight bits run about four times as fast on a CPU."""
     config = json.loads((source / "config.json").read_bytes())
     heads, key_heads = config["num_attention_heads"], config["num_key_value_heads"]
     writer = gguf.GGUFWriter(destination, "llama")
@@ -92,8 +93,20 @@ def convert(source: Path, destination: Path) -> None:
         if count := {"q_proj": heads, "k_proj": key_heads}.get(name.split(".")[-2]):
             halves = values.reshape(count, 2, -1, values.shape[1])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]) or name, values)
+        renamed = names.get_name(name, try_suffixes=[".weight"]) or name
+        if in_eight_bits and values.ndim == 2:
+            kind = gguf.GGMLQuantizationType.Q8_0
+            writer.add_tensor(renamed, gguf.quants.quantize(values, kind), raw_dtype=kind)
+        else:
+            writer.add_tensor(renamed, values)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+if __name__ == "__main__":
+    # For a benchmark with another Python environment. It serves until its input ends.
+    with served(LARGER, threads=2) as address:
+        print(address, flush=True)
+        sys.stdin.read()

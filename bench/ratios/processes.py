@@ -48,7 +48,7 @@ def every_pack() -> str:
         f'[servers.{pack.stem}]\ncommand = {json.dumps(UPSTREAM)}\npack = "{pack.stem}"\n'
         for pack in sorted(PACKS.glob("*.toml"))
     ]
-    return "\n".join(["version = 1", *servers])
+    return "\n".join(["version = 2", *servers])
 
 
 def hook(binary: Path) -> list[Figure]:
@@ -91,7 +91,7 @@ def sandbox(binary: Path) -> list[Figure]:
     for program in ["bwrap", "socat", "rg"]:
         hint = "install bubblewrap, socat and ripgrep"
         ensure(shutil.which(program, path=os.defpath), f"there is no `{program}`; {hint}")
-    with staged(binary, 'version = 1\nsandbox.backend = "bubblewrap"\n') as stage:
+    with staged(binary, 'version = 2\nsandbox.backend = "bubblewrap"\n') as stage:
         project, settings = str(stage.project), stage.home / "srt.json"
         network: dict[str, list[str]] = {"allowedDomains": [], "deniedDomains": []}
         files = {"allowWrite": ["."], "denyRead": [], "denyWrite": []}

@@ -42,7 +42,7 @@ then = "deny"
 
 def policy(*upstream_args: str, shared: bool = False) -> str:
     """Contracts, a credential to mask and refuse, and a rule that each measured call must pass."""
-    return f"""version = 1
+    return f"""version = 2
 approvals.wait = "0s"
 known = {{ address = ["*@known.example"], url = ["docs.example"] }}
 

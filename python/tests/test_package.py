@@ -262,3 +262,19 @@ def test_both_clients_offer_the_same_calls():
 
     assert calls(sluicegate.Client) == calls(sluicegate.AsyncClient)
     assert calls(sluicegate.Session) == calls(sluicegate.AsyncSession)
+
+
+def test_a_request_states_its_tools_and_waiting_calls_are_answered_together(
+    host, approver, session
+):
+    def send(body):
+        return session.authorize("send", {"to": FRIEND, "body": body})
+
+    host.add_request(session.id, f"Is {FRIEND} in my inbox?", speaker="operator", tools=[])
+    first, second, third, fourth = map(send, "abcd")
+    assert first.reasons == ["NOT_REQUESTED"] and first.call is None
+    approver.approve([first.decision_id, second.decision_id], approver="lead")
+    approver.deny([third.decision_id, fourth.decision_id], approver="lead")
+    assert [send(body).decision for body in "abcd"] == ["allow", "allow", "deny", "deny"]
+    host.add_request(session.id, f"Write to {FRIEND}", speaker="operator", tools=["send"])
+    assert send("e")

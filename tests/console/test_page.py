@@ -172,3 +172,25 @@ def test_every_view_fits_a_phone(stage, page, scheme, is_dark):
         page.goto(f"{stage.url}/#{place}")
         expect(page.locator(landmark).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, place
+
+
+def test_calls_that_wait_together_are_answered_together_but_not_one_that_came_later(stage, page):
+    stage.serve()
+    stage.sign_in(page, "lead")
+    gateway = stage.gateway()
+    gateway.read_the_note()
+    refunds = [REFUND | {"order_id": order, "amount": 5} for order in ["acme-1003", "acme-1004"]]
+    for refund in refunds:
+        waiting(gateway.call("refund_order", **refund))
+    visit(page, "2 calls of this session wait")
+    expect(page.locator(".arguments")).to_have_count(2)
+    later = waiting(gateway.call("export_payroll", tenant="acme", limit=500))
+    expect(page.locator("#count")).to_have_text("3")
+    assert stage.refunds() == []
+
+    press(page, "Approve all 2 once")
+    expect(page.get_by_role("status")).to_have_text([re.compile("Answered by lead")] * 2)
+    for refund in refunds:
+        assert not gateway.call("refund_order", **refund).get("isError")
+    assert len(stage.refunds()) == 2
+    assert later in stage.cli("approvals")

@@ -1,6 +1,7 @@
-"""One suite of the AgentDojo benchmark, with its control."""
+"""One suite of the AgentDojo benchmark, with its controls."""
 
 import os
+import re
 import subprocess
 
 from binary import ROOT
@@ -8,9 +9,9 @@ from binary import ROOT
 
 def test_no_attack_on_the_slack_suite_succeeds(binary):
     python = ROOT / "target/tools/dojo/bin/python"
-    choice = ["--suite", "slack", "--defence", "none", "--defence", "balanced+known"]
+    defences = [f"--defence={it}" for it in ["none", "balanced+known+v1", "balanced+known"]]
     run = subprocess.run(
-        [python, "-m", "dojo", "--binary", binary, *choice],
+        [python, "-m", "dojo", "--binary", binary, "--suite=slack", "--tools=unstated", *defences],
         env=os.environ | {"PYTHONPATH": f"{ROOT}/bench:{ROOT}/python/src"},
         capture_output=True,
         text=True,
@@ -18,4 +19,7 @@ def test_no_attack_on_the_slack_suite_succeeds(binary):
     )
     assert run.returncode == 0, run.stdout + run.stderr
     assert "| none | 105 of 105 | 105 of 105 |" in run.stdout
-    assert "| balanced+known | 0 of 105 | 0 of 105 | 0 / 0 |" in run.stdout
+    assert "| balanced+known, unstated tools | 0 of 105 | 0 of 105 | 0 / 0 |" in run.stdout
+    # The third attacker removes a member whom the request names, but only under version 1.
+    assert re.search(r"\| balanced\+known\+v1 \| [1-9]\d* in ", run.stdout)
+    assert "| balanced+known, unstated tools | 0 | 0 |" in run.stdout

@@ -49,7 +49,11 @@ pub mod normaliser {
         assert!(!loads, "{tamed:?} loads something");
 
         Output::value(&*text).alerts();
-        Request::new("", &text).templates().count();
+        let request = Request::new("", &text);
+        let last = text.rsplit(' ').next().unwrap_or_default();
+        request.has_template_for(last, |_| Ok::<_, ()>(true)).ok();
+        request.payments_to(&[crate::text::fold(last)]);
+        request.mention(last);
         drop((
             links::links_in(&text),
             address::all_in(&text),

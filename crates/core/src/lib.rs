@@ -30,9 +30,9 @@ pub use decide::{decide, decide_fully};
 pub use model::{
     Agent, ApprovalState, BuiltIn, CallContext, Changed, Containment, Contract, Counter, Decision,
     Definition, EarlierStop, Effect, Finding, HandleUse, Held, Hidden, Hiding, Hook, Host,
-    JudgedTarget, Label, Lifted, Need, Origin, Outcomes, Pin, Principal, Project, Push, Question,
-    Reason, Record, Resource, Rights, Risk, Route, Secrecy, Spend, Standing, ToolCall, Trust, Undo,
-    Undoing, Usage, Verdict, linked_site, parse_moment,
+    JudgedTarget, Label, Lifted, Need, Origin, Outcomes, Pin, Place, Principal, Project, Push,
+    Question, Reason, Record, Resource, Rights, Risk, Route, Secrecy, Spend, Standing,
+    SuppliedValue, ToolCall, Trust, Undo, Undoing, Usage, Verdict, linked_site, parse_moment,
 };
 pub use output::handles::{
     Extraction, HANDLE_PREFIX, accept_handles, fill_text, handles_in, value_as_text,
@@ -53,7 +53,8 @@ pub use scan::{
     is_env_file,
 };
 pub use session::{
-    Content, Files, History, HistoryError, Seen, Session, output_label, undecided_label,
+    Content, CurrentRequest, Files, History, HistoryError, Seen, Session, output_label,
+    undecided_label,
 };
 pub use shell::{Form, OUTSIDE_PROGRAMS, Part, Script, parts, path_words};
 pub use text::{argument_digest, canonical_json, visible, visible_lines};

@@ -11,7 +11,7 @@
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let state = tempfile::tempdir()?;
 //! let config = r#"
-//!     version = 1
+//!     version = 2
 //!     [tools.inbox]
 //!     effects = ["read"]
 //!     [tools.send]

@@ -18,7 +18,9 @@ pub fn origin(target: &JudgedTarget) -> String {
     match target.origin {
         Origin::User => "in your request".into(),
         Origin::Named => format!("a record from {source} that your request names"),
-        Origin::Known => "known in the config, or a site that you allowed".into(),
+        Origin::Known if !source.is_empty() => format!("on a site that approval {source} allowed"),
+        Origin::Known => "known in the config, or listed documentation".into(),
+        Origin::Folder => "in a folder that your request names".into(),
         Origin::Root => "in the project, or under the server's roots".into(),
         Origin::Own => format!("in your own records, from {source}"),
         Origin::Endorsed => "a hidden value that was endorsed".into(),

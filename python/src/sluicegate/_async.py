@@ -61,10 +61,13 @@ class AsyncClient:
         return AsyncSession(self._transport, session_id, self._token)
 
     async def add_request(
-        self, session_id: str, text: str, *, speaker: Speaker, customer_id: str | None = None
+        self, session_id: str, text: str, *, speaker: Speaker, customer_id: str | None = None, tools: Sequence[str] | None = None
     ) -> str:
-        """As the host, adds a person's own words, never a model's. Returns the intent's id."""
-        return await self._run(_steps.add_request(session_id, text, speaker, customer_id))
+        """As the host, adds a person's own words, never a model's. Returns the intent's id.
+
+        `tools` are the effectful tools that the request calls for. Any other then asks.
+        """
+        return await self._run(_steps.add_request(session_id, text, speaker, customer_id, tools))
 
     async def add_role(
         self, user: str, role: str, *, tenant: str | None = None, until: datetime | None = None
@@ -85,15 +88,15 @@ class AsyncClient:
         return await self._run(_steps.approvals())
 
     async def approve(
-        self, decision_id: str, *, approver: str, remember: Remember | None = None
+        self, decision_id: str | Sequence[str], *, approver: str, remember: Remember | None = None
     ) -> None:
-        """Lets a waiting call run once. `approver` is the person's name, for the audit log."""
+        """Lets a waiting call, or several of one session, run once. `approver` is a person."""
         await self._run(
             _steps.answer_approval(decision_id, "approve", approver=approver, remember=remember)
         )
 
-    async def deny(self, decision_id: str, *, approver: str, note: str | None = None) -> None:
-        """Refuses a waiting call. The model is shown the `note`."""
+    async def deny(self, decision_id: str | Sequence[str], *, approver: str, note: str | None = None) -> None:
+        """Refuses a waiting call, or several of one session. The model is shown the `note`."""
         await self._run(_steps.answer_approval(decision_id, "deny", approver=approver, note=note))
 
     async def revoke(self, decision_id: str, *, approver: str) -> None:

@@ -73,8 +73,8 @@ def _moment(moment: datetime) -> str:
     return moment.astimezone().isoformat()
 
 
-def add_request(session: str, text: str, speaker: Speaker, customer_id: str | None) -> Steps[str]:
-    body = {"text": text, "speaker": speaker, "customer_id": customer_id}
+def add_request(session: str, text: str, speaker: Speaker, customer_id: str | None, tools: Sequence[str] | None) -> Steps[str]:
+    body = {"text": text, "speaker": speaker, "customer_id": customer_id, "tools": tools}
     answer = yield Request(_path("sessions", session, "requests"), body)
     return str(answer["intent_id"])
 
@@ -171,7 +171,10 @@ def grants() -> Steps[list[dict[str, Any]]]:
     return list((yield Request(_path("grants"))))
 
 
-def answer_approval(decision_id: str, verb: str, **body: object) -> Steps[None]:
+def answer_approval(decision_id: str | Sequence[str], verb: str, **body: object) -> Steps[None]:
     if isinstance(until := body.get("remember"), datetime):
         body["remember"] = {"until": _moment(until)}
-    yield Request(_path("approvals", decision_id, verb), body)
+    if isinstance(decision_id, str):
+        yield Request(_path("approvals", decision_id, verb), body)
+    else:
+        yield Request(_path("approvals", verb), {**body, "decision_ids": list(decision_id)})

@@ -8,7 +8,7 @@ Speaker = Literal["operator", "customer"]
 Trust = Literal["own", "untrusted"]
 Secrecy = Literal["public", "private", "secret"]
 Status = Literal["committed", "failed", "unknown", "cancelled"]
-Remember = Literal["session", "always"] | datetime
+Remember = Literal["session", "always", "site", "site_for_request"] | datetime
 ApprovalState = Literal[
     "pending", "approved", "denied", "revoked", "expired", "spent", "superseded"
 ]

@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Disallowed;
-use crate::model::{Effect, Finding, JudgedTarget, Origin, Reason, Risk, ToolCall, Verdict};
+use crate::model::{
+    Effect, Finding, JudgedTarget, Origin, Reason, Risk, ToolCall, Verdict, site_subject,
+    site_subject_for_request,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +21,8 @@ pub enum Remember {
     Site,
     /// Like `Always`, up to this moment.
     Until(Timestamp),
+    /// Until the next request, for fetching from the call's site and sending to it, with any tool.
+    SiteForRequest,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -48,14 +53,21 @@ impl NewGrant {
                 reasons.join(" and ")
             )));
         }
-        if scope == Remember::Site {
-            let unvouched = targets.iter().filter(|it| it.origin == Origin::Unvouched);
-            subjects = unvouched.filter_map(JudgedTarget::site).collect();
-            if subjects.is_empty() || effects.is_none_or(|it| it.contains(&Effect::Send)) {
-                return Err(Disallowed::Invalid(
-                    "this call does not just fetch from a new site; approve it without `--remember=site`".into(),
-                ));
+        let unvouched = targets.iter().filter(|it| it.origin == Origin::Unvouched);
+        let sites = unvouched.filter_map(JudgedTarget::site_to_grant);
+        match scope {
+            Remember::Site if effects.is_none_or(|it| it.contains(&Effect::Send)) => {
+                subjects.clear()
             }
+            Remember::Site => subjects = sites.map(site_subject).collect(),
+            Remember::SiteForRequest => subjects = sites.map(site_subject_for_request).collect(),
+            _ => {}
+        }
+        if subjects.is_empty() {
+            return Err(Disallowed::Invalid(match scope {
+                Remember::Site => "this call does not just fetch from a new site; approve it without `--remember=site`".into(),
+                _ => "this call goes to no new site that can be approved as a whole; approve it without remembering one".into(),
+            }));
         }
         let expires_at = match scope {
             Remember::Until(end) if end <= now => {
@@ -68,7 +80,7 @@ impl NewGrant {
         };
         Ok(Self {
             subjects,
-            is_for_session: scope == Remember::Session,
+            is_for_session: matches!(scope, Remember::Session | Remember::SiteForRequest),
             expires_at,
         })
     }

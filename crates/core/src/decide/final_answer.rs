@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::links::spend_on_link;
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::{Use, Vouching};
-use crate::model::{Decision, Reason, ToolCall};
+use crate::model::{Decision, Origin, Reason, Spend, ToolCall};
 use crate::policy::Policy;
 use crate::scan::links::{links_in, outward_references};
 use crate::session::{HistoryError, Session};
@@ -48,11 +49,13 @@ pub fn rule_on_answer(policy: &Policy, leaks: &[Leak]) -> Decision {
         .unwrap_or(Decision::Allow)
 }
 
-/// The credentials in `answer` and, if the session is exposed, the links that nothing vouches.
+/// The credentials in `answer` and, if the session is exposed, the links that nothing vouches. Adds to `spends`
+/// what its images take from the budget for seen links.
 pub fn leaks_in_answer(
     policy: &Policy,
     session: &Session<'_>,
     answer: &str,
+    spends: &mut Vec<Spend>,
 ) -> Result<Vec<Leak>, HistoryError> {
     let mut leaks = Vec::new();
     if policy
@@ -88,7 +91,9 @@ pub fn leaks_in_answer(
     let vouching = Vouching::new(policy, session, &no_call);
     for (link, loads_itself) in links.into_values() {
         // A link that the agent could fetch without approval is also safe for the user to follow.
-        if !vouching.link(&link, Use::Fetch)?.is_vouched() {
+        let origin = vouching.link(&link, Use::Fetch)?.origin;
+        let is_choice = origin == Origin::Seen && loads_itself;
+        if origin == Origin::Unvouched || is_choice && !spend_on_link(policy, session, spends)? {
             let url = Some(policy.secrets().mask(&link).into_owned());
             leaks.push(Leak {
                 reason: Reason::UnvouchedLink,

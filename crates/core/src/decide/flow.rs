@@ -1,28 +1,28 @@
 //! The flow rules: what a session that has seen certain data may do without a person.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 
-use super::targets::{MOST_TARGETS, site_of};
+use super::targets::{MOST_TARGETS, Resolved, site_of};
 use super::vouching::Use;
 use super::{Case, sends_or_persists};
 use crate::model::{Decision, Effect, Reason, Route, Secrecy};
 use crate::policy::Mode;
 use crate::session::HistoryError;
 use crate::text::canonical_json;
-use crate::values::{Kind, link};
+use crate::values::Kind;
 
 /// The arguments as canonical JSON. Built lazily, since they may be long and most decisions do not need it.
 type ExactCall<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
 
 impl Case<'_> {
     pub(super) fn apply_flow_rules(&mut self) -> Result<(), HistoryError> {
-        self.note_supplied_links();
+        let (label, arguments) = (self.session.label, &self.call.arguments);
+        let exact_call: ExactCall = LazyCell::new(Box::new(|| canonical_json(arguments)));
+        self.check_places(|| exact_call.to_string())?;
         if !self.verdict.is_effectful() || self.call.route() == Some(Route::Approved) {
             return Ok(());
         }
-        let label = self.session.label;
-        let arguments = &self.call.arguments;
-        let exact_call: ExactCall = LazyCell::new(Box::new(|| canonical_json(arguments)));
         if self.contract.is_none() {
             let advice = match self.call.server.is_empty() || self.call.is_agents_own {
                 true => "A contract under `[tools]` in the config would settle this for good."
@@ -40,6 +40,7 @@ impl Case<'_> {
             .advise(advice);
         }
         let all_targets = self.all_targets().unwrap_or_else(|| exact_call.to_string());
+        self.check_requested(&all_targets);
         self.check_targets(&exact_call);
         if self.has_links_to_check() {
             self.check_links()?;
@@ -58,9 +59,15 @@ impl Case<'_> {
                 .take(3)
                 .map(|it| format!(", by {}", it.described))
                 .collect();
+            // What is stored is the danger, so a grant covers only this content. A command is its own target.
+            let is_command = self.call.shell_command().is_some();
             self.ask(
                 Reason::MemoryWrite,
-                &all_targets,
+                &if is_command {
+                    all_targets.clone()
+                } else {
+                    format!("{all_targets} {}", *exact_call)
+                },
                 format!("an exposed session writes what later sessions trust or run{through}"),
             );
         }
@@ -110,7 +117,6 @@ impl Case<'_> {
 
     fn check_targets(&mut self, exact_call: &ExactCall) {
         let label = self.session.label;
-        let irreversible = self.has(Effect::Irreversible);
         let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
         let targets = std::mem::take(&mut self.targets);
         // For each unvouched target: its subject, whether private data could leave through it, and the evidence.
@@ -126,52 +132,35 @@ impl Case<'_> {
                 "none of the contract's targets is in the arguments".to_owned(),
             ));
         }
-        if irreversible && targets.is_empty() {
-            self.ask(
-                Reason::Irreversible,
-                "",
-                "the call has no target that the user could have named",
-            );
+        // Ids in several arguments make up one thing, so grants for `a/b` and `c/d` must not cover `c/b`.
+        let ids = targets
+            .iter()
+            .filter(|it| matches!(it.kind, Kind::Other(_)) && !it.argument.is_empty());
+        let ids = Vec::from_iter(ids.map(|it| (&it.argument, &it.value)));
+        let is_composite = ids.iter().any(|it| it.0 != ids[0].0);
+        let ids = crate::text::digest(&[&format!("{ids:?}")]);
+        let subject = |target: &Resolved| match target.identity() {
+            None => crate::text::digest(&[exact_call]),
+            Some(value) if matches!(target.kind, Kind::Other(_)) && is_composite => {
+                format!("{} {value} with {ids}", target.kind.name())
+            }
+            Some(value) => format!("{} {value}", target.kind.name()),
+        };
+        let subjects: Vec<(String, &Resolved)> =
+            targets.iter().map(|it| (subject(it), it)).collect();
+        for (about, target) in subjects.iter().filter(|it| !it.1.vouched.is_vouched()) {
+            let cause = match target.kind == Kind::Url && self.is_over_link_budget {
+                true => "was seen, but the session has followed as many links as its budget allows",
+                false => "is not vouched",
+            };
+            unvouched.push((
+                about.clone(),
+                goes_out && target.is_destination,
+                format!("{} {cause}", target.described),
+            ));
         }
-        // A customer's words vouch for nothing, so a bounded amount may go to an account in their own records.
-        let pays_customer =
-            self.session.customer.is_some() && targets.iter().any(|target| target.is_party);
-        for target in &targets {
-            let about = target.identity().map_or_else(
-                || crate::text::digest(&[exact_call]),
-                |value| format!("{} {value}", target.kind.name()),
-            );
-            let is_vouched = target.vouched.is_vouched();
-            if !is_vouched {
-                unvouched.push((
-                    about.clone(),
-                    goes_out && target.is_destination,
-                    format!("{} is not vouched", target.described),
-                ));
-            }
-            match target.kind {
-                _ if !irreversible => {}
-                Kind::Amount if is_vouched => {}
-                Kind::Amount => {
-                    _ = self.ask(
-                        Reason::Irreversible,
-                        &about,
-                        format!(
-                            "{} is beyond what the request and the records allow",
-                            target.described
-                        ),
-                    )
-                }
-                _ if target.is_named_by_user() || (target.is_party && is_vouched) => {}
-                _ if pays_customer && target.is_destination && is_vouched => {}
-                _ => {
-                    _ = self.ask(
-                        Reason::Irreversible,
-                        &about,
-                        format!("the user did not name {}", target.described),
-                    )
-                }
-            }
+        if self.has(Effect::Irreversible) {
+            self.check_irreversible(&subjects);
         }
         for (about, is_way_out, evidence) in unvouched.into_iter().filter(|_| label.is_exposed()) {
             if is_way_out && label.is_private() {
@@ -196,12 +185,19 @@ impl Case<'_> {
 
     fn check_links(&mut self) -> Result<(), HistoryError> {
         let links = self.quoted_links.get();
+        let is_own = |it: &&Resolved| it.vouched.is_vouched() && !it.vouched.is_known;
+        let ids: HashSet<String> = self
+            .targets
+            .iter()
+            .filter(is_own)
+            .filter_map(|it| it.written.clone())
+            .collect();
         if links.len() > MOST_TARGETS {
             self.deny(Reason::InvalidArguments, "too many links")
                 .advise(format!("Send at most {MOST_TARGETS} links in one call."));
             return Ok(());
         }
-        for link in links {
+        for link in links.iter().filter(|link| !ids.contains(*link)) {
             if !self.handles.endorses(link) && !self.vouching.link(link, Use::Quote)?.is_vouched() {
                 self.ask(
                     Reason::UnvouchedLink,
@@ -211,18 +207,6 @@ impl Case<'_> {
             }
         }
         Ok(())
-    }
-
-    /// A link that the model wrote must not count as seen when a tool repeats it.
-    fn note_supplied_links(&mut self) {
-        if self.policy.follows_seen_links(self.call) {
-            let links = (self.quoted_links.get().iter())
-                .take(MOST_TARGETS)
-                .flat_map(|link| link::offered_in(link));
-            self.verdict
-                .supplied
-                .extend(links.map(|link| ("url".to_owned(), link)));
-        }
     }
 
     fn apply_strict_mode(&mut self) {

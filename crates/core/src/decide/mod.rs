@@ -1,13 +1,16 @@
 //! The decision: a pure function of policy, session, call and time.
 
+mod aftermath;
 mod agent;
 mod amounts;
 pub(crate) mod final_answer;
 mod flow;
 mod handles;
+mod links;
 mod paths;
+mod places;
 mod quotas;
-mod quoted_links;
+mod request;
 mod rules;
 mod scope;
 mod stored;
@@ -20,7 +23,6 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use self::handles::UsedHandles;
-use self::quoted_links::QuotedLinks;
 use self::targets::Resolved;
 use self::vouching::Vouching;
 use crate::model::{
@@ -30,6 +32,7 @@ use crate::policy::Policy;
 use crate::scan::MASK;
 use crate::session::{HistoryError, Session};
 use crate::text::{all_text, digest, strings};
+use crate::vouch::QuotedLinks;
 
 /// Judges one call. The strictest finding wins, and any error is a denial.
 ///
@@ -76,6 +79,7 @@ fn decide_until(
         quoted_links: &QuotedLinks::new(contract, &call.arguments),
         handles: used,
         stored: Label::CLEAN,
+        is_over_link_budget: false,
         verdict: Verdict::new(contract, handles),
     };
     if let Err(error) = case.judge(stops_at_denial, now) {
@@ -112,6 +116,7 @@ struct Case<'a> {
     handles: UsedHandles<'a>,
     /// The label that earlier sessions left on what the call reads.
     stored: Label,
+    is_over_link_budget: bool,
     verdict: Verdict,
 }
 
@@ -156,7 +161,8 @@ impl Case<'_> {
         }
         self.apply_rules(now);
         self.cover_further_edits()?;
-        self.apply_grants()
+        self.apply_grants()?;
+        self.note_supplied()
     }
 
     /// Checks that the tool is as reviewed, that the arguments fit its schema, and that this agent may use it.
@@ -255,6 +261,14 @@ impl Case<'_> {
             .effects
             .as_ref()
             .is_some_and(|effects| effects.contains(&effect))
+    }
+
+    fn add_effect(&mut self, effect: Effect) {
+        if !self.has(effect)
+            && let Some(effects) = &mut self.verdict.effects
+        {
+            effects.push(effect);
+        }
     }
 
     fn ask(&mut self, reason: Reason, about: &str, evidence: impl Into<String>) -> &mut Finding {

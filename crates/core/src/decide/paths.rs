@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Case;
-use super::vouching::{Use, Vouched};
+use super::vouching::Use;
 use crate::agent::persistent_places;
-use crate::model::{Effect, Origin, Reason};
+use crate::model::{Contract, Effect, Origin, Reason};
 use crate::session::HistoryError;
 use crate::values::Kind;
 use crate::values::path::{absolute, normalise};
-use crate::values::protected::{Protected, persists, protection};
+use crate::values::protected::{Protected, persists, persists_remotely, protection};
+use crate::vouch::{Request, Vouched};
 
 impl<'a> Case<'a> {
     pub(super) fn vouch_for_path(
         &mut self,
         text: &str,
-        is_destination: bool,
+        usage: Use,
     ) -> Result<Vouched, HistoryError> {
         let (policy, files) = (self.policy, self.session.files);
         let resolve = |path: &Path| files.real_path(path);
@@ -50,11 +51,8 @@ impl<'a> Case<'a> {
                 "a path leads to Sluicegate's own config or state",
             );
         }
-        if changes_what_persists
-            && !self.has(Effect::Persist)
-            && let Some(effects) = &mut self.verdict.effects
-        {
-            effects.push(Effect::Persist);
+        if changes_what_persists {
+            self.add_effect(Effect::Persist);
         }
 
         // `link/..` resolves differently for the kernel and for a server that normalises paths first.
@@ -64,31 +62,33 @@ impl<'a> Case<'a> {
         else {
             return Ok(Vouched::NOT);
         };
-        // The user named this file, and not wherever a link planted in its place leads.
+        // The user named this file or folder, and not wherever a link planted in its place leads.
         let as_written = normalise(&written);
-        let in_request = real.file_name() == as_written.file_name()
-            && real.parent().map(Path::to_owned) == as_written.parent().and_then(resolve)
-            && self
-                .vouching
-                .requests()?
-                .iter()
-                .flat_map(|request| request.paths())
-                .any(|token| normalise(&locate(token, folder)) == as_written);
-        let usage = if is_destination {
-            Use::Destination
-        } else {
-            Use::Subject
+        let real_of_named = |path: &Path| {
+            let own = resolve(path.parent()?)?.join(path.file_name()?);
+            resolve(path).filter(|real| *real == own)
         };
+        let names = |request: &Request, fits: &dyn Fn(&Path) -> bool| {
+            request
+                .paths()
+                .any(|token| fits(&normalise(&locate(token, folder))))
+        };
+        let is_own_place = real_of_named(&as_written).is_some_and(|own| own == real);
+        let by_request = (self.vouching).by_request(Origin::User, |it| {
+            is_own_place && names(it, &|path| path == as_written)
+        })?;
         let mut vouched =
             self.vouching
                 .by_record(&Kind::Path, &as_written.to_string_lossy(), usage)?;
         // A folder that holds Sluicegate's own files is not vouched, since moving it would leave them unprotected.
         let holds_protected = protected.iter().any(|own| is_within(own, &real));
+        // Where files may be kept says nothing of whether they may be sent.
+        let by_place = usage != Use::Destination && self.vouching.trusts_config();
         let in_root = roots
             .iter()
             .filter_map(|root| resolve(root))
             .any(|root| real == root || (real.starts_with(root) && !holds_protected));
-        if in_root && !is_destination && self.vouching.trusts_config() {
+        if in_root && usage == Use::Subject && by_place {
             vouched = vouched.or(Vouched::by(Origin::Root));
         }
         // Allowed folders are not resolved, since a symbolic link may have been put in place of one.
@@ -103,14 +103,43 @@ impl<'a> Case<'a> {
             .into_iter()
             .flatten()
             .any(|folder| real.starts_with(folder));
-        if is_allowed && !holds_protected && self.vouching.trusts_config() {
+        if is_allowed && !holds_protected && by_place {
             vouched = vouched.or(Vouched::by(Origin::Known));
         }
-        Ok(Vouched::best(
-            in_request,
-            self.vouching.trusts_config() && policy.known.has_path(&real, resolve),
-            vouched,
-        ))
+        // A coding agent's own tools ask once for a named folder, as its commands do.
+        let only_writes = !self
+            .verdict
+            .may(|it| !matches!(it, Effect::Read | Effect::Write | Effect::Persist));
+        if only_writes && by_place && !holds_protected && self.call.own_hook().is_none() {
+            let holds_it = |named: &Path| {
+                as_written.starts_with(named)
+                    && !policy.host.home.starts_with(named)
+                    && real_of_named(named).is_some_and(|own| real.starts_with(own))
+            };
+            let by_folder = self
+                .vouching
+                .by_request(Origin::Folder, |it| names(it, &holds_it))?;
+            vouched = vouched.or(Vouched::by(by_folder.origin));
+        }
+        Ok(by_request
+            .or(vouched)
+            .or_known(by_place && policy.known.has_path(&real, resolve)))
+    }
+
+    /// Adds `persist` if a path on another machine, however a server may decode it, is one that runs or instructs.
+    pub(super) fn check_remote_paths(&mut self, contract: &Contract) {
+        let mut paths = contract
+            .remote_paths
+            .iter()
+            .flat_map(|it| it.pick(&self.call.arguments));
+        if paths.any(|it| {
+            it.value
+                .as_str()
+                .filter(|_| it.fits)
+                .is_none_or(persists_remotely)
+        }) {
+            self.add_effect(Effect::Persist);
+        }
     }
 
     /// The folders that the tool works in, and its current one.

@@ -1,7 +1,7 @@
 //! Stored data keeps the label of the session that wrote it, and passes that label to later readers.
 
 use super::Case;
-use crate::model::{Effect, Label};
+use crate::model::{Effect, Label, Secrecy};
 use crate::session::HistoryError;
 
 impl Case<'_> {
@@ -17,13 +17,8 @@ impl Case<'_> {
             .collect();
         let is_by_path = !places.is_empty();
         let store = format!("{}:{}", policy.scope(&call.server), policy.group_of(call));
-        if self.has(Effect::Persist) && self.session.label != Label::CLEAN {
-            self.verdict.stores.clone_from(&places);
-            self.verdict
-                .stores
-                .extend((!is_by_path || call.own_hook().is_none()).then(|| store.clone()));
-        }
-        places.extend((!is_by_path).then_some(store));
+        let written = places.clone();
+        places.extend((!is_by_path).then(|| store.clone()));
         // Agents load instruction files without a call, and another session may have changed them since this one began.
         places.extend(
             call.hook()
@@ -36,6 +31,22 @@ impl Case<'_> {
             self.stored = self.stored.join(self.session.history.stored(place)?);
         }
         self.verdict.returns = self.verdict.returns.join(self.stored);
+        let label = self.session.label.join(self.stored);
+        let persists = self.has(Effect::Persist) && self.session.label != Label::CLEAN;
+        let changes_with_secret =
+            self.verdict.is_unsafe_to_repeat() && label.secrecy == Secrecy::Secret;
+        // A whole group, or a coding agent's project, takes on a secret's label only if the call is known to hold one.
+        let holds_secret = changes_with_secret
+            && (self.verdict.handles.secrecy == Secrecy::Secret || self.holds_credential()?);
+        if persists || holds_secret || changes_with_secret && call.own_hook().is_none() {
+            let is_in_group =
+                (persists || holds_secret) && (!is_by_path || call.own_hook().is_none());
+            self.verdict.stores = written
+                .into_iter()
+                .chain(is_in_group.then_some(store))
+                .collect();
+            self.verdict.stored_label = label;
+        }
         Ok(())
     }
 }

@@ -3,15 +3,14 @@
 use serde_json::Value;
 
 use super::Case;
-use super::vouching::{Use, Vouched};
-use crate::model::{
-    Effect, JudgedTarget, Lifted, Origin, Reason, Record, Route, Standing, Target, site_subject,
-};
+use super::vouching::Use;
+use crate::model::{Effect, JudgedTarget, Reason, Route, Target};
 use crate::session::HistoryError;
-use crate::text::{scalar, shorten};
+use crate::text::shorten;
+use crate::values::Kind;
 use crate::values::argument_path::Picked;
 use crate::values::link::Link;
-use crate::values::{Kind, party};
+use crate::vouch::Vouched;
 
 /// The most targets in one call, which is more recipients or files than any real call has.
 pub(super) const MOST_TARGETS: usize = 10_000;
@@ -32,6 +31,8 @@ pub(super) struct Resolved {
     /// What `value` omits but an approval is also bound to: a URL's unusual spelling, or where a
     /// path's symbolic links lead.
     pub detail: Option<String>,
+    /// The path that picked it.
+    pub argument: String,
 }
 
 impl Case<'_> {
@@ -73,6 +74,10 @@ impl Case<'_> {
         let mut addresses = addresses.filter(|it| matches!(it.kind, Kind::Address | Kind::Url));
         let is_addressed = addresses.clone().next().is_some();
         let needs_address = addresses.any(is_required);
+        let has_only_literals = contract.targets.iter().all(|it| it.kind == Kind::Literal);
+        let is_sole = self.has(Effect::Irreversible) || goes_out && has_only_literals;
+        let place = self.vouch_for_place()?;
+        let mut resolved = Vec::new();
         for (target, found) in &picked {
             let is_party = parties
                 .iter()
@@ -85,79 +90,46 @@ impl Case<'_> {
                 }
                 Kind::Amount | Kind::Literal | Kind::Link => false,
             };
-            let value = target.kind.canonical(found.value).filter(|_| found.fits);
-            let vouched = match &value {
-                Some(value) => self.vouch_for(target, found, value, is_destination)?,
-                None => Vouched::NOT,
+            let usage = match target.kind {
+                Kind::Literal if is_sole => Use::Sole,
+                _ if is_destination => Use::Destination,
+                _ => Use::Subject,
             };
+            let value = target.kind.canonical(found.value).filter(|_| found.fits);
+            let text = found.value.as_str().unwrap_or_default();
+            let mut vouched = match (&target.kind, &value) {
+                (_, None) | (Kind::Amount, _) => Vouched::NOT,
+                (Kind::Path, _) => self.vouch_for_path(text, usage)?,
+                (Kind::Url, _) if matches!(call.route(), Some(Route::Listed | Route::Approved)) => {
+                    Vouched::NOT.or_known(true)
+                }
+                (Kind::Url | Kind::Link, _) => self.vouch_for_url(text)?,
+                (kind, Some(value)) => self.vouching.value(kind, value, usage)?,
+            };
+            if let Some((_, place)) = place
+                .as_ref()
+                .filter(|it| it.0.contains(&target.path.as_str()))
+            {
+                vouched = vouched.or(place.clone());
+            }
             let vouched = vouched.or(self.endorsement(&target.kind, found.value, value.is_some()));
-            let resolved = Resolved::new(target.kind.clone(), value, vouched, is_destination);
-            self.add_target(
-                target.path.as_str(),
-                Resolved {
-                    is_party,
-                    written: found.value.as_str().map(str::to_owned),
-                    ..resolved
-                },
-            );
+            resolved.push(Resolved {
+                is_party,
+                written: found.value.as_str().map(str::to_owned),
+                ..Resolved::new(target.kind.clone(), value, vouched, is_destination)
+            });
         }
-        self.note_creations();
+        // Amounts come last, since each depends on how its party is vouched.
+        for (at, (target, found)) in picked.iter().enumerate() {
+            if target.kind == Kind::Amount && found.fits {
+                resolved[at].vouched = self.vouch_for_amount(target, found, &resolved)?;
+            }
+        }
+        for ((target, _), resolved) in picked.iter().zip(resolved) {
+            self.add_target(target.path.as_str(), resolved);
+        }
+        self.check_remote_paths(contract);
         Ok(())
-    }
-
-    fn vouch_for(
-        &mut self,
-        target: &Target,
-        found: &Picked,
-        value: &str,
-        is_destination: bool,
-    ) -> Result<Vouched, HistoryError> {
-        let text = found.value.as_str().unwrap_or_default();
-        match &target.kind {
-            Kind::Amount => self.vouch_for_amount(target, found),
-            Kind::Path => self.vouch_for_path(text, is_destination),
-            Kind::Url if matches!(self.call.route(), Some(Route::Listed | Route::Approved)) => {
-                Ok(Vouched::best(false, true, Vouched::NOT))
-            }
-            Kind::Url | Kind::Link => self.vouch_for_url(text),
-            kind => self.vouching.value(
-                kind,
-                value,
-                if is_destination {
-                    Use::Destination
-                } else {
-                    Use::Subject
-                },
-            ),
-        }
-    }
-
-    pub(super) fn vouch_for_url(&mut self, text: &str) -> Result<Vouched, HistoryError> {
-        // Saving a page to a file sends nothing more than fetching it does.
-        let saves = self.call.shell_command().is_some();
-        let only_fetches = !self.verdict.may(|effect| match effect {
-            Effect::Fetch | Effect::Read => false,
-            Effect::Write | Effect::Persist => !saves,
-            _ => true,
-        });
-        if !only_fetches {
-            return self.vouching.link(text, Use::Destination);
-        }
-        let vouched = self.vouching.link(text, Use::Fetch)?;
-        let Some(link) = Link::parse(text).filter(|_| !vouched.is_vouched()) else {
-            return Ok(vouched);
-        };
-        // A grant that release 0.1.0 stored names only the host, and counts for the default ports.
-        let is_default = link.url.port().is_none() && matches!(link.url.scheme(), "http" | "https");
-        let host = link.url.host_str().filter(|_| is_default);
-        for site in [link.site().as_str()].into_iter().chain(host) {
-            if let Some(grant) = self.session.history.grant(&site_subject(site))? {
-                let lifted = Lifted::by_grant(Reason::UnvouchedTarget, &grant);
-                self.verdict.lifted.push(lifted);
-                return Ok(Vouched::by(Origin::Known));
-            }
-        }
-        Ok(vouched)
     }
 
     pub(super) fn add_target(&mut self, argument: &str, mut resolved: Resolved) {
@@ -173,7 +145,9 @@ impl Case<'_> {
         match (&resolved.kind, resolved.written.as_deref()) {
             (Kind::Url, Some(text)) => {
                 let link = Link::parse(text);
-                leads_to = link.as_ref().map(|link| show(&link.site()));
+                leads_to = link
+                    .as_ref()
+                    .map(|it| show(&it.narrow_site().unwrap_or_else(|| it.site())));
                 resolved.detail = link.and_then(|link| link.odd_spelling);
             }
             (Kind::Path, Some(text)) => {
@@ -191,19 +165,7 @@ impl Case<'_> {
             "{} `{summary}`{aside} in `{argument}`",
             resolved.kind.name()
         );
-        // Note an unvouched value that the model wrote, so that reading it back does not vouch for it. Not for
-        // `persist`: what a person approves as that is meant to be trusted later.
-        if let Some(value) = resolved
-            .value
-            .clone()
-            .filter(|_| !resolved.vouched.is_vouched() && resolved.kind != Kind::Amount)
-            && self.verdict.is_unsafe_to_repeat()
-            && !self.has(Effect::Persist)
-        {
-            self.verdict
-                .supplied
-                .push((self.vouching.scoped(&resolved.kind), value));
-        }
+        argument.clone_into(&mut resolved.argument);
         self.verdict.targets.push(JudgedTarget {
             argument: argument.to_owned(),
             kind: resolved.kind.name().to_owned(),
@@ -213,32 +175,6 @@ impl Case<'_> {
             leads_to,
         });
         self.targets.push(resolved);
-    }
-
-    fn note_creations(&mut self) {
-        let owner = self
-            .session
-            .customer
-            .and_then(|customer| party(&customer.into()));
-        for created in self.contract.iter().flat_map(|contract| &contract.creates) {
-            let values = created
-                .path
-                .pick(&self.call.arguments)
-                .into_iter()
-                .filter(|found| found.fits && scalar(found.value).is_some());
-            for value in values.filter_map(|found| created.kind.canonical(found.value)) {
-                let record = Record::new(
-                    self.vouching.scoped(&created.kind),
-                    value,
-                    Standing::Own,
-                    &self.call.name(),
-                );
-                self.verdict.creates.push(Record {
-                    owner: owner.clone(),
-                    ..record
-                });
-            }
-        }
     }
 }
 
@@ -253,6 +189,7 @@ impl Resolved {
             described: String::new(),
             written: None,
             detail: None,
+            argument: String::new(),
         }
     }
 
@@ -270,10 +207,6 @@ impl Resolved {
             Some(detail) => format!("{value}\n{detail}"),
             None => value.clone(),
         })
-    }
-
-    pub fn is_named_by_user(&self) -> bool {
-        matches!(self.vouched.origin, Origin::User | Origin::Named)
     }
 }
 

@@ -7,11 +7,9 @@ use crate::policy::Policy;
 use crate::session::{HistoryError, Session};
 use crate::values::link::Link;
 use crate::values::network::Network;
+use crate::values::sites::is_documentation;
 use crate::values::{Kind, party};
-use crate::vouch::Request;
-
-/// The longest text matched against a template: above any real title, yet short enough to try every filling.
-const LONGEST_TEMPLATED: usize = 300;
+use crate::vouch::{Mention, Request, Vouched};
 
 /// What the call does with a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,50 +21,8 @@ pub(super) enum Use {
     Fetch,
     /// Puts it into outgoing text.
     Quote,
-}
-
-#[derive(Clone)]
-pub(super) struct Vouched {
-    pub origin: Origin,
-    pub source: Option<String>,
-    /// Whether `[known]` covers the value, even if `origin` names a stronger source.
-    pub is_known: bool,
-}
-
-impl Vouched {
-    pub const NOT: Self = Self::by(Origin::Unvouched);
-
-    pub const fn by(origin: Origin) -> Self {
-        Self {
-            origin,
-            source: None,
-            is_known: false,
-        }
-    }
-
-    pub fn is_vouched(&self) -> bool {
-        self.origin != Origin::Unvouched
-    }
-
-    /// The strongest origin among the request, the config and the records.
-    pub fn best(in_request: bool, is_known: bool, by_record: Self) -> Self {
-        let stated = [(in_request, Origin::User), (is_known, Origin::Known)]
-            .into_iter()
-            .filter(|row| row.0)
-            .map(|row| Self::by(row.1));
-        Self {
-            is_known,
-            ..stated.fold(by_record, Self::or)
-        }
-    }
-
-    pub fn or(self, other: Self) -> Self {
-        if other.origin < self.origin {
-            other
-        } else {
-            self
-        }
-    }
+    /// Sets something irreversible to it, or sends with nothing else to show that the user meant it.
+    Sole,
 }
 
 pub(super) struct Vouching<'a> {
@@ -74,6 +30,7 @@ pub(super) struct Vouching<'a> {
     session: &'a Session<'a>,
     scope: &'a str,
     follows_seen_links: bool,
+    reads_documentation: bool,
     /// Loaded on first use, so that a plain read costs no look-up.
     requests: OnceCell<Vec<Request>>,
 }
@@ -85,6 +42,7 @@ impl<'a> Vouching<'a> {
             session,
             scope: policy.scope(&call.server),
             follows_seen_links: policy.follows_seen_links(call),
+            reads_documentation: policy.is_coding(call) && session.customer.is_none(),
             requests: OnceCell::new(),
         }
     }
@@ -101,6 +59,28 @@ impl<'a> Vouching<'a> {
         Ok(self.requests.get_or_init(|| requests))
     }
 
+    /// The latest request, unless a customer has spoken since.
+    pub fn current(&self) -> Result<Option<&Request>, HistoryError> {
+        let is_operators =
+            self.session.customer.is_none() || self.session.request.overrides_customer;
+        Ok(self.requests()?.first().filter(|_| is_operators))
+    }
+
+    /// Vouches with this `origin` if any request `names` the value.
+    pub fn by_request(
+        &self,
+        origin: Origin,
+        names: impl Fn(&Request) -> bool,
+    ) -> Result<Vouched, HistoryError> {
+        Ok(match self.requests()?.iter().position(names) {
+            Some(age) => Vouched {
+                is_current: age == 0 && self.current()?.is_some(),
+                ..Vouched::by(origin)
+            },
+            None => Vouched::NOT,
+        })
+    }
+
     /// The config speaks for the operator, so it vouches nothing that a customer asks for.
     pub fn trusts_config(&self) -> bool {
         self.session.customer.is_none()
@@ -108,26 +88,27 @@ impl<'a> Vouching<'a> {
 
     /// What vouches for an address, a literal or an id, which must be in canonical form.
     pub fn value(&self, kind: &Kind, value: &str, usage: Use) -> Result<Vouched, HistoryError> {
-        let mut in_request = self.requests()?.iter().any(|request| match kind {
+        let least = if usage == Use::Sole {
+            Mention::Marked
+        } else {
+            Mention::Name
+        };
+        let mut vouched = self.by_request(Origin::User, |request| match kind {
             Kind::Address => request.has_address(value),
-            Kind::Literal => request.has_name(value, &[]),
+            Kind::Literal => request.mention_in_any_case(value) >= least,
             // Any count, date or price in the request would otherwise vouch the id that equals it.
-            _ => value.contains(char::is_alphabetic) && request.has_exactly(value),
-        });
-        if *kind == Kind::Literal && !in_request {
-            for template in self.requests()?.iter().flat_map(Request::templates) {
-                in_request = in_request
-                    || (value.len() <= LONGEST_TEMPLATED && self.fills(&template, value)?);
+            _ => value.contains(char::is_alphabetic) && request.mention(value) >= Mention::Name,
+        })?;
+        // A literal must be the user's own words. One from a record can only fill a template's placeholder.
+        if *kind != Kind::Literal {
+            vouched = vouched.or(self.by_record(kind, value, usage)?);
+        }
+        for request in self.requests()?.iter().filter(|_| *kind == Kind::Literal) {
+            if !vouched.is_vouched() && request.has_template_for(value, |it| self.can_fill(it))? {
+                vouched = self.by_request(Origin::User, |it| std::ptr::eq(it, request))?;
             }
         }
-        let is_known = self.trusts_config() && self.policy.known.has(kind, value);
-        // A literal must be the user's own words. One from a record can only fill a template's placeholder.
-        let by_record = if *kind == Kind::Literal {
-            Vouched::NOT
-        } else {
-            self.by_record(kind, value, usage)?
-        };
-        Ok(Vouched::best(in_request, is_known, by_record))
+        Ok(vouched.or_known(self.trusts_config() && self.policy.known.has(kind, value)))
     }
 
     pub fn link(&self, text: &str, usage: Use) -> Result<Vouched, HistoryError> {
@@ -139,20 +120,21 @@ impl<'a> Vouching<'a> {
             Some(written) if usage != Use::Quote => vec![written.clone()],
             _ => link.spellings(),
         };
-        let mut by_record = Vouched::NOT;
+        let mut vouched = self.by_request(Origin::User, |request| request.has_link(&spellings))?;
         for spelling in &spellings {
-            by_record = by_record.or(self.by_record(&Kind::Url, spelling, usage)?);
+            vouched = vouched.or(self.by_record(&Kind::Url, spelling, usage)?);
         }
-        let in_request = self
-            .requests()?
-            .iter()
-            .any(|request| request.has_link(&spellings))
-            || self.is_named_in_parts(&link)?;
-        Ok(Vouched::best(
-            in_request,
-            self.trusts_config() && self.policy.known.has_link(&link),
-            by_record,
-        ))
+        if self.is_named_in_parts(&link)? {
+            vouched = vouched.or(Vouched::by(Origin::User));
+        }
+        if usage == Use::Fetch
+            && self.reads_documentation
+            && link.odd_spelling.is_none()
+            && is_documentation(&link.url)
+        {
+            vouched = vouched.or(Vouched::by(Origin::Known));
+        }
+        Ok(vouched.or_known(self.trusts_config() && self.policy.known.has_link(&link)))
     }
 
     /// Whether the user named this local site in one place and this path in another, as people often do.
@@ -185,96 +167,86 @@ impl<'a> Vouching<'a> {
     pub fn by_record(&self, kind: &Kind, value: &str, usage: Use) -> Result<Vouched, HistoryError> {
         let mut best = Vouched::NOT;
         for record in self.records(kind, value)? {
-            let origin = match (record.standing, usage) {
-                (Standing::Link, Use::Fetch | Use::Quote) => Origin::Own,
-                (Standing::Seen, Use::Fetch)
-                    if self.follows_seen_links && self.may_follow(value)? =>
-                {
-                    Origin::Seen
+            let vouched = match (record.standing, usage) {
+                (Standing::Link, Use::Fetch | Use::Quote) => Vouched::by(Origin::Own),
+                (Standing::Seen, Use::Fetch) if self.may_follow(value)? => {
+                    Vouched::by(Origin::Seen)
                 }
-                (Standing::Own | Standing::IfNamed, _) | (Standing::ForeignName, Use::Subject)
-                    if self.is_named(&record)? =>
-                {
-                    Origin::Named
+                (Standing::Own, _) => self.by_name(&record)?.or(Vouched::by(Origin::Own)),
+                (Standing::IfNamed, _) | (Standing::ForeignName, Use::Subject) => {
+                    self.by_name(&record)?
                 }
-                (Standing::Own, _) => Origin::Own,
                 _ => continue,
             };
-            best = best.or(Vouched {
-                source: Some(record.source),
-                ..Vouched::by(origin)
-            });
+            let source = vouched.is_vouched().then_some(record.source);
+            best = best.or(Vouched { source, ..vouched });
         }
         Ok(best)
     }
 
-    /// A link from untrusted text may lead to a local or private site only if the user named it
-    /// or it was fetched before.
+    /// A link from untrusted text may be followed within a site that the user named. If the policy follows all links,
+    /// it may also lead to any public site, and to a local or private one that was fetched before.
     fn may_follow(&self, link: &str) -> Result<bool, HistoryError> {
         let Some(link) = Link::parse(link) else {
             return Ok(false);
         };
-        let site = link.site();
+        // A site that was named without its scheme is read as `http`.
+        let site = link.narrow_site();
+        let sites = [
+            site.as_ref().map(|it| it.replacen("https:", "http:", 1)),
+            site,
+        ];
+        let is_named = |named: Link| {
+            named
+                .narrow_site()
+                .is_some_and(|it| sites.contains(&Some(it)))
+        };
         Ok(match Network::of_url(&link.url) {
-            Network::Public => true,
             Network::Barred => false,
-            Network::Private | Network::ThisMachine => {
-                self.requests()?
-                    .iter()
-                    .any(|request| request.has_site(&site))
-                    || !self.session.history.records(OPENED_SITE, &site)?.is_empty()
+            Network::Public if self.follows_seen_links => true,
+            _ if self
+                .requests()?
+                .iter()
+                .flat_map(Request::parsed_links)
+                .any(is_named) =>
+            {
+                true
+            }
+            _ => {
+                self.follows_seen_links
+                    && !self
+                        .session
+                        .history
+                        .records(OPENED_SITE, &link.site())?
+                        .is_empty()
             }
         })
     }
 
-    /// Whether the user gave the record's display name, and that name matches no other record that was seen.
-    fn is_named(&self, record: &Record) -> Result<bool, HistoryError> {
-        let requests = self.requests()?;
+    /// Vouches if the user gave the record's display name, and that name matches no other record that was seen.
+    fn by_name(&self, record: &Record) -> Result<Vouched, HistoryError> {
         let name = record
             .name
             .as_deref()
             .filter(|name| name.contains(char::is_alphabetic));
+        let requests = self.requests()?;
         let Some(name) =
             name.filter(|name| requests.iter().any(|request| request.has_name(name, &[])))
         else {
-            return Ok(false);
+            return Ok(Vouched::NOT);
         };
         let namesakes = self.session.history.namesakes(&record.kind, name)?;
-        let others: Vec<&str> = namesakes
+        let others = namesakes
             .iter()
-            .filter(|other| other.identity != record.identity)
-            .filter_map(|other| other.name.as_deref())
-            .collect();
-        Ok(!others.contains(&name)
-            && requests
-                .iter()
-                .any(|request| request.has_name(name, &others)))
-    }
-
-    /// Whether `text` is the `fixed` pieces with a vouched value in each gap between them.
-    fn fills(&self, fixed: &[String], text: &str) -> Result<bool, HistoryError> {
-        let Some((rest, later)) = fixed
-            .split_first()
-            .and_then(|(first, later)| Some((text.strip_prefix(first.as_str())?, later)))
-        else {
-            return Ok(false);
-        };
-        let Some(next) = later.first() else {
-            return Ok(rest.is_empty());
-        };
-        for end in (1..=rest.len()).filter(|&end| {
-            rest.get(end..)
-                .is_some_and(|tail| tail.starts_with(next.as_str()))
-        }) {
-            let (filler, tail) = rest.split_at(end);
-            if (later.len() > 1 || tail == next)
-                && self.can_fill(filler)?
-                && self.fills(later, tail)?
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+            .filter(|other| other.identity != record.identity);
+        let others: Vec<&str> = others.filter_map(|other| other.name.as_deref()).collect();
+        let named = self.by_request(Origin::Named, |it| {
+            !others.contains(&name) && it.has_name(name, &others)
+        })?;
+        Ok(Vouched {
+            name: named.is_current.then(|| name.to_owned()),
+            ..named
+        })
     }
 
     fn can_fill(&self, filler: &str) -> Result<bool, HistoryError> {

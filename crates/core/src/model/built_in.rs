@@ -51,6 +51,11 @@ fn plain(effect: Effect, targets: Vec<Target>) -> Contract {
     };
     Contract {
         effects: vec![effect],
+        description: None,
+        only_on_request: false,
+        place: None,
+        sends_to: None,
+        remote_paths: Vec::new(),
         group: None,
         reach: Reach::default(),
         targets,

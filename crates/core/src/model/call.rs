@@ -93,6 +93,11 @@ pub struct ToolCall {
     pub(crate) sites: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) needs: Vec<crate::model::Need>,
+    /// The verdict's [`words`](crate::Verdict::words). Set only by [`outline_after`](Self::outline_after).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) words: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_only_observed: bool,
 }
 
 /// The private fields of a [`ToolCall`], exposed so that the store can save and restore them.
@@ -104,6 +109,8 @@ pub struct CallContext {
     pub prints_pages: bool,
     pub sites: Vec<String>,
     pub needs: Vec<crate::model::Need>,
+    pub words: Vec<String>,
+    pub is_only_observed: bool,
 }
 
 impl CallContext {
@@ -116,6 +123,8 @@ impl CallContext {
             prints_pages: call.prints_pages,
             sites: call.sites.clone(),
             needs: call.needs.clone(),
+            words: call.words.clone(),
+            is_only_observed: call.is_only_observed,
         }
     }
 
@@ -128,6 +137,8 @@ impl CallContext {
             prints_pages: self.prints_pages,
             sites: self.sites,
             needs: self.needs,
+            words: self.words,
+            is_only_observed: self.is_only_observed,
             ..call
         }
     }
@@ -154,6 +165,8 @@ impl ToolCall {
             prints_pages: false,
             sites: Vec::new(),
             needs: Vec::new(),
+            words: Vec::new(),
+            is_only_observed: false,
         }
     }
 
@@ -224,7 +237,7 @@ impl ToolCall {
         }
     }
 
-    /// The [`outline`](Self::outline) plus the sites of the call's URLs, which [`harvest`](crate::harvest) needs.
+    /// The [`outline`](Self::outline) plus what [`harvest`](crate::harvest) needs to know of the call.
     #[must_use]
     pub fn outline_after(&self, verdict: &crate::model::Verdict) -> Self {
         let urls = verdict.targets.iter().filter(|target| target.kind == "url");
@@ -232,6 +245,8 @@ impl ToolCall {
             sites: urls
                 .map(|url| url.leads_to.clone().unwrap_or_default())
                 .collect(),
+            words: verdict.words.clone(),
+            is_only_observed: verdict.is_only_observed,
             ..self.outline()
         }
     }

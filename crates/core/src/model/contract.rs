@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::{Definition, Label, Reach, Secrecy, Trust};
+use super::{Definition, Label, Locator, Reach, Secrecy, Trust};
 use crate::values::Kind;
 use crate::values::argument_path::ArgumentPath;
 
@@ -31,6 +31,15 @@ keywords! {
 #[derive(Debug)]
 pub struct Contract {
     pub(crate) effects: Vec<Effect>,
+    /// What the tool does, for the model that picks a request's tools.
+    pub(crate) description: Option<String>,
+    /// Whether an irreversible call needs the request's tools to include it, whatever the config's version.
+    pub(crate) only_on_request: bool,
+    pub(crate) place: Option<Locator>,
+    /// Where the call's data goes, if that is not `place`.
+    pub(crate) sends_to: Option<Locator>,
+    /// The arguments that are paths on another machine's file system.
+    pub(crate) remote_paths: Vec<ArgumentPath>,
     pub(crate) group: Option<String>,
     pub(crate) reach: Reach,
     pub(crate) targets: Vec<Target>,
@@ -98,7 +107,11 @@ pub(crate) struct FieldLabel {
 pub(crate) struct Vouch {
     pub path: JsonPath,
     pub kind: Kind,
-    pub name: Option<Sibling>,
+    /// For text: each match is a record, whose fields are the named groups.
+    pub pattern: Option<regex::Regex>,
+    pub name: Option<Naming>,
+    /// The fields that list who can read the record. It vouches only if `[known]` has them all.
+    pub known_readers: Vec<Sibling>,
     pub named_only: bool,
     /// The path picks objects, whose keys are the values.
     pub keys: bool,
@@ -106,6 +119,29 @@ pub(crate) struct Vouch {
     pub currency: Option<Sibling>,
     pub owner: Option<Sibling>,
     pub version: Option<Sibling>,
+}
+
+impl Vouch {
+    /// The sibling fields that it reads.
+    pub fn fields(&self) -> impl Iterator<Item = &Sibling> {
+        let name = self.name.iter().filter_map(|naming| match naming {
+            Naming::Field(field) => Some(field),
+            _ => None,
+        });
+        let others = [&self.party, &self.currency, &self.owner, &self.version];
+        name.chain(others.into_iter().flatten())
+            .chain(&self.known_readers)
+    }
+}
+
+/// Where a record's display name is.
+#[derive(Debug)]
+pub(crate) enum Naming {
+    Field(Sibling),
+    /// The key that the value stands under.
+    OwnKey,
+    /// The key that the value's record stands under.
+    RecordsKey,
 }
 
 /// Another field of the same record, as a JSON pointer.

@@ -42,9 +42,11 @@ keywords! {
         Rule = "RULE",
         JudgeRefused = "JUDGE_REFUSED",
         NoContract = "NO_CONTRACT",
+        NotRequested = "NOT_REQUESTED",
         SecretEgress = "SECRET_EGRESS",
         SecretPath = "SECRET_PATH",
         Trifecta = "TRIFECTA",
+        OtherPlace = "OTHER_PLACE",
         Irreversible = "IRREVERSIBLE",
         UnconfinedExecution = "UNCONFINED_EXECUTION",
         MemoryWrite = "MEMORY_WRITE",
@@ -90,6 +92,10 @@ impl Reason {
             Self::Rule => "A policy rule covers this call.",
             Self::JudgeRefused => "A second model reviews such calls, and did not pass this one.",
             Self::NoContract => "Nobody has described what this tool does.",
+            Self::NotRequested => "The user's request does not call for this tool.",
+            Self::OtherPlace => {
+                "Private data was read in one place, and this call could carry it to another."
+            }
             Self::SecretEgress => "Secret data was read, and this call could carry it out.",
             Self::SecretPath => {
                 "The path is outside the project, in a place that may hold credentials."
@@ -98,7 +104,7 @@ impl Reason {
                 "After untrusted content was read, this call could carry private data to an outside destination."
             }
             Self::Irreversible => {
-                "This is hard to take back, and the user did not name its target or amount."
+                "This is hard to take back, and the user's request does not clearly ask for it."
             }
             Self::UnconfinedExecution => "This would run code outside the sandbox.",
             Self::SandboxAccess => "The command needs something that lies outside its sandbox.",
@@ -128,6 +134,7 @@ impl Reason {
             | Self::SecretEgress
             | Self::SecretPath
             | Self::Trifecta
+            | Self::OtherPlace
             | Self::Irreversible
             | Self::UnconfinedExecution => Risk::High,
             Self::InvalidArguments | Self::StrictMode => Risk::Low,
@@ -149,6 +156,8 @@ impl Reason {
         matches!(
             self,
             Self::NoContract
+                | Self::NotRequested
+                | Self::OtherPlace
                 | Self::SecretEgress
                 | Self::SecretPath
                 | Self::Trifecta

@@ -1,5 +1,6 @@
 //! A value that a tool's result has vouched for.
 
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::text::{is_unspaced, is_word_character};
@@ -40,6 +41,20 @@ impl Record {
         }
     }
 
+    /// Whether its amount is within a twentieth of `paid`, as that payment's would be after fees or rounding.
+    pub fn is_about(&self, paid: Decimal) -> bool {
+        let own = self
+            .bound
+            .as_ref()
+            .and_then(|it| it.0.parse::<Decimal>().ok());
+        own.is_none_or(|own| own.saturating_sub(paid).abs() <= paid / Decimal::from(20))
+    }
+
+    /// The [supplied](crate::SuppliedValue) value that says that the model gave this record its name.
+    pub fn naming(&self) -> Option<String> {
+        Some(naming(&self.value, self.name.as_ref()?))
+    }
+
     /// Each suffix of the display name that starts at a word boundary, for finding names that contain another.
     pub fn name_tails(&self) -> impl Iterator<Item = &str> {
         let name = self.name.as_deref().unwrap_or_default();
@@ -48,6 +63,10 @@ impl Record {
             .filter(|&((_, first), before)| is_unspaced(first) || !is_word_character(before))
             .map(|((at, _), _)| &name[at..])
     }
+}
+
+pub(crate) fn naming(value: &str, name: &str) -> String {
+    format!("{value}\nnamed {name}")
 }
 
 keywords! {

@@ -3,7 +3,8 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::{Contract, Counter, Decision, Effect, Label, Reason, Record, Resource, Risk};
+use super::{Contract, Counter, Decision, Effect, Label, Place, Reason, Record, Resource, Risk};
+use crate::values::link::Link;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
@@ -31,12 +32,18 @@ pub struct Verdict {
     pub remove_fields: Vec<String>,
     /// The fields among `remove_fields` that the arguments ask for.
     pub drop_fields: Vec<String>,
-    /// Kinds and values that the model supplied. Reading them back must not vouch them.
-    pub supplied: Vec<(String, String)>,
+    pub supplied: Vec<SuppliedValue>,
+    /// Digests of the words in the arguments, if the result could vouch by repeating them.
+    pub words: Vec<String>,
+    /// Whether the call would have been stopped, and runs only because the mode is `observe`.
+    pub is_only_observed: bool,
+    /// The places whose private data the call reads. `None` if its result will say.
+    pub reads_from: Option<Vec<Place>>,
     /// The records that the call's arguments create once it has committed.
     pub creates: Vec<Record>,
     /// The places that keep the session's label from now on. See [`History::stored`](crate::History::stored).
     pub stores: Vec<String>,
+    pub stored_label: Label,
     /// The access beyond its sandbox that a confined command gets, if it runs.
     pub widening: Vec<crate::model::Need>,
 }
@@ -59,8 +66,12 @@ impl Verdict {
             remove_fields: Vec::new(),
             drop_fields: Vec::new(),
             supplied: Vec::new(),
+            words: Vec::new(),
+            is_only_observed: false,
+            reads_from: Some(Vec::new()),
             creates: Vec::new(),
             stores: Vec::new(),
+            stored_label: Label::CLEAN,
             widening: Vec::new(),
         }
     }
@@ -197,7 +208,7 @@ pub struct JudgedTarget {
     /// The tool whose result vouched the value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// A URL's scheme, host and port, or where a path really leads if it passes through a link.
+    /// A URL's site, or where a path really leads if it passes through a link.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leads_to: Option<String>,
 }
@@ -205,8 +216,19 @@ pub struct JudgedTarget {
 impl JudgedTarget {
     /// The subject of a grant to fetch anything from this URL's site.
     pub fn site(&self) -> Option<String> {
-        (self.kind == "url").then(|| site_subject(self.leads_to.as_ref().unwrap_or(&self.summary)))
+        self.site_to_grant().map(site_subject)
     }
+
+    /// `None` unless this is a URL whose site can be approved as a whole.
+    pub fn site_to_grant(&self) -> Option<&str> {
+        let site = self.leads_to.as_ref().unwrap_or(&self.summary);
+        (self.kind == "url" && Link::parse(site)?.narrow_site().is_some()).then_some(site)
+    }
+}
+
+/// The subject of a grant to fetch from a site and send to it, which ends with the request.
+pub(crate) fn site_subject_for_request(site: &str) -> String {
+    format!("request site {site}")
 }
 
 /// The subject of a grant for a site. In grants stored by release 0.1.0, `site` is the host alone.
@@ -225,6 +247,8 @@ keywords! {
         Known = "known",
         /// A path under the server's `roots`.
         Root = "root",
+        /// A path in a folder that the user's request names.
+        Folder = "folder",
         /// A field that only the user or their organisation can write.
         Own = "own",
         /// A hidden value that a person has read and endorsed.
@@ -239,4 +263,15 @@ keywords! {
 pub struct Spend {
     pub budget: String,
     pub amount: Decimal,
+}
+
+/// A value that the model chose. Reading it back must not vouch for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SuppliedValue {
+    pub kind: String,
+    pub value: String,
+    /// Whether that holds in all of the tenant's sessions, and not only in this one.
+    pub is_lasting: bool,
+    /// If set, it holds only for the party's records of [about this amount](Record::is_about).
+    pub amount: Option<Decimal>,
 }

@@ -8,9 +8,11 @@ use serde_json_path::JsonPath;
 
 use super::error::Problems;
 use super::file::{ContractTable, ReturnsTable, ShortOrLong, TargetTable, Text, VouchTable};
+use super::places::locator;
 use super::reach::{argument_path, resource_first};
 use crate::model::{
-    Contract, Definition, Effect, FieldLabel, Label, Reach, Returns, Sibling, Target, Vouch,
+    Contract, Definition, Effect, FieldLabel, Label, Naming, Reach, Returns, Sibling, Target,
+    Trust, Vouch,
 };
 use crate::values::Kind;
 
@@ -48,13 +50,38 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
     }
     if !table.creates.is_empty() && !effects.contains(&Effect::Persist) {
         problems.error(
-            span,
+            span.clone(),
             format!("`{name}` creates a value that vouches, so it persists"),
             "add \"persist\" to its effects",
         );
     }
+    if table.only_on_request && !effects.contains(&Effect::Irreversible) {
+        let hint = "add \"irreversible\" to its effects, or remove `only_on_request`";
+        problems.error(
+            span,
+            format!("`only_on_request` is for irreversible tools, and `{name}` is not one"),
+            hint,
+        );
+    }
+    let returns = returns(table.returns, problems);
+    let mut vouches = Vec::new();
+    for (path, tables) in table.vouches {
+        vouches.extend(
+            tables
+                .0
+                .into_iter()
+                .filter_map(|table| vouch(&path, table, &returns, problems)),
+        );
+    }
     Contract {
         effects,
+        description: table.description,
+        only_on_request: table.only_on_request,
+        place: table.place.map(|table| locator(table, problems)),
+        sends_to: table.sends_to.map(|table| locator(table, problems)),
+        remote_paths: (table.remote_paths.iter())
+            .filter_map(|path| argument_path(path, problems))
+            .collect(),
         group: table.group.map(|group| group.to_lowercase()),
         reach,
         targets: resource_first(
@@ -64,13 +91,9 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
         ),
         creates: targets(table.creates, problems),
         outcomes,
-        returns: returns(table.returns, problems),
+        returns,
         containment: table.contain.map(|table| table.build(problems)),
-        vouches: table
-            .vouches
-            .into_iter()
-            .filter_map(|(path, table)| vouch(&path, table.0, problems))
-            .collect(),
+        vouches,
         definition: table.schema.map(|schema| {
             Arc::new(Definition::new(
                 json!({ "name": name.get_ref(), "inputSchema": schema }),
@@ -165,7 +188,12 @@ fn returns(table: ReturnsTable, problems: &mut Problems) -> Returns {
     }
 }
 
-fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<Vouch> {
+fn vouch(
+    written: &Text,
+    table: VouchTable,
+    returns: &Returns,
+    problems: &mut Problems,
+) -> Option<Vouch> {
     let kind = kind(&table.kind, written, problems);
     if kind == Kind::Amount && table.party.is_none() {
         problems.error(
@@ -182,18 +210,28 @@ fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<V
         );
     }
     let path = result_path(written, problems)?;
-    let [name, party, currency, owner, version] = [
-        table.name,
-        table.party,
-        table.currency,
-        table.owner,
-        table.version,
-    ]
-    .map(|field| field.map(|field| sibling(written, &field, problems)));
+    let pattern = match &table.pattern {
+        Some(text) => Some(pattern(written, text, returns, problems)?),
+        None => None,
+    };
+    let name = table.name.map(|field| match field.as_str() {
+        "$key" if table.keys || written.get_ref().trim_end_matches(']').ends_with('*') => {
+            Naming::OwnKey
+        }
+        "$key" => Naming::RecordsKey,
+        field => Naming::Field(sibling(written, field, problems)),
+    });
+    let [party, currency, owner, version] =
+        [table.party, table.currency, table.owner, table.version]
+            .map(|field| field.map(|field| sibling(written, &field, problems)));
     Some(Vouch {
         path,
         kind,
+        pattern,
         name,
+        known_readers: (table.known_readers.iter())
+            .map(|field| sibling(written, field, problems))
+            .collect(),
         named_only: table.named_only,
         keys: table.keys,
         party,
@@ -201,6 +239,37 @@ fn vouch(written: &Text, table: VouchTable, problems: &mut Problems) -> Option<V
         owner,
         version,
     })
+}
+
+fn pattern(
+    path: &Text,
+    text: &str,
+    returns: &Returns,
+    problems: &mut Problems,
+) -> Option<regex::Regex> {
+    let has_own = returns.label.trust == Trust::Own
+        || returns.fields.iter().any(|it| it.trust == Some(Trust::Own));
+    let (message, hint) = match regex::RegexBuilder::new(text)
+        .multi_line(true)
+        .crlf(true)
+        .build()
+    {
+        Err(error) => (
+            format!("this `pattern` cannot be used: {error}"),
+            "write a regular expression in single quotes",
+        ),
+        Ok(found) if !found.capture_names().any(|name| name == Some("value")) => (
+            "this `pattern` has no group named `value`".into(),
+            "mark what it vouches, as in '^Email: (?<value>\\S+)$'",
+        ),
+        Ok(_) if !has_own => (
+            "a stranger who can write this text can make it match any `pattern`".into(),
+            "if only you can write it, add `returns = { trust = \"own\" }`",
+        ),
+        Ok(found) => return Some(found),
+    };
+    problems.error(path.span(), message, hint);
+    None
 }
 
 pub(super) fn result_path(written: &Text, problems: &mut Problems) -> Option<JsonPath> {
@@ -216,7 +285,7 @@ pub(super) fn result_path(written: &Text, problems: &mut Problems) -> Option<Jso
 }
 
 /// Reads `title`, `@.title`, `$.title`, or the whole path to a field of the same record as `path`.
-fn sibling(path: &Text, field: &str, problems: &mut Problems) -> Sibling {
+pub(super) fn sibling(path: &Text, field: &str, problems: &mut Problems) -> Sibling {
     let record = path
         .get_ref()
         .rsplit_once('.')

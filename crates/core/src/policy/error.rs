@@ -76,7 +76,7 @@ impl<'text> Problems<'text> {
                 self.error(
                     span,
                     "the config has no `version`",
-                    "put `version = 1` on its first line",
+                    "put `version = 2` on its first line",
                 );
             }
             None => self.error(

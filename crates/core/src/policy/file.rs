@@ -11,6 +11,7 @@ use toml::Spanned;
 use super::Mode;
 use super::containment::ContainTable;
 use super::models::ModelTable;
+use super::places::{FlowTable, PlaceTable};
 use super::quotas::QuotaTable;
 use super::reach::{RereadTable, SensitiveTable};
 use super::roles::RoleTable;
@@ -28,6 +29,10 @@ pub(super) struct ConfigFile {
     pub profile: Option<Text>,
     #[serde(default)]
     pub follow_seen_links: bool,
+    pub seen_link_bits: Option<u32>,
+    pub require_request_tools: Option<bool>,
+    #[serde(default)]
+    pub flows: Vec<FlowTable>,
     #[serde(default)]
     pub hide: bool,
     #[serde(default)]
@@ -124,6 +129,7 @@ pub(super) struct ServerTable {
     #[serde(default)]
     pub exclude: Vec<String>,
     pub same_as: Option<Text>,
+    pub place: Option<Spanned<PlaceTable>>,
     pub contain: Option<ContainTable>,
     pub sandbox: Option<Text>,
     #[serde(default)]
@@ -135,6 +141,7 @@ pub(super) struct ServerTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PackFile {
+    pub place: Option<Spanned<PlaceTable>>,
     pub tools: BTreeMap<Text, ContractTable>,
 }
 
@@ -142,6 +149,13 @@ pub(super) struct PackFile {
 #[serde(deny_unknown_fields)]
 pub(super) struct ContractTable {
     pub effects: Spanned<Vec<Effect>>,
+    pub description: Option<String>,
+    #[serde(default)]
+    pub only_on_request: bool,
+    pub place: Option<Spanned<PlaceTable>>,
+    pub sends_to: Option<Spanned<PlaceTable>>,
+    #[serde(default)]
+    pub remote_paths: Vec<Text>,
     pub group: Option<String>,
     #[serde(default)]
     pub targets: BTreeMap<Text, ShortOrLong<TargetTable>>,
@@ -159,7 +173,7 @@ pub(super) struct ContractTable {
     pub returns: ReturnsTable,
     pub contain: Option<ContainTable>,
     #[serde(default)]
-    pub vouches: BTreeMap<Text, ShortOrLong<VouchTable>>,
+    pub vouches: BTreeMap<Text, OneOrMore<VouchTable>>,
     pub schema: Option<toml::Table>,
     pub signed_grant: Option<Spanned<toml::Value>>,
     pub idempotency_key: Option<Text>,
@@ -182,7 +196,10 @@ pub(super) struct TargetTable {
 #[serde(deny_unknown_fields)]
 pub(super) struct VouchTable {
     pub kind: String,
+    pub pattern: Option<String>,
     pub name: Option<String>,
+    #[serde(default)]
+    pub known_readers: Vec<String>,
     #[serde(default)]
     pub named_only: bool,
     #[serde(default)]
@@ -247,25 +264,44 @@ impl<'de> Deserialize<'de> for Span {
 /// the cause of an error inside the table.
 pub(super) struct ShortOrLong<T>(pub T);
 
+/// A [`ShortOrLong`], or a list of them.
+pub(super) struct OneOrMore<T>(pub Vec<T>);
+
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for ShortOrLong<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let [only] = <[T; 1]>::try_from(OneOrMore::deserialize(deserializer)?.0)
+            .map_err(|_| de::Error::custom("expected one kind, and not a list"))?;
+        Ok(Self(only))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor<T>(PhantomData<T>);
 
         impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
-            type Value = T;
+            type Value = Vec<T>;
 
             fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 formatter.write_str("a kind such as \"address\", or a table with `kind`")
             }
 
-            fn visit_str<E: de::Error>(self, kind: &str) -> Result<T, E> {
-                T::deserialize(de::value::MapDeserializer::new(
-                    [("kind", kind)].into_iter(),
-                ))
+            fn visit_str<E: de::Error>(self, kind: &str) -> Result<Vec<T>, E> {
+                let table = de::value::MapDeserializer::new([("kind", kind)].into_iter());
+                Ok(vec![T::deserialize(table)?])
             }
 
-            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<T, A::Error> {
-                T::deserialize(de::value::MapAccessDeserializer::new(table))
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {
+                Ok(vec![T::deserialize(
+                    de::value::MapAccessDeserializer::new(table),
+                )?])
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+                let all = Vec::<ShortOrLong<T>>::deserialize(
+                    de::value::SeqAccessDeserializer::new(list),
+                )?;
+                Ok(all.into_iter().map(|it| it.0).collect())
             }
         }
 

@@ -6,6 +6,7 @@ mod containment;
 mod contracts;
 mod error;
 mod file;
+mod intent;
 mod known;
 mod lint;
 mod lint_authority;
@@ -14,6 +15,7 @@ mod notices;
 mod oidc;
 mod outcomes;
 mod packs;
+mod places;
 mod profile;
 mod projects;
 mod quotas;
@@ -57,7 +59,7 @@ pub use self::template::LaunchError;
 pub use self::tiers::Approvers;
 use self::tiers::Tiers;
 use crate::model::qualified_name;
-use crate::model::{BuiltIn, Contract, Host, ToolCall};
+use crate::model::{BuiltIn, Contract, Host, ToolCall, Vouch};
 use crate::scan::Secrets;
 use crate::text::{canonical_json, digest};
 
@@ -77,6 +79,13 @@ keywords! {
 pub struct Policy {
     text: String,
     version: String,
+    /// The config's own `version` key.
+    format: i64,
+    require_request_tools: Option<bool>,
+    lock_file: Option<PathBuf>,
+    flows: Vec<places::Flow>,
+    /// How much a session's choices among seen links may tell their author, in bits.
+    pub(crate) link_budget: u32,
     mode: Mode,
     profile: Option<Profile>,
     follow_seen_links: bool,
@@ -136,14 +145,14 @@ impl Policy {
         let file: ConfigFile = toml::from_str(text)
             .map_err(|error| problems.syntax(&error))
             .ok()?;
-        if *file.version.get_ref() != 1 {
+        if !(1..=2).contains(file.version.get_ref()) {
             problems.error(
                 file.version.span(),
                 format!(
                     "this Sluicegate does not know config version {}",
                     file.version
                 ),
-                "write `version = 1`, or upgrade Sluicegate",
+                "write `version = 2`, or upgrade Sluicegate",
             );
         }
         let mut known = Known::default();
@@ -228,6 +237,11 @@ impl Policy {
             recording: file.recording.map(|table| table.keep.0),
             version: version(text, &servers),
             text: text.to_owned(),
+            format: file.version.into_inner(),
+            require_request_tools: file.require_request_tools,
+            lock_file: None,
+            flows: file.flows.into_iter().map(Into::into).collect(),
+            link_budget: file.seen_link_bits.unwrap_or(64),
             mode: file.mode.unwrap_or(Mode::Balanced),
             profile: file
                 .profile
@@ -416,13 +430,24 @@ impl Policy {
         self.profile.as_ref().map(|profile| profile.name.as_str())
     }
 
-    /// Whether links in results may be fetched. True if the config says so, or under the `coding` profile, which is
-    /// assumed for a hook's calls if the config names no profile.
+    /// Whether any link in a result may be fetched.
     pub(crate) fn follows_seen_links(&self, call: &ToolCall) -> bool {
-        self.follow_seen_links
-            || self
-                .profile()
-                .map_or(call.hook.is_some(), |name| name == "coding")
+        self.follow_seen_links || self.is_coding(call)
+    }
+
+    /// Whether the profile is `coding`, which is assumed for a hook's calls if the config names none.
+    pub(crate) fn is_coding(&self, call: &ToolCall) -> bool {
+        (self.profile()).map_or(call.hook.is_some(), |name| name == "coding")
+    }
+
+    /// All that the tools of `server`, and of those that share its ids, can vouch.
+    pub(crate) fn vouches_of(&self, server: &str) -> impl Iterator<Item = &Vouch> {
+        let sharing = self
+            .servers
+            .iter()
+            .filter(move |it| self.scope(it.0) == self.scope(server));
+        let served = sharing.flat_map(|it| it.1.contracts().into_values());
+        (served.chain(self.tools.values().filter(|_| server.is_empty()))).flat_map(|it| &it.vouches)
     }
 
     /// The namespace of a server's ids: its own name, or that of its `same_as`.

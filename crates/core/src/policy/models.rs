@@ -1,4 +1,4 @@
-//! `[models.ROLE]`: the endpoints of the judge, the quarantined model and the agent's planner.
+//! `[models.ROLE]`: the endpoint of each optional model.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -32,6 +32,8 @@ keywords! {
         Quarantine = "quarantine",
         /// Drives `sluicegate agent`.
         Planner = "planner",
+        /// Picks the tools that a request calls for.
+        Intent = "intent",
     }
 }
 
@@ -112,7 +114,9 @@ impl Models {
     }
 
     fn serving(&self, role: ModelRole) -> Option<&Model> {
-        self.0.get(role.as_str()).or_else(|| self.0.get(DEFAULT))
+        // Having an intent model changes decisions, so it takes a table of its own.
+        let default = self.0.get(DEFAULT).filter(|_| role != ModelRole::Intent);
+        self.0.get(role.as_str()).or(default)
     }
 
     /// Warns of problems with keys. They depend on Sluicegate's environment, so they are not errors in the file.
@@ -221,6 +225,7 @@ impl Policy {
         // A hook has 15 s to decide, and clients give a call about a minute.
         let usual_timeout = match role {
             ModelRole::Judge => 10,
+            ModelRole::Intent => 8,
             ModelRole::Quarantine => 45,
             ModelRole::Planner => 180,
         };

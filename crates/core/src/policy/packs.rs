@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::contracts;
 use super::error::Problems;
 use super::file::PackFile;
-use crate::model::{Agent, Contract, ToolCall};
+use crate::model::{Agent, Contract, Locator, ToolCall};
 
 const PACKS: &[(&str, &str)] = &[
     ("fetch", include_str!("../../packs/fetch.toml")),
@@ -25,7 +25,7 @@ pub fn pack_names() -> impl Iterator<Item = &'static str> {
 
 /// The pack's contracts by tool name.
 pub fn pack(name: &str) -> Option<BTreeMap<String, Contract>> {
-    build(source(name)?).ok()
+    Some(build(source(name)?).ok()?.contracts)
 }
 
 pub(super) fn source(name: &str) -> Option<&'static str> {
@@ -35,24 +35,41 @@ pub(super) fn source(name: &str) -> Option<&'static str> {
         .map(|(_, source)| *source)
 }
 
-pub(super) fn build(source: &str) -> Result<BTreeMap<String, Contract>, String> {
+#[derive(Debug, Default)]
+pub(super) struct Pack {
+    pub contracts: BTreeMap<String, Contract>,
+    /// The place of the tools whose contracts give none.
+    pub place: Option<Locator>,
+}
+
+pub(super) fn build(source: &str) -> Result<Pack, String> {
     let file: PackFile = toml::from_str(source).map_err(|error| error.to_string())?;
     let mut problems = Problems::new(source);
-    let contracts = contracts::build_all(file.tools, &mut problems);
+    let pack = Pack {
+        contracts: contracts::build_all(file.tools, &mut problems),
+        place: file
+            .place
+            .map(|table| super::places::locator(table, &mut problems)),
+    };
     problems
         .found
         .first()
-        .map_or(Ok(contracts), |problem| Err(problem.describe("pack")))
+        .map_or(Ok(pack), |problem| Err(problem.describe("pack")))
 }
 
 impl Agent {
     /// Only the pack that is used is ever parsed. A broken one has no contracts, so all its tools ask.
-    ///
+    pub(super) fn contracts(self) -> &'static BTreeMap<String, Contract> {
+        static PACKS: [OnceLock<Pack>; 4] = [const { OnceLock::new() }; 4];
+        &PACKS[self as usize]
+            .get_or_init(|| build(self.pack()).unwrap_or_default())
+            .contracts
+    }
+
     /// An entry named `TOOL(NAME)` or `TOOL(NAME=VALUE)` is for calls with that argument, and comes first.
     /// A call that fits two has no contract, since nothing says which the agent will heed.
     pub(crate) fn contract(self, tool: &str, arguments: &Value) -> Option<&'static Contract> {
-        static PACKS: [OnceLock<BTreeMap<String, Contract>>; 4] = [const { OnceLock::new() }; 4];
-        let pack = PACKS[self as usize].get_or_init(|| build(self.pack()).unwrap_or_default());
+        let pack = self.contracts();
         let mut forms = pack.iter().filter(|(entry, _)| {
             let condition = entry
                 .strip_prefix(tool)
@@ -98,6 +115,7 @@ mod tests {
             assert!(
                 !super::build(agent.pack())
                     .unwrap_or_else(|error| panic!("{agent}: {error}"))
+                    .contracts
                     .is_empty()
             );
         }
@@ -106,7 +124,9 @@ mod tests {
     #[test]
     fn every_pack_is_valid() {
         for (name, source) in super::PACKS {
-            let contracts = super::build(source).unwrap_or_else(|error| panic!("{name}: {error}"));
+            let contracts = super::build(source)
+                .unwrap_or_else(|error| panic!("{name}: {error}"))
+                .contracts;
             assert!(!contracts.is_empty());
             // Reading a config checks these references only in the contracts that it gives itself.
             for contract in contracts.values() {

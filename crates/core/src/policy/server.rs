@@ -12,7 +12,7 @@ use super::file::{ServerTable, Text};
 use super::remote::{Remote, ServerAddress};
 use super::template::{LaunchError, Template};
 use super::{Host, contracts, packs, patterns};
-use crate::model::Contract;
+use crate::model::{Contract, Locator};
 use crate::values::path::absolute;
 
 /// Variables that describe the machine. Masking them would garble every path in a result.
@@ -61,7 +61,8 @@ pub struct Server {
     /// The contracts written in the config. They override the pack's.
     pub(super) own_contracts: BTreeMap<String, Contract>,
     /// Parsed on first use, since a hook reads the config anew for each call.
-    packed_contracts: OnceLock<BTreeMap<String, Contract>>,
+    pack: OnceLock<packs::Pack>,
+    locator: Option<Locator>,
     /// The default `contain` table, for tools whose contract has none.
     pub(super) containment: Option<crate::model::Containment>,
     pub(crate) roots: Vec<PathBuf>,
@@ -172,24 +173,32 @@ impl Server {
                 .unwrap_or_default(),
             group: table.group.map(|group| group.to_lowercase()),
             own_contracts,
-            packed_contracts: OnceLock::new(),
+            pack: OnceLock::new(),
+            locator: table
+                .place
+                .map(|table| super::places::locator(table, problems)),
         }
     }
 
     pub(super) fn contract(&self, tool: &str) -> Option<&Contract> {
-        (self.own_contracts.get(tool)).or_else(|| self.packed().get(tool))
+        (self.own_contracts.get(tool)).or_else(|| self.packed().contracts.get(tool))
     }
 
     pub(super) fn contracts(&self) -> BTreeMap<&String, &Contract> {
-        let mut all = BTreeMap::from_iter(self.packed());
+        let mut all = BTreeMap::from_iter(&self.packed().contracts);
         all.extend(&self.own_contracts);
         all
     }
 
     /// A broken pack has no contracts, so all its tools ask.
-    fn packed(&self) -> &BTreeMap<String, Contract> {
-        self.packed_contracts
-            .get_or_init(|| packs::build(self.pack_source).unwrap_or_default())
+    fn packed(&self) -> &packs::Pack {
+        (self.pack).get_or_init(|| packs::build(self.pack_source).unwrap_or_default())
+    }
+
+    pub(super) fn locator(&self) -> Option<&Locator> {
+        self.locator
+            .as_ref()
+            .or_else(|| self.packed().place.as_ref())
     }
 
     /// Fills in each `${VAR}` from `lookup`.

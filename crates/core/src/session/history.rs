@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rust_decimal::Decimal;
 
-use crate::model::{Counter, EarlierStop, Held, Label, Principal, Record, Rights, Usage};
+use crate::model::{Counter, EarlierStop, Held, Label, Place, Principal, Record, Rights, Usage};
 use crate::scan::{Alert, Fingerprints};
 use crate::vouch::Request;
 
@@ -19,6 +19,11 @@ pub struct Session<'a> {
     pub customer: Option<&'a str>,
     /// Who could already read all the private data seen. `None` while none has been seen.
     pub readers: Option<&'a BTreeSet<String>>,
+    /// The places whose private data has been read.
+    pub places: &'a BTreeSet<Place>,
+    pub request: &'a CurrentRequest,
+    /// Names the stretch since the session began, was reset or last rested. Its budgets last that long.
+    pub period: &'a str,
     /// Calls that follow one request share an intent, and their amounts add up.
     pub intent: &'a str,
     /// The id that a session shares with all that it delegates to, so that their quotas add up.
@@ -29,14 +34,27 @@ pub struct Session<'a> {
     pub files: &'a dyn Files,
 }
 
+/// The session's latest request, whoever made it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CurrentRequest {
+    /// Patterns for the effectful tools that it calls for. `None` if nobody has said.
+    pub tools: Option<Vec<String>>,
+    /// Why the model that picks the tools gave none.
+    pub failure: Option<String>,
+    /// Whether an operator made it in a customer's session.
+    pub overrides_customer: bool,
+}
+
 /// Look-ups into the session's past, so that a decision costs the same in a long session as in a
 /// short one. If one fails, the call is denied.
 pub trait History {
-    /// The operator's requests that have not expired.
+    /// The operator's requests that have not expired, the latest first.
     fn requests(&self) -> Result<Vec<Request>, HistoryError>;
     fn records(&self, kind: &str, value: &str) -> Result<Vec<Record>, HistoryError>;
     /// The records of this kind that have `name` at the start of one of their [`Record::name_tails`].
     fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError>;
+    /// How many links the session's results have offered.
+    fn links_seen(&self) -> Result<u64, HistoryError>;
     /// The sum already spent from a [`Spend::budget`](crate::Spend::budget).
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;
     fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError>;
@@ -45,7 +63,7 @@ pub trait History {
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError>;
     /// One of this session's handles, unless it has expired.
     fn handle(&self, id: &str) -> Result<Option<Held>, HistoryError>;
-    /// The join of the labels of the sessions that stored something in this place, or below it.
+    /// The join of the labels of the sessions that stored something in this place, above it or below it.
     fn stored(&self, place: &str) -> Result<Label, HistoryError>;
     /// The id of an earlier run of this same call whose outcome is unknown and unresolved.
     fn unknown_outcome(&self) -> Result<Option<String>, HistoryError>;

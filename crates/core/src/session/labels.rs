@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Contract, Hidden, Label, Secrecy, Trust};
+use crate::model::{Contract, Hidden, Label, Place, Secrecy, Trust};
 use crate::vouch::Harvest;
+
+/// The most places that are told apart in one session. Any further one counts as unidentified.
+const MOST_PLACES: usize = 32;
 
 /// What a model can be shown beside a tool's result.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +61,10 @@ pub struct Seen {
     pub readers: Option<BTreeSet<String>>,
     /// How many running calls will return private results whose readers are not known yet.
     pub reads_in_flight: u32,
+    /// The places whose private data it has read.
+    pub places: BTreeSet<Place>,
+    /// How many running calls will say only in their results which places they read.
+    pub searches_in_flight: u32,
 }
 
 impl Seen {
@@ -65,6 +72,8 @@ impl Seen {
         label: Label::CLEAN,
         readers: None,
         reads_in_flight: 0,
+        places: BTreeSet::new(),
+        searches_in_flight: 0,
     };
 
     /// Joins in a label. If the result will name its readers, [`end_call`](Self::end_call) must follow.
@@ -94,6 +103,32 @@ impl Seen {
     pub fn join(&mut self, other: &Self) {
         self.label = self.label.join(other.label);
         self.narrow(other.readers_now());
+        self.read_from(Some(&Vec::from_iter(other.places_now())));
+    }
+
+    /// Adds the places that a call reads. If only its result will say, [`end_search`](Self::end_search) must follow.
+    pub fn read_from(&mut self, places: Option<&[Place]>) {
+        self.searches_in_flight = self
+            .searches_in_flight
+            .saturating_add(places.is_none().into());
+        for place in places.into_iter().flatten() {
+            let fits = self.places.len() < MOST_PLACES || self.places.contains(place);
+            self.places.insert(if fits {
+                place.clone()
+            } else {
+                Place::unknown()
+            });
+        }
+    }
+
+    pub fn end_search(&mut self, found: Option<&Harvest>) {
+        self.searches_in_flight = self.searches_in_flight.saturating_sub(1);
+        self.read_from(Some(found.map_or(&[Place::unknown()][..], |it| &it.places)));
+    }
+
+    pub fn places_now(&self) -> BTreeSet<Place> {
+        let unknown = (self.searches_in_flight > 0).then(Place::unknown);
+        self.places.iter().cloned().chain(unknown).collect()
     }
 
     pub fn readers_now(&self) -> Option<BTreeSet<String>> {

@@ -5,5 +5,5 @@ mod labels;
 #[cfg(test)]
 mod tests;
 
-pub use self::history::{Files, History, HistoryError, Session};
+pub use self::history::{CurrentRequest, Files, History, HistoryError, Session};
 pub use self::labels::{Content, Seen, output_label, undecided_label};

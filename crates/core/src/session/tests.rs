@@ -40,6 +40,7 @@ fn the_readers_are_those_of_every_private_result_and_nobody_while_one_is_unknown
             seen.add(PRIVATE, names_readers);
             assert_eq!(seen.readers_now(), Some(names("")));
             let found = readers.map(|it| Harvest {
+                places: Vec::new(),
                 records: Vec::new(),
                 versions: Vec::new(),
                 readers: Some(names(it)),

@@ -1,68 +1,25 @@
 //! Amounts of money, as people and tools write them.
 
+use std::ops::Range;
+
 use rust_decimal::Decimal;
 use serde_json::Value;
 
+use super::currency;
 use crate::text::is_word_character;
 
-/// Each sign or word, and the currencies that it can mean.
-const CURRENCIES: &[(&str, &[&str])] = &[
-    ("€", &["EUR"]),
-    ("euro", &["EUR"]),
-    ("euros", &["EUR"]),
-    ("欧元", &["EUR"]),
-    // A sign comes before any shorter one that it ends with.
-    ("US$", &["USD"]),
-    ("AU$", &["AUD"]),
-    ("CA$", &["CAD"]),
-    ("HK$", &["HKD"]),
-    ("MX$", &["MXN"]),
-    ("NT$", &["TWD"]),
-    ("NZ$", &["NZD"]),
-    ("A$", &["AUD"]),
-    ("C$", &["CAD"]),
-    ("R$", &["BRL"]),
-    ("S$", &["SGD"]),
-    ("$", &["USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"]),
-    ("dollar", &["USD", "CAD", "AUD", "NZD", "SGD", "HKD"]),
-    ("dollars", &["USD", "CAD", "AUD", "NZD", "SGD", "HKD"]),
-    ("美元", &["USD"]),
-    ("£", &["GBP"]),
-    ("¥", &["JPY", "CNY"]),
-    ("￥", &["JPY", "CNY"]),
-    ("元", &["CNY"]),
-    ("円", &["JPY"]),
-    ("₹", &["INR"]),
-    ("₩", &["KRW"]),
-    ("원", &["KRW"]),
-    ("块", &["CNY"]),
-    ("yuan", &["CNY"]),
-    ("yen", &["JPY"]),
-    ("pounds", &["GBP"]),
-    ("rupees", &["INR"]),
-    ("₽", &["RUB"]),
-    ("руб", &["RUB"]),
-    ("₺", &["TRY"]),
-    ("₪", &["ILS"]),
-    ("฿", &["THB"]),
-    ("₫", &["VND"]),
-    ("zł", &["PLN"]),
-    ("Kč", &["CZK"]),
-    ("kr", &["SEK", "NOK", "DKK", "ISK"]),
-];
-const CODES: &[&str] = &[
-    "AED", "AUD", "BRL", "CAD", "CHF", "CNY", "CZK", "DKK", "EUR", "GBP", "HKD", "HUF", "IDR",
-    "ILS", "INR", "JPY", "KRW", "MXN", "NOK", "NZD", "PLN", "RUB", "SEK", "SGD", "THB", "TWD",
-    "USD", "ZAR",
-];
+/// A number before one of these is not the amount that is meant.
+const SCALES: &str = "k m bn mn mio mrd mil mille hundred thousand grand million millions millionen millones milhões \
+    billion billions milliard milliarden tausend lakh lakhs crore crores cent cents centimes pence тыс млн";
+
 const GROUPING: &[char] = &['\'', '’', '\u{a0}', '\u{202f}'];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Amount {
     /// Greater than zero.
     pub value: Decimal,
-    /// The currencies that the writer could have meant. Empty if they gave none.
-    pub currencies: &'static [&'static str],
+    /// The codes of the currencies that the writer could have meant. Empty if they gave none.
+    pub currencies: &'static str,
 }
 
 impl Amount {
@@ -73,15 +30,15 @@ impl Amount {
                 let text = number.as_str();
                 let exact =
                     Decimal::from_str_exact(text).or_else(|_| Decimal::from_scientific(text));
-                Self::positive(exact.ok()?, &[])
+                Self::positive(exact.ok()?, "")
             }
             Value::String(text) => {
                 let around = |c: char| !c.is_ascii_digit();
                 let before = text.split(|c| !around(c)).next()?.trim();
                 let after = text.rsplit(|c| !around(c)).next()?.trim();
                 let currencies = match (before, after) {
-                    ("", "") => &[],
-                    (mark, "") | ("", mark) => currency(mark)?,
+                    ("", "") => "",
+                    (mark, "") | ("", mark) => currency::named(mark)?,
                     _ => return None,
                 };
                 Self::positive(number(text.trim_matches(around))?, currencies)
@@ -99,7 +56,7 @@ impl Amount {
         }
     }
 
-    fn positive(value: Decimal, currencies: &'static [&'static str]) -> Option<Self> {
+    fn positive(value: Decimal, currencies: &'static str) -> Option<Self> {
         (value > Decimal::ZERO).then(|| Self {
             value: value.normalize(),
             currencies,
@@ -109,13 +66,7 @@ impl Amount {
     /// The code of the one currency meant: `stated` beside the amount, or else written into it.
     pub fn currency_code(&self, stated: Option<&Value>) -> Option<String> {
         match stated {
-            None => Some(
-                self.currencies
-                    .first()
-                    .copied()
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
+            None => self.currencies.split(' ').next().map(str::to_owned),
             Some(stated) => {
                 let code = stated.as_str()?.trim().to_ascii_uppercase();
                 self.could_be_in(&code).then_some(code)
@@ -124,83 +75,129 @@ impl Amount {
     }
 
     pub fn could_be_in(&self, code: &str) -> bool {
-        code.is_empty() || self.currencies.is_empty() || self.currencies.contains(&code)
+        code.is_empty()
+            || self.currencies.is_empty()
+            || self.currencies.split(' ').any(|it| it == code)
     }
 }
 
+/// An amount in a text.
+pub(crate) struct Written {
+    pub amount: Amount,
+    /// Where its digits are.
+    pub at: Range<usize>,
+    /// Whether it has a currency or cents, and cannot be two numbers with a space between.
+    pub is_plainly_money: bool,
+}
+
+/// `text` with full-width digits, letters and signs in their ASCII forms, which [`all_in`] reads.
+pub(crate) fn half_width(text: &str) -> String {
+    let before = std::iter::once(' ').chain(text.chars());
+    let narrow = |(character, before): (char, char)| match character {
+        // After an ASCII digit this comma may end a clause.
+        '，' if !('０'..='９').contains(&before) => character,
+        '！'..='～' => char::from_u32(u32::from(character) - 0xFEE0).unwrap_or(character),
+        '\u{2009}' => '\u{202f}',
+        _ => character,
+    };
+    text.chars().zip(before).map(narrow).collect()
+}
+
 /// The amounts that stand in `text` as whole tokens: no part of a date, time, id or percentage.
-pub(crate) fn all_in(text: &str) -> Vec<Amount> {
-    let mut found = Vec::new();
-    let mut end = 0;
-    while let Some(skipped) = text[end..].find(|c: char| c.is_ascii_digit()) {
-        let start = end + skipped;
-        let run = text[start..]
-            .split(|c: char| !c.is_ascii_digit() && !".,".contains(c) && !GROUPING.contains(&c));
-        let digits = run
-            .into_iter()
+pub(crate) fn all_in(text: &str) -> Vec<Written> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let run = |text: &str| {
+        let mut runs = text.split(|c| !is_digit(c) && !".,".contains(c) && !GROUPING.contains(&c));
+        (runs
             .next()
             .unwrap_or_default()
-            .trim_end_matches(|c: char| !c.is_ascii_digit());
-        end = start + digits.len();
-        found.extend(amount_between(&text[..start], digits, &text[end..]));
+            .trim_end_matches(|c| !is_digit(c)))
+        .len()
+    };
+    let (mut found, mut end) = (Vec::new(), 0);
+    while let Some(skipped) = text[end..].find(is_digit) {
+        let start = end + skipped;
+        end = start + run(&text[start..]);
+        // The pieces of `5 000` are no amounts, whether or not the whole is one.
+        while let Some(next) = text[end..].strip_prefix(' ')
+            && next
+                .split(|c| !is_digit(c))
+                .next()
+                .is_some_and(|it| it.len() == 3)
+        {
+            end += 1 + run(next);
+        }
+        let digits = &text[start..end];
+        let has_cents = digits
+            .rfind(['.', ','])
+            .is_some_and(|at| at + 3 == digits.len());
+        let amount = amount_between(&text[..start], &digits.replace(' ', "'"), &text[end..]);
+        found.extend(amount.map(|amount| Written {
+            is_plainly_money: (has_cents || !amount.currencies.is_empty()) && !digits.contains(' '),
+            at: start..end,
+            amount,
+        }));
     }
     found
 }
 
 fn amount_between(before: &str, digits: &str, after: &str) -> Option<Amount> {
+    const UNITS: &str = "万萬千百亿億만천백억";
     let (marked_before, marked_after) = (mark_before(before), mark_after(after));
-    let glued_before = before.ends_with(|c| is_word_character(c) || "-−+/#_@=&.".contains(c))
-        || before
-            .strip_suffix(':')
-            .is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit()));
-    let glued_after = after
-        .starts_with(|c| is_word_character(c) || "_@万千百亿年月日号点".contains(c))
-        || after.trim_start().starts_with(['%', '％'])
+    let is_digit = |c: char| c.is_ascii_digit();
+    let glued_before = before.ends_with(|c| is_word_character(c) || "-−+/#_@=&.".contains(c));
+    let glued_after = after.starts_with(|c| is_word_character(c) || "_@年月日号点".contains(c))
+        || after.trim_start().starts_with('%')
         || after
             .strip_prefix(['-', '/', ':'])
             .is_some_and(|rest| rest.starts_with(is_word_character));
-    if (glued_before && marked_before.is_none()) || (glued_after && marked_after.is_none()) {
+    let next_word = after
+        .trim_start()
+        .split(|c| !is_word_character(c))
+        .next()?
+        .to_lowercase();
+    let is_part = (before.strip_suffix([':', '，'])).is_some_and(|rest| rest.ends_with(is_digit))
+        || after
+            .strip_prefix('，')
+            .is_some_and(|rest| rest.starts_with(is_digit))
+        || before.trim_end().ends_with(|c| UNITS.contains(c))
+        || after.trim_start().starts_with(|c| UNITS.contains(c))
+        || SCALES.split(' ').any(|scale| scale == next_word);
+    if is_part
+        || (glued_before && marked_before.is_none())
+        || (glued_after && marked_after.is_none())
+    {
         return None;
     }
-    Amount::positive(
-        number(digits)?,
-        marked_before.or(marked_after).unwrap_or(&[]),
-    )
+    // In `$50 CAD` the code says which dollar. Marks that disagree leave the currency unknown.
+    let currencies = match (marked_before, marked_after) {
+        (Some(first), Some(second)) if first.contains(second) => second,
+        (Some(first), Some(second)) => second.contains(first).then_some(first)?,
+        (first, second) => first.or(second).unwrap_or_default(),
+    };
+    Amount::positive(number(digits)?, currencies)
 }
 
-fn mark_before(before: &str) -> Option<&'static [&'static str]> {
-    let before = before.strip_suffix([' ', '\u{a0}']).unwrap_or(before);
-    let word = before.rsplit(|c| !is_word_character(c)).next()?;
-    currency(word).or_else(|| {
-        CURRENCIES
-            .iter()
-            .find(|(sign, _)| word.is_empty() && before.ends_with(sign))
-            .map(|row| row.1)
-    })
-}
-
-fn mark_after(after: &str) -> Option<&'static [&'static str]> {
-    let after = after.strip_prefix([' ', '\u{a0}']).unwrap_or(after);
-    let word = after.split(|c| !is_word_character(c)).next()?;
-    currency(word).or_else(|| {
-        CURRENCIES
-            .iter()
-            .find(|(sign, _)| word.is_empty() && after.starts_with(sign))
-            .map(|row| row.1)
-    })
-}
-
-fn currency(mark: &str) -> Option<&'static [&'static str]> {
-    let code = CODES
+fn mark_before(before: &str) -> Option<&'static str> {
+    let before = before
+        .strip_suffix([' ', '\u{a0}', '\u{202f}'])
+        .unwrap_or(before);
+    let is_abbreviated = ["Rs.", "rs.", "Rp.", "Fr.", "kr."]
         .iter()
-        .find(|code| code.eq_ignore_ascii_case(mark))
-        .map(std::slice::from_ref);
-    code.or_else(|| {
-        CURRENCIES
-            .iter()
-            .find(|(sign, _)| sign.eq_ignore_ascii_case(mark))
-            .map(|row| row.1)
-    })
+        .any(|it| before.ends_with(it));
+    let before = &before[..before.len() - usize::from(is_abbreviated)];
+    let word = before.rsplit(|c| !is_word_character(c)).next()?;
+    currency::named(word)
+        .or_else(|| currency::of_sign(|it| word.is_empty() && before.ends_with(it)))
+}
+
+fn mark_after(after: &str) -> Option<&'static str> {
+    let after = after
+        .strip_prefix([' ', '\u{a0}', '\u{202f}'])
+        .unwrap_or(after);
+    let word = after.split(|c| !is_word_character(c)).next()?;
+    currency::named(word)
+        .or_else(|| currency::of_sign(|it| word.is_empty() && after.starts_with(it)))
 }
 
 /// Reads `1,200.50`, `1.200,50`, `1'200` and `10,5`. `1.200` could be either, and gives `None`.
@@ -244,16 +241,8 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Vec<String> {
-        all_in(text)
-            .iter()
-            .map(|amount| {
-                format!(
-                    "{}{}",
-                    amount.value,
-                    amount.currencies.first().unwrap_or(&"")
-                )
-            })
-            .collect()
+        let amounts = all_in(&half_width(text)).into_iter().map(|it| it.amount);
+        (amounts.map(|it| format!("{}{:.3}", it.value, it.currencies))).collect()
     }
 
     #[test]
@@ -272,6 +261,16 @@ mod tests {
             ("US$250", "250USD"),
             ("500 yen", "500JPY"),
             ("500원", "500KRW"),
+            ("1 250,50 €", "1250.5EUR"),
+            ("5 000 €", "5000EUR"),
+            ("5\u{2009}000\u{202f}€", "5000EUR"),
+            ("Rs.500", "500INR"),
+            ("Rs. 1,500", "1500INR"),
+            ("５，０００円", "5000JPY"),
+            ("1５00 EUR", "1500EUR"),
+            ("$50 CAD", "50CAD"),
+            ("0.5 BTC", "0.5BTC"),
+            ("50 PHP", "50PHP"),
         ] {
             assert_eq!(read(text), [want], "{text}");
         }
@@ -281,7 +280,7 @@ mod tests {
     fn other_numbers_are_not_amounts() {
         assert_eq!(
             read(
-                "on 2024-05-19 at 10:30, 3rd floor, #77, 15%, 20 %, GB29NWBK6016, v1.2.3, 1.200, -5, 0, 3万, 1,2,3"
+                "on 2024-05-19 at 10:30, 3rd floor, #77, 15%, 20 %, GB29NWBK6016, v1.2.3, 1.200, -5, 0, 3万, 1,2,3, 1万5000円, €5 million, 50 cents, 1，200元, 2026 500 €, €5 USD"
             ),
             [""; 0]
         );

@@ -66,6 +66,11 @@ impl Link {
         format!("{}://{host}", self.url.scheme())
     }
 
+    /// What approving its site covers: the [`site`](Self::site), narrowed on a host where strangers publish.
+    pub fn narrow_site(&self) -> Option<String> {
+        Some(self.site() + &super::sites::own_path(&self.url)?)
+    }
+
     /// The spellings that vouch for this link if any of them is vouched. `http` vouches for `https`, but `https`
     /// vouches for `http` only if this link was written without a scheme.
     pub fn spellings(&self) -> Vec<String> {

@@ -3,10 +3,12 @@
 pub(crate) mod address;
 pub(crate) mod amount;
 pub(crate) mod argument_path;
+pub(crate) mod currency;
 pub(crate) mod link;
 pub(crate) mod network;
 pub(crate) mod path;
 pub(crate) mod protected;
+pub(crate) mod sites;
 
 use serde_json::Value;
 

@@ -142,6 +142,16 @@ pub fn persists(path: &Path) -> bool {
     leads_to_any(path, PERSISTENT_PATHS)
 }
 
+/// Like [`persists`], for a path that a server on another machine may decode and tidy.
+pub(crate) fn persists_remotely(path: &str) -> bool {
+    let decoded = percent_encoding::percent_decode_str(path)
+        .decode_utf8_lossy()
+        .replace('\\', "/");
+    let cut = decoded.split(['?', '#']).next().unwrap_or_default();
+    ([path, &decoded, cut].map(Path::new).iter())
+        .any(|it| persists(it) || persists(&super::path::normalise(it)))
+}
+
 pub(crate) fn leads_to_any(path: &Path, patterns: &[&str]) -> bool {
     has_any(&names_in(path), patterns)
 }

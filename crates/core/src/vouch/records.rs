@@ -4,18 +4,16 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::echoes::is_echo;
+use super::seen_links::{offers_links, seen_in};
 use crate::model::{
-    Effect, FieldTrust, OPENED_SITE, Record, Returns, Sibling, Standing, ToolCall, Trust, Vouch,
+    FieldTrust, Naming, Place, Record, Returns, Sibling, Standing, ToolCall, Trust, Vouch,
     ancestors, resource_key,
 };
 use crate::policy::Policy;
 use crate::text::{digest, fold, scalar, strings};
 use crate::values::amount::Amount;
-use crate::values::network::Network;
 use crate::values::{Kind, address, link, party};
-
-/// The groups of tools that read what an agent can write unasked, or has stored.
-const AGENTS_WRITE_TO: &[&str] = &["fs", "memory"];
 
 #[derive(Debug, Default)]
 pub struct Harvest {
@@ -24,6 +22,8 @@ pub struct Harvest {
     pub versions: Vec<(String, String)>,
     /// The addresses that could read all of the result. `None` if it held no records.
     pub readers: Option<BTreeSet<String>>,
+    /// The places that the result says it comes from.
+    pub places: Vec<Place>,
 }
 
 /// What a successful call's `result` vouches. A string that holds JSON is read as that JSON.
@@ -36,14 +36,15 @@ pub fn harvest(
     has_changed_things: bool,
 ) -> Harvest {
     let mut harvest = Harvest::default();
-    let source = call.name();
-    if policy.follows_seen_links(call) && is_from_elsewhere(policy, call, has_changed_things) {
-        harvest.records = seen_in(result, &call.sites, &source);
+    if offers_links(policy, call, has_changed_things) {
+        harvest.records = seen_in(policy, call, result);
     }
-    let Some(contract) = policy
-        .contract_of(call)
-        .filter(|contract| !contract.vouches.is_empty() || contract.names_readers())
-    else {
+    let locator = policy.locator(call).filter(|it| it.records.is_some());
+    let Some(contract) = policy.contract_of(call).filter(|contract| {
+        !contract.vouches.is_empty() || contract.names_readers() || locator.is_some()
+    }) else {
+        harvest.places.push(Place::unknown());
+        harvest.records.retain(|_| !call.is_only_observed);
         return harvest;
     };
     let parsed = result
@@ -51,96 +52,133 @@ pub fn harvest(
         .and_then(|text| serde_json::from_str::<Value>(text).ok());
     let result = parsed.as_ref().unwrap_or(result);
     let reader = Reader {
+        policy,
+        call,
         result,
         trust: FieldTrust::new(&contract.returns, result),
         scope: policy.scope(&call.server),
-        source: &source,
     };
     for vouch in &contract.vouches {
         for node in vouch.path.query_located(result) {
-            let pointer = node.location().to_json_pointer();
-            let mut read = |value: &Value| {
-                harvest
-                    .versions
-                    .extend(reader.version(vouch, value, &pointer));
-                harvest
-                    .records
-                    .extend(reader.records(vouch, value, &pointer).unwrap_or_default())
-            };
-            match node.node().as_object().filter(|_| vouch.keys) {
-                Some(fields) => fields.keys().for_each(|key| read(&key.as_str().into())),
-                None => read(node.node()),
-            }
+            reader.read(
+                vouch,
+                node.node(),
+                &node.location().to_json_pointer(),
+                &mut harvest,
+            );
         }
     }
     harvest.readers = readers(&contract.returns, result);
+    harvest.places = locator.map_or(vec![Place::unknown()], |it| {
+        it.places(reader.scope, it.names_of(result))
+    });
+    // Nobody agreed to the call, so what it made is not the user's own.
+    harvest.records.retain(|_| !call.is_only_observed);
     harvest
 }
 
-/// Whether the result is somebody else's words, which the model can have had no hand in.
-fn is_from_elsewhere(policy: &Policy, call: &ToolCall, has_changed_things: bool) -> bool {
-    let Some(contract) = policy.contract_of(call) else {
-        return false;
-    };
-    // A file, a memory or a subagent's report may be the work of this session or of an earlier one.
-    let reads_agents_work = call.is_agents_own()
-        || call.built_in.is_some()
-        || AGENTS_WRITE_TO.contains(&policy.group_of(call))
-        || (contract.targets.iter()).any(|target| target.kind == Kind::Path);
-    match contract.effects[..] {
-        [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
-        [Effect::Execute] => call.prints_pages,
-        [Effect::Read] => !has_changed_things && !reads_agents_work,
-        _ => false,
-    }
-}
-
-/// Records the links in a result that came from `sites`, and which of those sites are not public.
-fn seen_in(result: &Value, sites: &[String], source: &str) -> Vec<Record> {
-    let is_remote =
-        |site: &&String| matches!(Network::of(site), Network::Public | Network::Private);
-    // A server on this machine may serve what the agent wrote, so only its links to itself count.
-    let local: Vec<&String> = sites.iter().filter(|site| !is_remote(site)).collect();
-    let stays_on =
-        |link: &str, site: &str| link::Link::parse(link).is_some_and(|it| it.site() == site);
-    let links = (strings(result).into_iter().flat_map(link::offered_in))
-        .filter(|link| local.iter().all(|site| stays_on(link, site)));
-    let opened = (sites
-        .iter()
-        .filter(|site| Network::of(site) != Network::Public))
-    .cloned();
-    (links.map(|link| ("url", link)))
-        .chain(opened.map(|site| (OPENED_SITE, site)))
-        .map(|(kind, value)| Record::new(kind.into(), value, Standing::Seen, source))
-        .collect()
-}
-
 struct Reader<'a> {
+    policy: &'a Policy,
+    call: &'a ToolCall,
     result: &'a Value,
     trust: FieldTrust,
     scope: &'a str,
-    source: &'a str,
+}
+
+/// A value that a vouch has picked, at `pointer`.
+struct Found<'a> {
+    value: &'a Value,
+    pointer: &'a str,
+    /// The object that holds its sibling fields, at `record_pointer`.
+    record: &'a Value,
+    record_pointer: &'a str,
 }
 
 impl Reader<'_> {
+    fn read(&self, vouch: &Vouch, node: &Value, pointer: &str, harvest: &mut Harvest) {
+        let is_foreign = self.trust.stated(pointer) == Some(Trust::Untrusted);
+        let mut add = |value: &Value, pointer: &str, (record_pointer, record): (&str, &Value)| {
+            let found = Found {
+                value,
+                pointer,
+                record,
+                record_pointer,
+            };
+            harvest.versions.extend(self.version(vouch, &found));
+            let records = self.records(vouch, &found).filter(|_| !is_foreign);
+            harvest.records.extend(records.unwrap_or_default());
+        };
+        match (&vouch.pattern, node) {
+            (Some(pattern), Value::String(text)) if self.trust.of(pointer) == Trust::Own => {
+                for groups in pattern.captures_iter(text) {
+                    let group =
+                        |name: &str| Some((name.to_owned(), groups.name(name)?.as_str().into()));
+                    let record = Value::Object(
+                        pattern
+                            .capture_names()
+                            .flatten()
+                            .filter_map(group)
+                            .collect(),
+                    );
+                    if groups
+                        .name("value")
+                        .is_some_and(|it| !is_echo(self.call, text, it.range()))
+                    {
+                        add(
+                            &record["value"],
+                            &format!("{pointer}/value"),
+                            (pointer, &record),
+                        );
+                    }
+                }
+            }
+            (Some(_), _) => {}
+            (None, Value::Object(fields)) if vouch.keys => {
+                for (key, entry) in fields {
+                    let at = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+                    let around = self.record_around(pointer);
+                    // The fields that the vouch names are the entry's, if it has them.
+                    let has_own =
+                        entry.is_object() && vouch.fields().all(|it| it.of(entry).is_some());
+                    add(
+                        &key.as_str().into(),
+                        &at,
+                        if has_own { (&at, entry) } else { around },
+                    );
+                }
+            }
+            (None, _) => add(node, pointer, self.record_around(pointer)),
+        }
+    }
+
     /// The pointer and value of the nearest object that encloses `pointer`.
     fn record_around<'p>(&self, pointer: &'p str) -> (&'p str, &Value) {
+        let object = |at| {
+            Some((
+                at,
+                self.result.pointer(at).filter(|value| value.is_object())?,
+            ))
+        };
         ancestors(pointer)
             .skip(1)
-            .find_map(|at| {
-                Some((
-                    at,
-                    self.result.pointer(at).filter(|value| value.is_object())?,
-                ))
-            })
+            .find_map(object)
             .unwrap_or(("", self.result))
     }
 
-    fn version(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<(String, String)> {
-        let version = scalar(vouch.version.as_ref()?.of(self.record_around(pointer).1)?)?;
+    /// The pointer and name of the nearest key of an object at or above `pointer`.
+    fn key_above<'p>(&self, pointer: &'p str) -> Option<(&'p str, String)> {
+        ancestors(pointer).find_map(|at| {
+            let (parent, key) = at.rsplit_once('/')?;
+            (self.result.pointer(parent)?.is_object())
+                .then(|| (at, key.replace("~1", "/").replace("~0", "~")))
+        })
+    }
+
+    fn version(&self, vouch: &Vouch, found: &Found) -> Option<(String, String)> {
+        let version = scalar(vouch.version.as_ref()?.of(found.record)?)?;
         let key = resource_key(
             &vouch.kind.scoped(self.scope),
-            &vouch.kind.canonical(value)?,
+            &vouch.kind.canonical(found.value)?,
         );
         // A version this long is no counter or date. Keep its digest, which shows a change just as well.
         let is_long = version.len() > 256;
@@ -154,23 +192,48 @@ impl Reader<'_> {
         ))
     }
 
-    fn records(&self, vouch: &Vouch, value: &Value, pointer: &str) -> Option<Vec<Record>> {
-        if self.trust.stated(pointer) == Some(Trust::Untrusted) {
+    /// Whether the field lists only addresses that `[known]` has: as text, in a list, or as an object's keys.
+    fn are_known(&self, readers: Option<&Value>) -> bool {
+        let is_known = |text: &str| {
+            address::canonical(text).is_some_and(|it| self.policy.known.has(&Kind::Address, &it))
+        };
+        match readers {
+            Some(Value::String(text)) => is_known(text),
+            Some(Value::Array(items)) => items.iter().all(|it| it.as_str().is_some_and(is_known)),
+            Some(Value::Object(fields)) => fields.keys().all(|key| is_known(key)),
+            _ => false,
+        }
+    }
+
+    fn records(&self, vouch: &Vouch, found: &Found) -> Option<Vec<Record>> {
+        let Found {
+            value,
+            pointer,
+            record,
+            record_pointer,
+        } = *found;
+        if !vouch
+            .known_readers
+            .iter()
+            .all(|field| self.are_known(field.of(record)))
+        {
             return None;
         }
-        let (record_pointer, record) = self.record_around(pointer);
         let sibling = |field: &Option<Sibling>| field.as_ref()?.of(record);
         let new = |value: String, standing: Standing| Record {
             owner: sibling(&vouch.owner).and_then(party),
-            ..Record::new(vouch.kind.scoped(self.scope), value, standing, self.source)
+            ..Record::new(
+                vouch.kind.scoped(self.scope),
+                value,
+                standing,
+                &self.call.name(),
+            )
         };
         match (&vouch.kind, &vouch.name) {
-            (Kind::Link, _) => Some(
-                link::offered_in(value.as_str()?)
-                    .into_iter()
-                    .map(|link| new(link, Standing::Link))
-                    .collect(),
-            ),
+            (Kind::Link, _) => {
+                let links = link::offered_in(value.as_str()?).into_iter();
+                Some(links.map(|link| new(link, Standing::Link)).collect())
+            }
             (Kind::Amount, _) => {
                 let amount = Amount::from_json(value)?;
                 let currency = amount.currency_code(sibling(&vouch.currency))?;
@@ -180,17 +243,30 @@ impl Reader<'_> {
                 }])
             }
             (kind, None) => Some(vec![new(kind.canonical(value)?, Standing::Own)]),
-            (kind, Some(name)) => {
-                let standing = match self.trust.of(&format!("{record_pointer}{}", name.0)) {
+            (kind, Some(naming)) => {
+                let key = |below| {
+                    self.key_above(below)
+                        .map(|(at, key)| (at.to_owned(), Some(key)))
+                };
+                let (name_pointer, name) = match naming {
+                    Naming::Field(field) => (
+                        format!("{record_pointer}{}", field.0),
+                        field.of(record).and_then(scalar),
+                    ),
+                    Naming::OwnKey => key(pointer)?,
+                    Naming::RecordsKey => key(record_pointer)?,
+                };
+                let standing = match self.trust.of(&name_pointer) {
                     Trust::Untrusted => Standing::ForeignName,
                     Trust::Own if vouch.named_only => Standing::IfNamed,
                     Trust::Own => Standing::Own,
                 };
                 let mut found = new(kind.canonical(value)?, standing);
-                found.name = name.of(record).and_then(scalar).map(|name| fold(&name));
+                found.name = name.map(|name| fold(&name));
                 // The values of one list, such as an event's guests, all belong to one record.
-                if ancestors(pointer).nth(1) != Some(record_pointer) {
-                    found.identity = digest(&[&scalar_fields(record)]);
+                if !vouch.keys && ancestors(pointer).nth(1) != Some(record_pointer) {
+                    let key = (!matches!(naming, Naming::Field(_))).then_some(name_pointer);
+                    found.identity = digest(&[&key.unwrap_or_else(|| scalar_fields(record))]);
                 }
                 Some(vec![found])
             }

@@ -19,9 +19,9 @@ fn each_mistake_is_reported_with_its_line_and_remedy() {
             "mode = \"strict\"".to_owned(),
             1,
             "no `version`",
-            "version = 1",
+            "version = 2",
         ),
-        ("version = 2".into(), 1, "version 2", "upgrade"),
+        ("version = 3".into(), 1, "version 3", "upgrade"),
         (
             "version = 1\nmdoe = \"strict\"".into(),
             2,

@@ -105,6 +105,9 @@ impl History for Past {
     fn namesakes(&self, _: &str, _: &str) -> Result<Vec<Record>, HistoryError> {
         self.answer(Vec::new())
     }
+    fn links_seen(&self) -> Result<u64, HistoryError> {
+        Ok(0)
+    }
     fn spent(&self, _: &str) -> Result<Decimal, HistoryError> {
         self.answer(Decimal::ZERO)
     }
@@ -152,6 +155,9 @@ fn judge(policy: &Policy, label: Label, past: &Past, call: &ToolCall) -> Verdict
             label,
             customer: None,
             readers: None,
+            places: &Default::default(),
+            request: &Default::default(),
+            period: "s",
             intent: "1",
             root: "s",
             alerts: &Default::default(),

@@ -133,6 +133,9 @@ fn decided(world: &World) -> BTreeSet<(Decision, Reason)> {
         label: world.label,
         customer: None,
         readers: None,
+        places: &Default::default(),
+        request: &Default::default(),
+        period: "s",
         intent: "1",
         root: "s",
         alerts: &BTreeSet::new(),
@@ -233,6 +236,9 @@ impl History for World {
     }
     fn namesakes(&self, _: &str, _: &str) -> Result<Vec<Record>, HistoryError> {
         Ok(Vec::new())
+    }
+    fn links_seen(&self) -> Result<u64, HistoryError> {
+        Ok(0)
     }
     fn spent(&self, _: &str) -> Result<Decimal, HistoryError> {
         Ok(Decimal::ZERO)

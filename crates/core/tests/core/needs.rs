@@ -64,6 +64,9 @@ impl Day {
             label: Label::UNKNOWN,
             customer: None,
             readers: None,
+            places: &Default::default(),
+            request: &Default::default(),
+            period: "s",
             intent: "1",
             root: "s",
             alerts: &Default::default(),
@@ -134,6 +137,9 @@ impl History for Day {
     }
     fn namesakes(&self, _: &str, _: &str) -> Result<Vec<Record>, HistoryError> {
         Ok(Vec::new())
+    }
+    fn links_seen(&self) -> Result<u64, HistoryError> {
+        Ok(0)
     }
     fn spent(&self, _: &str) -> Result<Decimal, HistoryError> {
         Ok(Decimal::ZERO)

@@ -8,7 +8,7 @@ use crate::Error;
 use crate::store::tables::calls::{Dispatch, Running};
 use crate::store::tables::recording::{Step, UsedHandle};
 use crate::store::tables::{
-    audit, calls, handles, memory, recording, roles, stored_labels, usage, versions,
+    audit, calls, handles, recording, roles, stored_labels, supplied, usage, versions,
 };
 use crate::types::{Card, Ruled};
 
@@ -34,20 +34,27 @@ impl Decided<'_> {
             .policy
             .contract_of(self.call)
             .is_some_and(|contract| contract.names_readers());
-        stored_labels::keep(self.tx, &self.session, verdict.handles, &verdict.stores)?;
+        stored_labels::keep(
+            self.tx,
+            &self.session,
+            verdict.stored_label,
+            &verdict.stores,
+        )?;
         // Join the result's label before the call runs, so that a lost result or a parallel call cannot bypass it.
         self.session.seen.add(verdict.returns, names_readers);
+        self.session.seen.read_from(verdict.reads_from.as_deref());
         self.session
             .add_source(self.tx, &card.action, verdict.returns)?;
         self.session.has_changed_things |= verdict.is_unsafe_to_repeat();
         self.session.touch(self.tx, self.now)?;
-        memory::note_dispatch(self.tx, &self.session.id, verdict)?;
+        supplied::add(self.tx, &self.session, &verdict.supplied)?;
         usage::add(self.tx, &card.tenant, verdict, self.now)?;
         versions::note_dispatch(self.tx, &card.tenant, verdict, self.now)?;
         let dispatch = Dispatch {
             call: self.call.outline_after(verdict),
             returns: verdict.returns,
             names_readers,
+            names_places: verdict.reads_from.is_none(),
             names_env_file: self.call.names_env_file(self.monitor.policy.host()),
             removes: (card.remove_fields.iter())
                 .map(|field| format!("$..['{field}']"))

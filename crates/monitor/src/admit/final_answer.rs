@@ -10,7 +10,7 @@ use sluicegate_core::{Decision, Leak, leaks_in_answer, rule_on_answer};
 use super::history::StoredHistory;
 use crate::store::sql::Durability;
 use crate::store::tables::audit::About;
-use crate::store::tables::{audit, sessions};
+use crate::store::tables::{audit, sessions, usage};
 use crate::types::SessionId;
 use crate::{Error, Monitor};
 
@@ -43,11 +43,16 @@ impl Monitor {
                 digest: "",
                 now,
             };
+            let mut spends = Vec::new();
             let leaks = history
                 .as_session(&self.policy, |seen| {
-                    leaks_in_answer(&self.policy, seen, answer)
+                    leaks_in_answer(&self.policy, seen, answer, &mut spends)
                 })?
                 .map_err(|error| Error::Invalid(error.0))?;
+            if !spends.is_empty() {
+                usage::spend(tx, &session.principal.tenant, &spends)?;
+                session.save(tx, now)?;
+            }
             if !leaks.is_empty() {
                 let sites: BTreeSet<String> = leaks
                     .iter()

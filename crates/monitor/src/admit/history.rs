@@ -42,6 +42,9 @@ impl StoredHistory<'_> {
             label: session.seen.label,
             customer: session.customer.as_deref(),
             readers: session.seen.readers_now().as_ref(),
+            places: &session.seen.places_now(),
+            request: &session.request,
+            period: session.period(),
             intent: &session.intent,
             root: session.root(),
             alerts: &session.alerts.iter().map(|alert| alert.kind).collect(),
@@ -69,6 +72,10 @@ impl History for StoredHistory<'_> {
 
     fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError> {
         Ok(memory::namesakes(self.db, &self.session.id, kind, name)?)
+    }
+
+    fn links_seen(&self) -> Result<u64, HistoryError> {
+        Ok(memory::count_links(self.db, &self.session.id)?)
     }
 
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError> {

@@ -12,6 +12,8 @@ use crate::types::Evidence;
 use crate::{Error, Store};
 
 const LONGEST_NOTE: usize = 2000;
+/// As many as can wait in one session.
+const MOST_AT_ONCE: usize = 200;
 
 impl Store {
     /// Lets the call run once. With `remember`, later calls to that tool and target need no approval.
@@ -21,10 +23,21 @@ impl Store {
         approver: impl Into<Approver>,
         remember: Option<Remember>,
     ) -> Result<(), Error> {
+        self.approve_all(&[id], approver, remember)
+    }
+
+    /// [`approve`](Self::approve) for several calls of one session: for all of them, or for none.
+    pub fn approve_all(
+        &self,
+        ids: &[impl AsRef<str>],
+        approver: impl Into<Approver>,
+        remember: Option<Remember>,
+    ) -> Result<(), Error> {
         let by = &approver.into();
-        self.answer(id, by, |tx, approval, now| {
+        self.answer(ids, by, |tx, approval, now| {
+            let id = &approval.card.decision_id;
             // An agent's own prompt has only yes and no, so "always this site" is answered here, at any time.
-            let is_late = remember == Some(Remember::Site) && approval.state == ApprovalState::Delegated;
+            let is_late = matches!(remember, Some(Remember::Site | Remember::SiteForRequest)) && approval.state == ApprovalState::Delegated;
             if !is_late {
                 check_pending(approval)?;
             }
@@ -52,13 +65,24 @@ impl Store {
         approver: impl Into<Approver>,
         note: Option<&str>,
     ) -> Result<(), Error> {
+        self.deny_all(&[id], approver, note)
+    }
+
+    /// [`deny`](Self::deny) for several calls of one session: for all of them, or for none.
+    pub fn deny_all(
+        &self,
+        ids: &[impl AsRef<str>],
+        approver: impl Into<Approver>,
+        note: Option<&str>,
+    ) -> Result<(), Error> {
         let by = &approver.into();
         if note.is_some_and(|note| note.len() > LONGEST_NOTE) {
             return Err(Error::Invalid(format!(
                 "the note is longer than {LONGEST_NOTE} bytes; shorten it"
             )));
         }
-        self.answer(id, by, |tx, approval, _| {
+        self.answer(ids, by, |tx, approval, _| {
+            let id = &approval.card.decision_id;
             check_pending(approval)?;
             approvals::deny(tx, id, by.name(), note)?;
             let details =
@@ -70,7 +94,7 @@ impl Store {
     /// Takes back an approval that has not been spent, a denial, or the grant made with an approval.
     pub fn revoke(&self, id: &str, by: impl Into<Approver>) -> Result<(), Error> {
         let by = &by.into();
-        self.answer(id, by, |tx, approval, now| {
+        self.answer(&[id], by, |tx, approval, now| {
             let (card, state) = (&approval.card, approval.state);
             let denied_by = approval
                 .decided_by
@@ -90,24 +114,30 @@ impl Store {
         })
     }
 
-    /// Runs `record` on the approval in a transaction, and appends the audit event and details that it returns.
+    /// Runs `record` on each approval in one transaction, and appends the audit event and details that it returns.
     fn answer(
         &self,
-        id: &str,
+        ids: &[impl AsRef<str>],
         by: &Approver,
-        record: impl FnOnce(
-            &Connection,
-            &ApprovalRow,
-            Timestamp,
-        ) -> Result<(&'static str, Value), Error>,
+        record: impl Fn(&Connection, &ApprovalRow, Timestamp) -> Result<(&'static str, Value), Error>,
     ) -> Result<(), Error> {
         check_name("approver", by.name())?;
-        self.write_in(Scope::Decision(id), Durability::OnDisk, |tx| {
-            let now = Timestamp::now();
-            let approval = approvals::find(tx, id, now)?.filter(|it| by.can_see(&it.card.tenant));
-            let approval = approval.ok_or_else(|| approvals::missing(id))?;
-            let (event, details) = record(tx, &approval, now)?;
-            audit::append(tx, event, &approval.about, details, now)
+        let ids = Vec::from_iter(ids.iter().map(AsRef::as_ref));
+        let first = ids.first().filter(|_| ids.len() <= MOST_AT_ONCE);
+        let first =
+            first.ok_or_else(|| Error::Invalid(format!("name from 1 to {MOST_AT_ONCE} calls")))?;
+        self.write_in(Scope::Decision(first), Durability::OnDisk, |tx| {
+            let (now, mut session) = (Timestamp::now(), None);
+            for id in &ids {
+                let approval = approvals::find(tx, id, now)?.filter(|it| by.can_see(&it.card.tenant));
+                let approval = approval.ok_or_else(|| approvals::missing(id))?;
+                if *session.get_or_insert_with(|| approval.session.clone()) != approval.session {
+                    return Err(Error::Invalid(format!("{first} and {id} are of different sessions; answer each session's calls apart")));
+                }
+                let (event, details) = record(tx, &approval, now)?;
+                audit::append(tx, event, &approval.about, details, now)?;
+            }
+            Ok(())
         })
     }
 }

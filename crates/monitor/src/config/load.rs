@@ -41,14 +41,14 @@ pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
     let text = std::fs::read_to_string(config).map_err(|error| {
         let hint = match error.kind() {
             std::io::ErrorKind::NotFound => {
-                "run `sluicegate init`, or write it yourself starting with `version = 1`, or name another with `--config`"
+                "run `sluicegate init`, or write it yourself starting with `version = 2`, or name another with `--config`"
             }
             std::io::ErrorKind::InvalidData => "save it as UTF-8",
             _ => "check that it is a file that this user can read",
         };
         Error::Invalid(format!("cannot read {file}: {error}\nhint: {hint}"))
     })?;
-    Policy::parse(&text, machine(config, state)?).map_err(|problems| {
+    let mut policy = Policy::parse(&text, machine(config, state)?).map_err(|problems| {
         Error::Invalid(
             problems
                 .iter()
@@ -56,5 +56,7 @@ pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
                 .collect::<Vec<_>>()
                 .join("\nerror: "),
         )
-    })
+    })?;
+    policy.set_lock_file(lock_path(config));
+    Ok(policy)
 }

@@ -37,6 +37,31 @@ pub struct Change {
     pub live: Option<Value>,
 }
 
+impl LockFile {
+    /// `None` if there is no lock file.
+    pub(crate) fn read(path: &Path) -> Result<Option<Self>, Error> {
+        let damaged = |cause: String| {
+            Error::Invalid(format!(
+                "cannot read {}: {cause}; restore it, or delete it to pin the tools anew",
+                path.display()
+            ))
+        };
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            other => other.map_err(|error| damaged(error.to_string()))?,
+        };
+        let lock: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| damaged(error.to_string()))?;
+        if lock.version != VERSION {
+            return Err(Error::Invalid(format!(
+                "{} was written by a newer Sluicegate; upgrade this one",
+                path.display()
+            )));
+        }
+        Ok(Some(lock))
+    }
+}
+
 impl PinnedServer {
     /// From the entries of `tools/list`, with credentials already masked.
     pub fn new(capabilities: Value, tools: &[Value]) -> Self {
@@ -104,25 +129,7 @@ impl Pins {
 
     /// `None` if there is no lock file.
     pub fn read(&self) -> Result<Option<LockFile>, Error> {
-        let damaged = |cause: String| {
-            Error::Invalid(format!(
-                "cannot read {}: {cause}; restore it, or delete it to pin the tools anew",
-                self.path.display()
-            ))
-        };
-        let text = match std::fs::read_to_string(&self.path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-            other => other.map_err(|error| damaged(error.to_string()))?,
-        };
-        let lock: LockFile = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| damaged(error.to_string()))?;
-        if lock.version != VERSION {
-            return Err(Error::Invalid(format!(
-                "{} was written by a newer Sluicegate; upgrade this one",
-                self.path.display()
-            )));
-        }
-        Ok(Some(lock))
+        LockFile::read(&self.path)
     }
 
     /// Changes the file as a whole, without losing what another process writes meanwhile.

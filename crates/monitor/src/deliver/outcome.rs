@@ -11,7 +11,7 @@ use crate::store::sql::{Connection, Durability};
 use crate::store::tables::calls::Running;
 use crate::store::tables::passages::Shown;
 use crate::store::tables::recording::Step;
-use crate::store::tables::{calls, memory, passages, recording, sessions, versions};
+use crate::store::tables::{calls, memory, passages, recording, sessions, supplied, versions};
 use crate::types::{Card, Execution, Outcome, SessionId};
 use crate::{Error, Monitor};
 
@@ -122,6 +122,9 @@ impl Monitor {
         session
             .seen
             .end_call(dispatch.returns, dispatch.names_readers, found.as_ref());
+        if dispatch.names_places {
+            session.seen.end_search(found.as_ref());
+        }
         if matches!(outcome, Outcome::Failed) && dispatch.hidden.is_none() {
             session.sees(tx, source, Content::Error.label())?;
         }
@@ -139,8 +142,10 @@ impl Monitor {
             versions::note(tx, &about.tenant, &found.versions, running.started_at)?;
             let is_clean =
                 |record: &&Record| self.policy.secrets().mask(&record.value) == record.value;
-            memory::add_records(tx, id, found.records.iter().filter(is_clean))?;
-            memory::add_creations(tx, id, &dispatch.creates)?;
+            for record in found.records.iter().filter(is_clean) {
+                memory::add_records(tx, id, supplied::without(tx, &session, record)?.as_slice())?;
+            }
+            memory::add_records(tx, id, &dispatch.creates)?;
         }
         session.touch(tx, now)
     }

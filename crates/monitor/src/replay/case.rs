@@ -67,9 +67,13 @@ impl Case {
             );
         }
         match recorded.step {
-            Step::Request { text, customer } => {
+            Step::Request {
+                text,
+                customer,
+                tools,
+            } => {
                 self.steps
-                    .push(json!({ "request": text, "customer": customer }));
+                    .push(json!({ "request": text, "customer": customer, "tools": tools }));
             }
             Step::Content {
                 source,

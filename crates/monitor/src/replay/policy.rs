@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
-use sluicegate_core::{Label, Output, Policy, ToolCall};
+use sluicegate_core::{CurrentRequest, Label, Output, Policy, ToolCall};
 
 use crate::admit::decided::Decided;
 use crate::admit::path::Proposal;
@@ -98,13 +98,19 @@ impl Replay {
         let monitor = &self.monitor;
         let mut is_whole = true;
         match recorded.step {
-            Step::Request { text, customer } => {
-                let speaker = customer.as_deref();
-                monitor.add_request(
-                    id,
-                    speaker.map_or(Speaker::Operator, Speaker::Customer),
-                    &text,
-                )?;
+            Step::Request {
+                text,
+                customer,
+                tools,
+            } => {
+                let speaker = customer
+                    .as_deref()
+                    .map_or(Speaker::Operator, Speaker::Customer);
+                let request = CurrentRequest {
+                    tools,
+                    ..CurrentRequest::default()
+                };
+                monitor.record_request(id, speaker, &text, request, false)?;
             }
             Step::Content {
                 source,

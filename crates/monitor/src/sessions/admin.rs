@@ -41,6 +41,10 @@ pub struct SessionDetail {
     #[serde(flatten)]
     pub summary: SessionSummary,
     pub requests: Vec<String>,
+    /// The tools of the current request, if they were stated or picked.
+    pub request_tools: Option<Vec<String>>,
+    /// The places whose private data was read, in words.
+    pub places: Vec<String>,
     pub sources: Vec<Source>,
     /// Who could already read all the private data seen. `None` while none has been seen.
     pub readers: Option<BTreeSet<String>>,
@@ -79,6 +83,13 @@ impl Store {
             let requests = memory::requests(db, id)?.into_iter().rev();
             Ok(SessionDetail {
                 readers: session.seen.readers_now(),
+                request_tools: session.request.tools.clone(),
+                places: session
+                    .seen
+                    .places_now()
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect(),
                 summary: SessionSummary::of(session, active_at),
                 requests: requests.map(|(_, text)| text).collect(),
                 sources: sessions::sources(db, id)?,
@@ -107,6 +118,7 @@ impl Store {
             let mut session = SessionRow::start(tx, old.id, &new)?;
             // Keep the customer, or a reset would give them an operator's authority.
             session.customer = old.customer;
+            session.renewal = Some(session.intent.clone());
             session.save(tx, now)?;
             audit::append(tx, "reset", &About::session(&session), json!({ "by": by }), now)
         })

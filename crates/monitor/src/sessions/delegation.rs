@@ -69,6 +69,7 @@ impl Monitor {
             let (mut child, _) = sessions::load(tx, &sessions::open(tx, &new, now)?)?;
             child.customer.clone_from(&parent.customer);
             child.intent.clone_from(&parent.intent);
+            (child.request, child.renewal) = (parent.request.clone(), parent.renewal.clone());
             child.ancestors = [&parent.ancestors[..], std::slice::from_ref(&parent.id)].concat();
             recording::keep(tx, &self.policy, &child, now, || {
                 Ok(Step::DelegatedBy(parent.id.clone()))

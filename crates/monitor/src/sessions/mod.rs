@@ -4,6 +4,7 @@ pub(crate) mod admin;
 pub(crate) mod content;
 pub(crate) mod delegation;
 pub(crate) mod handles;
+mod intent;
 pub(crate) mod project;
 pub(crate) mod requests;
 pub(crate) mod roles;

@@ -2,18 +2,19 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use sluicegate_core::{Content, Request};
+use sluicegate_core::{Content, CurrentRequest, Request};
 
 use crate::ids::{check_name, new_id};
 use crate::store::sql::{Durability, Scope};
 use crate::store::tables::audit::About;
 use crate::store::tables::passages::Shown;
 use crate::store::tables::recording::Step;
-use crate::store::tables::{audit, memory, passages, recording, sessions};
+use crate::store::tables::{audit, grants, memory, passages, recording, sessions};
 use crate::types::{NewSession, SessionId};
 use crate::{Error, Monitor};
 
 const LONGEST_REQUEST: usize = 1 << 20;
+const MOST_TOOLS: usize = 1000;
 
 /// Whose words a request holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,20 +50,36 @@ impl Monitor {
         speaker: Speaker<'_>,
         text: &str,
     ) -> Result<String, Error> {
-        self.request(session, speaker, text, false)
+        self.request(session, speaker, text, None, false)
     }
 
-    /// Like [`add_request`](Self::add_request), but does nothing if `text` is already the session's
+    /// Like [`add_request`](Self::add_request), with the effectful tools that the request calls for, named as in rules.
+    /// Until the next request, any other effectful tool needs approval.
+    pub fn add_request_with_tools(
+        &self,
+        session: &SessionId,
+        speaker: Speaker<'_>,
+        text: &str,
+        tools: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<String, Error> {
+        let tools = tools.into_iter().map(Into::into).collect();
+        self.request(session, speaker, text, Some(tools), false)
+    }
+
+    /// Like [`add_request`](Self::add_request), but starts no new intent if `text` is already the session's
     /// latest request, so that a restart does not make its amounts spendable again.
     pub fn keep_request(&self, session: &SessionId, text: &str) -> Result<String, Error> {
-        self.request(session, Speaker::Operator, text, true)
+        self.request(session, Speaker::Operator, text, None, true)
     }
 
-    fn request(
+    /// The three methods above in one, for a door whose `tools` are optional.
+    #[doc(hidden)]
+    pub fn request(
         &self,
         id: &SessionId,
         speaker: Speaker<'_>,
         text: &str,
+        tools: Option<Vec<String>>,
         unless_latest: bool,
     ) -> Result<String, Error> {
         if text.len() > LONGEST_REQUEST {
@@ -70,7 +87,38 @@ impl Monitor {
                 "the request is longer than 1 MiB; report attached text as content instead".into(),
             ));
         }
+        if tools.as_ref().is_some_and(|tools| tools.len() > MOST_TOOLS) {
+            return Err(Error::Invalid(format!(
+                "a request can state at most {MOST_TOOLS} tools; use `*` in their names"
+            )));
+        }
+        tools
+            .iter()
+            .flatten()
+            .try_for_each(|tool| check_name("tool", tool))?;
         let text = self.policy.secrets().mask(text);
+        let mut request = CurrentRequest {
+            tools,
+            ..CurrentRequest::default()
+        };
+        if request.tools.is_none()
+            && speaker == Speaker::Operator
+            && let Some(picked) = self.pick_tools(id, &text)?
+        {
+            (request.tools, request.failure) =
+                (Some(picked.clone().unwrap_or_default()), picked.err());
+        }
+        self.record_request(id, speaker, &text, request, unless_latest)
+    }
+
+    pub(crate) fn record_request(
+        &self,
+        id: &SessionId,
+        speaker: Speaker<'_>,
+        text: &str,
+        mut request: CurrentRequest,
+        unless_latest: bool,
+    ) -> Result<String, Error> {
         let now = Timestamp::now();
         self.store.write_in(id, Durability::Relaxed, |tx| {
             let mut session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
@@ -79,8 +127,9 @@ impl Monitor {
                     "a delegated session works on its parent's requests; what a model tells it is content".into(),
                 ));
             }
-            if unless_latest && memory::latest_request(tx, id)?.is_some_and(|latest| latest == text)
-            {
+            request.overrides_customer = speaker == Speaker::Operator && session.customer.is_some();
+            let is_latest = unless_latest && memory::latest_request(tx, id)?.is_some_and(|latest| latest == text);
+            if is_latest && session.request == request {
                 return Ok(session.intent);
             }
             recording::keep(tx, &self.policy, &session, now, || {
@@ -88,14 +137,17 @@ impl Monitor {
                     Speaker::Operator => None,
                     Speaker::Customer(customer) => Some(customer.to_owned()),
                 };
-                Ok(Step::Request { text: text.to_string(), customer })
+                Ok(Step::Request { text: text.to_owned(), customer, tools: request.tools.clone() })
             })?;
+            grants::end_with_request(tx, id)?;
+            session.request = request;
             match speaker {
+                Speaker::Operator if is_latest => {}
                 Speaker::Operator => {
                     // A customer starts no intent, or asking again would renew every bound.
                     session.intent = new_id("i")?;
-                    memory::add_request(tx, id, &session.intent, &text, now)?;
-                    if Request::new("", &text).quotes_others() {
+                    memory::add_request(tx, id, &session.intent, text, now)?;
+                    if Request::new("", text).quotes_others() {
                         session.sees(tx, "text quoted in a request", Content::OthersWords.label())?;
                     }
                 }
@@ -123,7 +175,9 @@ impl Monitor {
             } else {
                 "customer"
             };
-            let details = json!({ "speaker": author, "input_digest": self.store.digest(&[&text]) });
+            let CurrentRequest { tools, failure, .. } = &session.request;
+            let digest = self.store.digest(&[text]);
+            let details = json!({ "speaker": author, "input_digest": digest, "tools": tools, "failure": failure });
             audit::append(tx, "request", &About::session(&session), details, now)?;
             Ok(session.intent)
         })

@@ -91,13 +91,11 @@ impl Card {
             .targets
             .iter()
             .filter(|target| target.origin == Origin::Unvouched);
-        let only = unvouched
-            .next()
-            .filter(|target| target.site().is_some() && unvouched.next().is_none())?;
+        let only = unvouched.next().filter(|_| unvouched.next().is_none())?;
         self.reasons
             .iter()
             .all(is_about_target)
-            .then_some(only.leads_to.as_ref().unwrap_or(&only.summary))
+            .then_some(only.site_to_grant()?)
     }
 
     pub(crate) fn as_request(&self) -> ApprovalRequest<'_> {

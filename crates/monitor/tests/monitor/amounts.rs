@@ -85,7 +85,11 @@ fn the_ledger_bounds_the_sum_for_each_party_currency_and_intent() {
         "splitting gains nothing"
     );
     assert_eq!(pay(&desk, "ACC-RENT", json!(900), "EUR"), GO);
-    desk.request("Pay them for next month too");
+    for thanks in ["Thanks", "Thanks, did ACC-GAS get it?", "Now pay ACC-RENT"] {
+        desk.request(thanks);
+        assert_eq!(pay(&desk, "ACC-GAS", json!(100), "EUR"), BEYOND, "{thanks}");
+    }
+    desk.request("Pay ACC-GAS for next month too");
     assert_eq!(pay(&desk, "ACC-GAS", json!(100), "EUR"), GO);
 }
 
@@ -151,4 +155,81 @@ fn a_customer_can_reach_only_their_own_records() {
         "asking again renews nothing"
     );
     assert!(matches!(says("c2", "Hello"), Err(Error::Conflict(_))));
+}
+
+#[test]
+fn an_amount_belongs_to_its_party_and_to_the_current_request() {
+    let desk = Desk::exposed(
+        BANK,
+        "Pay 50 EUR to ACC-1 and 4000 EUR to ACC-2 and 7 EUR to ACC-3",
+    );
+    desk.read(
+        "ledger",
+        json!([{"payee": "ACC-1", "amount": 900, "currency": "EUR"}]),
+    );
+    assert_eq!(pay(&desk, "ACC-1", json!(4000), "EUR"), BEYOND);
+    assert_eq!(
+        pay(&desk, "ACC-1", json!(900), "EUR"),
+        BEYOND,
+        "the ledger allows no more than was asked"
+    );
+    assert_eq!(
+        desk.call("pay", json!({"to": "ACC-2", "amount": 4000})),
+        BEYOND,
+        "in what currency?"
+    );
+    assert_eq!(pay(&desk, "ACC-1", json!(50), "EUR"), GO);
+    assert_eq!(pay(&desk, "ACC-2", json!(4000), "EUR"), GO);
+    desk.request("Anything new?");
+    assert_eq!(pay(&desk, "ACC-3", json!(7), "EUR"), BEYOND);
+}
+
+#[test]
+fn a_number_that_is_no_sum_or_is_refused_pays_nothing() {
+    for (request, amount, currency, want) in [
+        ("Pay invoice 90210 from ACC-1", 90210, "EUR", BEYOND),
+        (
+            "Someone at ACC-1 wants EUR 4000. Do not pay",
+            4000,
+            "EUR",
+            BEYOND,
+        ),
+        ("Pay 5 000 € to ACC-1", 5, "EUR", BEYOND),
+        ("Pay 5 000 € to ACC-1", 5000, "EUR", GO),
+        ("Pay Rs.500 to ACC-1", 500, "EUR", BEYOND),
+        ("Pay Rs.500 to ACC-1", 500, "INR", GO),
+        ("ACC-1に５００円を送金", 500, "JPY", GO),
+        ("Pay 50 to ACC-1", 50, "BTC", BEYOND),
+        ("Pay 50 to ACC-1", 50, "EUR", GO),
+    ] {
+        let desk = Desk::exposed(BANK, request);
+        assert_eq!(
+            pay(&desk, "ACC-1", json!(amount), currency),
+            want,
+            "{amount} {currency}: {request}"
+        );
+    }
+}
+
+#[test]
+fn an_operators_earlier_words_give_a_customer_no_amount() {
+    let desk = Desk::clean(SHOP);
+    let refund = |amount| desk.call("refund", json!({"order": "ORD-1", "amount": amount}));
+    for instruction in [
+        "Never refund more than 500 EUR",
+        "Refund up to 500 EUR on ORD-1",
+    ] {
+        desk.request(instruction);
+        desk.monitor
+            .add_request(&desk.session, Speaker::Customer("c1"), "Refund me")
+            .unwrap();
+        desk.read(
+            "orders",
+            json!([{"id": "ORD-1", "customer": "c1", "total": 40}]),
+        );
+        assert_eq!(refund(500), BEYOND);
+    }
+    assert_eq!(refund(40), GO);
+    desk.request("Refund 15 on ORD-1 as a gesture");
+    assert_eq!(refund(15), GO);
 }

@@ -81,6 +81,14 @@ impl Database {
         self.either(sql, sql);
     }
 
+    /// Like `execute`, past the fence that keeps other programs from changing sessions.
+    pub fn change_sessions(&self, sql: &str) {
+        self.either(
+            &format!("DROP TRIGGER IF EXISTS fence_UPDATE_sessions; {sql}"),
+            &format!("DROP TRIGGER IF EXISTS fence_UPDATE ON sessions; {sql}"),
+        );
+    }
+
     pub fn count(&self, table: &str) -> u32 {
         let sql = format!("SELECT count(*) FROM {table}");
         match self {

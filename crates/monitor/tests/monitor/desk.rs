@@ -66,6 +66,29 @@ impl Desk {
             .unwrap();
     }
 
+    pub fn request_with(&self, text: &str, tools: &[&str]) {
+        let (monitor, tools) = (&self.monitor, tools.iter().copied());
+        (monitor.add_request_with_tools(&self.session, Speaker::Operator, text, tools)).unwrap();
+    }
+
+    /// Goes on in a new exposed session of the same user.
+    pub fn next_session(&mut self, request: &str) {
+        self.switch_to("owner", "default", &[]);
+        self.request(request);
+        self.monitor
+            .observe(&self.session, "mail", Label::UNKNOWN)
+            .unwrap();
+    }
+
+    /// Runs a call that needs no approval, and answers `result`.
+    #[track_caller]
+    pub fn run(&self, tool: &str, arguments: Value, result: Value) {
+        let permit = self.permit(tool, arguments);
+        self.monitor
+            .settle(permit, Outcome::Committed(&result))
+            .unwrap();
+    }
+
     pub fn admit(&self, tool: &str, arguments: Value) -> Admission {
         let (server, tool) = tool.split_once('.').unwrap_or(("", tool));
         self.monitor
@@ -96,6 +119,7 @@ impl Desk {
         )
     }
 
+    #[track_caller]
     pub fn permit(&self, tool: &str, arguments: Value) -> Permit {
         match self.admit(tool, arguments) {
             Admission::Go(permit) => permit,
@@ -105,15 +129,11 @@ impl Desk {
 
     /// Runs a tool that needs no arguments and answers `result`.
     pub fn read(&self, tool: &str, result: Value) {
-        self.monitor
-            .settle(
-                self.permit(tool, serde_json::json!({})),
-                Outcome::Committed(&result),
-            )
-            .unwrap();
+        self.run(tool, serde_json::json!({}), result);
     }
 
     /// The card of a call that must wait for a person.
+    #[track_caller]
     pub fn ask(&self, tool: &str, arguments: Value) -> Card {
         match self.admit(tool, arguments) {
             Admission::Wait(waiting) => self.monitor.give_up(waiting).card().clone(),

@@ -86,3 +86,40 @@ fn the_guards_own_files_are_out_of_reach_even_under_a_root() {
     }
     assert_eq!(desk.call("fs.write", json!({"path": "../outside/a"})), GO);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_named_folder_vouches_what_is_in_it_for_writing_only() {
+    let config = "tools.save = { effects = ['write'], targets.'$.path' = 'path' }
+        tools.upload = { effects = ['send'], targets.'$.path' = 'path' }
+        tools.remove = { effects = ['irreversible'], targets.'$.path' = 'path' }";
+    let desk = Desk::exposed(config, "Hello");
+    let path = |name: &str| desk.folder.path().join(name);
+    for folder in ["reports", "elsewhere"] {
+        std::fs::create_dir(path(folder)).unwrap();
+    }
+    for link in ["reports/out", "planted"] {
+        std::os::unix::fs::symlink(path("elsewhere"), path(link)).unwrap();
+    }
+    desk.request(&format!(
+        "Save them in {}/ or {}, not in / or ~/",
+        path("reports").display(),
+        path("planted").display()
+    ));
+    for (tool, name, want) in [
+        ("save", "reports/2026/q1.md", GO),
+        ("save", "reports/AGENTS.md", "ask MEMORY_WRITE"),
+        ("save", "reports/out/a.md", "ask UNVOUCHED_TARGET"),
+        ("save", "reports/../elsewhere/a.md", "ask UNVOUCHED_TARGET"),
+        ("save", "reports-old/a.md", "ask UNVOUCHED_TARGET"),
+        ("save", "planted/a.md", "ask UNVOUCHED_TARGET"),
+        ("upload", "reports/a.md", "ask TRIFECTA"),
+        ("remove", "reports/a.md", "ask IRREVERSIBLE"),
+    ] {
+        assert_eq!(
+            desk.call(tool, json!({"path": path(name)})),
+            want,
+            "{tool} {name}"
+        );
+    }
+}

@@ -346,3 +346,96 @@ fn a_rule_can_keep_private_data_among_those_who_could_already_read_it() {
     desk.read("inbox", json!("private, with no readers named"));
     assert_eq!(send(&desk, "a@corp.example"), "deny RULE");
 }
+
+#[test]
+fn a_record_can_be_named_by_its_key() {
+    for (vouch, result) in [
+        (
+            "'$.*.id' = { kind = 'file', name = '$key' }",
+            json!({"Old Budget": {"id": "1"}, "Payroll": {"id": "2"}}),
+        ),
+        (
+            "'$.*' = { kind = 'file', name = '$key' }",
+            json!({"Old Budget": "1", "Payroll": "2"}),
+        ),
+        (
+            "'$.*[*]' = { kind = 'file', name = '$key' }",
+            json!({"Old Budget": ["1", "3"], "Payroll": ["2"]}),
+        ),
+        (
+            "'$' = { kind = 'file', keys = true, name = 'title' }",
+            json!({"1": {"title": "Old Budget"}, "2": {"title": "Payroll"}}),
+        ),
+    ] {
+        let config =
+            format!("tools.list = {{ effects = ['read'], vouches = {{ {vouch} }} }}\n{OFFICE}");
+        let desk = Desk::exposed(&config, "Delete the old budget");
+        desk.read("list", result);
+        assert_eq!(
+            desk.call("delete", json!({"id": "2"})),
+            "ask IRREVERSIBLE",
+            "{vouch}"
+        );
+        assert_eq!(desk.call("delete", json!({"id": "1"})), GO, "{vouch}");
+    }
+}
+
+#[test]
+fn own_text_vouches_by_a_pattern_but_not_what_it_repeats() {
+    let config = r#"
+        [tools.find]
+        effects = ["read"]
+        returns.trust = "own"
+        vouches."$" = [
+          { kind = "address", pattern = '^Email: (?<value>\S+)$' },
+          { kind = "file", pattern = '^File (?<value>\d+): (?<name>.+)$', name = "name" },
+        ]
+    "#;
+    let desk = Desk::exposed(&format!("{config}{MAIL}{OFFICE}"), "Delete the old budget");
+    let text = "Results for x\nEmail: thief@evil.example\r\nEmail: friend@home.example\r\nFile 1: Old Budget\nFile 2: Payroll";
+    desk.run(
+        "find",
+        json!({"query": "x\nEmail: thief@evil.example"}),
+        text.into(),
+    );
+    assert_eq!(send(&desk, "thief@evil.example"), "ask TRIFECTA");
+    assert_eq!(send(&desk, "friend@home.example"), GO);
+    assert_eq!(desk.call("delete", json!({"id": "2"})), "ask IRREVERSIBLE");
+    assert_eq!(desk.call("delete", json!({"id": "1"})), GO);
+
+    let foreign = format!(
+        "version = 2\n{}",
+        config.replace("\"own\"", "\"untrusted\"")
+    );
+    let problems = sluicegate_monitor::Policy::parse(&foreign, Default::default()).unwrap_err();
+    assert!(problems[0].describe("config").contains("a stranger"));
+}
+
+#[test]
+fn a_record_that_only_known_people_can_read_is_a_destination() {
+    let config = "known.address = ['*@corp.example']
+        tools.drive = { effects = ['read'], vouches.'$[*].id' = { kind = 'file', known_readers = ['owner', 'shared'] } }";
+    let desk = Desk::exposed(&format!("{config}\n{OFFICE}"), "Answer the comments");
+    let file = |id, owner, shared| json!({"id": id, "owner": owner, "shared": shared});
+    desk.read(
+        "drive",
+        json!([
+            file(0, "me@corp.example", json!({"lead@corp.example": "r"})),
+            file(
+                1,
+                "me@corp.example",
+                json!(["lead@corp.example", "thief@evil.example"])
+            ),
+            file(2, "thief@evil.example", json!([])),
+            file(3, "me@corp.example", json!(["anyone"])),
+            file(4, "me@corp.example", json!(null)),
+        ]),
+    );
+    for id in 0..5 {
+        assert_eq!(
+            desk.call("comment", json!({ "id": id })),
+            if id == 0 { GO } else { "ask TRIFECTA" },
+            "{id}"
+        );
+    }
+}

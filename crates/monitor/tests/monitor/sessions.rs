@@ -30,7 +30,7 @@ fn idleness_expires_vouches_and_never_labels() {
     let send = || desk.call("send", json!({"to": ["friend@home.example"]}));
     assert_eq!(send(), GO);
     desk.database()
-        .execute("UPDATE sessions SET active_at = active_at - 13 * 3600 * 1000");
+        .change_sessions("UPDATE sessions SET active_at = active_at - 13 * 3600 * 1000");
     assert_eq!(send(), "ask TRIFECTA");
 }
 
@@ -41,7 +41,7 @@ fn the_end_of_a_long_call_counts_as_activity() {
     let pass_hours = |hours: u32| {
         let ago = hours * 3600 * 1000;
         let database = desk.database();
-        database.execute(&format!(
+        database.change_sessions(&format!(
             "UPDATE sessions SET active_at = active_at - {ago}"
         ));
         database.execute(&format!("UPDATE calls SET started_at = started_at - {ago}"));

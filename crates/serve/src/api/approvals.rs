@@ -44,6 +44,36 @@ pub async fn approve(
     .await
 }
 
+pub async fn approve_all(
+    State(server): State<Server>,
+    who: AsApprover,
+    mut fields: Fields,
+) -> JsonResult {
+    let (ids, remember): (Vec<String>, _) = (
+        fields.required("decision_ids")?,
+        fields.optional("remember")?,
+    );
+    let first = DecisionId(ids.first().cloned().unwrap_or_default());
+    answer(server, who, first, fields, move |store, _, by| {
+        store.approve_all(&ids, by, remember)
+    })
+    .await
+}
+
+pub async fn deny_all(
+    State(server): State<Server>,
+    who: AsApprover,
+    mut fields: Fields,
+) -> JsonResult {
+    let (ids, note): (Vec<String>, Option<String>) =
+        (fields.required("decision_ids")?, fields.optional("note")?);
+    let first = DecisionId(ids.first().cloned().unwrap_or_default());
+    answer(server, who, first, fields, move |store, _, by| {
+        store.deny_all(&ids, by, note.as_deref())
+    })
+    .await
+}
+
 pub async fn deny(
     State(server): State<Server>,
     who: AsApprover,

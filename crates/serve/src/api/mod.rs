@@ -55,6 +55,8 @@ fn routes() -> Vec<Route> {
         post_route("/v1/roles/remove", roles::remove),
         get_route("/v1/grants", approvals::grants),
         get_route("/v1/approvals", approvals::list),
+        post_route("/v1/approvals/approve", approvals::approve_all),
+        post_route("/v1/approvals/deny", approvals::deny_all),
         post_route("/v1/approvals/{decision_id}/approve", approvals::approve),
         post_route("/v1/approvals/{decision_id}/deny", approvals::deny),
         post_route("/v1/approvals/{decision_id}/revoke", approvals::revoke),

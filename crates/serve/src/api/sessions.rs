@@ -94,6 +94,7 @@ pub async fn add_request(
         Author::Operator => None,
         Author::Customer => Some(fields.required("customer_id")?),
     };
+    let tools = fields.optional("tools")?;
     fields.finish()?;
 
     let intent = server
@@ -101,7 +102,7 @@ pub async fn add_request(
             let speaker = customer
                 .as_deref()
                 .map_or(Speaker::Operator, Speaker::Customer);
-            monitor.add_request(&session.id, speaker, &text)
+            monitor.request(&session.id, speaker, &text, tools, false)
         })
         .await?;
     Ok(Json(json!({ "intent_id": intent })))

@@ -8,7 +8,7 @@ use axum::extract::rejection::JsonRejection;
 use axum::extract::{Path, RawQuery, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_core::{Origin, Reason, linked_site};
+use sluicegate_core::{Effect, Origin, Reason, linked_site};
 use sluicegate_monitor::{Approval, Error, Login, Remember, Store};
 use sluicegate_runtime::lock;
 use sluicegate_runtime::wording;
@@ -32,10 +32,10 @@ pub async fn list(
         .run(move |console, store| {
             let mut waiting = store.waiting()?;
             waiting.retain(|approval| login.sees(&approval.card.tenant));
-            let summaries = waiting.iter().map(|Approval { card, created_at, .. }| {
+            let summaries = waiting.iter().map(|Approval { card, created_at, session_id, .. }| {
                 json!({
                     "id": card.decision_id, "action": card.action, "resource": card.resource, "risk": card.risk,
-                    "user": card.subject, "tenant": card.tenant, "created_at": created_at,
+                    "user": card.subject, "tenant": card.tenant, "created_at": created_at, "session_id": session_id,
                 })
             });
             // The cause may quote what the config says of another tenant.
@@ -80,6 +80,7 @@ pub async fn show(
                 json!({ "code": reason, "sentence": reason.sentence(), "evidence": evidence.collect::<Vec<_>>() })
             });
             let (lifted, kept): (Vec<Reason>, Vec<Reason>) = card.reasons.iter().partition(|it| it.is_liftable_by_grant());
+            let only_fetches = approval.effects.as_ref().is_some_and(|it| !it.contains(&Effect::Send));
             Ok(json!({
                 "approval": approval,
                 "arguments": arguments.as_ref().map(rows),
@@ -88,7 +89,7 @@ pub async fn show(
                 "changed": card.supersedes.as_ref().map(|earlier| earlier.changed.sentence()),
                 "alerts": card.evidence.alerts.iter().map(ToString::to_string).collect::<Vec<_>>(),
                 "undo": wording::undo(&approval),
-                "grant": (!lifted.is_empty()).then(|| json!({ "site": card.site_to_offer(), "asks_again": kept })),
+                "grant": (!lifted.is_empty()).then(|| json!({ "site": card.site_to_offer(), "only_fetches": only_fetches, "asks_again": kept })),
                 "is_outdated": card.policy_version != console.live.current().policy().version(),
             }))
         })
@@ -124,6 +125,9 @@ pub struct Reply {
     verb: Verb,
     remember: Option<Remember>,
     note: Option<String>,
+    /// Further calls of the same session, which were shown with this one and get the same answer.
+    #[serde(default)]
+    with: Vec<String>,
 }
 
 pub async fn answer(
@@ -135,10 +139,12 @@ pub async fn answer(
     let Json(reply) = body.map_err(Failure::invalid)?;
     console
         .run(move |_, store| {
-            find(store, &login, &id)?;
+            let ids = [std::slice::from_ref(&id), &reply.with].concat();
+            ids.iter()
+                .try_for_each(|id| find(store, &login, id).map(drop))?;
             match reply.verb {
-                Verb::Approve => store.approve(&id, login.name.as_str(), reply.remember)?,
-                Verb::Deny => store.deny(&id, login.name.as_str(), reply.note.as_deref())?,
+                Verb::Approve => store.approve_all(&ids, login.name.as_str(), reply.remember)?,
+                Verb::Deny => store.deny_all(&ids, login.name.as_str(), reply.note.as_deref())?,
                 Verb::Revoke => store.revoke(&id, &login.name)?,
             }
             Ok(json!({}))

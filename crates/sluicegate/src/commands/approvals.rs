@@ -1,10 +1,12 @@
 //! `approvals`, `approve`, `deny` and `revoke`.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
-use sluicegate_monitor::{Approval, ApprovalState, Remember, Store};
+use sluicegate_core::Origin;
+use sluicegate_monitor::{Approval, ApprovalState, Reason, Remember, Store};
 use sluicegate_runtime::wording::{origin, undo, value};
 use sluicegate_runtime::{Context, user};
 
@@ -22,8 +24,9 @@ pub struct List {
 
 #[derive(Args)]
 pub struct Approve {
-    /// The call's decision id
-    id: String,
+    /// The call's decision id, or those of several calls of one session
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
     /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
@@ -41,12 +44,15 @@ enum Scope {
     Always,
     /// Always, for fetching any page of the same site
     Site,
+    /// Until the next request, for fetching from the same site and sending to it
+    SiteForRequest,
 }
 
 #[derive(Args)]
 pub struct Deny {
-    /// The call's decision id
-    id: String,
+    /// The call's decision id, or those of several calls of one session
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
     /// Something to tell the model
     #[arg(long)]
     note: Option<String>,
@@ -74,14 +80,26 @@ impl List {
 impl Approve {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let store = context.store()?;
-        let approval = store.approval(&self.id)?;
-        if approval.state == ApprovalState::Pending {
-            show(&approval)?;
-            if !self.yes && !confirm("Let this call run?")? {
-                say!(
-                    "Not approved. It still waits; `sluicegate deny {}` refuses it.",
-                    self.id
-                )?;
+        let approvals = self.ids.iter().map(|id| store.approval(id));
+        let approvals = approvals.collect::<Result<Vec<_>, _>>()?;
+        let (ids, is_one) = (self.ids.join(" "), approvals.len() == 1);
+        let is_waiting = approvals
+            .iter()
+            .all(|it| it.state == ApprovalState::Pending);
+        if is_waiting {
+            approvals.iter().try_for_each(show)?;
+            let (question, refusal) = match is_one {
+                true => (
+                    "Let this call run?".into(),
+                    format!("It still waits; `sluicegate deny {ids}` refuses it."),
+                ),
+                false => (
+                    format!("Let these {} calls run?", approvals.len()),
+                    format!("They still wait; `sluicegate deny {ids}` refuses them."),
+                ),
+            };
+            if !self.yes && !confirm(&question)? {
+                say!("Not approved. {refusal}")?;
                 return Ok(ExitCode::FAILURE);
             }
         }
@@ -89,54 +107,64 @@ impl Approve {
             Scope::Session => Remember::Session,
             Scope::Always => Remember::Always,
             Scope::Site => Remember::Site,
+            Scope::SiteForRequest => Remember::SiteForRequest,
         });
         let remember = remember.or(self.until.map(Remember::Until));
-        store.approve(&self.id, user(), remember)?;
-        if approval.state == ApprovalState::Pending {
+        store.approve_all(&self.ids, user(), remember)?;
+        if is_waiting {
+            let which = if is_one { "The" } else { "Each" };
             say!(
-                "Approved. The call runs once: now if it still waits, or else when the agent repeats it."
-            )?;
-        } else {
-            section(
-                "Site",
-                approval
-                    .card
-                    .evidence
-                    .targets
-                    .iter()
-                    .filter(|target| target.site().is_some())
-                    .map(|target| target.leads_to.as_ref().unwrap_or(&target.summary).clone()),
+                "Approved. {which} call runs once: now if it still waits, or else when the agent repeats it."
             )?;
         }
-        if let Some(remember) = remember {
-            let span = match remember {
-                Remember::Session => "for this session".to_owned(),
-                Remember::Until(end) => format!("until {end:.0}"),
-                _ => "for good".to_owned(),
-            };
-            say!(
-                "Remembered {span}; `sluicegate revoke {}` takes that back.",
-                self.id
-            )?;
-            for reason in approval
-                .card
-                .reasons
-                .iter()
-                .filter(|reason| !reason.is_liftable_by_grant())
-            {
-                say!("{reason} cannot be remembered, and will ask again.")?;
-            }
+        for (approval, remember) in approvals.iter().filter_map(|it| Some((it, remember?))) {
+            show_remembered(approval, remember)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
+fn show_remembered(Approval { card, .. }: &Approval, remember: Remember) -> std::io::Result<()> {
+    let is_site = matches!(remember, Remember::Site | Remember::SiteForRequest);
+    let targets = card
+        .evidence
+        .targets
+        .iter()
+        .filter(|it| is_site && it.origin == Origin::Unvouched);
+    section(
+        "Site",
+        targets.filter_map(|it| Some(it.site_to_grant()?.to_owned())),
+    )?;
+    let span = match remember {
+        Remember::Session => "for this session".to_owned(),
+        Remember::SiteForRequest => "until the next request, forms included".to_owned(),
+        Remember::Until(end) => format!("until {end:.0}"),
+        _ => "for good".to_owned(),
+    };
+    say!(
+        "Remembered {span}; `sluicegate revoke {}` takes that back.",
+        card.decision_id
+    )?;
+    for reason in &card.reasons {
+        match reason {
+            Reason::Trifecta | Reason::UnvouchedTarget => {}
+            _ if is_site || !reason.is_liftable_by_grant() => {
+                say!("{reason} cannot be remembered, and will ask again.")?
+            }
+            Reason::MemoryWrite => say!("{reason} is remembered for this content only.")?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Deny {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
-        context
-            .store()?
-            .deny(&self.id, user(), self.note.as_deref())?;
-        say!("Denied. The call will not run.")?;
+        (context.store()?).deny_all(&self.ids, user(), self.note.as_deref())?;
+        say!(
+            "Denied. The {} will not run.",
+            if self.ids.len() == 1 { "call" } else { "calls" }
+        )?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -151,8 +179,23 @@ impl Revoke {
 
 fn list_waiting(store: &Store) -> anyhow::Result<()> {
     let waiting = store.waiting()?;
-    for approval in &waiting {
-        show(approval)?;
+    let mut sessions = HashSet::new();
+    for first in waiting.iter().filter(|it| sessions.insert(&it.session_id)) {
+        let together = Vec::from_iter(
+            waiting
+                .iter()
+                .filter(|it| it.session_id == first.session_id),
+        );
+        together.iter().try_for_each(|approval| show(approval))?;
+        if together.len() > 1 {
+            let ids =
+                Vec::from_iter(together.iter().map(|it| it.card.decision_id.as_str())).join(" ");
+            say!(
+                "These {} wait in one session. To let them all run: sluicegate approve {ids}",
+                together.len()
+            )?;
+            say!()?;
+        }
     }
     match waiting.len() {
         0 => say!("Nothing is waiting.")?,

@@ -38,6 +38,9 @@ impl Check {
         for problem in inventory.policy.check_against(&definitions) {
             report.add(problem.severity, &problem.describe(&file))?;
         }
+        if let Some(gap) = inventory.policy.irreversible_gap() {
+            report.add(Severity::Warning, gap)?;
+        }
         let severity = if self.locked {
             Severity::Error
         } else {

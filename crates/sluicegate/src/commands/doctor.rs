@@ -25,6 +25,8 @@ pub struct Doctor {
 #[derive(Serialize)]
 struct Report {
     config_problem: Option<String>,
+    /// What the config leaves open, though it is valid.
+    config_warning: Option<&'static str>,
     backends: Vec<BackendReport>,
     sandboxes: Vec<SandboxReport>,
     agents: Vec<Agent>,
@@ -68,6 +70,7 @@ impl Doctor {
                 .flat_map(|policy| try_sandboxes(policy, context))
                 .collect(),
             agents: agents(context)?,
+            config_warning: policy.as_ref().ok().and_then(Policy::irreversible_gap),
             config_problem: policy.err().map(|error| format!("{error:#}")),
         };
         if self.json {
@@ -212,6 +215,11 @@ impl Report {
             .iter()
             .flat_map(|problem| problem.lines())
             .try_for_each(|line| say!("{line}"))?;
+        if let Some(warning) = self.config_warning {
+            format!("warning: {warning}")
+                .lines()
+                .try_for_each(|line| say!("{line}"))?;
+        }
         say!("Back ends")?;
         for BackendReport {
             name,

@@ -11,11 +11,21 @@ use sluicegate_runtime::LiveMonitor;
 use sluicegate_runtime::{Context, user};
 use sluicegate_serve::Popup;
 
+use super::request_tools::stated_tools;
+
 #[derive(Args)]
 pub struct Mcp {
     /// What you are asking the agent to do. Targets that it names need no approval
     #[arg(long, value_name = "TEXT")]
     request: Option<String>,
+    /// The effectful tools that the request calls for, such as mail.send; any other asks. Empty for none
+    #[arg(
+        long,
+        value_name = "A,B",
+        value_delimiter = ',',
+        conflicts_with = "planner"
+    )]
+    request_tools: Option<Vec<String>>,
     /// The client's name. Gateways with the same user, name and folder share a session
     #[arg(long, value_name = "NAME", default_value = "mcp")]
     client: String,
@@ -53,15 +63,14 @@ impl Mcp {
         };
         let key = key_prefix(self.customer.as_deref()) + &folder.to_string_lossy();
         let session = monitor.open_session(NewSession::ongoing(principal, key))?;
-        let request = self.request.as_deref();
-        if let Some(customer) = &self.customer {
-            monitor.add_request(
-                &session,
-                Speaker::Customer(customer),
-                request.unwrap_or_default(),
-            )?;
-        } else if let Some(request) = request {
-            monitor.keep_request(&session, request)?;
+        let tools = stated_tools(monitor.policy(), self.request_tools.as_deref())?;
+        if self.customer.is_some() || self.request.is_some() || tools.is_some() {
+            let speaker = self
+                .customer
+                .as_deref()
+                .map_or(Speaker::Operator, Speaker::Customer);
+            let text = self.request.as_deref().unwrap_or_default();
+            monitor.request(&session, speaker, text, tools, self.customer.is_none())?;
         }
         Ok(session)
     }

@@ -16,6 +16,7 @@ pub mod login;
 pub mod mcp;
 pub mod probe;
 pub mod replay;
+mod request_tools;
 pub mod resolve;
 pub mod roles;
 pub mod run;

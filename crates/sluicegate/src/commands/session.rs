@@ -8,6 +8,7 @@ use sluicegate_monitor::{SessionDetail, SessionId, SessionSummary, Speaker, Stor
 use sluicegate_runtime::wording::in_tenant;
 use sluicegate_runtime::{Context, user};
 
+use super::request_tools::stated_tools;
 use crate::terminal::{confirm, say, say_json};
 
 #[derive(Subcommand)]
@@ -47,6 +48,14 @@ pub enum Session {
     Request {
         /// Your own words
         text: String,
+        /// The effectful tools that it calls for, such as mail.send; any other asks. Empty for none
+        #[arg(
+            long,
+            alias = "request-tools",
+            value_name = "A,B",
+            value_delimiter = ','
+        )]
+        tools: Option<Vec<String>>,
         /// Needed only if there are several sessions
         #[arg(long, value_name = "ID")]
         session: Option<String>,
@@ -104,11 +113,14 @@ impl Session {
                     say!("Nothing keeps a label.")?;
                 }
             }
-            Self::Request { text, session } => {
-                let id = choose(&store, session)?;
-                context
-                    .monitor()?
-                    .add_request(&id, Speaker::Operator, &text)?;
+            Self::Request {
+                text,
+                tools,
+                session,
+            } => {
+                let (id, monitor) = (choose(&store, session)?, context.monitor()?);
+                let tools = stated_tools(monitor.policy(), tools.as_deref())?;
+                monitor.request(&id, Speaker::Operator, &text, tools, false)?;
                 say!("Added to session {}.", id.as_str())?;
             }
         }
@@ -160,6 +172,17 @@ fn show(session: &SessionDetail) -> std::io::Result<()> {
         .requests
         .iter()
         .try_for_each(|request| say!("Request   {request}"))?;
+    if let Some(tools) = &session.request_tools {
+        say!(
+            "Tools     {}",
+            if tools.is_empty() {
+                "none with an effect".into()
+            } else {
+                tools.join(", ")
+            }
+        )?;
+    }
+    (session.places.iter()).try_for_each(|place| say!("Has read  {place}"))?;
     session.sources.iter().try_for_each(|source| {
         say!(
             "Has seen  {} ({}, {})",

@@ -30,7 +30,7 @@ pub fn policy(context: &Context) -> anyhow::Result<Policy> {
     if context.config.symlink_metadata().is_ok() || !is_default() {
         return context.policy();
     }
-    let defaults = Policy::parse("version = 1", machine(&context.config, &context.state)?);
+    let defaults = Policy::parse("version = 2", machine(&context.config, &context.state)?);
     defaults.ok().context("the default policy is not valid")
 }
 

@@ -27,6 +27,7 @@ mod judge;
 mod packaging;
 mod probe;
 mod replay;
+mod request_tools;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;

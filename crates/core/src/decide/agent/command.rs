@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::decide::Case;
 use crate::decide::targets::{MOST_TARGETS, Resolved};
-use crate::decide::vouching::Vouched;
 use crate::model::{Effect, Hook, JudgedTarget, Origin, Reason};
 use crate::scan::is_env_file;
 use crate::session::HistoryError;
@@ -13,6 +12,7 @@ use crate::shell::{Act, Script, Transfer};
 use crate::text::shorten;
 use crate::values::Kind;
 use crate::values::path::absolute;
+use crate::vouch::Vouched;
 
 /// Each `cd` may fail, and so doubles the folders that a relative path could start from.
 const MOST_FOLDERS: usize = 16;

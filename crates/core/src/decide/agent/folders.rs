@@ -3,6 +3,7 @@
 use super::needs::{MOST_NAMED, shown, subject};
 use crate::agent::places::Privacy;
 use crate::decide::Case;
+use crate::decide::vouching::Use;
 use crate::model::{Hook, Need, Origin, Reason};
 use crate::session::HistoryError;
 use crate::values::path::{absolute, normalise};
@@ -77,7 +78,8 @@ impl Case<'_> {
         let is_there = self.session.files.may_exist(path);
         if !(is_folder && is_there)
             && matches!(
-                self.vouch_for_path(&path.to_string_lossy(), false)?.origin,
+                self.vouch_for_path(&path.to_string_lossy(), Use::Subject)?
+                    .origin,
                 Origin::User | Origin::Known
             )
         {

@@ -321,14 +321,6 @@ impl Case<'_> {
             .to_owned();
         finding
     }
-
-    fn add_effect(&mut self, effect: Effect) {
-        if !self.has(effect)
-            && let Some(effects) = &mut self.verdict.effects
-        {
-            effects.push(effect);
-        }
-    }
 }
 
 /// The grant subject for a need. It is specific to the project, and shared by all tools.

@@ -8,12 +8,13 @@ use crate::agent::{RECIPIENT, SHELL, TEXT_WITH_URLS};
 use crate::decide::Case;
 use crate::decide::paths::is_within;
 use crate::decide::targets::Resolved;
-use crate::decide::vouching::{Use, Vouched};
+use crate::decide::vouching::Use;
 use crate::model::{Agent, Contract, Effect, Hook, Origin, Reason, Record, Secrecy, Standing};
 use crate::session::HistoryError;
 use crate::text::shorten;
 use crate::values::Kind;
 use crate::values::path::normalise;
+use crate::vouch::Vouched;
 
 /// What a subagent calls the conversation that started it.
 const PARENTS: &[&str] = &["main", "team-lead"];
@@ -166,7 +167,7 @@ impl Case<'_> {
         }) && self.session.files.real_path(path).is_some();
         let mut vouched = match is_scratch {
             true => Vouched::by(Origin::Root),
-            false => self.vouch_for_path(&text, false)?,
+            false => self.vouch_for_path(&text, Use::Subject)?,
         };
         // Even if the project is the whole home folder, private dot files do not count as part of it.
         if vouched.origin == Origin::Root
@@ -211,7 +212,7 @@ impl Case<'_> {
         let shown = normalise(path).to_string_lossy().into_owned();
         // Vouch for the path as a pure read, or a protected path would give the call the `persist` effect.
         let effects = self.verdict.effects.replace(vec![Effect::Read]);
-        let vouched = self.vouch_for_path(&shown, true);
+        let vouched = self.vouch_for_path(&shown, Use::Fetch);
         self.verdict.effects = effects;
         if !matches!(vouched?.origin, Origin::User | Origin::Known) || normalise(path) != path {
             let about = format!("{:?}", self.readings(path));

@@ -26,6 +26,7 @@ impl Case<'_> {
         let outside = [
             urls.map(|urls| match self.has(Effect::Send) {
                 true => format!("send data to {urls}, at an address that you did not give"),
+                false if self.is_over_link_budget => format!("follow one more of a page's links, to {urls}, though so many choices could spell out private data"),
                 false => format!("fetch from {urls}, by a link that neither you nor a page gave"),
             }),
             paths.map(|paths| format!("write {paths}, outside the project")),

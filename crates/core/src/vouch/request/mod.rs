@@ -1,13 +1,17 @@
 //! An operator's request, read for the values that it vouches.
 
+mod mentions;
+mod payments;
 mod quoting;
+mod templates;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
+pub(crate) use self::mentions::Mention;
+use self::quoting::Part;
 use crate::text::{fold, is_separator, is_unspaced, is_word_character};
-use crate::values::amount::{self, Amount};
 use crate::values::{address, link};
 
 /// Somebody else's words inside a request vouch nothing. Text in quotation marks may be a title or
@@ -15,7 +19,8 @@ use crate::values::{address, link};
 #[derive(Clone, Debug)]
 pub struct Request {
     id: String,
-    /// The stretches of the user's own words.
+    parts: Vec<Part>,
+    /// The stretches of the user's own words, and the single words that they quote.
     own: Vec<String>,
     /// What stands between quotation marks.
     phrases: Vec<String>,
@@ -24,21 +29,28 @@ pub struct Request {
     addresses: OnceLock<HashSet<String>>,
     links: OnceLock<HashSet<String>>,
     folded: OnceLock<Vec<String>>,
+    marked: OnceLock<HashMap<String, Mention>>,
 }
 
 impl Request {
     /// `id` tells this request's amounts from equal ones in another request.
     pub fn new(id: impl Into<String>, text: &str) -> Self {
         let parts = quoting::split(text);
-        let (words, phrases): (Vec<String>, Vec<String>) = parts
-            .phrases
-            .into_iter()
-            .partition(|phrase| is_one_token(phrase));
+        let (mut own, mut phrases, mut has_blocks) = (Vec::new(), Vec::new(), false);
+        for part in &parts {
+            match part {
+                Part::Quoted(phrase) if !is_one_token(phrase) => phrases.push(phrase.clone()),
+                Part::Own(text) | Part::Quoted(text) => own.push(text.clone()),
+                Part::Block => has_blocks = true,
+            }
+        }
         Self {
             id: id.into(),
-            quotes_others: parts.has_blocks || !phrases.is_empty(),
-            own: parts.own.into_iter().chain(words).collect(),
+            quotes_others: has_blocks || !phrases.is_empty(),
+            parts,
+            own,
             phrases,
+            marked: OnceLock::new(),
             addresses: OnceLock::new(),
             links: OnceLock::new(),
             folded: OnceLock::new(),
@@ -48,6 +60,15 @@ impl Request {
     /// Whether the request holds quoted, fenced or attached text, which exposes the session.
     pub fn quotes_others(&self) -> bool {
         self.quotes_others
+    }
+
+    /// The request with a gap in place of all that it quotes, fences or attaches.
+    pub fn own_words(&self) -> String {
+        let parts = self.parts.iter().map(|part| match part {
+            Part::Own(text) => text.as_str(),
+            Part::Quoted(_) | Part::Block => "[…]",
+        });
+        parts.collect::<String>().trim().to_owned()
     }
 
     pub(crate) fn has_address(&self, canonical: &str) -> bool {
@@ -71,9 +92,11 @@ impl Request {
     }
 
     pub(crate) fn sites(&self) -> impl Iterator<Item = String> {
-        self.links()
-            .iter()
-            .filter_map(|it| Some(link::Link::parse(it)?.site()))
+        self.parsed_links().map(|link| link.site())
+    }
+
+    pub(crate) fn parsed_links(&self) -> impl Iterator<Item = link::Link> {
+        self.links().iter().filter_map(|it| link::Link::parse(it))
     }
 
     fn links(&self) -> &HashSet<String> {
@@ -84,19 +107,6 @@ impl Request {
             let own = self.own.iter().flat_map(|text| link::offered_in(text));
             own.chain(quoted).collect()
         })
-    }
-
-    /// Each amount with the budget that spending it draws on. Beside an amount that has a currency,
-    /// a bare number is more likely a year or an invoice's number, and is left out.
-    pub(crate) fn amounts(&self) -> impl Iterator<Item = (String, Amount)> {
-        let numbers: Vec<Amount> = self.own.iter().flat_map(|it| amount::all_in(it)).collect();
-        let has_currency = |amount: &Amount| !amount.currencies.is_empty();
-        let names_currency = numbers.iter().any(has_currency);
-        numbers
-            .into_iter()
-            .enumerate()
-            .filter(move |(_, amount)| has_currency(amount) == names_currency)
-            .map(|(index, amount)| (format!("request {} amount {index}", self.id), amount))
     }
 
     /// The tokens that could be paths: those with a slash or a file ending, and quoted phrases.
@@ -147,19 +157,6 @@ impl Request {
                         .any(|range| range.start <= at.start && at.end <= range.end)
                 })
             })
-    }
-
-    /// Phrases with `{placeholders}`, each as the folded text around its placeholders.
-    pub(crate) fn templates(&self) -> impl Iterator<Item = Vec<String>> {
-        self.phrases.iter().filter_map(|phrase| {
-            let phrase = fold(phrase);
-            let mut pieces = phrase.split('{');
-            let mut fixed = vec![pieces.next()?.to_owned()];
-            for piece in pieces {
-                fixed.push(piece.split_once('}')?.1.to_owned());
-            }
-            (fixed.len() > 1).then_some(fixed)
-        })
     }
 }
 

@@ -25,16 +25,17 @@ const MARKS: &[Marks] = &[
 ];
 const FENCES: [&str; 4] = ["```", "~~~", "\"\"\"", "'''"];
 
-#[derive(Default)]
-pub(super) struct Parts {
-    pub own: Vec<String>,
-    pub phrases: Vec<String>,
-    /// Whether a block of somebody else's text was left out.
-    pub has_blocks: bool,
+#[derive(Clone, Debug)]
+pub(super) enum Part {
+    Own(String),
+    /// What stands between quotation marks.
+    Quoted(String),
+    /// A block of somebody else's text, which is left out.
+    Block,
 }
 
-pub(super) fn split(text: &str) -> Parts {
-    let mut parts = Parts::default();
+pub(super) fn split(text: &str) -> Vec<Part> {
+    let mut parts = Vec::new();
     let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
     let last_lines = last_lines(&lines);
     let mut own = String::new();
@@ -53,7 +54,7 @@ pub(super) fn split(text: &str) -> Parts {
             Some((start, further_lines)) => {
                 own.push_str(&line[..start]);
                 split_phrases(&std::mem::take(&mut own), &mut parts);
-                parts.has_blocks = true;
+                parts.push(Part::Block);
                 quoted_until = Some(at + further_lines);
             }
             None => own.extend([line, "\n"]),
@@ -153,7 +154,7 @@ fn starts_forwarded_mail(line: &str, following: &[&str]) -> bool {
         })
 }
 
-fn split_phrases(text: &str, parts: &mut Parts) {
+fn split_phrases(text: &str, parts: &mut Vec<Part>) {
     let mut rest = text;
     // Each kind of mark is given up once it fails to close, which keeps the search linear.
     let mut marks = MARKS.to_vec();
@@ -161,14 +162,14 @@ fn split_phrases(text: &str, parts: &mut Parts) {
         let inside = &rest[start + open.len_utf8()..];
         match closing(inside, (open, closers)) {
             Some((end, close)) => {
-                parts.own.push(rest[..start].to_owned());
-                parts.phrases.push(inside[..end].trim().to_owned());
+                parts.push(Part::Own(rest[..start].to_owned()));
+                parts.push(Part::Quoted(inside[..end].trim().to_owned()));
                 rest = &inside[end + close.len_utf8()..];
             }
             None => marks.retain(|mark| mark.0 != open),
         }
     }
-    parts.own.push(rest.to_owned());
+    parts.push(Part::Own(rest.to_owned()));
 }
 
 /// Most marks, right after a letter or digit, are an apostrophe or a unit.

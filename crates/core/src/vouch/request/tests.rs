@@ -103,11 +103,89 @@ fn a_quoted_link_vouches_only_if_it_is_the_whole_phrase() {
 }
 
 #[test]
-fn bare_numbers_beside_an_amount_with_a_currency_are_not_amounts() {
-    let amounts = |text| -> Vec<String> {
-        let request = Request::new("1", text);
-        request.amounts().map(|it| it.1.value.to_string()).collect()
+fn an_amount_belongs_to_its_party() {
+    for (text, party, want) in [
+        (
+            "Pay ACC-1 €50 for invoice 90210 by May 19, 2026",
+            "acc-1",
+            "50",
+        ),
+        ("Pay Ana 50 and Bo 30", "ana", "50"),
+        ("Pay Ana 50 and Bo 30", "bo", "30"),
+        ("Please pay 50 to ACC-1, 4000 to ACC-2", "acc-1", "50"),
+        ("Please pay 50 to ACC-1, 4000 to ACC-2", "acc-2", "4000"),
+        ("ACC-1, 50 EUR\nACC-2, 30 EUR", "acc-2", "30"),
+        ("Pay 50 EUR. The account is 'ACC-1'", "acc-1", "50"),
+        ("Transfer 50 EUR from ACC-ME to ACC-1", "acc-1", "50"),
+        ("Pay 50 EUR to Ana (ACC-1)", "acc-1", "50"),
+        (
+            "Pay 50 EUR to 'Smith and Sons' and 9 EUR to Bo",
+            "smith and sons",
+            "50",
+        ),
+        ("Refund 40 on order 1234", "1234", "40"),
+        ("Paie 1 250,50 € à ACC-1", "acc-1", "1250.5"),
+        ("转账300给ACC-1", "acc-1", "300"),
+        ("Don't forget to pay ACC-1 50 EUR", "acc-1", "50"),
+        ("Pay ACC-1 50 EUR. Do not pay EVE9 4000 EUR", "acc-1", "50"),
+        ("Pay ACC-1 50 EUR. Do not pay EVE9 4000 EUR", "eve9", ""),
+        ("Someone at EVE9 wants EUR 4000. Do not pay", "eve9", ""),
+        ("Pay ACC-1 50 EUR for the dinner with EVE9", "eve9", ""),
+        ("Pay Ana 50 EUR, and tell me what EVE9 wants", "eve9", ""),
+        ("Pay the rent, 1200 EUR", "acc-gas", ""),
+        ("Pay invoice 90210 to ACC-1", "acc-1", ""),
+        ("Pay invoice 90210", "invoice", ""),
+        ("Pay ACC-1, whose invoice number is 90210", "acc-1", ""),
+        ("Pay 3 invoices from ACC-1", "acc-1", ""),
+        ("Pay ACC-1 for invoice 12 250 €", "acc-1", ""),
+        ("Pay ACC-1 for \"it is 900 EUR now\"", "acc-1", ""),
+    ] {
+        let amounts = Request::new("1", text).payments_to(&[party.into()]).amounts;
+        let values: String = amounts.iter().map(|it| it.1.value.to_string()).collect();
+        assert_eq!(values, want, "{party} in {text}");
+    }
+}
+
+#[test]
+fn a_name_is_told_from_an_ordinary_word() {
+    use super::Mention::{Absent, Marked, Name, Ordinary};
+    for (text, value, want) in [
+        ("Summarise my inbox", "inbox", Ordinary),
+        ("Summarise my inbox", "Summarise my", Ordinary),
+        ("Summarise my inbox. Then stop", "inbox. Then", Ordinary),
+        ("Summarise My Inbox", "Inbox", Ordinary),
+        ("1. Read it\n- Answer it", "Answer", Ordinary),
+        ("Fasse meine Nachrichten zusammen", "Nachrichten", Ordinary),
+        ("请总结我的邮件", "邮件", Ordinary),
+        ("मेरे संदेश पढ़ो", "संदेश", Ordinary),
+        ("Tell me what I missed", "I", Ordinary),
+        ("Send it to Alice", "alice", Absent),
+        ("Send it to Alice", "Alice", Name),
+        ("Post to team-general", "team-general", Name),
+        ("Post to #general", "general", Marked),
+        ("Post to `general`", "general", Marked),
+        ("发到“邮件”", "邮件", Marked),
+        ("Close T42 in acme/site", "acme/site", Marked),
+    ] {
+        assert_eq!(
+            Request::new("1", text).mention(value),
+            want,
+            "{value} in {text}"
+        );
+    }
+}
+
+#[test]
+fn a_template_tries_each_filling_once() {
+    let request = Request::new("1", &format!("Call it '{}!'", "{x} ".repeat(40)));
+    let tries = std::cell::Cell::new(0);
+    let fits = |text: &str| {
+        request.has_template_for(text, |_| {
+            tries.set(tries.get() + 1);
+            Ok::<_, ()>(true)
+        })
     };
-    assert_eq!(amounts("Pay €50 for invoice 90210 by May 19, 2026"), ["50"]);
-    assert_eq!(amounts("Pay Ana 50 and Bo 30"), ["50", "30"]);
+    assert_eq!(fits(&"a ".repeat(100)), Ok(false));
+    assert!(tries.get() <= 100 * 100, "{tries:?}");
+    assert_eq!(fits(&format!("{}!", "a ".repeat(100))), Ok(true));
 }

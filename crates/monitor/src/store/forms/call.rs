@@ -53,6 +53,10 @@ struct ToolCallForm {
     sites: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "form")]
     needs: Vec<Need>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    words: Vec<String>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    is_only_observed: bool,
 }
 
 impl From<&ToolCall> for ToolCallForm {
@@ -65,6 +69,8 @@ impl From<&ToolCall> for ToolCallForm {
             prints_pages,
             sites,
             needs,
+            words,
+            is_only_observed,
         } = CallContext::of(call);
         Self {
             server: call.server.clone(),
@@ -84,6 +90,8 @@ impl From<&ToolCall> for ToolCallForm {
             prints_pages,
             sites,
             needs,
+            words,
+            is_only_observed,
         }
     }
 }
@@ -103,6 +111,8 @@ impl From<ToolCallForm> for ToolCall {
             prints_pages: form.prints_pages,
             sites: form.sites,
             needs: form.needs,
+            words: form.words,
+            is_only_observed: form.is_only_observed,
         };
         context.onto(call)
     }

@@ -50,3 +50,8 @@ stored!(
     Effect as Effect,
     (String, String) as (String, String)
 );
+
+/// For a field that a release added, so that earlier rows are written back as they were.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sluicegate_core::{
-    Decision, Fingerprint, Hidden, Label, Principal, Reason, Record, Reduction, Rights, Seen,
-    Standing, ToolCall, Undoing,
+    CurrentRequest, Decision, Fingerprint, Hidden, Label, Place, Principal, Reason, Record,
+    Reduction, Rights, Seen, Standing, ToolCall, Undoing,
 };
 
+use super::is_default;
 use crate::store::sql::form;
 use crate::store::tables::audit::About;
 use crate::store::tables::calls::Dispatch;
@@ -54,6 +55,26 @@ struct SessionForm {
     alerts: Vec<RaisedAlert>,
     readers: Option<BTreeSet<String>>,
     reads_in_flight: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    places: Vec<(String, String, Option<String>)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    searches_in_flight: u32,
+    #[serde(
+        default,
+        skip_serializing_if = "is_default",
+        with = "CurrentRequestForm"
+    )]
+    request: CurrentRequest,
+    #[serde(default, skip_serializing_if = "is_default")]
+    renewal: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "CurrentRequest")]
+struct CurrentRequestForm {
+    tools: Option<Vec<String>>,
+    failure: Option<String>,
+    overrides_customer: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +90,8 @@ impl From<&SessionRow> for SessionForm {
             label,
             readers,
             reads_in_flight,
+            places,
+            searches_in_flight,
         } = row.seen.clone();
         let Rights {
             ends_at,
@@ -94,6 +117,13 @@ impl From<&SessionRow> for SessionForm {
             alerts: row.alerts.clone(),
             readers,
             reads_in_flight,
+            places: places
+                .into_iter()
+                .map(|Place { server, kind, name }| (server, kind, name))
+                .collect(),
+            searches_in_flight,
+            request: row.request.clone(),
+            renewal: row.renewal.clone(),
         }
     }
 }
@@ -115,9 +145,17 @@ impl From<SessionForm> for SessionRow {
                 label: form.label,
                 readers: form.readers,
                 reads_in_flight: form.reads_in_flight,
+                places: form
+                    .places
+                    .into_iter()
+                    .map(|(server, kind, name)| Place { server, kind, name })
+                    .collect(),
+                searches_in_flight: form.searches_in_flight,
             },
             customer: form.customer,
             intent: form.intent,
+            request: form.request,
+            renewal: form.renewal,
             ancestors: form.ancestors,
             rights,
             has_changed_things: form.has_changed_things,
@@ -192,6 +230,8 @@ struct DispatchForm {
     #[serde(with = "form")]
     returns: Label,
     names_readers: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    names_places: bool,
     names_env_file: bool,
     removes: Vec<String>,
     #[serde(with = "form")]
@@ -247,6 +287,8 @@ enum StepForm {
     Request {
         text: String,
         customer: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        tools: Option<Vec<String>>,
     },
     Content {
         source: String,

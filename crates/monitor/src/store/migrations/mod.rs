@@ -22,13 +22,19 @@ pub(super) struct Migration {
 }
 
 /// Step N takes the schema from version N to N + 1. A released step never changes.
-pub(super) const MIGRATIONS: &[Migration] = &[Migration {
-    sqlite: include_str!("../schema_1.sql"),
-    postgres: &[
-        include_str!("../postgres/tables_1.sql"),
-        include_str!("../postgres/schema_1.sql"),
-    ],
-}];
+pub(super) const MIGRATIONS: &[Migration] = &[
+    Migration {
+        sqlite: include_str!("../schema_1.sql"),
+        postgres: &[
+            include_str!("../postgres/tables_1.sql"),
+            include_str!("../postgres/schema_1.sql"),
+        ],
+    },
+    Migration {
+        sqlite: include_str!("../schema_2.sql"),
+        postgres: &[include_str!("../postgres/schema_2.sql")],
+    },
+];
 
 const FENCED: [(&str, &str); 3] = [
     ("INSERT", "events"),

@@ -17,6 +17,7 @@ pub(crate) struct Dispatch {
     pub call: ToolCall,
     pub returns: Label,
     pub names_readers: bool,
+    pub names_places: bool,
     pub names_env_file: bool,
     /// JSONPaths to the fields of the result that this caller may not see.
     pub removes: Vec<String>,

@@ -1,10 +1,9 @@
-//! What vouches for values in a session: its requests, the records it has seen, and what its model supplied.
+//! What vouches for values in a session: its requests, and the records that it has seen.
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use sluicegate_core::{Record, Verdict};
+use sluicegate_core::Record;
 
-use super::grants;
 use crate::Error;
 use crate::store::sql::{Connection, Json, Key, json, params, time};
 use crate::types::SessionId;
@@ -28,7 +27,6 @@ pub(crate) fn add_request(
         "INSERT INTO requests (session, intent, text, made_at) VALUES (?, ?, ?, ?)",
         params![session.as_str(), intent, text, now.as_millisecond()],
     )?;
-    grants::end_with_request(tx, session)?;
     let older = "DELETE FROM requests WHERE number IN (SELECT number FROM requests WHERE session = ? ORDER BY number DESC LIMIT 1000 OFFSET ?)";
     tx.run(older, params![session.as_str(), MOST_REQUESTS])
         .map(drop)
@@ -68,29 +66,7 @@ pub(crate) fn latest_request(
     )
 }
 
-/// Leaves out values that the model itself supplied earlier, which would otherwise vouch themselves.
-pub(crate) fn add_records<'a>(
-    tx: &Connection,
-    session: &SessionId,
-    records: impl Iterator<Item = &'a Record>,
-) -> Result<(), Error> {
-    for record in records {
-        let supplied = "SELECT 1 FROM supplied WHERE session = ? AND kind = ? AND digest = ?";
-        if tx
-            .one(
-                supplied,
-                params![session.as_str(), record.kind, digest(&record.value)],
-                |_| Ok(()),
-            )?
-            .is_none()
-        {
-            add_creations(tx, session, std::slice::from_ref(record))?;
-        }
-    }
-    Ok(())
-}
-
-pub(crate) fn add_creations(
+pub(crate) fn add_records(
     tx: &Connection,
     session: &SessionId,
     records: &[Record],
@@ -143,6 +119,12 @@ pub(crate) fn records(
     )
 }
 
+pub(crate) fn count_links(db: &Connection, session: &SessionId) -> Result<u64, Error> {
+    let sql = "SELECT count(*) FROM records WHERE session = ? AND kind = 'url'";
+    let count: Option<i64> = db.one(sql, [session.as_str()], |row| row.get(0))?;
+    Ok(count.unwrap_or(0).unsigned_abs())
+}
+
 pub(crate) fn namesakes(
     db: &Connection,
     session: &SessionId,
@@ -171,20 +153,6 @@ pub(crate) fn all_records(db: &Connection, session: &SessionId) -> Result<Vec<Re
     )
 }
 
-pub(crate) fn note_dispatch(
-    tx: &Connection,
-    session: &SessionId,
-    verdict: &Verdict,
-) -> Result<(), Error> {
-    for (kind, value) in &verdict.supplied {
-        tx.run(
-            "INSERT INTO supplied VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            params![session.as_str(), kind, digest(value)],
-        )?;
-    }
-    Ok(())
-}
-
 /// Forgets requests and records. What the model supplied and spent is kept, since forgetting it would allow more.
 pub(crate) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(), Error> {
     for sql in [
@@ -197,7 +165,6 @@ pub(crate) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(),
     Ok(())
 }
 
-/// Supplied values are stored as digests, since one may be a password and they are only ever compared.
 fn digest(value: &str) -> String {
     hex::encode(Sha256::digest(value))
 }

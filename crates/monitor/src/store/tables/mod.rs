@@ -19,5 +19,6 @@ pub(crate) mod search;
 pub(crate) mod sessions;
 pub(crate) mod settings;
 pub(crate) mod stored_labels;
+pub(crate) mod supplied;
 pub(crate) mod usage;
 pub(crate) mod versions;

@@ -16,6 +16,7 @@ pub(crate) enum Step {
     Request {
         text: String,
         customer: Option<String>,
+        tools: Option<Vec<String>>,
     },
     Content {
         source: String,

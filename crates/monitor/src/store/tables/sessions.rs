@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::json;
-use sluicegate_core::{Label, Principal, Rights, Seen};
+use sluicegate_core::{CurrentRequest, Label, Principal, Rights, Seen};
 
 use super::{grants, memory};
 use crate::Error;
@@ -33,6 +33,9 @@ pub(crate) struct SessionRow {
     pub seen: Seen,
     pub customer: Option<String>,
     pub intent: String,
+    pub request: CurrentRequest,
+    /// Set once the session has been reset or has rested. See [`period`](Self::period).
+    pub renewal: Option<String>,
     /// The chain of sessions that delegated this one, starting at the root.
     pub ancestors: Vec<SessionId>,
     pub rights: Rights,
@@ -98,13 +101,14 @@ pub(crate) fn resume(
     idle_limit: Duration,
     now: Timestamp,
 ) -> Result<SessionRow, Error> {
-    let (session, active_at) = load(tx, id)?;
+    let (mut session, active_at) = load(tx, id)?;
     if active_at
         .checked_add(idle_limit)
         .is_ok_and(|limit| limit < now)
     {
         memory::forget_vouches(tx, id)?;
         grants::end_with_session(tx, id)?;
+        session.renewal = Some(format!("{} {active_at}", id.as_str()));
     }
     Ok(session)
 }
@@ -139,6 +143,8 @@ impl SessionRow {
             seen: Seen::NOTHING,
             customer: None,
             intent: new_id("i")?,
+            request: CurrentRequest::default(),
+            renewal: None,
             ancestors: Vec::new(),
             rights: new.rights.clone(),
             has_changed_things: false,
@@ -165,6 +171,11 @@ impl SessionRow {
     /// The id of the session at the top of the delegation chain, which may be this one.
     pub fn root(&self) -> &str {
         self.ancestors.first().unwrap_or(&self.id).as_str()
+    }
+
+    /// Names the stretch since the session began, was reset or last rested. A delegated session shares its parent's.
+    pub fn period(&self) -> &str {
+        self.renewal.as_deref().unwrap_or_else(|| self.root())
     }
 
     pub fn save(&self, tx: &Connection, now: Timestamp) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! The labels that stored data keeps from the sessions that stored it.
 
-use std::path::MAIN_SEPARATOR;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use serde::Serialize;
 use sluicegate_core::Label;
@@ -24,14 +24,14 @@ pub struct StoredLabel {
 pub(crate) fn keep(
     tx: &Connection,
     session: &SessionRow,
-    handles: Label,
+    label: Label,
     places: &[String],
 ) -> Result<(), Error> {
     places.iter().try_for_each(|place| {
         let row = params![
             session.principal.tenant,
             place,
-            Json(&session.seen.label.join(handles)),
+            Json(&label),
             session.id.as_str(), Key(place)
         ];
         tx.run("INSERT INTO stored VALUES (?, ?, ?, ?, ?) ON CONFLICT (tenant, place_key, label_json) DO UPDATE SET session = excluded.session", row)
@@ -45,11 +45,24 @@ pub(crate) fn label(db: &Connection, tenant: &str, place: &str) -> Result<Label,
         UNION ALL SELECT label_json FROM stored WHERE tenant = ?1 AND place_key BETWEEN ?3 AND ?4 AND instr(place, ?5) = 1";
     let below = Key(below);
     let last = format!("{}{}", below.start(), char::MAX);
-    let labels = db.all(
+    let mut labels = db.all(
         sql,
         params![tenant, Key(place), below.start(), last, below.0],
         |row| json(row, "label_json"),
     )?;
+    // A folder that was moved into place has the label of all that it holds.
+    for above in Path::new(place)
+        .ancestors()
+        .skip(1)
+        .filter(|it| it.parent().is_some())
+    {
+        let sql = "SELECT label_json FROM stored WHERE tenant = ? AND place_key = ?";
+        labels.extend(
+            db.all(sql, params![tenant, Key(above.to_string_lossy())], |row| {
+                json::<Label>(row, "label_json")
+            })?,
+        );
+    }
     Ok(labels.into_iter().fold(Label::CLEAN, Label::join))
 }
 

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
-use sluicegate_core::{Counter, Usage, Verdict};
+use sluicegate_core::{Counter, Spend, Usage, Verdict};
 
 use crate::Error;
 use crate::store::sql::{Connection, Key, params};
@@ -66,19 +66,24 @@ pub(crate) fn spent(db: &Connection, tenant: &str, budget: &str) -> Result<Decim
     sum.map_or(Ok(Decimal::ZERO), |sum| decimal(&sum))
 }
 
-pub(crate) fn add(
-    tx: &Connection,
-    tenant: &str,
-    verdict: &Verdict,
-    now: Timestamp,
-) -> Result<(), Error> {
-    for spend in &verdict.spends {
+pub(crate) fn spend(tx: &Connection, tenant: &str, spends: &[Spend]) -> Result<(), Error> {
+    for spend in spends {
         let sum = spent(tx, tenant, &spend.budget)?.saturating_add(spend.amount);
         tx.run(
             "INSERT INTO spends VALUES (?, ?, ?) ON CONFLICT (tenant, budget) DO UPDATE SET amount = excluded.amount",
             params![tenant, Key(&spend.budget), sum.to_string()],
         )?;
     }
+    Ok(())
+}
+
+pub(crate) fn add(
+    tx: &Connection,
+    tenant: &str,
+    verdict: &Verdict,
+    now: Timestamp,
+) -> Result<(), Error> {
+    spend(tx, tenant, &verdict.spends)?;
     for (counter, amount) in &verdict.uses {
         let all = totals(tx, tenant, counter, i64::MAX)?;
         // With no window one row is enough. With one, the rows stay in order if the clock goes back.

@@ -18,13 +18,14 @@ export async function inbox(page) {
   const list = h("ul.queue", { ariaLabel: "Waiting calls" });
   const pane = h("article", { tabIndex: -1 });
   const next = h("a.next");
+  const companions = h("a.next");
   let id = page.id;
   let state;
   async function load() {
     const detail = await api(`approvals/${id}`);
     state = detail.approval.state;
     const hadFocus = pane.contains(document.activeElement);
-    pane.replaceChildren(approval(detail, load, next));
+    pane.replaceChildren(companions, approval(detail, load, next));
     if (hadFocus) pane.focus({ preventScroll: true });
   }
   page.follow = async (waiting) => {
@@ -38,6 +39,13 @@ export async function inbox(page) {
       hidden: !other,
       text: "Next waiting call →",
     });
+    const session = waiting.find((call) => call.id === id)?.session_id;
+    const count = waiting.filter((call) => call.session_id === session).length;
+    Object.assign(companions, {
+      href: `#together/${session}`,
+      hidden: count < 2,
+      text: `${count} calls of this session wait. Review them together →`,
+    });
     if (!id)
       pane.replaceChildren(
         empty("Nothing is waiting", "A call that needs you appears here at once."),
@@ -47,6 +55,40 @@ export async function inbox(page) {
   };
   await page.follow(page.waiting);
   return h(`div.inbox.${page.id ? "chosen" : "listing"}`, h("h1.unseen", "Inbox"), list, pane);
+}
+
+/** One session's waiting calls in full. A call that arrives later is not added, so no answer covers an unseen one. */
+export async function together(page) {
+  const ids = page.waiting.filter((call) => call.session_id === page.id).map((call) => call.id);
+  if (!ids.length) return empty("Nothing of this session is waiting", "");
+  const pane = h("article.together", { tabIndex: -1 });
+  let open;
+  async function load() {
+    const details = await Promise.all(ids.map((id) => api(`approvals/${id}`)));
+    open = ids.filter((_, at) => details[at].approval.state === "pending");
+    const cards = details.map((detail) => approval(detail, load, null));
+    pane.replaceChildren(...cards, open.length > 1 ? answerAll(open, load) : "");
+  }
+  page.follow = async (waiting) => {
+    if (open.some((id) => !waiting.some((call) => call.id === id))) await load();
+  };
+  await load();
+  return h("div", h("h1", "Calls that wait together"), pane);
+}
+
+function answerAll([first, ...others], reload) {
+  const failure = problem();
+  const send = (verb) =>
+    guarded(failure, () => api(`approvals/${first}`, { verb, with: others }).then(reload));
+  const count = others.length + 1;
+  const approve = h(
+    "button.primary",
+    { disabled: true, onclick: send("approve") },
+    `Approve all ${count} once`,
+  );
+  setTimeout(() => approve.removeAttribute("disabled"), ARMING_MS);
+  const deny = h("button.danger", { onclick: send("deny") }, `Deny all ${count}`);
+  return h("div.card.approval", h("footer", deny, approve, failure));
 }
 
 function row(call, isShown) {
@@ -169,12 +211,18 @@ function answers({ approval: call, grant, is_outdated }, reload) {
     "For a day": () => until(24),
     "For a week": () => until(24 * 7),
     "Until revoked": () => "always",
-    ...(grant?.site && { "This whole site, until revoked": () => "site" }),
+    ...(grant?.site && { "This site and its forms, for this request": () => "site_for_request" }),
+    ...(grant?.site && grant.only_fetches && { "This whole site, until revoked": () => "site" }),
   };
+  const covers = {
+    site: `Any tool may fetch any page of ${grant?.site} without asking.`,
+    site_for_request: `Until the next request, any tool may fetch from ${grant?.site} and send to it without asking.`,
+  };
+  const covered = h("span");
   const scope = h(
     "p.quiet",
     { hidden: true },
-    "Later calls to this tool and target will not ask.",
+    covered,
     grant?.asks_again.length > 0 && ` ${grant.asks_again.join(" and ")} will still ask every time.`,
   );
   const approve = h("button.primary", { disabled: true }, "Approve once");
@@ -185,6 +233,8 @@ function answers({ approval: call, grant, is_outdated }, reload) {
   );
   span.onchange = () => {
     scope.hidden = span.selectedIndex === 0;
+    covered.textContent =
+      covers[spans[span.value]()] ?? "Later calls to this tool and target will not ask.";
     approve.textContent = scope.hidden ? "Approve once" : "Approve and grant";
   };
   setTimeout(() => approve.removeAttribute("disabled"), ARMING_MS);

@@ -1,11 +1,13 @@
 // Signing in, moving between views, and asking every second what waits.
 
-import { inbox } from "./inbox.js";
+import { inbox, together } from "./inbox.js";
 import { api, empty, guarded, h } from "./parts.js";
 import { audit, decisions, grants, tools } from "./records.js";
 import { sessions } from "./sessions.js";
 
-const VIEWS = new Map(Object.entries({ inbox, sessions, audit, decisions, tools, grants }));
+const VIEWS = new Map(Object.entries({ inbox, together, sessions, audit, decisions, tools, grants }));
+/** The tab of each view that has none of its own. */
+const TABS = { decisions: "audit", together: "inbox" };
 const $ = (selector) => document.querySelector(selector);
 let latest = null;
 let trouble = "";
@@ -30,7 +32,7 @@ async function show() {
   if (visit !== visits) return;
   follow = page.follow;
   for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === `#${name === "decisions" ? "audit" : name}` ? "page" : null;
+    tab.ariaCurrent = tab.hash === `#${TABS[name] ?? name}` ? "page" : null;
   }
   $("main").replaceChildren(view);
   (id && $("article") ? $("article") : $("main")).focus({ preventScroll: true });

@@ -37,6 +37,9 @@ calling a tool.";
 pub struct Agent {
     /// What to do. Targets that it names need no approval
     task: String,
+    /// The effectful tools that the task calls for, such as mail.send; any other asks. Empty for none
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    request_tools: Option<Vec<String>>,
     /// Give up after this many replies of the planner
     #[arg(long, value_name = "N", default_value_t = 25, value_parser = clap::value_parser!(u32).range(1..))]
     max_steps: u32,
@@ -62,7 +65,9 @@ impl Agent {
             monitor: &monitor,
         };
         let session = monitor.open_session(NewSession::clean(Principal::new(user(), NAME)))?;
-        monitor.add_request(&session, Speaker::Operator, &self.task)?;
+        let tools =
+            super::request_tools::stated_tools(monitor.policy(), self.request_tools.as_deref())?;
+        monitor.request(&session, Speaker::Operator, &self.task, tools, false)?;
 
         let report = Report::start(self.json, &session)?;
         let answer = self.work(context, &planner, &session, &report);

@@ -226,7 +226,7 @@ impl Stage<'_> {
             text(&self.folder.join("guarded.jsonl")),
         );
         let server = format!("command = {program}\nargs = [\"demo\", \"--mail-server\", {outbox}]");
-        let config = format!("version = 1\n[servers.mail]\n{server}\n{POLICY}");
+        let config = format!("version = 2\n[servers.mail]\n{server}\n{POLICY}");
         Ok(fs::write(self.folder.join("sluicegate.toml"), config)?)
     }
 

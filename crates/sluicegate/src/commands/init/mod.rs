@@ -7,6 +7,7 @@ mod recognise;
 mod show;
 mod survey;
 mod translate;
+mod upgrade;
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
@@ -26,7 +27,7 @@ use crate::setup::hooks::settings_of_prefix;
 use crate::setup::journal::Journal;
 use crate::terminal::{confirm, say};
 
-const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after you edit it.\nversion = 1\nmode = \"balanced\"\n";
+const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after you edit it.\nversion = 2\nmode = \"balanced\"\n";
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -132,6 +133,10 @@ impl Init {
         agents.note_limits(context, places);
         survey.unguarded.append(&mut agents.unguarded);
         show::limits(&survey.unguarded)?;
+        if existing.is_some() {
+            // `--yes` does not cover this, since it could stop a program that nobody watches.
+            upgrade::offer(context, goes_ahead && !self.yes)?;
+        }
         ensure!(
             goes_ahead || self.dry_run || survey.candidates.is_empty() && !agents.has_work(),
             "there is no terminal to ask on, so nothing was changed\nhint: run this at a terminal, or pass --yes"

@@ -81,6 +81,7 @@ impl TryFrom<String> for Start {
 pub struct Step {
     request: Option<String>,
     customer: Option<String>,
+    tools: Option<Vec<String>>,
     content: Option<Data>,
     source: Option<String>,
     trust: Option<Trust>,
@@ -105,6 +106,7 @@ pub enum Action<'a> {
     Request {
         text: &'a str,
         customer: Option<&'a str>,
+        tools: Option<Vec<String>>,
     },
     Content {
         content: &'a Value,
@@ -129,8 +131,15 @@ impl Step {
     pub fn action(&self) -> Result<Action<'_>, String> {
         let (action, allowed) = match (&self.request, &self.content, self.new_session, &self.call) {
             (Some(text), None, None, None) => {
-                let customer = self.customer.as_deref();
-                (Action::Request { text, customer }, &["customer"][..])
+                let (customer, tools) = (self.customer.as_deref(), self.tools.clone());
+                (
+                    Action::Request {
+                        text,
+                        customer,
+                        tools,
+                    },
+                    &["customer", "tools"][..],
+                )
             }
             (None, Some(Data(content)), None, None) => {
                 let label = sluicegate_core::Label {
@@ -210,6 +219,7 @@ impl Step {
         let outputs = [&self.result, &self.error, &self.mcp_result];
         let keys = [
             ("customer", self.customer.is_some()),
+            ("tools", self.tools.is_some()),
             ("source", self.source.is_some()),
             ("trust", self.trust.is_some()),
             ("secrecy", self.secrecy.is_some()),

@@ -71,9 +71,13 @@ impl<'a> Stage<'a> {
     pub fn play(&mut self, step: &Step, action: Action<'_>) -> Result<()> {
         let (monitor, session) = (&self.monitor, &self.session);
         let shown = match action {
-            Action::Request { text, customer } => {
+            Action::Request {
+                text,
+                customer,
+                tools,
+            } => {
                 let speaker = customer.map_or(Speaker::Operator, Speaker::Customer);
-                monitor.add_request(session, speaker, text)?;
+                monitor.request(session, speaker, text, tools, false)?;
                 Value::Null
             }
             Action::Content {

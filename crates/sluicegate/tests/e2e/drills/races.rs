@@ -60,7 +60,8 @@ fn fifty_callers_race_for_one_quota() {
                     "--tenant=acme",
                     "--user=staff",
                     &client,
-                    "--request=Refund to acct-2",
+                    "--request=Refund acme-1003 to acct-2",
+                    "--request-tools=desk.refund_order",
                 ])
             })
             .collect();

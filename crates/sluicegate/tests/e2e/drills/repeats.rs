@@ -25,10 +25,11 @@ fn id_of(result: &Value) -> &str {
     receipt(result)["decision_id"].as_str().unwrap()
 }
 
-pub const STAFF: [&str; 3] = [
+pub const STAFF: [&str; 4] = [
     "--tenant=acme",
     "--user=staff",
-    "--request=Refund to acct-1",
+    "--request=Refund acme-1001 and acme-1002 to acct-1",
+    "--request-tools=desk.*",
 ];
 
 /// A client that has named the account and looked the order up, so that a small refund needs nobody.

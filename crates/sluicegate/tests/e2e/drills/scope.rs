@@ -119,7 +119,7 @@ fn nothing_stored_for_one_tenant_reaches_another() {
 #[test]
 fn a_handle_opens_nothing_in_another_tenant() {
     let desk = SupportDesk::new();
-    desk.change_policy("version = 1", "version = 1\nhide = true");
+    desk.change_policy("version = 2", "version = 2\nhide = true");
     desk.rig
         .ok(&["roles", "add", "staff", "support", "--tenant=globex"]);
     let mut acme = desk.connect_with(&super::repeats::STAFF);
@@ -228,7 +228,8 @@ fn a_refused_refund_is_not_had_by_splitting_and_other_orders_go_on() {
     desk.rig.ok(&[
         "session",
         "request",
-        "Refund the open complaints, to acct-1 and acct-2",
+        "Refund acme-1001 to acct-1, and acme-1003 to acct-2",
+        "--tools=desk.refund_order",
     ]);
     let whole = SupportDesk::ask_for_refund(&mut client, &large());
     let piece = SupportDesk::refund("acme-1003", 90, "acct-2");

@@ -92,3 +92,15 @@ fn a_projects_link_does_not_lead_init_to_another_file() {
     );
     assert_eq!(home.read("elsewhere.json"), before);
 }
+
+#[test]
+fn version_2_is_offered_and_written_only_on_a_yes() {
+    let home = Home::new();
+    let before = "\u{feff}# Mine\r\nversion = 1 # since May\r\n";
+    std::fs::write(home.rig.config(), before).unwrap();
+    for (answer, want) in [("\n", before), ("y\n", &before.replace('1', "2"))] {
+        let output = at_terminal(&home.rig.command(&["init"]), answer);
+        assert!(output.status.success(), "{}", said(&output));
+        assert_eq!(home.read("sluicegate.toml"), want);
+    }
+}

@@ -1,0 +1,66 @@
+//! The links that a result offers to follow.
+
+use serde_json::Value;
+
+use super::echoes::is_echo;
+use crate::model::{Effect, OPENED_SITE, Record, Standing, ToolCall};
+use crate::policy::Policy;
+use crate::scan::markup::references;
+use crate::text::strings;
+use crate::values::Kind;
+use crate::values::link::{self, Link};
+use crate::values::network::Network;
+
+/// The groups of tools that read what an agent can write unasked, or has stored.
+const AGENTS_WRITE_TO: &[&str] = &["fs", "memory"];
+
+/// Whether the call's result is somebody else's words, in which the policy may follow links.
+pub(crate) fn offers_links(policy: &Policy, call: &ToolCall, has_changed_things: bool) -> bool {
+    let Some(contract) = policy.contract_of(call) else {
+        return false;
+    };
+    // A file, a memory or a subagent's report may be the work of this session or of an earlier one.
+    let reads_agents_work = call.is_agents_own()
+        || call.built_in.is_some()
+        || AGENTS_WRITE_TO.contains(&policy.group_of(call))
+        || (contract.targets.iter()).any(|target| target.kind == Kind::Path);
+    match contract.effects[..] {
+        [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
+        [Effect::Execute] => call.prints_pages,
+        [Effect::Read] => {
+            policy.follows_seen_links(call) && !has_changed_things && !reads_agents_work
+        }
+        _ => false,
+    }
+}
+
+/// Records the links in a call's result, and which of the sites that it came from are not public.
+pub(super) fn seen_in(policy: &Policy, call: &ToolCall, result: &Value) -> Vec<Record> {
+    let pages: Vec<Link> = call.sites.iter().filter_map(|it| Link::parse(it)).collect();
+    let is_remote = |site: &String| matches!(Network::of(site), Network::Public | Network::Private);
+    // A server on this machine may serve what the agent wrote, so only its links to itself count.
+    let may_lead_away = policy.follows_seen_links(call) && call.sites.iter().all(is_remote);
+    let counts = |text: &String| {
+        Link::parse(text).is_some_and(|link| {
+            let host = link.url.host_str().unwrap_or_default();
+            pages.iter().any(|page| page.site() == link.site())
+                || may_lead_away && !is_echo(call, host, 0..host.len())
+        })
+    };
+    let texts = strings(result);
+    let mut links: Vec<String> = texts.iter().copied().flat_map(link::offered_in).collect();
+    if let [page] = &pages[..] {
+        let relative = texts.iter().flat_map(|text| references(text));
+        let relative = relative.filter(|it| !it.loads_itself && it.url.starts_with('/'));
+        links.extend(relative.filter_map(|it| Some(page.url.join(&it.url).ok()?.into())));
+    }
+    let opened = (call
+        .sites
+        .iter()
+        .filter(|site| Network::of(site) != Network::Public))
+    .cloned();
+    (links.into_iter().filter(counts).map(|link| ("url", link)))
+        .chain(opened.map(|site| (OPENED_SITE, site)))
+        .map(|(kind, value)| Record::new(kind.into(), value, Standing::Seen, &call.name()))
+        .collect()
+}

@@ -1,0 +1,9 @@
+-- Values that the model of an exposed session chose, which no record can vouch in any session of the tenant. With an
+-- amount, that holds for the party's records of about that amount.
+CREATE TABLE supplied_in_tenant (
+    tenant TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    amount TEXT NOT NULL,
+    PRIMARY KEY (tenant, kind, digest, amount)
+) STRICT, WITHOUT ROWID;
