@@ -32,6 +32,7 @@ def served(name: str = NAME, threads: int = 1) -> Iterator[str]:
     )
     weights, log = FOLDER / f"{Path(name).name}.gguf", FOLDER / "server.log"
     if not weights.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
         partial = weights.with_suffix(".part")
         convert(Path(snapshot_download(name, allow_patterns=FILES)), partial, name == LARGER)
         partial.rename(weights)

@@ -26,6 +26,9 @@ enum Source {
 #[derive(Clone, Debug)]
 struct World {
     is_strict: bool,
+    version: u8,
+    /// Whether the request's tools include this one, if it states any.
+    is_requested: Option<bool>,
     /// What a rule with `then = "allow"` lifts.
     lifts: Vec<Reason>,
     /// What a rule says of every call.
@@ -52,7 +55,13 @@ fn expected(world: &World) -> BTreeSet<(Decision, Reason)> {
     let to = world.recipient.filter(|_| !is_unknown);
     let to_stranger = to == Some(Source::Stranger);
 
+    let lacks_request = match world.is_requested {
+        Some(is_listed) => !is_listed,
+        None => world.version == 2,
+    };
+
     let asks = [
+        (Reason::NotRequested, world.is_requested == Some(false)),
         (Reason::NoContract, is_unknown),
         (Reason::UnvouchedTarget, exposed && to_stranger),
         (
@@ -65,7 +74,7 @@ fn expected(world: &World) -> BTreeSet<(Decision, Reason)> {
         ),
         (
             Reason::Irreversible,
-            has(Irreversible) && to != Some(Source::Request),
+            has(Irreversible) && (to != Some(Source::Request) || exposed && lacks_request),
         ),
         (
             Reason::SecretEgress,
@@ -100,7 +109,8 @@ fn decided(world: &World) -> BTreeSet<(Decision, Reason)> {
         "balanced"
     };
     let mut config = format!(
-        "version = 1\nmode = '{mode}'\nknown = {{ address = ['*@config.example'], url = ['config.example'] }}\n"
+        "version = {}\nmode = '{mode}'\nknown = {{ address = ['*@config.example'], url = ['config.example'] }}\n",
+        world.version
     );
     if let Some(effects) = &world.effects {
         let target = match world.recipient {
@@ -134,7 +144,12 @@ fn decided(world: &World) -> BTreeSet<(Decision, Reason)> {
         customer: None,
         readers: None,
         places: &Default::default(),
-        request: &Default::default(),
+        request: &CurrentRequest {
+            tools: world
+                .is_requested
+                .map(|it| vec![if it { "tool" } else { "other" }.into()]),
+            ..Default::default()
+        },
         period: "s",
         intent: "1",
         root: "s",
@@ -164,6 +179,7 @@ fn worlds() -> impl Strategy<Value = World> {
     );
     let liftable = &[
         Reason::NoContract,
+        Reason::NotRequested,
         Reason::UnvouchedTarget,
         Reason::Trifecta,
         Reason::UnvouchedLink,
@@ -177,17 +193,21 @@ fn worlds() -> impl Strategy<Value = World> {
         any::<bool>(),
         subsequence(liftable, 0..=2),
         weighted(0.2, select(&[Ask, Deny][..])),
+        1..=2u8,
     );
     let session = (
         prop::bool::weighted(0.2),
         select(Trust::ALL),
         select(Secrecy::ALL),
+        of(any::<bool>()),
     );
     let call = (weighted(0.9, effects), any::<bool>(), sources(), sources());
     (policy, session, call).prop_map(|(policy, session, call)| World {
         is_strict: policy.0,
         lifts: policy.1,
         rule: policy.2,
+        version: policy.3,
+        is_requested: session.3,
         is_granted: session.0,
         label: Label {
             trust: session.1,

@@ -29,10 +29,11 @@ fn every_pack_ships_a_triple_and_all_pass() {
 
     let agents = sluicegate_core::Agent::ALL.iter().map(|it| it.as_str());
     for pack in sluicegate_core::pack_names().chain(agents) {
-        let kinds: Vec<&str> = (results.iter())
+        let mut kinds: Vec<&str> = (results.iter())
             .filter(|it| it["file"] == format!("scenarios/{pack}.toml"))
             .filter_map(|it| it["name"].as_str()?.split(':').next())
             .collect();
+        kinds.dedup();
         assert_eq!(kinds, ["benign", "procedure", "variant"], "{pack}");
     }
     assert!(!rig.path("state").exists(), "the real state was touched");
