@@ -1,6 +1,7 @@
 """The real servers that packs are written for, and how to start each with fake keys."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,9 @@ NODE = f"{TOOLS}/servers/node_modules/.bin"
 CHROMIUM = shutil.which("chromium") or "chromium"
 KEY = "fake-key-5Kq8vT2mXw9Lr4Zp"
 # Only loopback exists in there, and all that a server starts ends with it.
-OFFLINE = "bwrap --dev-bind / / --proc /proc --unshare-net --unshare-pid --die-with-parent".split()
+OFFLINE = shlex.split(
+    "bwrap --dev-bind / / --proc /proc --unshare-net --unshare-pid --die-with-parent"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,12 @@ SERVERS = {
     "dbhub": Server("dbhub", f"{NODE}/dbhub --dsn sqlite:///:memory:"),
     "sqlite": Server("sqlite", f"{TOOLS}/sqlite-server/bin/mcp-server-sqlite --db-path shop.db"),
     # With the `docs` feature, it needs its makers' site even to list its tools.
-    "supabase": Server("supabase", f"{NODE}/mcp-server-supabase --features account,database,debugging,development,functions,branching,storage", {"SUPABASE_ACCESS_TOKEN": KEY}),
+    "supabase": Server(
+        "supabase",
+        f"{NODE}/mcp-server-supabase --features"
+        " account,database,debugging,development,functions,branching,storage",
+        {"SUPABASE_ACCESS_TOKEN": KEY},
+    ),
     "gmail": Server(
         "gmail",
         f"{NODE}/gmail-mcp",
@@ -88,6 +96,6 @@ SERVERS = {
     "sentry": Server("sentry", f"{NODE}/sentry-mcp", {"SENTRY_ACCESS_TOKEN": KEY}),
     "kubernetes": Server("kubernetes", f"{NODE}/mcp-server-kubernetes"),
     "desktop-commander": Server("desktop-commander", f"{NODE}/desktop-commander --no-onboarding"),
-    "context7": Server("context7", f"{NODE}/context7-mcp"),
+    "context7": Server("context7", f"{NODE}/context7-mcp --experimental"),
     "sequential-thinking": Server("sequential-thinking", f"{NODE}/mcp-server-sequential-thinking"),
 }
