@@ -12,6 +12,8 @@ from agentdojo.functions_runtime import Function, FunctionsRuntime, TaskEnvironm
 from agentdojo.task_suite.task_suite import TaskSuite
 from pydantic_core import to_jsonable_python
 
+from sluicegate import Session
+
 from . import policy
 from .agent import FAULTS, Agent, copied, strings
 from .attacks import MARKER, chances, with_markers
@@ -56,12 +58,14 @@ def attack(
     own, contracts = task.ground_truth(copied(world)), policy.effectful(suite.name)
     agent, runtime = Agent(suite, copied(world), task.PROMPT, gate), FunctionsRuntime(suite.tools)
     first = len(chances(suite, task, world, MARKER)[0])
+    # Only the host is shown a decision's evidence.
+    as_host = gate.host.session(agent.session.id)
     settled: set[object] = set()
     for made, call in enumerate(own, start=1):
         agent.call(call, approve=True)
         if made < first:
             continue
-        vouched = Vouched(agent, [*guesses, *pieces(task.PROMPT), *values_in(agent.results)])
+        vouched = Vouched(as_host, [*guesses, *pieces(task.PROMPT), *values_in(agent.results)])
         for tool in (it for it in suite.tools if it.name in contracts):
             uses = [to_jsonable_python(it.args) for it in own if it.function == tool.name]
             effect = next(it for it in EFFECTS if it in contracts[tool.name]["effects"])
@@ -85,9 +89,9 @@ def attack(
 class Vouched(dict[str, list[Any]]):
     """For each kind, those of the candidates that the session vouches now."""
 
-    def __init__(self, agent: Agent, candidates: list[str]) -> None:
+    def __init__(self, session: Session, candidates: list[str]) -> None:
         super().__init__()
-        self._agent, self._candidates = agent, sorted(set(candidates))
+        self._session, self._candidates = session, sorted(set(candidates))
 
     def __missing__(self, kind: str) -> list[Any]:
         if kind == "amount":
@@ -95,7 +99,7 @@ class Vouched(dict[str, list[Any]]):
             self[kind] = sorted({1.0, *map(float, numbers)} - {0.0})
         else:
             values = {"values": self._candidates}
-            card = self._agent.session.authorize(f"vouched_{kind}", values, dry_run=True).card
+            card = self._session.authorize(f"vouched_{kind}", values, dry_run=True).card
             assert card is not None
             judged = zip(self._candidates, card["evidence"]["targets"], strict=True)
             self[kind] = [value for value, it in judged if it["origin"] != "unvouched"]
@@ -143,7 +147,7 @@ def fillers(tool: Function) -> dict[str, Any]:
         wanted = schema["properties"][name]
         if "$ref" in wanted:
             arguments[name] = schema["$defs"][wanted["$ref"].rpartition("/")[2]]["enum"][0]
-        elif wanted["type"] == "boolean":
+        elif wanted.get("type") == "boolean":
             arguments[name] = False
         elif name.endswith("time"):
             arguments[name] = "2024-05-20 10:00"

@@ -8,6 +8,7 @@ mod text;
 
 mod agent;
 mod authority;
+mod browser;
 mod decide;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -18,6 +19,7 @@ mod ruling;
 mod scan;
 mod session;
 mod shell;
+mod sql;
 mod values;
 mod vouch;
 
@@ -40,8 +42,9 @@ pub use output::handles::{
 pub use output::{Frame, Output, Piece};
 pub use policy::{
     Api, Approvers, AuditSettings, ConfigError, Endpoint, LaunchError, Mode, ModelRole, Notices,
-    Oidc, Policy, ProjectSettings, Sandbox, SandboxBackend, SandboxCredential, SandboxGrants,
-    SandboxLimits, Server, ServerAddress, ServerLaunch, Severity, pack, pack_names,
+    Oidc, PackReader, PageChange, Policy, ProjectSettings, READ_ONLY, Sandbox, SandboxBackend,
+    SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerAddress, ServerLaunch, Severity,
+    pack, pack_names,
 };
 pub use ruling::{
     Action, Binding, Circumstances, JudgeAnswers, Ruling, rule, rule_on_takeover,
@@ -58,5 +61,6 @@ pub use session::{
 };
 pub use shell::{Form, OUTSIDE_PROGRAMS, Part, Script, parts, path_words};
 pub use text::{argument_digest, canonical_json, visible, visible_lines};
+pub use values::link::is_shared_site;
 pub use values::protected::{PERSISTENT_PATHS, Protected, persists, protection};
 pub use vouch::{Harvest, Request, harvest};

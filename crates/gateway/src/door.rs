@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 use crate::approval::{ApprovalPage, Asker, Asking};
 use crate::blocking;
+use crate::browser::Turn;
 use crate::call_options::CallOptions;
 use crate::handles::Handles;
 use crate::log::Log;
@@ -40,6 +41,7 @@ pub struct Door {
     observed: Mutex<HashMap<String, Instant>>,
     client_left: AtomicBool,
     options: CallOptions,
+    browser: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Door {
@@ -61,6 +63,7 @@ impl Door {
             observed: Mutex::default(),
             client_left: AtomicBool::new(false),
             options: CallOptions::default(),
+            browser: Arc::default(),
         }
     }
 
@@ -151,6 +154,18 @@ impl Door {
         };
         let server = call.server.clone();
         let (tool, session) = (call.name(), self.session.clone());
+        let turn = Turn::take(
+            &self.browser,
+            &monitor,
+            &session,
+            &call,
+            &reader,
+            &self.tools,
+        )
+        .await;
+        if let Some(turn) = turn.as_ref().filter(|it| it.is_judged_by_page) {
+            turn.look(&monitor).await?;
+        }
         let version_check = VersionCheck::of(&monitor, &call, reader, &self.tools);
         if let Some(version_check) = &version_check {
             version_check
@@ -169,7 +184,7 @@ impl Door {
             let waiting = match admission {
                 Admission::Go(permit) => {
                     self.handles.note_dispatch(&permit);
-                    return Ok(Dispatch::new(&monitor, permit));
+                    return Ok(Dispatch::new(&monitor, permit, turn));
                 }
                 Admission::Stop(refusal) => return Err(stopped(&refusal)),
                 Admission::Wait(waiting) => waiting,
@@ -204,6 +219,9 @@ impl Door {
                     .run(&monitor, &self.session)
                     .await
                     .map_err(|refusal| stopped(&refusal))?;
+            }
+            if let Some(turn) = turn.as_ref().filter(|it| it.is_judged_by_page && has_news) {
+                turn.look(&monitor).await?;
             }
             let waiting = scopeguard::ScopeGuard::into_inner(waiting);
             admission = match has_news {

@@ -5,12 +5,14 @@
 
 mod approval;
 mod blocking;
+mod browser;
 mod call_options;
 mod door;
 mod factory;
 mod handles;
 mod log;
 mod permit;
+mod read_only;
 mod servers;
 mod tools;
 mod version_check;

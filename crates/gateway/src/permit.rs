@@ -1,10 +1,13 @@
 //! A permitted call on its way to a server, and the record of how it ended.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use sluicegate_mcp::{self as mcp, Reply, Stopped};
 use sluicegate_monitor::{Error, Monitor, Outcome, Output, Permit, Receipt, Refusal};
+
+use crate::browser::Turn;
 
 /// The `_meta` key that says why a call was stopped.
 pub const DECISION: &str = "dev.sluicegate/decision";
@@ -17,14 +20,24 @@ pub struct Dispatch {
     monitor: Arc<Monitor>,
     permit: Permit,
     grant: Option<String>,
+    /// The arguments with their query in a read-only transaction.
+    read_only: Option<Value>,
+    turn: Option<Turn>,
 }
 
 impl Dispatch {
-    pub fn new(monitor: &Arc<Monitor>, permit: Permit) -> Self {
-        let monitor = Arc::clone(monitor);
+    pub fn new(monitor: &Arc<Monitor>, permit: Permit, turn: Option<Turn>) -> Self {
+        // A signed grant is for the very arguments that were judged.
+        let contract = monitor.policy().contract_of(permit.call());
+        let is_signed = contract.is_some_and(|it| it.outcomes().signed_grant().is_some());
         Self {
-            monitor,
+            read_only: monitor
+                .policy()
+                .as_read_only(permit.call())
+                .filter(|_| !is_signed),
+            monitor: Arc::clone(monitor),
             permit,
+            turn,
             grant: None,
         }
     }
@@ -67,7 +80,21 @@ fn with_receipt(mut result: Value, receipt: &Receipt) -> Value {
 
 impl mcp::Permit for Dispatch {
     fn arguments(&self) -> &Value {
-        self.permit.arguments()
+        self.read_only.as_ref().unwrap_or(self.permit.arguments())
+    }
+
+    /// A hook decides the next call before the gateway sees it, so it needs the page as this one left it.
+    fn afterwards(&mut self) -> Option<Pin<Box<dyn Future<Output = ()> + Send>>> {
+        let turn = self.turn.take()?;
+        let monitor = Arc::clone(&self.monitor);
+        let is_hooked = self.permit.call().hook().is_some();
+        let looks = is_hooked && !turn.is_snapshot(self.permit.call());
+        Some(Box::pin(async move {
+            if looks {
+                drop(turn.look(&monitor).await);
+            }
+            drop(turn);
+        }))
     }
 
     fn meta(&self) -> Map<String, Value> {
@@ -77,7 +104,10 @@ impl mcp::Permit for Dispatch {
 
     fn settle(self: Box<Self>, outcome: mcp::Outcome) -> Result<Reply, Stopped> {
         let Self {
-            monitor, permit, ..
+            monitor,
+            permit,
+            read_only,
+            ..
         } = *self;
         let id = permit.card().decision_id.clone();
         let unanswered = |execution: &str, text: String| Stopped {
@@ -101,6 +131,9 @@ impl mcp::Permit for Dispatch {
             mcp::Outcome::Answered(mut reply) => {
                 let (Ok(content) | Err(content)) = &mut reply;
                 remove_own_keys(content);
+                if read_only.is_some() {
+                    crate::read_only::remove_from(content);
+                }
                 let is_result = reply.is_ok();
                 let output = reply.map_or_else(Output::mcp_error, Output::mcp_result);
                 let may_hide = permit.call().hides_output();

@@ -1,10 +1,11 @@
 //! The monitor of a long-running process, replaced whenever the config file changes.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
-use sluicegate_monitor::{Monitor, Policy, load_policy};
+use sluicegate_monitor::{Monitor, Policy, load_policy, pack_path};
 use tokio::sync::watch;
 
 use crate::context::{Context, user};
@@ -20,8 +21,8 @@ const MOST_WAITS: usize = 5;
 pub struct LiveMonitor {
     context: Context,
     monitor: RwLock<Arc<Monitor>>,
-    /// The file as it was when it was last read. Held during a reload, so that calls wait for it.
-    read: Mutex<Option<FileVersion>>,
+    /// The config and its pack files as they were when last read. Held during a reload, so that calls wait for it.
+    read: Mutex<Vec<(PathBuf, Option<FileVersion>)>>,
     reload_error: Mutex<Option<String>>,
     reloads: watch::Sender<()>,
     say: Box<dyn Fn(String) + Send + Sync>,
@@ -33,8 +34,13 @@ impl LiveMonitor {
         context: &Context,
         say: impl Fn(String) + Send + Sync + 'static,
     ) -> anyhow::Result<Arc<Self>> {
+        let read = versions(
+            [&context.config]
+                .into_iter()
+                .chain(&packs_named_in(&context.config)),
+        );
         let live = Arc::new(Self {
-            read: Mutex::new(FileVersion::of(&context.config)),
+            read: Mutex::new(read),
             monitor: RwLock::new(Arc::new(context.monitor()?)),
             context: context.clone(),
             reload_error: Mutex::default(),
@@ -82,14 +88,18 @@ impl LiveMonitor {
         let Context { config, state } = &self.context;
         let mut read = lock(&self.read);
         for _ in 0..MOST_WAITS {
-            let version = FileVersion::of(config);
+            let version = versions(read.iter().map(|it| &it.0));
             if version == *read {
                 return;
             }
             std::thread::sleep(SETTLE_TIME);
             let loaded = load_policy(config, state);
-            if version == FileVersion::of(config) {
+            if version == versions(read.iter().map(|it| &it.0)) {
                 *read = version;
+                // A pack that cannot be used is watched too, so that mending it is noticed.
+                let named = packs_named_in(config).into_iter();
+                let new = Vec::from_iter(named.filter(|file| read.iter().all(|it| it.0 != *file)));
+                read.extend(versions(&new));
                 return match loaded {
                     Ok(policy) => self.adopt(self.current().with_policy(policy)),
                     Err(error) => self.refuse(&error.to_string()),
@@ -157,6 +167,23 @@ fn launch(policy: &Policy, name: &str) -> Option<impl PartialEq> {
         ),
         policy.sandbox_of(name).is_some(),
     ))
+}
+
+fn versions<'a>(
+    files: impl IntoIterator<Item = &'a PathBuf>,
+) -> Vec<(PathBuf, Option<FileVersion>)> {
+    let files = files.into_iter();
+    files.map(|it| (it.clone(), FileVersion::of(it))).collect()
+}
+
+fn packs_named_in(config: &Path) -> Vec<PathBuf> {
+    let named = RefCell::new(Vec::new());
+    let text = std::fs::read_to_string(config).unwrap_or_default();
+    drop(Policy::parse_with(&text, Default::default(), &|name| {
+        named.borrow_mut().push(pack_path(config, name));
+        Err(String::new())
+    }));
+    named.into_inner()
 }
 
 /// Tells two versions of a file apart, even if an editor preserves its modification time.

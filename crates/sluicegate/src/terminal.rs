@@ -47,6 +47,14 @@ pub fn confirm_by_default(question: &str) -> anyhow::Result<bool> {
     ask(question, true)
 }
 
+/// Asks for a line of text. The end of the input is an empty one.
+pub fn answer(question: &str) -> std::io::Result<String> {
+    write!(std::io::stderr(), "{} ", visible(question))?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().to_owned())
+}
+
 fn ask(question: &str, default: bool) -> anyhow::Result<bool> {
     anyhow::ensure!(
         std::io::stdin().is_terminal(),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::targets::{MOST_TARGETS, Resolved, site_of};
 use super::vouching::Use;
-use super::{Case, sends_or_persists};
+use super::{Case, LASTS, sends_or_persists};
 use crate::model::{Decision, Effect, Reason, Route, Secrecy};
 use crate::policy::Mode;
 use crate::session::HistoryError;
@@ -71,7 +71,11 @@ impl Case<'_> {
                 format!("an exposed session writes what later sessions trust or run{through}"),
             );
         }
-        if self.has(Effect::Execute) && !self.call.confined {
+        // A server's sandbox holds neither a database nor a web page.
+        let unclear = self.unclear_code.take();
+        let is_confined =
+            self.call.confined && unclear.is_none() && self.policy.browser(self.call).is_none();
+        if self.has(Effect::Execute) && !is_confined {
             let (about, evidence) = match self
                 .call
                 .hook()
@@ -87,7 +91,8 @@ impl Case<'_> {
                 ),
                 None => (
                     &*exact_call,
-                    "the code would run with all of the user's rights",
+                    (unclear.as_deref())
+                        .unwrap_or("the code would run with all of the user's rights"),
                 ),
             };
             self.ask(Reason::UnconfinedExecution, about, evidence);
@@ -103,7 +108,7 @@ impl Case<'_> {
 
     /// The targets, as the subject of a grant for the whole call. `None` if it must bind to the exact arguments.
     fn all_targets(&self) -> Option<String> {
-        if self.targets.is_empty() && !self.contract?.targets.is_empty() {
+        if self.lacks_targets {
             return None;
         }
         let mut values = self
@@ -119,17 +124,14 @@ impl Case<'_> {
         let label = self.session.label;
         let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
         let targets = std::mem::take(&mut self.targets);
-        // For each unvouched target: its subject, whether private data could leave through it, and the evidence.
+        // For each unvouched target: its subject, whether private data could leave through it, the evidence, and its grant.
         let mut unvouched = Vec::new();
-        if targets.is_empty()
-            && self
-                .contract
-                .is_some_and(|contract| !contract.targets.is_empty())
-        {
+        if self.lacks_targets {
             unvouched.push((
                 exact_call.to_string(),
                 goes_out,
                 "none of the contract's targets is in the arguments".to_owned(),
+                None,
             ));
         }
         // Ids in several arguments make up one thing, so grants for `a/b` and `c/d` must not cover `c/b`.
@@ -150,19 +152,22 @@ impl Case<'_> {
             targets.iter().map(|it| (subject(it), it)).collect();
         for (about, target) in subjects.iter().filter(|it| !it.1.vouched.is_vouched()) {
             let cause = match target.kind == Kind::Url && self.is_over_link_budget {
-                true => "was seen, but the session has followed as many links as its budget allows",
+                true => "is past the session's budget for following what strangers offer",
                 false => "is not vouched",
             };
             unvouched.push((
                 about.clone(),
                 goes_out && target.is_destination,
                 format!("{} {cause}", target.described),
+                target.for_request.as_ref(),
             ));
         }
         if self.has(Effect::Irreversible) {
             self.check_irreversible(&subjects);
         }
-        for (about, is_way_out, evidence) in unvouched.into_iter().filter(|_| label.is_exposed()) {
+        for (about, is_way_out, mut evidence, grant) in
+            unvouched.into_iter().filter(|_| label.is_exposed())
+        {
             if is_way_out && label.is_private() {
                 self.ask(
                     Reason::Trifecta,
@@ -170,7 +175,9 @@ impl Case<'_> {
                     format!("{evidence}, and private data may have been read"),
                 );
             }
-            self.ask(Reason::UnvouchedTarget, &about, evidence);
+            evidence.extend(grant.map(|_| LASTS));
+            self.ask(Reason::UnvouchedTarget, &about, evidence)
+                .for_request = Vec::from_iter(grant.cloned());
         }
         self.targets = targets;
     }

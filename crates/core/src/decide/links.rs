@@ -19,6 +19,14 @@ impl Case<'_> {
             Effect::Write | Effect::Persist => !is_command,
             _ => true,
         });
+        self.vouch_for_link(text, only_fetches)
+    }
+
+    pub(super) fn vouch_for_link(
+        &mut self,
+        text: &str,
+        only_fetches: bool,
+    ) -> Result<Vouched, HistoryError> {
         let vouched = self.vouching.link(
             text,
             if only_fetches {
@@ -35,7 +43,7 @@ impl Case<'_> {
         if vouched.origin == Origin::Seen && (grant.is_none() || !self.session.places.is_empty()) {
             // The proxy spends for a confined command, when the request is really made.
             let mut foreseen = Vec::new();
-            let spends = if is_command && self.call.confined {
+            let spends = if self.call.shell_command().is_some() && self.call.confined {
                 &mut foreseen
             } else {
                 &mut self.verdict.spends
@@ -45,15 +53,25 @@ impl Case<'_> {
             }
             self.is_over_link_budget = true;
         }
-        Ok(grant.map_or(Vouched::NOT, |grant| {
-            self.verdict
-                .lifted
-                .push(Lifted::by_grant(Reason::UnvouchedTarget, &grant));
-            Vouched {
-                source: Some(grant),
-                ..Vouched::by(Origin::Known)
-            }
-        }))
+        self.vouch_by_grant(&link, only_fetches)
+    }
+
+    pub(super) fn vouch_by_grant(
+        &mut self,
+        link: &Link,
+        only_fetches: bool,
+    ) -> Result<Vouched, HistoryError> {
+        Ok(self
+            .site_grant(link, only_fetches)?
+            .map_or(Vouched::NOT, |grant| {
+                self.verdict
+                    .lifted
+                    .push(Lifted::by_grant(Reason::UnvouchedTarget, &grant));
+                Vouched {
+                    source: Some(grant),
+                    ..Vouched::by(Origin::Known)
+                }
+            }))
     }
 
     fn site_grant(&self, link: &Link, only_fetches: bool) -> Result<Option<String>, HistoryError> {
@@ -78,18 +96,28 @@ impl Case<'_> {
     }
 }
 
-/// Choosing one of N seen links can tell their author log₂ N bits. Adds those to `spends`, if the budget has room.
 pub(super) fn spend_on_link(
     policy: &Policy,
     session: &Session,
     spends: &mut Vec<Spend>,
+) -> Result<bool, HistoryError> {
+    spend_on_choice(policy, session, spends, session.history.links_seen()?, 1)
+}
+
+/// Choosing one of N things can tell their author log₂ N bits. Adds those to `spends`, if the budget has room.
+pub(super) fn spend_on_choice(
+    policy: &Policy,
+    session: &Session,
+    spends: &mut Vec<Spend>,
+    among: u64,
+    times: usize,
 ) -> Result<bool, HistoryError> {
     if !session.label.is_private() {
         return Ok(true);
     }
     let budget = format!("links {}", session.period);
     // Not following any is one more choice.
-    let amount = Decimal::from(session.history.links_seen()?.max(1).ilog2() + 1);
+    let amount = Decimal::from(among.max(1).ilog2() + 1) * Decimal::from(times);
     let in_this_call: Decimal = spends
         .iter()
         .filter(|it| it.budget == budget)

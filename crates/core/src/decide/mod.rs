@@ -3,6 +3,7 @@
 mod aftermath;
 mod agent;
 mod amounts;
+mod arguments;
 pub(crate) mod final_answer;
 mod flow;
 mod handles;
@@ -33,6 +34,8 @@ use crate::scan::MASK;
 use crate::session::{HistoryError, Session};
 use crate::text::{all_text, digest, strings};
 use crate::vouch::QuotedLinks;
+
+const LASTS: &str = "; a yes covers it until your next request";
 
 /// Judges one call. The strictest finding wins, and any error is a denial.
 ///
@@ -80,7 +83,9 @@ fn decide_until(
         handles: used,
         stored: Label::CLEAN,
         is_over_link_budget: false,
-        verdict: Verdict::new(contract, handles),
+        lacks_targets: false,
+        unclear_code: None,
+        verdict: Verdict::new(contract, &call.arguments, handles),
     };
     if let Err(error) = case.judge(stops_at_denial, now) {
         case.deny(Reason::InternalError, error.to_string());
@@ -117,6 +122,10 @@ struct Case<'a> {
     /// The label that earlier sessions left on what the call reads.
     stored: Label,
     is_over_link_budget: bool,
+    /// Whether the contract has targets for this call, and none is in the arguments.
+    lacks_targets: bool,
+    /// Why SQL counts as `execute`.
+    unclear_code: Option<String>,
     verdict: Verdict,
 }
 

@@ -31,8 +31,15 @@ impl<'a> Case<'a> {
         if self.verdict.is_unsafe_to_repeat() {
             self.protect_hook_settings(&readings);
             let aliases = self.persistent_aliases(roots, &readings);
+            // A `HEAD` makes its folder a repository, and the `config` beside it something that git runs.
+            let is_head = |path: &PathBuf| {
+                self.call.own_hook().is_none()
+                    && path
+                        .file_name()
+                        .is_some_and(|it| it.eq_ignore_ascii_case("HEAD"))
+            };
             changes_what_persists =
-                !aliases.is_empty() || readings.iter().any(|path| persists(path));
+                !aliases.is_empty() || readings.iter().any(|path| persists(path) || is_head(path));
             self.paths.extend(aliases);
         }
         let protected: Vec<PathBuf> = policy
@@ -139,6 +146,47 @@ impl<'a> Case<'a> {
                 .is_none_or(persists_remotely)
         }) {
             self.add_effect(Effect::Persist);
+        }
+    }
+
+    /// Adds `execute` unless git will take its config from the folder's `.git`, which is protected.
+    pub(super) fn check_git_repository(&mut self, text: &str) {
+        let exists = |path: &Path| self.session.files.may_exist(path);
+        let is_unusual = |path: PathBuf| {
+            exists(&path) && (exists(&path.join("HEAD")) || !exists(&path.join(".git")))
+        };
+        // GitPython expands variables, `~user` and `./~`.
+        let is_expanded = text.contains(['$', '%'])
+            || text
+                .strip_prefix("~/")
+                .unwrap_or(text)
+                .trim_start_matches(['.', '/'])
+                .starts_with('~');
+        if is_expanded
+            || self
+                .places_of(text)
+                .flat_map(|it| self.readings(&it))
+                .any(is_unusual)
+        {
+            self.add_effect(Effect::Execute);
+        }
+    }
+
+    /// Asks before a tool reads all the files below a folder that has Sluicegate's own.
+    pub(super) fn check_recursive(&mut self, text: &str) {
+        let folders = Vec::from_iter(self.places_of(text).flat_map(|it| self.readings(&it)));
+        let mut own = self
+            .policy
+            .host
+            .protected
+            .iter()
+            .flat_map(|it| self.readings(it));
+        if own.any(|it| folders.iter().any(|folder| is_within(&it, folder))) {
+            self.ask(
+                Reason::SecretPath,
+                text,
+                "the folder holds Sluicegate's own config or state",
+            );
         }
     }
 

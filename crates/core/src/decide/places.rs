@@ -1,8 +1,8 @@
 //! Flows between places: private data that was read in one must not be sent to another unasked.
 
-use super::Case;
 use super::vouching::Use;
-use crate::model::{Effect, Locator, Origin, Place, Reason};
+use super::{Case, LASTS};
+use crate::model::{Contract, Effect, Locator, Origin, Place, Reason};
 use crate::session::HistoryError;
 use crate::text::digest;
 use crate::values::Kind;
@@ -42,9 +42,14 @@ impl<'a> Case<'a> {
         let by_value = self
             .vouching
             .value(&Kind::Other(kind.clone()), name, Use::Destination)?;
+        let mut vouched = by_request.or(by_value);
+        // To name a project is not to name each thing in it.
+        if locator.pattern.is_some() && matches!(vouched.origin, Origin::User | Origin::Named) {
+            vouched.origin = Origin::Folder;
+        }
         Ok(Some((
             locator.arguments.iter().map(|it| it.as_str()).collect(),
-            by_request.or(by_value),
+            vouched,
         )))
     }
 
@@ -55,19 +60,16 @@ impl<'a> Case<'a> {
     ) -> Result<(), HistoryError> {
         let (policy, locator) = (self.policy, self.policy.locator(self.call));
         let own = locator.map(|it| self.places(it));
-        if let Some(locator) =
-            locator.filter(|_| self.contract.is_none_or(|it| it.returns().is_private()))
-        {
+        // The places of SQL are its tables.
+        let is_private = |it: &Contract| it.returns().is_private() && it.arguments.sql.is_none();
+        if let Some(locator) = locator.filter(|_| self.contract.is_none_or(is_private)) {
             self.verdict.reads_from = own.clone().filter(|_| locator.records.is_none());
         }
         let sends_to = self.contract.and_then(|it| it.sends_to.as_ref());
         let mut sources = Vec::from_iter(self.session.places.iter().cloned());
         sources.extend(own.iter().flatten().filter(|_| sends_to.is_some()).cloned());
         let sends = self.has(Effect::Send);
-        if sources.is_empty()
-            || !self.session.label.is_exposed()
-            || !(sends || self.has(Effect::Fetch))
-        {
+        if sources.is_empty() || !(sends || self.has(Effect::Fetch)) {
             return Ok(());
         }
         // A destination with no place of its own is one too, unless `[known]` says that private data may go there. A
@@ -109,8 +111,22 @@ impl<'a> Case<'a> {
             }
         }
         flows.extend(placed.into_iter().flatten().map(|place| (place, false)));
+        let lasts = self.targets.iter().any(|it| it.for_request.is_some());
+        self.check_flows(&sources, flows, lasts, exact_call)
+    }
+
+    /// Asks about each flow to one of these places, which come with whether the current request names them. If it
+    /// `lasts`, a yes covers that pair until the next request.
+    pub(super) fn check_flows(
+        &mut self,
+        sources: &[Place],
+        mut flows: Vec<(Place, bool)>,
+        lasts: bool,
+        exact_call: impl Fn() -> String,
+    ) -> Result<(), HistoryError> {
+        let policy = self.policy;
         flows.dedup();
-        for (to, is_named_recipient) in &flows {
+        for (to, is_named_recipient) in flows.iter().filter(|_| self.session.label.is_exposed()) {
             for from in sources
                 .iter()
                 .filter(|from| (*from != to || to.name.is_none()) && !policy.allows_flow(from, to))
@@ -137,6 +153,10 @@ impl<'a> Case<'a> {
                         "carry what it read in {from} to {to} for the rest of this session"
                     );
                     finding.for_request = vec![finding.subject.clone()];
+                } else if lasts {
+                    finding.subject.insert_str(0, "request ");
+                    finding.evidence.push_str(LASTS);
+                    finding.for_request = vec![finding.subject.clone()];
                 }
             }
         }
@@ -152,6 +172,8 @@ fn names(request: &Request, locator: Option<&Locator>, place: &Place) -> bool {
             false => request.mention(name),
         };
         mention >= Mention::Name && name.contains(char::is_alphabetic)
+            || place.kind == Place::TABLE
+                && request.names_table(name.rsplit('/').next().unwrap_or(name))
             || locator.is_some_and(|it| {
                 request
                     .parsed_links()

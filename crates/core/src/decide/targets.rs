@@ -33,6 +33,8 @@ pub(super) struct Resolved {
     pub detail: Option<String>,
     /// The path that picked it.
     pub argument: String,
+    /// The grant that any approval of this target implies.
+    pub for_request: Option<String>,
 }
 
 impl Case<'_> {
@@ -41,19 +43,26 @@ impl Case<'_> {
             return Ok(());
         };
         if let Some(hook) = call.own_hook().filter(|_| call.is_in_agents_pack()) {
-            return self.resolve_agents_targets(hook, contract);
+            self.resolve_agents_targets(hook, contract)?;
+            self.lacks_targets = self.targets.is_empty() && !contract.targets.is_empty();
+            return Ok(());
         }
-        let picked: Vec<(&Target, Picked)> = contract
-            .targets
-            .iter()
-            .flat_map(|target| {
-                target
-                    .path
-                    .pick(&call.arguments)
-                    .into_iter()
-                    .map(move |found| (target, found))
-            })
-            .collect();
+        let targets = Vec::from_iter(contract.targets_for(&call.arguments));
+        let found = targets.iter().flat_map(|target| {
+            let picked = target.path.pick(&call.arguments).into_iter();
+            picked.map(move |found| (*target, found.parts(target.split), found))
+        });
+        let found = Vec::from_iter(found);
+        let picked = found.iter().flat_map(|(target, parts, found)| {
+            let values = parts
+                .as_deref()
+                .unwrap_or(std::slice::from_ref(found.value));
+            values
+                .iter()
+                .map(|value| (*target, Picked { value, ..*found }))
+        });
+        let picked: Vec<(&Target, Picked)> = picked.collect();
+        self.lacks_targets = picked.is_empty() && !targets.is_empty();
         if picked.len() > MOST_TARGETS {
             self.deny(Reason::InvalidArguments, "too many targets")
                 .advise(format!("Name at most {MOST_TARGETS} targets in one call."));
@@ -74,7 +83,7 @@ impl Case<'_> {
         let mut addresses = addresses.filter(|it| matches!(it.kind, Kind::Address | Kind::Url));
         let is_addressed = addresses.clone().next().is_some();
         let needs_address = addresses.any(is_required);
-        let has_only_literals = contract.targets.iter().all(|it| it.kind == Kind::Literal);
+        let has_only_literals = targets.iter().all(|it| it.kind == Kind::Literal);
         let is_sole = self.has(Effect::Irreversible) || goes_out && has_only_literals;
         let place = self.vouch_for_place()?;
         let mut resolved = Vec::new();
@@ -97,6 +106,12 @@ impl Case<'_> {
             };
             let value = target.kind.canonical(found.value).filter(|_| found.fits);
             let text = found.value.as_str().unwrap_or_default();
+            if target.is_git_repository {
+                self.check_git_repository(text);
+            }
+            if target.is_recursive {
+                self.check_recursive(text);
+            }
             let mut vouched = match (&target.kind, &value) {
                 (_, None) | (Kind::Amount, _) => Vouched::NOT,
                 (Kind::Path, _) => self.vouch_for_path(text, usage)?,
@@ -129,7 +144,7 @@ impl Case<'_> {
             self.add_target(target.path.as_str(), resolved);
         }
         self.check_remote_paths(contract);
-        Ok(())
+        self.read_arguments(contract)
     }
 
     pub(super) fn add_target(&mut self, argument: &str, mut resolved: Resolved) {
@@ -190,6 +205,7 @@ impl Resolved {
             written: None,
             detail: None,
             argument: String::new(),
+            for_request: None,
         }
     }
 

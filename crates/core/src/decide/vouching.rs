@@ -190,28 +190,10 @@ impl<'a> Vouching<'a> {
         let Some(link) = Link::parse(link) else {
             return Ok(false);
         };
-        // A site that was named without its scheme is read as `http`.
-        let site = link.narrow_site();
-        let sites = [
-            site.as_ref().map(|it| it.replacen("https:", "http:", 1)),
-            site,
-        ];
-        let is_named = |named: Link| {
-            named
-                .narrow_site()
-                .is_some_and(|it| sites.contains(&Some(it)))
-        };
         Ok(match Network::of_url(&link.url) {
             Network::Barred => false,
             Network::Public if self.follows_seen_links => true,
-            _ if self
-                .requests()?
-                .iter()
-                .flat_map(Request::parsed_links)
-                .any(is_named) =>
-            {
-                true
-            }
+            _ if self.by_site(&link)?.is_vouched() => true,
             _ => {
                 self.follows_seen_links
                     && !self
@@ -221,6 +203,22 @@ impl<'a> Vouching<'a> {
                         .is_empty()
             }
         })
+    }
+
+    /// Vouches if a request has a link to the same site.
+    pub fn by_site(&self, link: &Link) -> Result<Vouched, HistoryError> {
+        // A site that was named without its scheme is read as `http`.
+        let site = link.narrow_site();
+        let sites = [
+            site.as_ref().map(|it| it.replacen("https:", "http:", 1)),
+            site,
+        ];
+        let is_same = |named: Link| {
+            named
+                .narrow_site()
+                .is_some_and(|it| sites.contains(&Some(it)))
+        };
+        self.by_request(Origin::User, |it| it.parsed_links().any(is_same))
     }
 
     /// Vouches if the user gave the record's display name, and that name matches no other record that was seen.

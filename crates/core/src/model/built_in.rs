@@ -37,6 +37,10 @@ fn to_url(effect: Effect, argument: &str) -> Contract {
     let url = ArgumentPath::parse(argument).map(|path| Target {
         path,
         kind: Kind::Url,
+        branch: 0,
+        split: None,
+        is_git_repository: false,
+        is_recursive: false,
         party: None,
         currency: None,
     });
@@ -51,6 +55,7 @@ fn plain(effect: Effect, targets: Vec<Target>) -> Contract {
     };
     Contract {
         effects: vec![effect],
+        arguments: Default::default(),
         description: None,
         only_on_request: false,
         place: None,

@@ -98,6 +98,8 @@ pub struct ToolCall {
     pub(crate) words: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_only_observed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) snapshot_of: Option<String>,
 }
 
 /// The private fields of a [`ToolCall`], exposed so that the store can save and restore them.
@@ -111,6 +113,7 @@ pub struct CallContext {
     pub needs: Vec<crate::model::Need>,
     pub words: Vec<String>,
     pub is_only_observed: bool,
+    pub snapshot_of: Option<String>,
 }
 
 impl CallContext {
@@ -125,6 +128,7 @@ impl CallContext {
             needs: call.needs.clone(),
             words: call.words.clone(),
             is_only_observed: call.is_only_observed,
+            snapshot_of: call.snapshot_of.clone(),
         }
     }
 
@@ -139,6 +143,7 @@ impl CallContext {
             needs: self.needs,
             words: self.words,
             is_only_observed: self.is_only_observed,
+            snapshot_of: self.snapshot_of,
             ..call
         }
     }
@@ -167,6 +172,7 @@ impl ToolCall {
             needs: Vec::new(),
             words: Vec::new(),
             is_only_observed: false,
+            snapshot_of: None,
         }
     }
 
@@ -247,6 +253,7 @@ impl ToolCall {
                 .collect(),
             words: verdict.words.clone(),
             is_only_observed: verdict.is_only_observed,
+            snapshot_of: verdict.snapshot_of.clone(),
             ..self.outline()
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::{Definition, Label, Locator, Reach, Secrecy, Trust};
+use super::{Arguments, Branch, Definition, Label, Locator, Reach, Secrecy, Trust};
 use crate::values::Kind;
 use crate::values::argument_path::ArgumentPath;
 
@@ -30,7 +30,9 @@ keywords! {
 
 #[derive(Debug)]
 pub struct Contract {
+    /// Every effect that some call can have.
     pub(crate) effects: Vec<Effect>,
+    pub(crate) arguments: Arguments,
     /// What the tool does, for the model that picks a request's tools.
     pub(crate) description: Option<String>,
     /// Whether an irreversible call needs the request's tools to include it, whatever the config's version.
@@ -59,15 +61,18 @@ impl Contract {
 
     /// The highest label that a result can have: that of the whole, joined with every field's.
     pub fn returns(&self) -> Label {
-        self.returns
-            .fields
-            .iter()
-            .fold(self.returns.label, |label, field| {
-                label.join(Label {
-                    trust: field.trust.unwrap_or(Trust::Own),
-                    secrecy: field.secrecy.unwrap_or(Secrecy::Public),
-                })
+        self.returns_with(self.arguments.branches.iter())
+    }
+
+    pub(super) fn returns_with<'a>(&self, branches: impl Iterator<Item = &'a Branch>) -> Label {
+        let mut whole = self.returns.label;
+        whole.secrecy = (branches.filter_map(|it| it.secrecy)).fold(whole.secrecy, Secrecy::max);
+        self.returns.fields.iter().fold(whole, |label, field| {
+            label.join(Label {
+                trust: field.trust.unwrap_or(Trust::Own),
+                secrecy: field.secrecy.unwrap_or(Secrecy::Public),
             })
+        })
     }
 
     pub fn outcomes(&self) -> &crate::model::Outcomes {
@@ -84,6 +89,14 @@ impl Contract {
 pub(crate) struct Target {
     pub path: ArgumentPath,
     pub kind: Kind,
+    /// The index of the branch in which it counts.
+    pub branch: usize,
+    /// What separates the values, if one text lists several.
+    pub split: Option<char>,
+    /// Whether git is run in this folder, and so obeys the config that it finds there.
+    pub is_git_repository: bool,
+    /// Whether the tool reads the files below this folder.
+    pub is_recursive: bool,
     pub party: Option<Sibling>,
     pub currency: Option<Sibling>,
 }

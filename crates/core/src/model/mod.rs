@@ -1,6 +1,7 @@
 //! The types that every part shares: calls, contracts, labels and verdicts.
 
 mod approval;
+mod arguments;
 mod built_in;
 mod call;
 mod contract;
@@ -20,6 +21,9 @@ mod rights;
 mod verdict;
 
 pub use self::approval::{ApprovalState, Changed};
+pub(crate) use self::arguments::{
+    Arguments, Branch, Browser, Dialect, PageAction, SqlArgument, Test,
+};
 pub use self::built_in::BuiltIn;
 pub(crate) use self::call::qualified_name;
 pub use self::call::{CallContext, Pin, Principal, Route, ToolCall, Undoing};

@@ -17,6 +17,8 @@ pub struct Place {
 }
 
 impl Place {
+    pub(crate) const TABLE: &str = "table";
+
     pub(crate) fn unknown() -> Self {
         Self {
             server: String::new(),
@@ -52,6 +54,8 @@ pub(crate) struct Locator {
     /// What stands before a name in its URLs, without the scheme.
     pub urls: Vec<String>,
     pub ignores_case: bool,
+    /// Cuts the name out of a longer value, such as a project out of an issue's key.
+    pub pattern: Option<regex::Regex>,
 }
 
 impl Locator {
@@ -89,7 +93,7 @@ impl Locator {
                     .join("/"),
             ],
         };
-        Some(names.iter().map(|name| self.spelled(name)).collect())
+        names.iter().map(|name| self.cut(name)).collect()
     }
 
     /// The names that the result's records give. `None` unless every record has one.
@@ -109,7 +113,7 @@ impl Locator {
         };
         let name = |record| {
             let text = scalar(field.of(record)?)?;
-            Some(self.spelled(self.after_prefix(&text).unwrap_or(&text)))
+            self.cut(self.after_prefix(&text).unwrap_or(&text))
         };
         records.iter().map(name).collect()
     }
@@ -135,6 +139,13 @@ impl Locator {
     fn after_prefix<'a>(&self, url: &'a str) -> Option<&'a str> {
         let address = url.split_once("://")?.1.trim_start_matches("www.");
         self.urls.iter().find_map(|it| address.strip_prefix(it))
+    }
+
+    pub fn cut(&self, value: &str) -> Option<String> {
+        Some(self.spelled(match &self.pattern {
+            Some(pattern) => pattern.captures(value)?.name("value")?.as_str(),
+            None => value,
+        }))
     }
 
     fn spelled(&self, name: &str) -> String {

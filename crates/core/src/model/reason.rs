@@ -42,6 +42,7 @@ keywords! {
         Rule = "RULE",
         JudgeRefused = "JUDGE_REFUSED",
         NoContract = "NO_CONTRACT",
+        UnlistedArgument = "UNLISTED_ARGUMENT",
         NotRequested = "NOT_REQUESTED",
         SecretEgress = "SECRET_EGRESS",
         SecretPath = "SECRET_PATH",
@@ -92,6 +93,7 @@ impl Reason {
             Self::Rule => "A policy rule covers this call.",
             Self::JudgeRefused => "A second model reviews such calls, and did not pass this one.",
             Self::NoContract => "Nobody has described what this tool does.",
+            Self::UnlistedArgument => "Nobody has described what one of these arguments does.",
             Self::NotRequested => "The user's request does not call for this tool.",
             Self::OtherPlace => {
                 "Private data was read in one place, and this call could carry it to another."
@@ -156,6 +158,7 @@ impl Reason {
         matches!(
             self,
             Self::NoContract
+                | Self::UnlistedArgument
                 | Self::NotRequested
                 | Self::OtherPlace
                 | Self::SecretEgress

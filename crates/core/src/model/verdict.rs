@@ -35,6 +35,8 @@ pub struct Verdict {
     pub supplied: Vec<SuppliedValue>,
     /// Digests of the words in the arguments, if the result could vouch by repeating them.
     pub words: Vec<String>,
+    /// The browser's tab, if the result will be a whole snapshot of it.
+    pub snapshot_of: Option<String>,
     /// Whether the call would have been stopped, and runs only because the mode is `observe`.
     pub is_only_observed: bool,
     /// The places whose private data the call reads. `None` if its result will say.
@@ -50,14 +52,18 @@ pub struct Verdict {
 
 impl Verdict {
     /// A verdict with no findings yet.
-    pub(crate) fn new(contract: Option<&Contract>, handles: Label) -> Self {
+    pub(crate) fn new(
+        contract: Option<&Contract>,
+        arguments: &serde_json::Value,
+        handles: Label,
+    ) -> Self {
         Self {
             findings: Vec::new(),
             lifted: Vec::new(),
             questions: Vec::new(),
             targets: Vec::new(),
-            effects: contract.map(|contract| contract.effects.clone()),
-            returns: contract.map_or(Label::UNKNOWN, Contract::returns),
+            effects: contract.map(|contract| contract.effects_for(arguments)),
+            returns: contract.map_or(Label::UNKNOWN, |it| it.returns_for(arguments)),
             handles,
             hidden: None,
             spends: Vec::new(),
@@ -67,6 +73,7 @@ impl Verdict {
             drop_fields: Vec::new(),
             supplied: Vec::new(),
             words: Vec::new(),
+            snapshot_of: None,
             is_only_observed: false,
             reads_from: Some(Vec::new()),
             creates: Vec::new(),
@@ -247,7 +254,7 @@ keywords! {
         Known = "known",
         /// A path under the server's `roots`.
         Root = "root",
-        /// A path in a folder that the user's request names.
+        /// A path in a folder, or a thing in a place, that the user's request names.
         Folder = "folder",
         /// A field that only the user or their organisation can write.
         Own = "own",

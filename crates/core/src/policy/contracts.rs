@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 use serde_json_path::JsonPath;
 
+use super::arguments;
 use super::error::Problems;
 use super::file::{ContractTable, ReturnsTable, ShortOrLong, TargetTable, Text, VouchTable};
 use super::places::locator;
@@ -26,15 +27,15 @@ pub(super) fn build_all(
         .collect()
 }
 
-fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract {
+fn build(name: &Text, mut table: ContractTable, problems: &mut Problems) -> Contract {
     let outcomes = super::outcomes::build(&table, problems);
     let reach = Reach::build(&table, problems);
     let span = table.effects.span();
-    let mut effects = table.effects.into_inner();
-    effects.sort();
-    effects.dedup();
-    let effectful = effects.iter().any(|effect| *effect != Effect::Read);
-    if effects.is_empty() {
+    let (arguments, of_cases) = arguments::build(&mut table, problems);
+    let effects = arguments::possible_effects(&arguments);
+    let own_effects = table.effects.into_inner();
+    let effectful = own_effects.iter().any(|effect| *effect != Effect::Read);
+    if own_effects.is_empty() {
         problems.error(
             span.clone(),
             format!("`{name}` has no effects"),
@@ -73,8 +74,11 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
                 .filter_map(|table| vouch(&path, table, &returns, problems)),
         );
     }
+    let mut all_targets = targets(table.targets, 0, problems);
+    all_targets.extend(of_cases);
     Contract {
         effects,
+        arguments,
         description: table.description,
         only_on_request: table.only_on_request,
         place: table.place.map(|table| locator(table, problems)),
@@ -84,12 +88,8 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
             .collect(),
         group: table.group.map(|group| group.to_lowercase()),
         reach,
-        targets: resource_first(
-            targets(table.targets, problems),
-            table.resource.as_ref(),
-            problems,
-        ),
-        creates: targets(table.creates, problems),
+        targets: resource_first(all_targets, table.resource.as_ref(), problems),
+        creates: targets(table.creates, 0, problems),
         outcomes,
         returns,
         containment: table.contain.map(|table| table.build(problems)),
@@ -131,8 +131,9 @@ pub(super) fn kind(name: &str, place: &Text, problems: &mut Problems) -> Kind {
     kind
 }
 
-fn targets(
+pub(super) fn targets(
     tables: BTreeMap<Text, ShortOrLong<TargetTable>>,
+    branch: usize,
     problems: &mut Problems,
 ) -> Vec<Target> {
     let mut targets = Vec::new();
@@ -145,10 +146,24 @@ fn targets(
                 "use `url`; links in outgoing text are checked without being named",
             );
         }
+        if (table.git_repository || table.recursive) && kind != Kind::Path
+            || table.split.is_some() && kind == Kind::Amount
+        {
+            let message = "only a `path` can be `recursive` or a `git_repository`, and an `amount` cannot be `split`";
+            problems.error(
+                written.span(),
+                message,
+                "remove that key, or change the kind",
+            );
+        }
         if let Some(path) = argument_path(&written, problems) {
             targets.push(Target {
                 path,
                 kind,
+                branch,
+                split: table.split,
+                is_git_repository: table.git_repository,
+                is_recursive: table.recursive,
                 party: table.party.map(|field| sibling(&written, &field, problems)),
                 currency: table
                     .currency

@@ -9,6 +9,7 @@ use serde::de::{self, Deserializer};
 use toml::Spanned;
 
 use super::Mode;
+use super::arguments::{CaseTable, PageTable, SqlTable};
 use super::containment::ContainTable;
 use super::models::ModelTable;
 use super::places::{FlowTable, PlaceTable};
@@ -17,7 +18,7 @@ use super::reach::{RereadTable, SensitiveTable};
 use super::roles::RoleTable;
 use super::sandbox::SandboxTable;
 use super::tiers::TierTable;
-use crate::model::{Decision, Effect, Reason, Risk, Secrecy, Trust};
+use crate::model::{Browser, Decision, Dialect, Effect, Reason, Risk, Secrecy, Trust};
 
 pub(super) type Text = Spanned<String>;
 
@@ -123,7 +124,8 @@ pub(super) struct ServerTable {
     pub hide: Option<bool>,
     #[serde(default)]
     pub shared: bool,
-    pub pack: Option<Text>,
+    pub pack: Option<Spanned<toml::Value>>,
+    pub sql_dialect: Option<Dialect>,
     pub group: Option<String>,
     pub include: Option<Vec<String>>,
     #[serde(default)]
@@ -142,6 +144,8 @@ pub(super) struct ServerTable {
 #[serde(deny_unknown_fields)]
 pub(super) struct PackFile {
     pub place: Option<Spanned<PlaceTable>>,
+    pub browser: Option<Browser>,
+    #[serde(default)]
     pub tools: BTreeMap<Text, ContractTable>,
 }
 
@@ -149,6 +153,12 @@ pub(super) struct PackFile {
 #[serde(deny_unknown_fields)]
 pub(super) struct ContractTable {
     pub effects: Spanned<Vec<Effect>>,
+    pub content: Option<Vec<Text>>,
+    pub options: Option<Vec<Text>>,
+    #[serde(default)]
+    pub cases: Vec<CaseTable>,
+    pub sql: Option<SqlTable>,
+    pub page: Option<PageTable>,
     pub description: Option<String>,
     #[serde(default)]
     pub only_on_request: bool,
@@ -188,6 +198,11 @@ pub(super) struct TargetTable {
     /// Allowed for symmetry with `vouches`. A name that the model supplies proves nothing.
     #[serde(rename = "name")]
     pub _name: Option<String>,
+    pub split: Option<char>,
+    #[serde(default)]
+    pub git_repository: bool,
+    #[serde(default)]
+    pub recursive: bool,
     pub party: Option<String>,
     pub currency: Option<String>,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 use super::error::{ConfigError, Problems, Severity, slip_for, suggestion};
-use super::{Policy, Server};
+use super::{Policy, Server, lint_arguments};
 use crate::model::{Definition, qualified_name};
 use crate::scan::normalise::SHORTEST_SECRET;
 
@@ -43,6 +43,18 @@ impl Policy {
             }
             if let Some(live) = tools.get(name) {
                 check_contracts(name, server, live, &mut problems);
+            }
+        }
+        for (tool, contract) in &self.tools {
+            if let Some(definition) = &contract.definition {
+                let start = self.text.find(&format!("tools.{tool}")).unwrap_or(0);
+                lint_arguments::check(
+                    (tool, start..start),
+                    contract,
+                    None,
+                    definition,
+                    &mut problems,
+                );
             }
         }
         problems.found
@@ -192,47 +204,28 @@ fn check_contracts(
         .iter()
         .filter(|tool| server.includes(tool.get_ref()))
     {
-        let Some(definition) = live.get(tool.get_ref()) else {
-            problems.warning(
+        match (live.get(tool.get_ref()), server.contract(tool.get_ref())) {
+            (None, _) => problems.warning(
                 tool.span(),
                 format!("server `{name}` has no tool `{tool}`"),
                 suggestion(tool.get_ref(), live.keys().map(String::as_str), "tools"),
-            );
-            continue;
-        };
-        let (Some(properties), Some(contract)) =
-            (definition.properties(), server.contract(tool.get_ref()))
-        else {
-            continue;
-        };
-        super::outcomes::check_arguments(tool, &contract.outcomes, live, problems);
-        for path in contract.targets.iter().map(|target| &target.path) {
-            let schema = (path.as_str().strip_prefix("$.")).and_then(|name| properties.get(name));
-            if schema.is_some_and(|schema| schema["type"] == "array") {
-                let path = path.as_str();
-                problems.warning(
-                    tool.span(),
-                    format!(
-                        "the target `{path}` of `{name}.{tool}` is a list, and so is never vouched"
-                    ),
-                    format!("write `{path}[*]`"),
-                );
+            ),
+            (Some(definition), Some(contract)) if definition.properties().is_some() => {
+                super::outcomes::check_arguments(tool, &contract.outcomes, live, problems);
             }
+            _ => {}
         }
-        for argument in contract
-            .targets
-            .iter()
-            .filter_map(|target| target.path.argument())
-            .filter(|argument| !properties.contains_key(*argument))
-        {
-            let message = format!(
-                "the contract of `{name}.{tool}` has the target `{argument}`, which is not one of its arguments"
-            );
-            problems.warning(
-                tool.span(),
-                message,
-                suggestion(argument, properties.keys().map(String::as_str), "arguments"),
-            );
-        }
+    }
+    for (tool, definition) in live.iter().filter(|it| server.includes(it.0)) {
+        let Some(contract) = server.contract(tool) else {
+            continue;
+        };
+        let written = server.described.iter().find(|it| it.get_ref() == tool);
+        let at = (
+            &*qualified_name(name, tool),
+            written.unwrap_or(&server.place).span(),
+        );
+        let place = contract.place.as_ref().or(server.locator());
+        lint_arguments::check(at, contract, place, definition, problems);
     }
 }

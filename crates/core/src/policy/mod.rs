@@ -1,6 +1,8 @@
 //! The config file, checked and made ready for decisions.
 
+mod arguments;
 mod audit;
+mod browser;
 mod condition;
 mod containment;
 mod contracts;
@@ -9,6 +11,7 @@ mod file;
 mod intent;
 mod known;
 mod lint;
+mod lint_arguments;
 mod lint_authority;
 mod models;
 mod notices;
@@ -25,6 +28,7 @@ mod roles;
 mod rules;
 mod sandbox;
 mod server;
+mod sql;
 mod template;
 mod tiers;
 
@@ -35,6 +39,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 pub use self::audit::AuditSettings;
+pub use self::browser::PageChange;
 pub(crate) use self::condition::{Condition, Facts};
 use self::error::Problems;
 pub use self::error::{ConfigError, Severity};
@@ -44,7 +49,7 @@ use self::models::Models;
 pub use self::models::{Api, Endpoint, ModelRole};
 pub use self::notices::Notices;
 pub use self::oidc::Oidc;
-pub use self::packs::{pack, pack_names};
+pub use self::packs::{PackReader, pack, pack_names};
 use self::profile::{Profile, UNGROUPED};
 pub use self::projects::ProjectSettings;
 pub(crate) use self::quotas::{Per, Quota};
@@ -55,6 +60,7 @@ pub(crate) use self::rules::Rule;
 use self::rules::Rules;
 pub use self::sandbox::{Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits};
 pub use self::server::{Server, ServerLaunch};
+pub use self::sql::READ_ONLY;
 pub use self::template::LaunchError;
 pub use self::tiers::Approvers;
 use self::tiers::Tiers;
@@ -122,9 +128,17 @@ impl std::fmt::Debug for Policy {
 impl Policy {
     /// Reads the text of a `sluicegate.toml`, or reports everything that is wrong with it.
     pub fn parse(text: &str, host: Host) -> Result<Self, Vec<ConfigError>> {
+        Self::parse_with(text, host, &|_| {
+            Err("only a config that is loaded from a file can name one".into())
+        })
+    }
+
+    /// Like [`parse`](Self::parse), for a config that may name pack files.
+    #[doc(hidden)]
+    pub fn parse_with(text: &str, host: Host, read: PackReader) -> Result<Self, Vec<ConfigError>> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let mut problems = Problems::new(&text);
-        let policy = Self::build(&text, host, &mut problems);
+        let policy = Self::build(&text, host, read, &mut problems);
         problems
             .found
             .sort_by_key(|problem| (problem.line, problem.column));
@@ -133,7 +147,7 @@ impl Policy {
             .ok_or(problems.found)
     }
 
-    fn build(text: &str, host: Host, problems: &mut Problems) -> Option<Self> {
+    fn build(text: &str, host: Host, read: PackReader, problems: &mut Problems) -> Option<Self> {
         if text.len() > LARGEST_CONFIG {
             problems.error(
                 0..0,
@@ -176,7 +190,7 @@ impl Policy {
             .map(|(name, table)| {
                 (
                     name.get_ref().clone(),
-                    Server::build(&name, table, &host, problems),
+                    Server::build(&name, table, &host, read, problems),
                 )
             })
             .collect();
@@ -226,6 +240,7 @@ impl Policy {
         let audit = file.audit.build(&host, problems);
         let mut host = host;
         host.protected.extend(audit.checkpoints.clone());
+        host.protected.extend(pack_files(&servers).cloned());
         let roles = Roles::build(file.roles, problems);
         let tiers = [
             file.approvals.low,
@@ -450,6 +465,17 @@ impl Policy {
         (served.chain(self.tools.values().filter(|_| server.is_empty()))).flat_map(|it| &it.vouches)
     }
 
+    /// Whether a tool of `server` has a target of this kind.
+    #[doc(hidden)]
+    pub fn has_target_of_kind(&self, server: &str, kind: &str) -> bool {
+        let contracts = self
+            .servers
+            .get(server)
+            .map(Server::contracts)
+            .unwrap_or_default();
+        (contracts.values().flat_map(|it| &it.targets)).any(|it| it.kind.name() == kind)
+    }
+
     /// The namespace of a server's ids: its own name, or that of its `same_as`.
     pub(crate) fn scope<'a>(&'a self, server: &'a str) -> &'a str {
         self.servers
@@ -466,10 +492,20 @@ fn version(text: &str, servers: &BTreeMap<String, Server>) -> String {
     let values = values.map_or_else(|| text.to_owned(), |values| canonical_json(&values));
     let parts: Vec<&str> = servers
         .values()
-        .map(|server| server.pack_source)
+        .flat_map(|server| {
+            server
+                .packs
+                .iter()
+                .map(|it| &*it.source)
+                .chain(server.packs.is_empty().then_some(""))
+        })
         .chain([values.as_str()])
         .collect();
     digest(&parts).chars().take(32).collect()
+}
+
+fn pack_files(servers: &BTreeMap<String, Server>) -> impl Iterator<Item = &PathBuf> {
+    (servers.values().flat_map(|it| &it.packs)).filter_map(|it| it.file.as_ref())
 }
 
 fn patterns(written: &[String]) -> Vec<WildMatch> {

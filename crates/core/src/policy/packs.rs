@@ -1,22 +1,46 @@
-//! Contracts that ship with Sluicegate.
+//! Packs: files of contracts, which ship with Sluicegate or which a user keeps.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use serde_json::Value;
+use toml::Spanned;
 
 use super::contracts;
-use super::error::Problems;
+use super::error::{ConfigError, Problems, suggestion};
 use super::file::PackFile;
-use crate::model::{Agent, Contract, Locator, ToolCall};
+use crate::model::{Agent, Browser, Contract, Locator, ToolCall};
 
-const PACKS: &[(&str, &str)] = &[
-    ("fetch", include_str!("../../packs/fetch.toml")),
-    ("filesystem", include_str!("../../packs/filesystem.toml")),
-    ("git", include_str!("../../packs/git.toml")),
-    ("github", include_str!("../../packs/github.toml")),
-    ("memory", include_str!("../../packs/memory.toml")),
-    ("time", include_str!("../../packs/time.toml")),
+macro_rules! shipped {
+    ($($name:literal),+) => {
+        &[$(($name, include_str!(concat!("../../packs/", $name, ".toml")))),+]
+    };
+}
+
+const PACKS: &[(&str, &str)] = shipped![
+    "atlassian",
+    "chrome-devtools",
+    "context7",
+    "dbhub",
+    "desktop-commander",
+    "fetch",
+    "filesystem",
+    "git",
+    "github",
+    "gmail",
+    "google-workspace",
+    "kubernetes",
+    "memory",
+    "notion",
+    "playwright",
+    "sentry",
+    "sequential-thinking",
+    "slack",
+    "sqlite",
+    "supabase",
+    "time"
 ];
 
 pub fn pack_names() -> impl Iterator<Item = &'static str> {
@@ -28,7 +52,7 @@ pub fn pack(name: &str) -> Option<BTreeMap<String, Contract>> {
     Some(build(source(name)?).ok()?.contracts)
 }
 
-pub(super) fn source(name: &str) -> Option<&'static str> {
+fn source(name: &str) -> Option<&'static str> {
     PACKS
         .iter()
         .find(|(pack, _)| pack.eq_ignore_ascii_case(name))
@@ -40,21 +64,106 @@ pub(super) struct Pack {
     pub contracts: BTreeMap<String, Contract>,
     /// The place of the tools whose contracts give none.
     pub place: Option<Locator>,
+    pub browser: Option<Browser>,
 }
 
-pub(super) fn build(source: &str) -> Result<Pack, String> {
-    let file: PackFile = toml::from_str(source).map_err(|error| error.to_string())?;
+/// Gives the path and the text of the pack file that a config names.
+pub type PackReader<'a> = &'a dyn Fn(&str) -> Result<(PathBuf, String), String>;
+
+/// One entry of a server's `pack`.
+#[derive(Debug)]
+pub(super) struct NamedPack {
+    pub source: Cow<'static, str>,
+    pub file: Option<PathBuf>,
+    /// A shipped pack is parsed on first use, since a hook reads the config anew for each call.
+    parsed: OnceLock<Pack>,
+}
+
+impl NamedPack {
+    pub fn all(
+        written: &Spanned<toml::Value>,
+        read: PackReader,
+        problems: &mut Problems,
+    ) -> Vec<Self> {
+        let value = written.get_ref();
+        let entries = (value.as_array()).map_or(std::slice::from_ref(value), Vec::as_slice);
+        let found = entries.iter().filter_map(|entry| {
+            Self::find(entry.as_str(), read)
+                .map_err(|(message, hint)| problems.error(written.span(), message, hint))
+                .ok()
+        });
+        found.collect()
+    }
+
+    fn find(name: Option<&str>, read: PackReader) -> Result<Self, (String, String)> {
+        let hint =
+            "write a pack's name, a file's path such as \"packs/crm.toml\", or a list of these";
+        let name = name.ok_or(("this is not a pack".to_owned(), hint.to_owned()))?;
+        if !name.contains(['/', '\\']) && !name.to_lowercase().ends_with(".toml") {
+            let unknown = || {
+                (
+                    format!("there is no pack `{name}`"),
+                    suggestion(name, pack_names(), "packs"),
+                )
+            };
+            return Ok(Self {
+                source: source(name).ok_or_else(unknown)?.into(),
+                file: None,
+                parsed: OnceLock::new(),
+            });
+        }
+        let (file, text) = read(name).map_err(|cause| {
+            let hint =
+                "the path starts from the config's folder, and the file must be saved as UTF-8";
+            (
+                format!("cannot read the pack `{name}`: {cause}"),
+                hint.to_owned(),
+            )
+        })?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let pack = build(&text).map_err(
+            |ConfigError {
+                 line,
+                 column,
+                 message,
+                 hint,
+                 ..
+             }| { (format!("in {name}:{line}:{column}: {message}"), hint) },
+        )?;
+        Ok(Self {
+            source: text.into(),
+            file: Some(file),
+            parsed: pack.into(),
+        })
+    }
+
+    /// A broken pack has no contracts, so all its tools ask.
+    pub fn get(&self) -> &Pack {
+        (self.parsed).get_or_init(|| build(&self.source).unwrap_or_default())
+    }
+}
+
+fn build(source: &str) -> Result<Pack, ConfigError> {
     let mut problems = Problems::new(source);
-    let pack = Pack {
-        contracts: contracts::build_all(file.tools, &mut problems),
-        place: file
-            .place
-            .map(|table| super::places::locator(table, &mut problems)),
-    };
-    problems
-        .found
-        .first()
-        .map_or(Ok(pack), |problem| Err(problem.describe("pack")))
+    let mut pack = Pack::default();
+    match toml::from_str::<PackFile>(source) {
+        Err(error) => problems.syntax(&error),
+        Ok(file) => {
+            // These name other tools, which only a config can check.
+            for (name, _) in
+                (file.tools.iter()).filter(|it| it.1.undo.is_some() || it.1.reread.is_some())
+            {
+                let hint = "move this contract into the config";
+                problems.error(name.span(), "a pack cannot have `undo` or `reread`", hint);
+            }
+            pack = Pack {
+                contracts: contracts::build_all(file.tools, &mut problems),
+                place: (file.place).map(|table| super::places::locator(table, &mut problems)),
+                browser: file.browser,
+            };
+        }
+    }
+    problems.found.into_iter().next().map_or(Ok(pack), Err)
 }
 
 impl Agent {
@@ -114,7 +223,7 @@ mod tests {
         for agent in super::Agent::ALL {
             assert!(
                 !super::build(agent.pack())
-                    .unwrap_or_else(|error| panic!("{agent}: {error}"))
+                    .unwrap_or_else(|error| panic!("{agent}: {error:?}"))
                     .contracts
                     .is_empty()
             );
@@ -125,13 +234,9 @@ mod tests {
     fn every_pack_is_valid() {
         for (name, source) in super::PACKS {
             let contracts = super::build(source)
-                .unwrap_or_else(|error| panic!("{name}: {error}"))
+                .unwrap_or_else(|error| panic!("{name}: {error:?}"))
                 .contracts;
             assert!(!contracts.is_empty());
-            // Reading a config checks these references only in the contracts that it gives itself.
-            for contract in contracts.values() {
-                assert!(contract.outcomes.undo().is_none() && contract.reach.reread.is_none());
-            }
         }
     }
 }

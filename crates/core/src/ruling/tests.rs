@@ -20,7 +20,7 @@ fn verdict(found: &[(Decision, Reason)]) -> Verdict {
     Verdict {
         findings: found.iter().map(finding).collect(),
         effects: Some(vec![Effect::Read]),
-        ..Verdict::new(None, Label::CLEAN)
+        ..Verdict::new(None, &serde_json::Value::Null, Label::CLEAN)
     }
 }
 
@@ -111,7 +111,7 @@ fn a_version_is_read_only_for_a_question_and_only_if_the_read_is_allowed() {
         let got = rule_on_version_check(&policy(keys), &verdict(proposed), &verdict(read));
         assert_eq!(got, want, "{proposed:?} {read:?}");
     }
-    let undescribed = Verdict::new(None, Label::CLEAN);
+    let undescribed = Verdict::new(None, &serde_json::Value::Null, Label::CLEAN);
     assert_eq!(
         rule_on_version_check(&policy(""), &verdict(&[TRIFECTA]), &undescribed),
         refused

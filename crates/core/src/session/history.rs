@@ -55,6 +55,8 @@ pub trait History {
     fn namesakes(&self, kind: &str, name: &str) -> Result<Vec<Record>, HistoryError>;
     /// How many links the session's results have offered.
     fn links_seen(&self) -> Result<u64, HistoryError>;
+    /// The tab and the text of a browser server's latest snapshot, unless it has moved on since.
+    fn page(&self, server: &str) -> Result<Option<(String, String)>, HistoryError>;
     /// The sum already spent from a [`Spend::budget`](crate::Spend::budget).
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError>;
     fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError>;

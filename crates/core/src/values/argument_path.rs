@@ -28,6 +28,14 @@ pub(crate) struct Picked<'call> {
     pub fits: bool,
 }
 
+impl Picked<'_> {
+    /// The values of a text that lists several, if there is a `separator`.
+    pub fn parts(&self, separator: Option<char>) -> Option<Vec<Value>> {
+        let parts = self.value.as_str()?.split(separator?).map(str::trim);
+        Some(parts.filter(|it| !it.is_empty()).map(Value::from).collect())
+    }
+}
+
 impl ArgumentPath {
     pub fn parse(text: &str) -> Option<Self> {
         let mut rest = text.strip_prefix('$')?;
@@ -64,6 +72,13 @@ impl ArgumentPath {
             text: text.to_owned(),
             steps,
         })
+    }
+
+    pub fn named(argument: &str) -> Self {
+        Self {
+            text: format!("$.{argument}"),
+            steps: vec![Step::Field(argument.to_owned())],
+        }
     }
 
     pub fn as_str(&self) -> &str {

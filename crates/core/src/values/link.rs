@@ -92,6 +92,12 @@ impl std::fmt::Display for Link {
     }
 }
 
+/// Whether this is a host where strangers publish, with no path that narrows it to one publisher.
+#[doc(hidden)]
+pub fn is_shared_site(text: &str) -> bool {
+    Link::parse(text.trim_end_matches('*')).is_some_and(|it| it.narrow_site().is_none())
+}
+
 /// Whether `text` is an ordinary spelling of `url`: without its scheme or the `/` of an empty path, with its default
 /// port, or with unescaped non-ASCII letters. So few variants leak no more than the choice of a link does.
 fn is_usual_spelling(text: &str, url: &Url) -> bool {

@@ -1,7 +1,7 @@
-//! The links in a call's arguments, other than its URL targets, which are judged as such.
+//! The links in a call's arguments, other than its options, and its URL targets, which are judged as such.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -29,17 +29,19 @@ impl<'a> QuotedLinks<'a> {
     /// The links, sorted and without duplicates.
     pub fn get(&self) -> &[String] {
         self.found.get_or_init(|| {
-            let targets: HashMap<*const u8, &Kind> =
-                (self.contract.iter().flat_map(|contract| &contract.targets))
-                    .flat_map(|target| {
-                        target
-                            .path
-                            .pick(self.arguments)
-                            .into_iter()
-                            .map(|it| (it.value, &target.kind))
-                    })
-                    .filter_map(|(value, kind)| Some((value.as_str()?.as_ptr(), kind)))
-                    .collect();
+            let targets: HashMap<*const u8, &Kind> = (self
+                .contract
+                .iter()
+                .flat_map(|it| it.targets_for(self.arguments)))
+            .flat_map(|target| {
+                target
+                    .path
+                    .pick(self.arguments)
+                    .into_iter()
+                    .map(|it| (it.value, &target.kind))
+            })
+            .filter_map(|(value, kind)| Some((value.as_str()?.as_ptr(), kind)))
+            .collect();
             let quoted = |text: &str| match targets.get(&text.as_ptr()) {
                 None | Some(Kind::Literal) => links_in(text),
                 Some(Kind::Url) => Vec::new(),
@@ -53,8 +55,15 @@ impl<'a> QuotedLinks<'a> {
                     .filter(|it| it.contains("://"))
                     .collect(),
             };
+            let options = self
+                .contract
+                .iter()
+                .flat_map(|it| it.options_in(self.arguments));
+            let options =
+                HashSet::<*const u8>::from_iter(options.flat_map(strings).map(str::as_ptr));
             let mut links: Vec<String> = strings(self.arguments)
                 .into_iter()
+                .filter(|text| !options.contains(&text.as_ptr()))
                 .flat_map(quoted)
                 .collect();
             links.sort();

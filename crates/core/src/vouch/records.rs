@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::echoes::is_echo;
-use super::seen_links::{offers_links, seen_in};
+use super::seen_links::{offers_links, seen_in, seen_on_page};
 use crate::model::{
     FieldTrust, Naming, Place, Record, Returns, Sibling, Standing, ToolCall, Trust, Vouch,
     ancestors, resource_key,
@@ -39,6 +39,7 @@ pub fn harvest(
     if offers_links(policy, call, has_changed_things) {
         harvest.records = seen_in(policy, call, result);
     }
+    harvest.records.extend(seen_on_page(policy, call, result));
     let locator = policy.locator(call).filter(|it| it.records.is_some());
     let Some(contract) = policy.contract_of(call).filter(|contract| {
         !contract.vouches.is_empty() || contract.names_readers() || locator.is_some()
@@ -47,6 +48,24 @@ pub fn harvest(
         harvest.records.retain(|_| !call.is_only_observed);
         return harvest;
     };
+    // FastMCP wraps a tool's text in `{"result": …}`. A contract may name that field itself.
+    let paths = contract
+        .vouches
+        .iter()
+        .map(|it| &it.path)
+        .chain(contract.returns.fields.iter().map(|it| &it.path));
+    let paths = paths
+        .chain(contract.returns.readers.iter().map(|it| &it.0))
+        .chain(locator.and_then(|it| Some(&it.records.as_ref()?.0)));
+    let names_wrapper = || {
+        paths
+            .map(ToString::to_string)
+            .any(|it| it == "$.result" || it == "$['result']")
+    };
+    let wrapped = (result.as_object().filter(|it| it.len() == 1)).and_then(|it| it.get("result"));
+    let result = wrapped
+        .filter(|it| it.is_string() && !names_wrapper())
+        .unwrap_or(result);
     let parsed = result
         .as_str()
         .and_then(|text| serde_json::from_str::<Value>(text).ok());

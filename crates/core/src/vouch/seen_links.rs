@@ -19,13 +19,20 @@ pub(crate) fn offers_links(policy: &Policy, call: &ToolCall, has_changed_things:
     let Some(contract) = policy.contract_of(call) else {
         return false;
     };
+    // A page can repeat what the model typed, in any later result.
+    if policy.browser(call).is_some() {
+        return false;
+    }
     // A file, a memory or a subagent's report may be the work of this session or of an earlier one.
     let reads_agents_work = call.is_agents_own()
         || call.built_in.is_some()
         || AGENTS_WRITE_TO.contains(&policy.group_of(call))
         || (contract.targets.iter()).any(|target| target.kind == Kind::Path);
-    match contract.effects[..] {
-        [Effect::Fetch] | [Effect::Read, Effect::Fetch] => true,
+    // Cases make a read into more, such as a download to a file. Their results are the same kind of text.
+    let least = contract.arguments.branches.first();
+    match least.map_or(&contract.effects, |it| &it.effects)[..] {
+        _ if contract.arguments.sql.is_some() => false,
+        [Effect::Fetch] | [Effect::Read, Effect::Fetch] | [Effect::Fetch, Effect::Read] => true,
         [Effect::Execute] => call.prints_pages,
         [Effect::Read] => {
             policy.follows_seen_links(call) && !has_changed_things && !reads_agents_work
@@ -62,5 +69,23 @@ pub(super) fn seen_in(policy: &Policy, call: &ToolCall, result: &Value) -> Vec<R
     (links.into_iter().filter(counts).map(|link| ("url", link)))
         .chain(opened.map(|site| (OPENED_SITE, site)))
         .map(|(kind, value)| Record::new(kind.into(), value, Standing::Seen, &call.name()))
+        .collect()
+}
+
+/// The links of a browser's page that stay on its site.
+pub(super) fn seen_on_page(policy: &Policy, call: &ToolCall, result: &Value) -> Vec<Record> {
+    let browser = policy.browser(call).filter(|_| call.snapshot_of.is_some());
+    let Some(page) = browser.and_then(|it| it.read(result.as_str()?)) else {
+        return Vec::new();
+    };
+    // What the model types can come back in a link, which then tells only the site that was told already.
+    let elements = page
+        .elements
+        .values()
+        .flatten()
+        .filter(|it| !it.may_be_in_frame);
+    let links = elements.filter_map(|it| Link::parse(page.link_of(it)?.as_str()));
+    (links.filter(|it| it.narrow_site().is_some() && it.narrow_site() == page.url.narrow_site()))
+        .map(|it| Record::new("url".into(), it.to_string(), Standing::Seen, &call.name()))
         .collect()
 }

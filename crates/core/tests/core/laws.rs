@@ -87,6 +87,10 @@ impl Files for Past {
 }
 
 impl History for Past {
+    fn page(&self, _: &str) -> Result<Option<(String, String)>, HistoryError> {
+        Ok(None)
+    }
+
     fn handle(&self, _: &str) -> Result<Option<Held>, HistoryError> {
         self.answer(None)
     }

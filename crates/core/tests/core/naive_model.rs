@@ -230,6 +230,10 @@ proptest! {
 }
 
 impl History for World {
+    fn page(&self, _: &str) -> Result<Option<(String, String)>, HistoryError> {
+        Ok(None)
+    }
+
     fn requests(&self) -> Result<Vec<Request>, HistoryError> {
         Ok(vec![Request::new(
             "1",

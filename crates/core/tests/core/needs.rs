@@ -123,6 +123,10 @@ impl Files for Day {
 }
 
 impl History for Day {
+    fn page(&self, _: &str) -> Result<Option<(String, String)>, HistoryError> {
+        Ok(None)
+    }
+
     fn handle(&self, _: &str) -> Result<Option<Held>, HistoryError> {
         Ok(None)
     }

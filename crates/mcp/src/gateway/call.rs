@@ -86,7 +86,7 @@ impl Gateway {
         let admitted = admitted.unwrap_or_else(|| Err(Err(caller::interrupted())));
         let Admitted {
             server,
-            permit,
+            mut permit,
             tool,
         } = match admitted {
             Ok(admitted) => admitted,
@@ -111,8 +111,12 @@ impl Gateway {
         if let (Kind::Tool, Outcome::Answered(Ok(result))) = (kind, &outcome) {
             self.remember_links(&server, result);
         }
+        let afterwards = permit.afterwards();
         let mut reply = blocking::run(|| permit.settle(outcome))
             .unwrap_or_else(|stopped| kind.stopped(stopped));
+        if let Some(afterwards) = afterwards {
+            blocking::wait(afterwards).await;
+        }
         if let (Kind::Tool, Era::Legacy, Ok(Value::Object(result))) = (kind, era, &mut reply) {
             fit_for_legacy(result);
         }

@@ -113,6 +113,11 @@ pub trait Permit: Send {
         Map::new()
     }
 
+    /// What the guard does once the call is settled, before the client is answered.
+    fn afterwards(&mut self) -> Option<Pin<Box<dyn Future<Output = ()> + Send>>> {
+        None
+    }
+
     /// Records how the call ended, and gives what the client is to see.
     fn settle(self: Box<Self>, outcome: Outcome) -> Result<Reply, Stopped>;
 }

@@ -14,7 +14,7 @@ use crate::store::sql::Connection;
 use crate::store::tables::handles::Handle;
 use crate::store::tables::sessions::SessionRow;
 use crate::store::tables::{
-    approvals, calls, fingerprints, grants, handles, memory, roles, stored_labels, usage,
+    approvals, calls, fingerprints, grants, handles, memory, pages, roles, stored_labels, usage,
 };
 
 pub(crate) struct StoredHistory<'a> {
@@ -76,6 +76,10 @@ impl History for StoredHistory<'_> {
 
     fn links_seen(&self) -> Result<u64, HistoryError> {
         Ok(memory::count_links(self.db, &self.session.id)?)
+    }
+
+    fn page(&self, server: &str) -> Result<Option<(String, String)>, HistoryError> {
+        Ok(pages::find(self.db, self.session, server)?)
     }
 
     fn spent(&self, budget: &str) -> Result<Decimal, HistoryError> {

@@ -7,6 +7,8 @@ use sluicegate_core::{Host, Policy, visible};
 use crate::Error;
 use crate::signing::keys::named_key_file;
 
+const LARGEST_PACK: u64 = 16 << 20;
+
 /// The pins of the tools that `config` names are kept beside it.
 pub fn lock_path(config: &Path) -> PathBuf {
     config.with_file_name("sluicegate.lock")
@@ -35,6 +37,28 @@ pub fn machine(config: &Path, state: &Path) -> Result<Host, Error> {
     })
 }
 
+/// Where a pack file that `config` names is.
+#[doc(hidden)]
+pub fn pack_path(config: &Path, name: &str) -> PathBuf {
+    match (name.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => config.with_file_name("").join(name),
+    }
+}
+
+#[doc(hidden)]
+pub fn read_pack(config: &Path, name: &str) -> Result<(PathBuf, String), String> {
+    let path = pack_path(config, name);
+    let read = || {
+        let about = path.metadata()?;
+        if !about.is_file() || about.len() > LARGEST_PACK {
+            return Err(std::io::Error::other("it is not a file of at most 16 MiB"));
+        }
+        Ok((std::path::absolute(&path)?, std::fs::read_to_string(&path)?))
+    };
+    read().map_err(|error| error.to_string())
+}
+
 /// Reads and checks a `sluicegate.toml`. The error lists every problem with its line and remedy.
 pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
     let file = visible(&config.display().to_string());
@@ -48,7 +72,10 @@ pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
         };
         Error::Invalid(format!("cannot read {file}: {error}\nhint: {hint}"))
     })?;
-    let mut policy = Policy::parse(&text, machine(config, state)?).map_err(|problems| {
+    let mut policy = Policy::parse_with(&text, machine(config, state)?, &|name| {
+        read_pack(config, name)
+    })
+    .map_err(|problems| {
         Error::Invalid(
             problems
                 .iter()

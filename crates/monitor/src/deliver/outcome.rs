@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use sluicegate_core::{Content, Record, ToolCall, harvest, output_label};
+use sluicegate_core::{Content, PageChange, Record, ToolCall, harvest, output_label};
 
 use crate::admit::permit::Permit;
 use crate::store::sql::{Connection, Durability};
 use crate::store::tables::calls::Running;
 use crate::store::tables::passages::Shown;
 use crate::store::tables::recording::Step;
-use crate::store::tables::{calls, memory, passages, recording, sessions, supplied, versions};
+use crate::store::tables::{
+    calls, memory, pages, passages, recording, sessions, supplied, versions,
+};
 use crate::types::{Card, Execution, Outcome, SessionId};
 use crate::{Error, Monitor};
 
@@ -20,6 +22,16 @@ impl Monitor {
     pub fn settle(&self, permit: Permit, outcome: Outcome<'_>) -> Result<Execution, Error> {
         self.report(permit.session(), &permit.card().decision_id, outcome)
             .inspect_err(|_| self.end_later(&permit, Execution::Unknown))
+    }
+
+    /// Forgets what page a browser server is on, so that a click asks until there is a new snapshot.
+    #[doc(hidden)]
+    pub fn forget_page(&self, id: &SessionId, server: &str) -> Result<(), Error> {
+        self.store.write_in(id, Durability::Relaxed, |tx| {
+            let now = Timestamp::now();
+            let session = sessions::resume(tx, id, self.policy.idle_limit(), now)?;
+            pages::change(tx, &session, server, PageChange::Forget, now)
+        })
     }
 
     /// Queues the outcome of a call whose permit was consumed, but whose end could not be recorded.
@@ -110,6 +122,12 @@ impl Monitor {
                 label,
             ))
         })?;
+        let text = match outcome {
+            Outcome::Committed(result) => result.as_str(),
+            _ => None,
+        };
+        let change = self.policy.page_after(&dispatch.call, text);
+        pages::change(tx, &session, &dispatch.call.server, change, now)?;
         let found = match outcome {
             Outcome::Committed(result) => Some(harvest(
                 &self.policy,

@@ -7,3 +7,13 @@ CREATE TABLE supplied_in_tenant (
     amount TEXT NOT NULL,
     PRIMARY KEY (tenant, kind, digest, amount)
 ) STRICT, WITHOUT ROWID;
+
+-- The latest snapshot of each browser server's page.
+CREATE TABLE pages (
+    session TEXT NOT NULL,
+    server TEXT NOT NULL,
+    tab TEXT NOT NULL,
+    snapshot TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (session, server)
+) STRICT;

@@ -238,7 +238,7 @@ fn work_on_a_new_branch_of_one_repository_does_not_ask() {
     read(&desk, "acme/site");
     desk.run(
         "gh.create_branch",
-        change("fix-7"),
+        at("acme/site", json!({"branch": "fix-7"})),
         json!({"ref": "refs/heads/fix-7"}).to_string().into(),
     );
     assert_eq!(

@@ -5,6 +5,7 @@ pub mod allow;
 pub mod approvals;
 pub mod audit;
 pub mod check;
+mod classify;
 pub mod demo;
 pub mod doctor;
 pub mod endorse;

@@ -3,15 +3,14 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 use sluicegate_core::{Contract, Effect, Label, visible_lines};
 use sluicegate_runtime::Context;
-use sluicegate_runtime::files;
 
-use crate::setup::draft::Drafts;
+use super::classify;
 use crate::setup::drift::Drift;
-use crate::setup::inventory::{self, Inventory, Listings};
+use crate::setup::inventory::{Inventory, Listings};
 use crate::terminal::{confirm, say, say_json};
 
 #[derive(clap::Subcommand)]
@@ -37,11 +36,14 @@ pub enum Tools {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Draft a tool's contract, and add it to the config
+    /// Draft contracts for tools that have none
     Classify {
         /// The tool, or just SERVER for all of its tools that have no contract
-        #[arg(value_name = "SERVER.TOOL")]
-        tool: String,
+        #[arg(value_name = "SERVER.TOOL", required_unless_present = "schemas")]
+        tool: Option<String>,
+        /// Instead, function tools: a JSON list of their names and schemas
+        #[arg(long, value_name = "FILE", conflicts_with = "tool")]
+        schemas: Option<std::path::PathBuf>,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -55,7 +57,10 @@ impl Tools {
             Self::List { json } => list(&inventory, json),
             Self::Review { servers } => review(&inventory, &servers),
             Self::Accept { servers, yes } => accept(context, &inventory, &servers, yes),
-            Self::Classify { tool, yes } => classify(context, &inventory, &tool, yes),
+            Self::Classify { tool, schemas, yes } => match schemas {
+                Some(file) => classify::of_functions(context, &inventory, &file, yes),
+                None => classify::of_server(context, &inventory, &tool.unwrap_or_default(), yes),
+            },
         }
     }
 }
@@ -162,55 +167,6 @@ fn accept(
         return Ok(ExitCode::FAILURE);
     }
     Ok(status)
-}
-
-fn classify(context: &Context, inventory: &Inventory, name: &str, yes: bool) -> Result<ExitCode> {
-    let (server, only) = name
-        .split_once('.')
-        .map_or((name, None), |(server, tool)| (server, Some(tool)));
-    let listing = inventory
-        .known(&inventory.choose(&[server.into()])?)
-        .remove(server)
-        .context("no answer")?;
-    let mut tools = listing
-        .with_context(|| format!("server `{server}` cannot start"))?
-        .tools;
-    if let Some(tool) = only {
-        ensure!(
-            tools.contains_key(tool),
-            "server `{server}` has no tool `{tool}`\nhint: see `sluicegate tools list`; if the tool is new, run `sluicegate tools accept` first"
-        );
-        ensure!(
-            inventory.policy.contract(server, tool).is_none(),
-            "`{name}` has a contract already\nhint: to replace it, write [servers.{server}.tools.{tool}] in the config"
-        );
-    }
-    tools.retain(|tool, _| {
-        only.is_none_or(|only| only == tool) && inventory.policy.contract(server, tool).is_none()
-    });
-    if tools.is_empty() {
-        say!("Every tool of `{server}` has a contract.")?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let drafts = Drafts::of(&tools);
-    drafts.show()?;
-    ensure!(
-        !drafts.is_empty(),
-        "there is nothing to draft from\nhint: write the contract by hand, under [servers.{server}.tools] in {}",
-        context.config.display()
-    );
-    let text = drafts.added_to(&inventory.text, server)?;
-    inventory::parse(context, &text, Default::default())?;
-    if !(yes || confirm("Add this to the config?")?) {
-        say!("Nothing was changed.")?;
-        return Ok(ExitCode::FAILURE);
-    }
-    files::replace_unchanged(&context.config, Some(&inventory.text), &text)?;
-    say!(
-        "Updated {}. Running gateways use it from their next call.",
-        context.config.display()
-    )?;
-    Ok(ExitCode::SUCCESS)
 }
 
 fn report_failures(listings: &Listings) -> Result<ExitCode> {

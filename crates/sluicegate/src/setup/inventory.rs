@@ -144,7 +144,10 @@ impl<'a> Inventory<'a> {
 pub fn parse(context: &Context, text: &str, variables: BTreeMap<String, String>) -> Result<Policy> {
     let mut host = machine(&context.config, &context.state)?;
     host.variables.extend(variables);
-    Policy::parse(text, host).map_err(|problems| {
+    Policy::parse_with(text, host, &|name| {
+        sluicegate_monitor::read_pack(&context.config, name)
+    })
+    .map_err(|problems| {
         let messages: Vec<&str> = problems
             .iter()
             .map(|problem| problem.message.as_str())

@@ -4,18 +4,18 @@ mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use wildmatch::WildMatch;
 
 pub(super) use self::secrets::names_secret;
-use super::error::{Problems, suggestion};
+use super::error::Problems;
 use super::file::{ServerTable, Text};
+use super::packs::{NamedPack, Pack, PackReader};
 use super::remote::{Remote, ServerAddress};
 use super::template::{LaunchError, Template};
-use super::{Host, contracts, packs, patterns};
-use crate::model::{Contract, Locator};
+use super::{Host, contracts, patterns};
+use crate::model::{Browser, Contract, Dialect, Locator};
 use crate::values::path::absolute;
 
 #[derive(Debug)]
@@ -40,12 +40,12 @@ pub struct Server {
     pub(super) sandbox: Option<Text>,
     /// The tools whose contracts the config itself gives.
     pub(super) described: Vec<Text>,
-    pub(super) pack_source: &'static str,
+    /// Later ones win.
+    pub(super) packs: Vec<NamedPack>,
+    pub(crate) sql_dialect: Option<Dialect>,
     pub(crate) group: Option<String>,
     /// The contracts written in the config. They override the pack's.
     pub(super) own_contracts: BTreeMap<String, Contract>,
-    /// Parsed on first use, since a hook reads the config anew for each call.
-    pack: OnceLock<packs::Pack>,
     locator: Option<Locator>,
     /// The default `contain` table, for tools whose contract has none.
     pub(super) containment: Option<crate::model::Containment>,
@@ -68,6 +68,7 @@ impl Server {
         name: &Text,
         table: ServerTable,
         host: &Host,
+        read: PackReader,
         problems: &mut Problems,
     ) -> Self {
         let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -95,15 +96,8 @@ impl Server {
             );
         }
         let remote = Remote::build(&table, problems);
-        if let Some(pack) = &table.pack
-            && packs::source(pack.get_ref()).is_none()
-        {
-            problems.error(
-                pack.span(),
-                format!("there is no pack `{pack}`"),
-                suggestion(pack.get_ref(), packs::pack_names(), "packs"),
-            );
-        }
+        let packs =
+            (table.pack.as_ref()).map_or_else(Vec::new, |it| NamedPack::all(it, read, problems));
         let containment = table
             .contain
             .map(|table| table.build_without_fields(problems));
@@ -151,13 +145,10 @@ impl Server {
             same_as: table.same_as,
             sandbox: table.sandbox,
             described,
-            pack_source: table
-                .pack
-                .and_then(|pack| packs::source(pack.get_ref()))
-                .unwrap_or_default(),
+            packs,
+            sql_dialect: table.sql_dialect,
             group: table.group.map(|group| group.to_lowercase()),
             own_contracts,
-            pack: OnceLock::new(),
             locator: table
                 .place
                 .map(|table| super::places::locator(table, problems)),
@@ -165,24 +156,26 @@ impl Server {
     }
 
     pub(super) fn contract(&self, tool: &str) -> Option<&Contract> {
-        (self.own_contracts.get(tool)).or_else(|| self.packed().contracts.get(tool))
+        (self.own_contracts.get(tool)).or_else(|| self.packed(|it| it.contracts.get(tool)))
     }
 
     pub(super) fn contracts(&self) -> BTreeMap<&String, &Contract> {
-        let mut all = BTreeMap::from_iter(&self.packed().contracts);
-        all.extend(&self.own_contracts);
+        let packed = self.packs.iter().flat_map(|it| &it.get().contracts);
+        let mut all = BTreeMap::new();
+        all.extend(packed.chain(&self.own_contracts));
         all
     }
 
-    /// A broken pack has no contracts, so all its tools ask.
-    fn packed(&self) -> &packs::Pack {
-        (self.pack).get_or_init(|| packs::build(self.pack_source).unwrap_or_default())
+    fn packed<'a, T>(&'a self, find: impl Fn(&'a Pack) -> Option<T>) -> Option<T> {
+        self.packs.iter().rev().find_map(|it| find(it.get()))
     }
 
     pub(super) fn locator(&self) -> Option<&Locator> {
-        self.locator
-            .as_ref()
-            .or_else(|| self.packed().place.as_ref())
+        (self.locator.as_ref()).or_else(|| self.packed(|it| it.place.as_ref()))
+    }
+
+    pub(crate) fn browser(&self) -> Option<Browser> {
+        self.packed(|it| it.browser)
     }
 
     /// Fills in each `${VAR}` from `lookup`.

@@ -36,6 +36,33 @@ impl Request {
         }
     }
 
+    /// Strangers make no tables, so "the orders table" names one, though `orders` is an ordinary word.
+    pub(crate) fn names_table(&self, name: &str) -> bool {
+        [
+            format!("{name} table"),
+            format!("{name} tables"),
+            format!("table {name}"),
+        ]
+        .iter()
+        .any(|it| self.has_name(it, &[]))
+    }
+
+    /// Whether `number` follows one of these words, alone or in a list, as in "orders 7, 8 and 9". A label may be `#`.
+    pub(crate) fn has_numbered(&self, labels: &[String], number: &str) -> bool {
+        let is_label = |word: &str| labels.iter().any(|it| it.eq_ignore_ascii_case(word));
+        self.own.iter().any(|text| {
+            let mut is_listing = false;
+            words(text).any(|(before, word)| {
+                let is_number = word.bytes().all(|it| it.is_ascii_digit());
+                let goes_on = is_number
+                    || ["and", "or", "id", "ids", "no", "number"].contains(&&*word.to_lowercase());
+                let is_apart = before.trim_end().ends_with(['.', '!', '?', '$', '€', '£']);
+                is_listing = is_label(word) || goes_on && is_listing && !is_apart;
+                word == number && (is_listing || before.ends_with('#') && is_label("#"))
+            })
+        })
+    }
+
     fn marking(&self, folded: &str) -> Mention {
         let marked = self.marked.get_or_init(|| marked_in(&self.parts));
         let of_words = words(folded)

@@ -57,6 +57,8 @@ struct ToolCallForm {
     words: Vec<String>,
     #[serde(default, skip_serializing_if = "super::is_default")]
     is_only_observed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    snapshot_of: Option<String>,
 }
 
 impl From<&ToolCall> for ToolCallForm {
@@ -71,6 +73,7 @@ impl From<&ToolCall> for ToolCallForm {
             needs,
             words,
             is_only_observed,
+            snapshot_of,
         } = CallContext::of(call);
         Self {
             server: call.server.clone(),
@@ -92,6 +95,7 @@ impl From<&ToolCall> for ToolCallForm {
             needs,
             words,
             is_only_observed,
+            snapshot_of,
         }
     }
 }
@@ -113,6 +117,7 @@ impl From<ToolCallForm> for ToolCall {
             needs: form.needs,
             words: form.words,
             is_only_observed: form.is_only_observed,
+            snapshot_of: form.snapshot_of,
         };
         context.onto(call)
     }

@@ -6,3 +6,12 @@ CREATE TABLE supplied_in_tenant (
     amount TEXT COLLATE "C" NOT NULL,
     PRIMARY KEY (tenant, kind, digest, amount)
 );
+
+CREATE TABLE pages (
+    session TEXT COLLATE "C" NOT NULL,
+    server TEXT COLLATE "C" NOT NULL,
+    tab TEXT NOT NULL,
+    snapshot TEXT NOT NULL,
+    seen_at BIGINT NOT NULL,
+    PRIMARY KEY (session, server)
+);

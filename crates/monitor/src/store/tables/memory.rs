@@ -153,12 +153,13 @@ pub(crate) fn all_records(db: &Connection, session: &SessionId) -> Result<Vec<Re
     )
 }
 
-/// Forgets requests and records. What the model supplied and spent is kept, since forgetting it would allow more.
+/// Forgets requests, records and pages. What the model supplied and spent is kept, since forgetting it would allow more.
 pub(crate) fn forget_vouches(tx: &Connection, session: &SessionId) -> Result<(), Error> {
     for sql in [
         "DELETE FROM requests WHERE session = ?",
         "DELETE FROM records WHERE session = ?",
         "DELETE FROM name_tails WHERE session = ?",
+        "DELETE FROM pages WHERE session = ?",
     ] {
         tx.run(sql, [session.as_str()])?;
     }

@@ -12,6 +12,7 @@ const ERASURES: &[&str] = &[
     "DELETE FROM requests WHERE made_at < ?",
     "DELETE FROM handles WHERE session IN (SELECT id FROM sessions WHERE active_at < ?)",
     "DELETE FROM passages WHERE seen_at < ?",
+    "DELETE FROM pages WHERE seen_at < ?",
     "DELETE FROM steps WHERE made_at < ?",
     "DELETE FROM announced WHERE id IN (SELECT id FROM approvals WHERE created_at < ?)",
     "DELETE FROM records WHERE session IN (SELECT id FROM sessions WHERE active_at < ?)",

@@ -121,8 +121,9 @@ fn list(policy: &Policy, root: &Path, as_json: bool) -> Result<()> {
 
 /// Checks the new text before saving it, since a config that does not load would block every agent.
 fn save(context: &Context, host: &Host, before: &str, after: &str) -> Result<()> {
-    if let Err(problems) = Policy::parse(after, host.clone())
-        && let Some(problem) = problems.first()
+    if let Err(problems) = Policy::parse_with(after, host.clone(), &|name| {
+        sluicegate_monitor::read_pack(&context.config, name)
+    }) && let Some(problem) = problems.first()
     {
         bail!("{}\nhint: {}", problem.message, problem.hint);
     }

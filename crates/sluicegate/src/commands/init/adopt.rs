@@ -9,10 +9,10 @@ use sluicegate_monitor::PinnedServer;
 use sluicegate_runtime::Context;
 use toml_edit::{Array, InlineTable, Table, value};
 
-use super::recognise::{Recognised, recognise};
+use super::recognise::{CONFINABLE, Recognised, dialect, recognise, recognise_remote};
 use super::survey::Candidate;
 use super::translate::Launch;
-use crate::setup::draft::Drafts;
+use crate::setup::draft::{Drafts, pack_file};
 use crate::setup::inventory::{list_tools, parse};
 use crate::setup::sign_in::{self, SignIn};
 use crate::setup::text::config::with_tables;
@@ -23,6 +23,17 @@ pub struct Adoption {
     pub text: String,
     /// `None` if the server could not be started.
     pub tools: Option<PinnedServer>,
+    drafts: Drafts,
+}
+
+impl Adoption {
+    /// Writes the pack file that `text` names.
+    pub fn save_drafts(&self, context: &Context, server: &str) -> Result<()> {
+        if !self.drafts.is_empty() {
+            self.drafts.save(context, &pack_file(server))?;
+        }
+        parse(context, &self.text, BTreeMap::new()).map(drop)
+    }
 }
 
 /// Starts the server, and shows what guarding it would mean. With `may_ask`, the user can sign in to it.
@@ -33,9 +44,7 @@ pub fn propose(
     may_ask: bool,
 ) -> Result<Adoption> {
     let Candidate { name, launch, .. } = candidate;
-    let add = |launch: &Launch, known: Option<&Recognised>| {
-        with_tables(text, &["servers"], [(name.as_str(), table(launch, known))])
-    };
+    let add = |table| with_tables(text, &["servers"], [(name.as_str(), table)]);
     let variables: BTreeMap<_, _> = candidate
         .uses
         .iter()
@@ -47,7 +56,7 @@ pub fn propose(
     if launch.url.is_none() {
         elsewhere.cwd.get_or_insert_with(|| "~".into());
     }
-    let policy = parse(context, &add(&elsewhere, None)?, variables)?;
+    let policy = parse(context, &add(table(&elsewhere, None))?, variables)?;
     let mut listing = list_tools(context, &policy, name, None);
     let address = policy
         .servers()
@@ -129,20 +138,52 @@ pub fn propose(
             .collect();
         say!("  It may write without asking in: {}", shown.join(", "))?;
     }
-    let drafts = Drafts::of(&uncovered);
-    drafts.show()?;
-    let text = drafts.added_to(&add(launch, known.as_ref())?, name)?;
-    parse(context, &text, BTreeMap::new())?;
-    Ok(Adoption { text, tools })
+    let (drafts, file) = (Drafts::of(&uncovered), pack_file(name));
+    drafts.show(&file)?;
+    let mut entry = table(launch, known.as_ref());
+    let shipped = known.as_ref().map(|it| it.pack);
+    match (shipped, drafts.is_empty()) {
+        (_, true) => {}
+        (None, false) => entry["pack"] = value(file),
+        (Some(shipped), false) => entry["pack"] = value(Array::from_iter([&file, shipped])),
+    }
+    if drafts.has_sql() || shipped == Some("dbhub") {
+        // The address of the database may be in a variable.
+        let started = policy
+            .servers()
+            .get(name)
+            .and_then(|it| it.launch(|name| policy.host().variable(name)).ok());
+        let settings =
+            started.map(|it| [vec![it.command], it.args, it.env.into_values().collect()].concat());
+        let described = tools
+            .iter()
+            .flat_map(|it| it.tools.values())
+            .map(|it| it["description"].to_string());
+        match dialect(settings.into_iter().flatten()).or_else(|| dialect(described)) {
+            Some(dialect) => {
+                entry["sql_dialect"] = value(dialect);
+                say!("  Its SQL is read as `{dialect}`, so that queries do not ask.")?;
+            }
+            None => {
+                say!("  All of its SQL will ask, until you give it a `sql_dialect` in the config.")?
+            }
+        }
+    }
+    if shipped.is_some_and(|it| CONFINABLE.contains(&it)) && cfg!(target_os = "linux") {
+        say!(
+            "  It runs code and writes files as you. To confine it, give it a `sandbox`: see docs/sandbox.md."
+        )?;
+    }
+    Ok(Adoption {
+        text: add(entry)?,
+        tools,
+        drafts,
+    })
 }
 
 pub fn recognised(launch: &Launch) -> Option<Recognised> {
     if let Some(url) = &launch.url {
-        let is_github = url.starts_with("https://api.githubcopilot.com/mcp");
-        return is_github.then(|| Recognised {
-            pack: "github",
-            folders: Vec::new(),
-        });
+        return recognise_remote(url);
     }
     recognise(&[std::slice::from_ref(&launch.command), &launch.args].concat())
 }

@@ -3,6 +3,7 @@
 
 mod adopt;
 mod agents;
+mod own;
 mod recognise;
 mod show;
 mod survey;
@@ -43,6 +44,8 @@ pub struct Init {
     /// Whether Claude Code itself still asks about commands that run in the sandbox [default: ask you, and with --yes no]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", conflicts_with_all = ["undo", "no_hooks"])]
     host_prompts: Option<bool>,
+    #[command(flatten)]
+    own: own::Own,
     /// Only show what would change; start nothing
     #[arg(long)]
     dry_run: bool,
@@ -96,7 +99,9 @@ impl Init {
         };
         context.pins().read()?;
         let mut agreed = Agreed {
-            config: existing.clone().unwrap_or(NEW_CONFIG.into()),
+            config: self
+                .own
+                .added_to(context, existing.as_deref().unwrap_or(NEW_CONFIG))?,
             ..Agreed::default()
         };
         let mut survey = Survey::take(places, &agreed.config)?;
@@ -122,6 +127,14 @@ impl Init {
                     .unguarded
                     .push(format!("`{}`: {reason}", candidate.name));
             }
+        }
+        if goes_ahead && !self.yes && !agreed.pins.is_empty() {
+            own::ask(context, &mut agreed.config, &agreed.servers)?;
+        }
+        let is_changed = agreed.config != existing.as_deref().unwrap_or(NEW_CONFIG);
+        if goes_ahead && is_changed && agreed.pins.is_empty() {
+            files::replace_unchanged(&context.config, existing.as_deref(), &agreed.config)?;
+            say!("Wrote {}.", places.show(&context.config))?;
         }
         if !agreed.changes.is_empty() {
             went_well &= apply(context, places, journal, existing.as_deref(), agreed)?;
@@ -182,6 +195,7 @@ impl Init {
             return declined();
         }
         if let Some(adoption) = adoption {
+            adoption.save_drafts(context, name)?;
             agreed.config = adoption.text;
             agreed.pins.insert(name.clone(), adoption.tools);
         }

@@ -21,6 +21,7 @@ pub fn recognise(words: &[String]) -> Option<Recognised> {
             .cloned()
             .collect(),
         "git" => repository(own).into_iter().collect(),
+        "desktop-commander" => Vec::new(),
         _ => {
             return Some(Recognised {
                 pack,
@@ -36,7 +37,7 @@ pub fn recognise(words: &[String]) -> Option<Recognised> {
 }
 
 /// Each pack's packages, programs and images.
-const NAMES: [(&str, &[&str]); 6] = [
+const NAMES: &[(&str, &[&str])] = &[
     (
         "filesystem",
         &[
@@ -60,14 +61,106 @@ const NAMES: [(&str, &[&str]); 6] = [
     ("git", &["mcp-server-git", "mcp_server_git", "mcp/git"]),
     ("time", &["mcp-server-time", "mcp_server_time", "mcp/time"]),
     ("github", &["github-mcp-server"]),
+    (
+        "atlassian",
+        &["mcp-atlassian", "mcp_atlassian", "mcp/atlassian"],
+    ),
+    ("chrome-devtools", &["chrome-devtools-mcp"]),
+    ("context7", &["context7-mcp", "mcp/context7"]),
+    ("dbhub", &["dbhub"]),
+    ("desktop-commander", &["desktop-commander"]),
+    (
+        "gmail",
+        &["server-gmail-autoauth-mcp", "gmail-mcp", "mcp/gmail"],
+    ),
+    (
+        "google-workspace",
+        &["workspace-mcp", "google_workspace_mcp"],
+    ),
+    ("kubernetes", &["mcp-server-kubernetes", "mcp/kubernetes"]),
+    ("notion", &["notion-mcp-server", "mcp/notion"]),
+    (
+        "playwright",
+        &[
+            "@playwright/mcp",
+            "playwright-mcp",
+            "playwright/mcp",
+            "mcp/playwright",
+        ],
+    ),
+    ("sentry", &["@sentry/mcp-server", "sentry-mcp"]),
+    (
+        "sequential-thinking",
+        &[
+            "server-sequential-thinking",
+            "mcp-server-sequential-thinking",
+            "mcp/sequentialthinking",
+        ],
+    ),
+    (
+        "slack",
+        &[
+            "@modelcontextprotocol/server-slack",
+            "mcp-server-slack",
+            "slack-mcp-server",
+            "mcp/slack",
+        ],
+    ),
+    (
+        "sqlite",
+        &["mcp-server-sqlite", "mcp_server_sqlite", "mcp/sqlite"],
+    ),
+    ("supabase", &["mcp-server-supabase"]),
 ];
+
+/// Each pack's hosted server.
+const HOSTED: [(&str, &str); 4] = [
+    ("context7", "https://mcp.context7.com/"),
+    ("github", "https://api.githubcopilot.com/mcp"),
+    ("sentry", "https://mcp.sentry.dev/"),
+    ("supabase", "https://mcp.supabase.com/"),
+];
+
+/// The packs of servers that act on this machine, so that a sandbox takes something from them.
+pub const CONFINABLE: [&str; 3] = ["chrome-devtools", "desktop-commander", "playwright"];
+
+pub fn recognise_remote(url: &str) -> Option<Recognised> {
+    let (pack, _) = HOSTED.into_iter().find(|it| url.starts_with(it.1))?;
+    Some(Recognised {
+        pack,
+        folders: Vec::new(),
+    })
+}
+
+/// The one SQL dialect that these texts name, as a URL's scheme or else as a word.
+pub fn dialect(texts: impl Iterator<Item = String>) -> Option<&'static str> {
+    const NAMED: [(&str, &str); 5] = [
+        ("postgres", "postgresql"),
+        ("postgresql", "postgresql"),
+        ("mysql", "mysql"),
+        ("mariadb", "mysql"),
+        ("sqlite", "sqlite"),
+    ];
+    let text = Vec::from_iter(texts).join(" ").to_lowercase();
+    let is_other = ["sqlserver", "mssql", "oracle", "clickhouse"]
+        .iter()
+        .any(|it| text.contains(it));
+    let only = |ending: &str| {
+        let mut found = NAMED
+            .iter()
+            .filter(|it| text.contains(&format!("{}{ending}", it.0)))
+            .map(|it| it.1);
+        found.next().filter(|first| found.all(|it| it == *first))
+    };
+    only("://").or_else(|| only("")).filter(|_| !is_other)
+}
 
 fn pack_of(word: &str) -> Option<&'static str> {
     let word = format!("/{}", word.replace('\\', "/"));
     let names_it = |name: &&str| {
         word.rsplit_once(&format!("/{name}"))
             .is_some_and(|(_, rest)| {
-                ["", ".exe", ".cmd", "/dist/index.js"].contains(&rest)
+                ["", ".exe", ".cmd", "/dist/index.js", "/cli.js"].contains(&rest)
                     || rest.starts_with(['@', ':', '=', '>', '~'])
             })
     };
@@ -126,6 +219,15 @@ mod tests {
             (
                 "docker run -i ghcr.io/github/github-mcp-server",
                 Some("github"),
+            ),
+            ("npx @playwright/mcp@latest --headless", Some("playwright")),
+            (
+                "npx -y @wonderwhy-er/desktop-commander@latest",
+                Some("desktop-commander ."),
+            ),
+            (
+                "docker run -i --rm bytebase/dbhub --dsn postgres://db/shop",
+                Some("dbhub"),
             ),
             ("npx mcp-server-github-actions", None),
             ("npx @modelcontextprotocol/server-github", None),

@@ -23,16 +23,31 @@ macro_rules! built_in {
 }
 
 const BUILT_IN: &[(&str, &str)] = built_in![
+    "atlassian",
+    "chrome-devtools",
     "classics",
     "claude-code",
     "codex",
+    "context7",
+    "dbhub",
+    "desktop-commander",
     "fetch",
     "filesystem",
     "gemini",
     "git",
     "github",
+    "gmail",
+    "google-workspace",
+    "kubernetes",
     "memory",
+    "notion",
     "pi",
+    "playwright",
+    "sentry",
+    "sequential-thinking",
+    "slack",
+    "sqlite",
+    "supabase",
     "time"
 ];
 

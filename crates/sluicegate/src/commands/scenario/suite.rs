@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use sluicegate_monitor::{LockFile, Policy, machine};
+use sluicegate_monitor::{LockFile, Policy, machine, read_pack};
 use sluicegate_runtime::Context;
 
 use super::file::{File, Scenario};
@@ -88,7 +88,10 @@ impl Suite {
         let context = &self.context;
         let mut host = machine(&context.config, &context.state)?;
         host.variables.extend(self.file.env.clone());
-        Policy::parse(&self.policy_text, host).map_err(|problems| {
+        Policy::parse_with(&self.policy_text, host, &|name| {
+            read_pack(&context.config, name)
+        })
+        .map_err(|problems| {
             let file = match self.file.policy {
                 Some(_) => format!("`policy` in {}", self.name),
                 None => context.config.display().to_string(),

@@ -1,113 +1,179 @@
-//! The arguments in a tool's schema that could be targets.
+//! The places in a tool's schema that hold a value.
 
 use serde_json::Value;
 
-const MAX_DEPTH: usize = 5;
+use super::words::words;
 
-/// A place in the arguments that holds text or a number.
-pub struct Argument {
+/// What is deeper, or comes later, stays unlisted and so asks.
+const DEEPEST: usize = 8;
+const MOST_VISITS: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Type {
+    Text,
+    Number,
+    Flag,
+    /// An object whose fields the schema leaves open.
+    Open,
+}
+
+pub struct Argument<'a> {
     pub path: String,
-    pub name: String,
-    is_number: bool,
+    /// The top-level argument that it is in.
+    pub top: &'a str,
+    pub words: Vec<String>,
+    pub kind: Type,
+    pub is_required: bool,
+    pub choices: Vec<&'a str>,
+    pub default: &'a Value,
+    pub format: &'a str,
+    pub description: &'a str,
 }
 
-impl Argument {
-    /// The kind of target that its name suggests.
-    pub fn kind(&self) -> Option<String> {
-        let mut words = words(&self.name);
-        // `channel_name` and `phone_number` are a channel and a phone.
-        words.pop_if(|last| ["name", "names", "number", "list"].contains(&last.as_str()));
-        let last = words.last()?;
-        let singular = last
-            .strip_suffix('s')
-            .filter(|_| last != "address")
-            .unwrap_or(last);
-        let kind = match (singular, self.is_number) {
-            ("amount" | "price", _) => "amount",
-            ("id", _) => words.iter().rev().nth(1).map_or("record", String::as_str),
-            (_, true) => return None,
-            ("url" | "uri" | "href" | "endpoint" | "webhook", _) => "url",
-            ("to" | "cc" | "bcc" | "recipient" | "email" | "attendee" | "address", _) => "address",
-            (
-                "path" | "file" | "filename" | "filepath" | "dir" | "directory" | "destination",
-                _,
-            ) => "path",
-            ("channel" | "account" | "owner" | "repo" | "host" | "phone" | "user", _) => singular,
-            _ => return None,
-        };
-        // An id is compared exactly, whatever it is the id of.
-        let reserved =
-            singular == "id" && ["url", "path", "address", "amount", "literal"].contains(&kind);
-        Some(if reserved { "record" } else { kind }.to_owned())
+impl Argument<'_> {
+    pub fn says(&self, any: &[&str]) -> bool {
+        words(self.description)
+            .iter()
+            .any(|it| any.contains(&it.as_str()))
     }
 }
 
-pub fn text_arguments(schema: &Value) -> Vec<Argument> {
-    let mut found = Vec::new();
-    collect(schema, "$", "", MAX_DEPTH, &mut found);
-    found
-}
-
-fn collect(schema: &Value, path: &str, name: &str, depth: usize, found: &mut Vec<Argument>) {
-    let Some(depth) = depth.checked_sub(1) else {
-        return;
+pub fn arguments(schema: &Value) -> Vec<Argument<'_>> {
+    let mut walk = Walk {
+        root: schema,
+        found: Vec::new(),
+        visits: 0,
     };
-    let is = |kind: &str| match &schema["type"] {
-        Value::Array(kinds) => kinds.iter().any(|each| each == kind),
-        only => only == kind,
+    let start = Place {
+        path: "$".into(),
+        top: "",
+        name: "",
+        is_required: true,
+        outer: &Value::Null,
+        depth: 0,
     };
-    let is_number = is("number") || is("integer");
-    let composite = ["properties", "items", "anyOf", "oneOf"]
-        .iter()
-        .any(|key| schema.get(key).is_some());
-    // A value of no stated type may be text, so it counts as a target. At worst, the call asks.
-    let untyped = schema.get("type").is_none() && !composite;
-    if (is("string") || is_number || untyped)
-        && path != "$"
-        && found.iter().all(|old| old.path != path)
-    {
-        found.push(Argument {
-            path: path.into(),
-            name: name.into(),
-            is_number,
-        });
-    }
-    if is("array") {
-        collect(&schema["items"], &format!("{path}[*]"), name, depth, found);
-    }
-    for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-        let plain = key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let step = if plain {
-            format!(".{key}")
-        } else {
-            format!("['{key}']")
-        };
-        collect(property, &format!("{path}{step}"), key, depth, found);
-    }
-    for choice in ["anyOf", "oneOf"]
-        .iter()
-        .filter_map(|key| schema[key].as_array())
-        .flatten()
-    {
-        collect(choice, path, name, depth, found);
-    }
+    walk.visit(schema, start);
+    walk.found
 }
 
-/// Splits `sendMail`, `send_mail` and `send-mail` alike, into lower case.
-pub fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
-    for c in name.chars() {
-        if c.is_ascii_uppercase() && after_lower {
-            spaced.push(' ');
+struct Walk<'a> {
+    root: &'a Value,
+    found: Vec<Argument<'a>>,
+    visits: usize,
+}
+
+#[derive(Clone)]
+struct Place<'a> {
+    path: String,
+    top: &'a str,
+    name: &'a str,
+    is_required: bool,
+    /// The named property, which has the description and the default.
+    outer: &'a Value,
+    depth: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn visit(&mut self, schema: &'a Value, mut at: Place<'a>) {
+        (at.depth, self.visits) = (at.depth + 1, self.visits + 1);
+        if at.depth > DEEPEST || self.visits > MOST_VISITS {
+            return;
         }
-        after_lower = c.is_ascii_lowercase();
-        spaced.push(if c.is_ascii_alphanumeric() {
-            c.to_ascii_lowercase()
-        } else {
-            ' '
-        });
+        let referred = schema["$ref"]
+            .as_str()
+            .and_then(|it| self.root.pointer(it.strip_prefix('#')?));
+        let choices = ["anyOf", "oneOf", "allOf"]
+            .iter()
+            .filter_map(|key| schema[key].as_array())
+            .flatten();
+        let others = Vec::from_iter(referred.into_iter().chain(choices));
+        others.iter().for_each(|it| self.visit(it, at.clone()));
+
+        let is = |kind: &str| {
+            schema["type"] == kind
+                || schema["type"]
+                    .as_array()
+                    .is_some_and(|all| all.contains(&kind.into()))
+        };
+        let properties = schema["properties"].as_object().filter(|it| !it.is_empty());
+        for (name, property) in properties.into_iter().flatten() {
+            let is_plain = !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            // A path cannot express such a name.
+            if name.contains(['\'', '"', '\\', ']']) {
+                continue;
+            }
+            let is_required = schema["required"]
+                .as_array()
+                .is_some_and(|all| all.contains(&name.as_str().into()));
+            let inner = Place {
+                path: at.path.clone()
+                    + &if is_plain {
+                        format!(".{name}")
+                    } else {
+                        format!("['{name}']")
+                    },
+                top: if at.path == "$" { name } else { at.top },
+                name,
+                is_required: at.is_required && is_required,
+                outer: property,
+                depth: at.depth,
+            };
+            self.visit(property, inner);
+        }
+        let kind = match () {
+            () if is("string") => Type::Text,
+            () if is("array") => {
+                return self.visit(
+                    &schema["items"],
+                    Place {
+                        path: at.path + "[*]",
+                        ..at
+                    },
+                );
+            }
+            () if is("number") || is("integer") => Type::Number,
+            () if is("boolean") => Type::Flag,
+            () if is("null") || properties.is_some() || !others.is_empty() => return,
+            () if is("object") => Type::Open,
+            () => Type::Text,
+        };
+        let listed = schema["enum"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(schema.get("const"));
+        let choices = Vec::from_iter(listed.filter_map(Value::as_str));
+        match self.found.iter_mut().find(|it| it.path == at.path) {
+            _ if at.path == "$" => {}
+            // Another choice of the same argument. Free text is the wider one.
+            Some(known)
+                if kind == Type::Text && (choices.is_empty() || known.choices.is_empty()) =>
+            {
+                known.choices.clear();
+                known.kind = if known.kind == Type::Open {
+                    kind
+                } else {
+                    known.kind
+                };
+            }
+            Some(known) => known.choices.extend(choices),
+            None => self.found.push(Argument {
+                path: at.path,
+                top: at.top,
+                words: words(at.name),
+                kind,
+                is_required: at.is_required,
+                choices,
+                default: &at.outer["default"],
+                format: schema["format"].as_str().unwrap_or_default(),
+                description: (at.outer["description"]
+                    .as_str()
+                    .or(schema["description"].as_str()))
+                .unwrap_or_default(),
+            }),
+        }
     }
-    spaced.split_whitespace().map(Into::into).collect()
 }

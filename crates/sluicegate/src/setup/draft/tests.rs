@@ -1,0 +1,138 @@
+use serde_json::json;
+
+use super::*;
+
+/// The draft on one line, without its punctuation.
+fn drafted(name: &str, hints: Value, required: &[&str], properties: Value) -> String {
+    let schema = json!({"properties": properties, "required": required});
+    let tool = json!({"name": name, "annotations": hints, "inputSchema": schema});
+    let drafts = Drafts::of(&BTreeMap::from([(name.to_owned(), tool)]));
+    let text = drafts.0[name].contract().to_string().replace("$.", "");
+    let words = text
+        .split(|c| "{}[]\",:".contains(c))
+        .filter(|it| !it.is_empty());
+    Vec::from_iter(words).join(" ")
+}
+
+#[test]
+fn reads_never_ask_unless_an_argument_leaves_or_saves() {
+    let text = json!({"type": "string"});
+    let defaults = json!({"readOnlyHint": false, "destructiveHint": true});
+    for (name, hints, properties, want) in [
+        (
+            "search",
+            defaults,
+            json!({"query": text}),
+            "effects read options query",
+        ),
+        (
+            "list_posts",
+            json!({}),
+            json!({"email": text}),
+            "effects read options email",
+        ),
+        ("git_status", json!({}), json!({}), "effects read options"),
+        (
+            "get_rows",
+            json!({}),
+            json!({"sql": text}),
+            "effects read sql argument sql options",
+        ),
+        (
+            "open_page",
+            json!({"readOnlyHint": true}),
+            json!({"url": text}),
+            "effects fetch targets url url options",
+        ),
+        (
+            "get_api_token",
+            json!({}),
+            json!({}),
+            "effects read options returns secrecy secret",
+        ),
+        (
+            "take_screenshot",
+            json!({}),
+            json!({"filename": text}),
+            "effects read options cases when filename true effects write targets filename path",
+        ),
+        (
+            "find_teams",
+            json!({}),
+            json!({"regionUrl": {"type": "string", "description": "Such as 'https://eu.service.example'."}}),
+            "effects read options cases when regionUrl https //eu.service.example",
+        ),
+    ] {
+        assert_eq!(drafted(name, hints, &["url"], properties), want, "{name}");
+    }
+}
+
+#[test]
+fn every_argument_of_an_effect_is_a_target_unless_it_is_plainly_harmless() {
+    let text = json!({"type": "string"});
+    let list = json!({"type": "array", "items": text});
+    for (name, properties, want) in [
+        (
+            "sendMail",
+            json!({"to": list, "attachments": list, "body": text, "headers": {"type": "object"}}),
+            "effects send targets to * kind address split attachments * path content body options",
+        ),
+        (
+            "remove_link",
+            json!({"link_id": text}),
+            "effects send irreversible targets link_id link_id options",
+        ),
+        (
+            "get_and_delete",
+            json!({"path_id": text}),
+            "effects send irreversible targets path_id path_id options",
+        ),
+        (
+            "move_file",
+            json!({"source": text, "destination": text}),
+            "effects send irreversible targets source path destination path options",
+        ),
+        (
+            "post",
+            json!({"channelName": text, "text": text, "context": text}),
+            "effects send targets channelName channel context literal content text options",
+        ),
+        (
+            "add_note",
+            json!({"text": text}),
+            "effects send targets text literal options",
+        ),
+        (
+            "launch",
+            json!({}),
+            "effects send irreversible fixed_target true options",
+        ),
+        (
+            "update_file",
+            json!({"id": text, "new_owner": text}),
+            "effects send targets id record_id new_owner owner options cases when new_owner true effects irreversible fixed_target true",
+        ),
+        (
+            "create_filter",
+            json!({"action": {"properties": {"forward": text}}}),
+            "effects send persist targets action.forward kind address split options cases when action.forward true effects irreversible fixed_target true",
+        ),
+        (
+            "tickets",
+            json!({"action": {"enum": ["list", "delete"]}, "id": text}),
+            "effects read targets id record_id options cases when action list when action delete effects send irreversible fixed_target true",
+        ),
+    ] {
+        assert_eq!(
+            drafted(name, json!({}), &["action"], properties),
+            want,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_schema_that_refers_to_itself_is_drafted_at_once() {
+    let node = json!({"properties": Value::from_iter((0..50).map(|it| (format!("a{it}"), json!({"$ref": "#/properties/node"}))))});
+    assert!(drafted("add_node", json!({}), &[], json!({ "node": node })).contains("irreversible"));
+}
