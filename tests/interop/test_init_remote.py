@@ -84,6 +84,17 @@ def test_a_remote_entry_is_guarded_and_its_secret_stays_with_the_client(gate, sh
     assert parse(file.read_text()) == before
 
 
+def test_geminis_bare_url_is_guarded_if_it_speaks_streamable_http(gate, shop):
+    left = {"old": {"url": "URL", "type": "sse"}, "fallback": {"url": "URL/sse"}}
+    file = write(gate, ".gemini/settings.json", listing(shop={"url": "URL"}, **left), shop.url)
+    before = json.loads(file.read_text())["mcpServers"]
+    gate.cli("init", "--yes", "--no-hooks")
+    after = json.loads(file.read_text())["mcpServers"]
+    assert all(after[name] == before[name] for name in left)
+    call_through(gate, after["shop"])
+    assert shop.orders == ["tea"]
+
+
 def test_an_entry_that_the_gateway_could_not_serve_is_named_and_left(gate, shop):
     entries = listing(
         old={"type": "sse", "url": "URL"},
@@ -112,7 +123,7 @@ def test_a_server_with_oauth_is_guarded_once_the_user_has_signed_in(gate, shop, 
     assert file.read_text() == before
 
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\ny\n")
+    os.write(keyboard, b"y\ny\nn\n")  # Sign in, guard it, and keep the version.
     options = {"env": gate.environment, "cwd": gate.folder, "stdin": terminal, "text": True}
     with subprocess.Popen([*gate.command, "init"], stdout=subprocess.PIPE, **options) as init:
         for line in init.stdout:

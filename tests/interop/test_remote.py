@@ -84,6 +84,47 @@ def test_an_expired_session_is_renewed_and_the_effect_happens_once(gate, open_sh
     assert gate.executions() == ["committed"] * 3
 
 
+@pytest.mark.parametrize(
+    ("status", "words"), [(401, ""), (403, ""), (410, ""), (400, "Server not initialized")]
+)
+@pytest.mark.parametrize("settings", ["", f'headers.Authorization = "Bearer {CANARY}"'])
+def test_a_lost_session_is_renewed_however_it_is_refused(gate, open_shop, settings, status, words):
+    shop = open_shop("legacy", settings)
+    client = gate.start().user("ana")
+    succeeded(client.call("order", item="tea"))
+    lose_sessions(shop, JSONResponse({"error": words}, status))
+    succeeded(client.call("order", item="rice"))
+    assert shop.orders == ["tea", "rice"]
+    assert gate.executions() == ["committed"] * 2
+
+
+def lose_sessions(shop, answer):
+    lost, otherwise = shop.header("mcp-session-id") - {None}, shop.intercept
+    shop.intercept = lambda request, message: (
+        answer if request.headers.get("mcp-session-id") in lost else otherwise(request, message)
+    )
+
+
+@pytest.mark.parametrize("refused", [{"tools/call"}, {"tools/call", "ping", "initialize"}])
+def test_refused_credentials_are_named_and_cost_no_session(gate, open_shop, refused):
+    shop = open_shop("legacy", f'headers.Authorization = "Bearer {CANARY}"')
+    client = gate.start().user("ana")
+    succeeded(client.call("stock", item="tea"))
+    shop.intercept = lambda _, it: it.get("method") in refused and JSONResponse({}, 401)
+    result = client.call("order", item="tea")
+    assert execution(result) == "failed" and "check the `Authorization`" in text(result)
+    assert shop.orders == []
+    shop.intercept = lambda *_: None
+    succeeded(client.call("order", item="rice"))
+    assert len(shop.header("mcp-session-id") - {None}) == 1
+
+
+def test_a_header_that_is_a_setting_is_not_masked(gate, open_shop):
+    open_shop("modern", f'headers = {{ X-Region = "us-east-1", X-Shop = "{CANARY}" }}')
+    shown = succeeded(gate.start().user("ana").call("stock", item=f"us-east-1 {CANARY}"))
+    assert shown == "3 of us-east-1 [sluicegate:masked]"
+
+
 def test_an_error_that_only_speaks_of_a_session_does_not_repeat_the_call(gate, open_shop):
     shop = open_shop("legacy")
     client = gate.start().user("ana")
@@ -205,6 +246,38 @@ def test_login_gives_a_token_that_is_refreshed_when_it_is_refused(gate, issuer, 
     assert refused["isError"] and "sluicegate login shop" in text(refused)
     assert guarded_shop.orders == ["tea", "rice"]
     assert not any(token in gate.errors() + gate.cli("audit", "export") for token in issuer.issued)
+
+
+def test_a_revoked_token_that_another_gateway_stored_is_refreshed(gate, guarded_shop):
+    log_in(gate)
+    client, check = gate.start().user("ana"), guarded_shop.intercept
+    succeeded(client.call("order", item="tea"))
+    file = gate.folder / "state/logins/shop.json"
+
+    def store_another(request, message):
+        """At the last moment, so that this gateway has sent the token before it."""
+        if message.get("method") == "tools/call":
+            saved = json.loads(file.read_text())
+            guarded_shop.refused.append(saved["access_token"])
+            file.write_text(json.dumps(saved | {"access_token": CANARY}))
+            guarded_shop.intercept = check
+        return check(request, message)
+
+    guarded_shop.intercept = store_another
+    succeeded(client.call("order", item="rice"))
+    assert f"Bearer {CANARY}" in guarded_shop.header("authorization")
+    assert guarded_shop.orders == ["tea", "rice"]
+
+
+def test_a_lost_session_is_renewed_though_its_token_cannot_be(gate, issuer, guarded_shop):
+    guarded_shop.era = "legacy"
+    log_in(gate)
+    client = gate.start().user("ana")
+    succeeded(client.call("order", item="tea"))
+    issuer.grants.clear()
+    lose_sessions(guarded_shop, JSONResponse({}, 401))
+    succeeded(client.call("order", item="rice"))
+    assert guarded_shop.orders == ["tea", "rice"]
 
 
 def test_a_token_is_refreshed_before_it_ends_and_forgotten_at_logout(gate, issuer, guarded_shop):

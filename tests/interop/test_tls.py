@@ -15,17 +15,16 @@ from gate import Gate
 from rig import succeeded
 
 
-def certify(folder):
-    """Writes a certificate for 127.0.0.1, as Windows would, and gives the options that use it."""
+def certify(folder, *, is_authority=False, address="127.0.0.1", days_left=1):
+    """Writes a self-signed certificate, as Windows would, and gives the options that use it."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=gate")
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=1))
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
-        )
+        .not_valid_before(now - timedelta(days=2))
+        .not_valid_after(now + timedelta(days=days_left))
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))]), False)
+        .add_extension(x509.BasicConstraints(is_authority, None), True)
         .sign(key, hashes.SHA256())
     )
     pem, unencrypted = serialization.Encoding.PEM, serialization.NoEncryption()
@@ -82,3 +81,28 @@ def test_a_remote_server_is_reached_only_if_its_certificate_is_trusted(gate, bin
 
     gate.environment["SSL_CERT_FILE"] = str(far.folder / "root.pem")
     succeeded(gate.start().user("ana").call("inbox"))
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"])
+def test_a_self_signed_certificate_as_openssl_makes_it_is_trusted_by_itself(
+    gate, binary, stack, variable
+):
+    far = Gate(binary, gate.folder / "far", stack)
+    mail = far.mail()
+    far.start(*certify(far.folder))
+    gate.add(f"""[servers.far]
+        url = "{far.url}"
+        headers = {{ Authorization = "Bearer {far.cli("token")}" }}""")
+    certify(gate.folder, is_authority=True)
+    for trusted, flaw, cause in [
+        (gate, {}, "certificate is not trusted"),
+        (far, {"days_left": -1}, "certificate has expired"),
+        (far, {"address": "127.0.0.2"}, "certificate is not for this host"),
+    ]:
+        certify(far.folder, is_authority=True, **flaw)
+        gate.environment[variable] = str(trusted.folder / "root.pem")
+        refused = gate.run("tools", "list").stderr
+        assert cause in refused and "`url`" not in refused
+        assert mail.records("starts") == []
+    certify(far.folder, is_authority=True)
+    assert "far.inbox" in gate.cli("tools", "list")

@@ -8,6 +8,7 @@ mod text;
 
 mod agent;
 mod authority;
+mod conversion;
 mod decide;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -16,6 +17,7 @@ mod output;
 mod policy;
 mod ruling;
 mod scan;
+mod schema;
 mod session;
 mod shell;
 mod values;

@@ -265,6 +265,10 @@ impl Guard for Door {
         names
     }
 
+    fn is_same_tool(&self, judged: &Value, listed: &Value) -> bool {
+        crate::tools::are_same(judged, listed)
+    }
+
     fn new_offers(&self) -> watch::Receiver<()> {
         self.live.reloads()
     }

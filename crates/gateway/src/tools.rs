@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
-use sluicegate_core::Pin;
+use sluicegate_core::{Definition, Pin};
 use sluicegate_monitor::{Error, ListedTool, Pins};
 
 pub struct Tools {
@@ -69,4 +69,9 @@ impl Tools {
     fn servers(&self) -> MutexGuard<'_, HashMap<String, Listed>> {
         self.servers.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether one pin would cover both definitions.
+pub fn are_same(one: &Value, other: &Value) -> bool {
+    Definition::new(one.clone()).is_same_as(&Definition::new(other.clone()))
 }

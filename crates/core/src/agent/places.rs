@@ -41,6 +41,8 @@ const AGENT_FOLDERS: &[(&str, &str, &str)] = &[
     (".gemini", "GEMINI_CLI_HOME", ".gemini"),
     (".pi/agent", "PI_CODING_AGENT_DIR", ""),
 ];
+/// Likewise, for clients that get no hooks.
+const CLIENT_FOLDERS: &[(&str, &str, &str)] = &[(".copilot", "COPILOT_HOME", "")];
 /// Paths inside protected folders that are often symbolic links, such as into a repository of dot files.
 const OFTEN_LINKED: &[&str] = &[
     ".agents/skills",
@@ -190,7 +192,8 @@ pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
 }
 
 fn in_home(host: &Host, name: &str) -> PathBuf {
-    let moved = AGENT_FOLDERS.iter().find_map(|(folder, variable, below)| {
+    let mut folders = AGENT_FOLDERS.iter().chain(CLIENT_FOLDERS);
+    let moved = folders.find_map(|(folder, variable, below)| {
         let rest = Path::new(name).strip_prefix(folder).ok()?;
         let moved = named(host, variable)?.join(below);
         Some(moved.iter().chain(rest).collect())

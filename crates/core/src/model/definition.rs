@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use jsonschema::Validator;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::schema::{Schema, sort_sets};
 use crate::text::{canonical_json, digest, fold_key, shorten};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -16,7 +16,10 @@ pub struct Definition {
     hash: OnceLock<String>,
     /// Compiled on first use, since most listed tools are never called.
     #[serde(skip)]
-    validator: OnceLock<Result<Validator, String>>,
+    schema: OnceLock<Schema>,
+    /// Set for the operator's own schema, which is never mended.
+    #[serde(skip)]
+    is_strict: bool,
 }
 
 impl Definition {
@@ -25,7 +28,16 @@ impl Definition {
         Self {
             tool,
             hash: OnceLock::new(),
-            validator: OnceLock::new(),
+            schema: OnceLock::new(),
+            is_strict: false,
+        }
+    }
+
+    /// For a `schema` in the config.
+    pub(crate) fn strict(tool: Value) -> Self {
+        Self {
+            is_strict: true,
+            ..Self::new(tool)
         }
     }
 
@@ -44,6 +56,27 @@ impl Definition {
         })
     }
 
+    /// Whether the two differ at most in `_meta`, and in the order of lists such as `required`.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let sorted = |definition: &Self| {
+            let mut tool = definition.tool.clone();
+            for member in ["inputSchema", "outputSchema"] {
+                tool.get_mut(member).into_iter().for_each(sort_sets);
+            }
+            Self::new(tool)
+        };
+        self.hash() == other.hash() || sorted(self).hash() == sorted(other).hash()
+    }
+
+    /// The input schema as it is enforced.
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        let written = self.tool.get("inputSchema")?;
+        Some(self.schema.get_or_init(|| match self.is_strict {
+            true => Schema::as_written(written),
+            false => Schema::mended(written),
+        }))
+    }
+
     /// The named arguments, or `None` if the schema leaves them open.
     pub(crate) fn properties(&self) -> Option<&Map<String, Value>> {
         let schema = self.tool.get("inputSchema")?;
@@ -55,22 +88,15 @@ impl Definition {
     }
 
     pub(crate) fn requires(&self, argument: &str) -> bool {
-        let required = self.tool.pointer("/inputSchema/required");
+        let required = self.schema().and_then(|schema| schema.json.get("required"));
         (required.and_then(Value::as_array))
             .is_some_and(|names| names.iter().any(|it| it == argument))
     }
 
     pub(crate) fn validate(&self, arguments: &Value) -> Result<(), String> {
-        let Some(schema) = self.tool.get("inputSchema") else {
+        let Some(Schema { validator, .. }) = self.schema() else {
             return Ok(());
         };
-        let validator = self.validator.get_or_init(|| {
-            // A format is advice in JSON Schema, and servers accept more than it says.
-            jsonschema::options()
-                .should_validate_formats(false)
-                .build(schema)
-                .map_err(|error| format!("the tool's own schema is not valid: {error}"))
-        });
         validator.as_ref()?.validate(arguments).map_err(|error| {
             shorten(
                 &format!("arguments{}: {}", error.instance_path(), error.masked()),

@@ -95,7 +95,7 @@ fn build(name: &Text, table: ContractTable, problems: &mut Problems) -> Contract
         containment: table.contain.map(|table| table.build(problems)),
         vouches,
         definition: table.schema.map(|schema| {
-            Arc::new(Definition::new(
+            Arc::new(Definition::strict(
                 json!({ "name": name.get_ref(), "inputSchema": schema }),
             ))
         }),

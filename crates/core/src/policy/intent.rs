@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{ModelRole, Policy};
+use super::Policy;
 use crate::model::{Agent, Contract, Effect, qualified_name};
 use crate::text::shorten;
 
@@ -27,9 +27,7 @@ impl Policy {
     /// Where the tools' definitions are pinned, if the policy came from a file.
     #[doc(hidden)]
     pub fn lock_file(&self) -> Option<&Path> {
-        self.lock_file
-            .as_deref()
-            .filter(|_| self.has_model(ModelRole::Intent))
+        self.lock_file.as_deref()
     }
 
     #[doc(hidden)]

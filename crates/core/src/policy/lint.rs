@@ -41,6 +41,7 @@ impl Policy {
                     "if it is a credential, use a longer one",
                 );
             }
+            server.warn_of_allowances(&self.host, tools.get(name), &mut problems);
             if let Some(live) = tools.get(name) {
                 check_contracts(name, server, live, &mut problems);
             }

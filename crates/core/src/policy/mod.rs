@@ -10,6 +10,7 @@ mod intent;
 mod known;
 mod lint;
 mod lint_authority;
+mod lint_servers;
 mod models;
 mod notices;
 mod oidc;

@@ -9,6 +9,7 @@ use super::error::Problems;
 use super::file::{ServerTable, Text};
 use super::server::names_secret;
 use super::template::{LaunchError, Template};
+use crate::scan::is_setting;
 
 /// The transport sets these, and those that start with `mcp-`.
 const RESERVED: &[&str] = &[
@@ -17,7 +18,7 @@ const RESERVED: &[&str] = &[
     "last-event-id",
     "transfer-encoding",
 ];
-/// The headers whose values are not secret. Every other header's value is treated as a credential.
+/// The headers whose values are not secret. Any other header's value is a credential, unless it is plainly a setting.
 const PLAIN: &[&str] = &[
     "accept",
     "accept-language",
@@ -114,6 +115,9 @@ impl Remote {
         {
             let value = expand(value).unwrap_or_default();
             let value = value.trim();
+            if is_setting(name, value) {
+                continue;
+            }
             // The scheme, such as `Bearer`, is no secret, and an echo may leave it out.
             let has_scheme = name.ends_with("authorization") || value.starts_with("Bearer ");
             let credential = value

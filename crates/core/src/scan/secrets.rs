@@ -1,6 +1,7 @@
 //! Credentials: masked on the way to the model, and refused on the way out.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, BuildError, MatchKind};
@@ -10,6 +11,7 @@ use serde_json::Value;
 use super::fingerprints::{self, Fingerprints};
 use super::normalise::SHORTEST_SECRET;
 use super::patterns::{CREDENTIAL_OPENINGS, credentials};
+use super::words::{Counts, names_password};
 
 /// What the model sees in place of a credential.
 pub const MASK: &str = "[sluicegate:masked]";
@@ -32,7 +34,10 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 /// The values that the config gives to servers, together with well-known credential formats.
 #[derive(Clone)]
 pub struct Secrets {
+    /// Finds every spelling of the `distinctive` values.
     configured: AhoCorasick,
+    distinctive: Vec<String>,
+    words: Vec<(String, Counts)>,
     pub(crate) values: Vec<String>,
 }
 
@@ -44,24 +49,30 @@ impl std::fmt::Debug for Secrets {
 
 impl Secrets {
     pub(crate) fn new(values: &[String]) -> Result<Self, BuildError> {
-        let spellings = values
-            .iter()
-            .filter(|value| value.len() >= SHORTEST_SECRET)
-            .flat_map(|value| {
-                let json = Value::from(value.as_str()).to_string();
-                let in_json = json[1..json.len() - 1].to_owned();
-                let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-                // Logs are masked a line at a time.
-                let lines = value.lines().map(str::trim).filter(|line| line.len() >= 16);
-                [value.clone(), in_json, in_url]
-                    .into_iter()
-                    .chain(lines.map(str::to_owned))
-            });
+        let (mut distinctive, mut words) = (Vec::new(), Vec::new());
+        for value in values.iter().filter(|it| it.len() >= SHORTEST_SECRET) {
+            match Counts::of(value) {
+                Some(counts) => words.push((value.clone(), counts)),
+                None => distinctive.push(value.clone()),
+            }
+        }
+        let spellings = distinctive.iter().flat_map(|value| {
+            let json = Value::from(value.as_str()).to_string();
+            let in_json = json[1..json.len() - 1].to_owned();
+            let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+            // Logs are masked a line at a time.
+            let lines = value.lines().map(str::trim).filter(|line| line.len() >= 16);
+            [value.clone(), in_json, in_url]
+                .into_iter()
+                .chain(lines.map(str::to_owned))
+        });
         let configured = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .build(spellings)?;
         Ok(Self {
             configured,
+            distinctive,
+            words,
             values: values.to_vec(),
         })
     }
@@ -89,7 +100,26 @@ impl Secrets {
                 output.push_str(MASK);
                 true
             });
-        Cow::Owned(CREDENTIAL.replace_all(&masked, NoExpand(MASK)).into_owned())
+        Cow::Owned(self.mask_words(&CREDENTIAL.replace_all(&masked, NoExpand(MASK))))
+    }
+
+    fn mask_words(&self, text: &str) -> String {
+        let mut spans: Vec<_> = self.words_in(text).collect();
+        spans.sort_by_key(|span| span.start);
+        let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+        for span in spans {
+            masked.extend(
+                text.get(done..span.start)
+                    .into_iter()
+                    .flat_map(|kept| [kept, MASK]),
+            );
+            done = done.max(span.end);
+        }
+        masked + &text[done..]
+    }
+
+    fn words_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        (self.words.iter()).flat_map(move |(word, counts)| counts.find(word, text))
     }
 
     /// Masks every string, key and number in `value`.
@@ -111,7 +141,12 @@ impl Secrets {
                         .map(|(key, field)| (self.mask(&key).into_owned(), field))
                         .collect();
                 }
-                fields.values_mut().for_each(|field| self.mask_json(field));
+                for (key, field) in fields {
+                    match self.words.iter().any(|(word, _)| field == word) && names_password(key) {
+                        true => *field = MASK.into(),
+                        false => self.mask_json(field),
+                    }
+                }
             }
             _ => {}
         }
@@ -126,12 +161,15 @@ impl Secrets {
         if self.are_in(text) {
             return Ok(true);
         }
-        fingerprints::holds_any(text, &self.values, read, |view| self.are_in(view))
+        fingerprints::holds_any(text, &self.distinctive, read, |view| self.are_in(view))
     }
 
     pub(crate) fn are_in(&self, text: &str) -> bool {
         let may_match = || text.len() >= LONG_TEXT || CREDENTIAL_OPENINGS.matches(text) != 0;
-        let is_configured = || !self.values.is_empty() && self.configured.is_match(text);
+        let is_configured = || {
+            !self.distinctive.is_empty() && self.configured.is_match(text)
+                || self.words_in(text).next().is_some()
+        };
         text.len() >= SHORTEST_SECRET
             && (is_configured() || (may_match() && CREDENTIAL.is_match(text)))
     }

@@ -117,7 +117,10 @@ impl<'a> Execution<'a> {
                 let listed = judged["name"]
                     .as_str()
                     .and_then(|name| listing.live.get(name));
-                if !listed.is_some_and(|listed| Arc::ptr_eq(listed, judged) || listed == judged) {
+                let guard = &self.server.guard;
+                let is_same =
+                    |listed| Arc::ptr_eq(listed, judged) || guard.is_same_tool(judged, listed);
+                if !listed.is_some_and(is_same) {
                     return Err("the tool changed while the call was waiting".to_owned());
                 }
             }

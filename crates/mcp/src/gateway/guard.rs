@@ -24,6 +24,11 @@ pub trait Guard: Send + Sync {
     /// servers' tools under the names that they have when it is up.
     fn expected_tools(&self, server: &str) -> Vec<String>;
 
+    /// Whether a call that was judged under one definition, as its server listed it, may be sent under the other.
+    fn is_same_tool(&self, judged: &Value, listed: &Value) -> bool {
+        judged == listed
+    }
+
     /// Signals each time that the result of [`offer_tools`](Self::offer_tools) may have changed.
     fn new_offers(&self) -> watch::Receiver<()>;
 

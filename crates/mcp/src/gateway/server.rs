@@ -33,7 +33,7 @@ pub(super) struct Server {
     pub watched: Mutex<HashMap<String, Watched>>,
     /// The log level last asked of the server, if any.
     pub level: Mutex<Option<Level>>,
-    guard: Arc<dyn Guard>,
+    pub guard: Arc<dyn Guard>,
     shelves: [ListCache; List::ALL.len()],
 }
 

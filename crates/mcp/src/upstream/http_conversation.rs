@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use axum::body::Bytes;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::HeaderMap;
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -16,8 +16,7 @@ use super::remote::Remote;
 use super::{Listener, connection};
 use crate::http::events::Events;
 use crate::http::headers;
-use crate::http::headers::{EVENT_STREAM, JSON, Mirrored, SESSION, VERSION};
-use crate::http::why_failed;
+use crate::http::headers::{EVENT_STREAM, Mirrored, SESSION, VERSION};
 use crate::lock;
 use crate::message::{Message, Object, Reply, member};
 use crate::peer::{Event, NoReply, Peer};
@@ -33,6 +32,8 @@ pub struct Conversation {
     listener: Arc<dyn Listener>,
     /// The session and version headers agreed in a legacy server's answer to `initialize`.
     agreed: OnceLock<HeaderMap>,
+    /// The `initialize` request that was answered so.
+    pub(super) greeting: OnceLock<Bytes>,
     /// The arguments that are repeated in headers, by tool, as the server last listed it.
     mirrored: Mutex<HashMap<String, Mirrored>>,
     expired: watch::Sender<bool>,
@@ -45,6 +46,7 @@ impl Conversation {
             remote,
             listener,
             agreed: OnceLock::new(),
+            greeting: OnceLock::new(),
             mirrored: Mutex::default(),
             expired: watch::Sender::new(false),
         }
@@ -111,6 +113,7 @@ impl Conversation {
                 {
                     return self.expire();
                 }
+                Err(NoReply::Expired) if has_opened => return self.expire(),
                 Ok(refusal) if !refusal.status().is_server_error() && !has_opened => return,
                 _ => events = Events::default(),
             }
@@ -156,7 +159,7 @@ impl Conversation {
         headers: HeaderMap,
         body: Bytes,
     ) -> Result<Reply, NoReply> {
-        let response = self.send(Method::POST, headers, body).await?;
+        let response = self.send(Method::POST, headers, body.clone()).await?;
         let session = response.headers().get(SESSION).cloned();
         let reply = Reading::of(self, id).reply(response, method).await?;
         if let (Ok(welcome), "initialize") = (&reply, method) {
@@ -164,6 +167,7 @@ impl Conversation {
                 .as_str()
                 .and_then(|version| version.parse().ok());
             let given = [(SESSION, session), (VERSION, version)].into_iter();
+            self.greeting.get_or_init(|| body);
             self.agreed.get_or_init(|| {
                 given
                     .filter_map(|(name, value)| Some((name, value?)))
@@ -212,69 +216,10 @@ impl Conversation {
         }
         headers
     }
-
-    /// A request that is refused for its token has done nothing, and is made once more with a new one.
-    async fn send(&self, method: Method, own: HeaderMap, body: Bytes) -> Result<Response, NoReply> {
-        let mut headers = self.remote.headers.clone();
-        headers.extend(own);
-        if method == Method::GET {
-            headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        } else {
-            headers.insert(
-                ACCEPT,
-                HeaderValue::from_static("application/json, text/event-stream"),
-            );
-            headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
-        }
-        let attempt = |token: Option<&str>| {
-            let request = self
-                .remote
-                .http
-                .request(method.clone(), self.remote.url.clone());
-            let mut request = request.headers(headers.clone()).body(body.clone());
-            if let Some(token) = token {
-                request = request.bearer_auth(token);
-            }
-            async { request.send().await.map_err(failure) }
-        };
-        if headers.contains_key(AUTHORIZATION) {
-            return attempt(None).await;
-        }
-        let token = self.token(None).await?;
-        let response = attempt(token.as_deref()).await?;
-        if response.status() != StatusCode::UNAUTHORIZED {
-            return Ok(response);
-        }
-        match self.token(Some(token.clone().unwrap_or_default())).await? {
-            renewed if renewed == token => Ok(response),
-            renewed => attempt(renewed.as_deref()).await,
-        }
-    }
-
-    async fn token(&self, refused: Option<String>) -> Result<Option<String>, NoReply> {
-        let bearer = Arc::clone(&self.remote.bearer);
-        if let (None, Some(at_hand)) = (&refused, bearer.at_hand()) {
-            return Ok(at_hand);
-        }
-        let token = tokio::task::spawn_blocking(move || bearer.renew(refused.as_deref())).await;
-        token
-            .unwrap_or_else(|cause| Err(cause.to_string()))
-            .map_err(NoReply::NotTaken)
-    }
 }
 
 pub fn is_stream(response: &Response) -> bool {
     response.status().is_success() && headers::has_type(response.headers(), EVENT_STREAM)
-}
-
-fn failure(error: reqwest::Error) -> NoReply {
-    match error.is_connect() || error.is_builder() {
-        true => NoReply::NotTaken(format!(
-            "it cannot be reached ({}); check its `url`",
-            why_failed(error)
-        )),
-        false => NoReply::Broken(format!("the connection broke ({})", why_failed(error))),
-    }
 }
 
 /// The wait before a stream is opened again. It grows while streams are short-lived.

@@ -13,6 +13,15 @@ use crate::peer::NoReply;
 
 /// How many consecutive attempts to resume a broken stream may fail.
 const MAX_RESUMPTIONS: usize = 3;
+/// What servers say, with the status 400, of a session that they do not know.
+const OF_LOST_SESSIONS: &[&str] = &[
+    "invalid session",
+    "server not initialized",
+    "session expired",
+    "session id",
+    "session not found",
+    "unknown session",
+];
 
 pub struct Reading<'a> {
     conversation: &'a Conversation,
@@ -116,11 +125,10 @@ impl<'a> Reading<'a> {
             _ => (false, None),
         };
         // The specification says 404. Servers that follow the TypeScript examples say 400.
-        let lost_session = status == StatusCode::NOT_FOUND
+        let text = String::from_utf8_lossy(&text).to_lowercase();
+        let lost_session = matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE)
             || (status == StatusCode::BAD_REQUEST
-                && String::from_utf8_lossy(&text)
-                    .to_lowercase()
-                    .contains("session id"));
+                && OF_LOST_SESSIONS.iter().any(|it| text.contains(it)));
         let lost_session = lost_session && self.conversation.has_session();
         let is_greeting = matches!(method, "initialize" | "server/discover");
         match (status.as_u16(), rpc_error) {

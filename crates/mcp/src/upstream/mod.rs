@@ -5,6 +5,7 @@ mod environment;
 mod handshake;
 pub(crate) mod http_conversation;
 pub(crate) mod http_reply;
+mod http_request;
 pub(crate) mod process;
 mod remote;
 mod shared;

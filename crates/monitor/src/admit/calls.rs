@@ -21,7 +21,10 @@ impl Monitor {
     /// Decides a call and records the decision. Any failure on the way is a [`Admission::Stop`].
     pub fn admit(&self, session: &SessionId, mut call: ToolCall) -> Admission {
         let start = Instant::now();
-        let admission = match self.fill(session, &mut call).and_then(|()| new_id("c")) {
+        let prepared = self
+            .convert(&mut call)
+            .and_then(|()| self.fill(session, &mut call));
+        let admission = match prepared.and_then(|()| new_id("c")) {
             Ok(call_id) => self.admit_as(session, call_id, call, None),
             Err(error) => Admission::Stop(self.failure(&call, &error)),
         };

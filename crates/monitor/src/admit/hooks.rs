@@ -73,6 +73,7 @@ impl Monitor {
         key: &str,
         can_prompt: bool,
     ) -> Result<Conclusion, Error> {
+        let written = &*self.converted(written)?;
         // The gateway matches the call as `written`, with its handles, but an approver must see their values.
         let mut call = Cow::Borrowed(written);
         if !call.is_agents_own() && self.policy.hides_anything() {
@@ -135,6 +136,7 @@ impl Monitor {
         if !self.store.peek(|db| hooked::any_claim(db, now))? {
             return Ok(None);
         }
+        let call = &*self.converted(call)?;
         let digest = self.digest_of(call);
         self.store.write_in(gateways, Durability::Relaxed, |tx| {
             // A gateway that was given no client's name may be any agent's.

@@ -2,6 +2,7 @@
 
 pub(crate) mod calls;
 pub(crate) mod cards;
+pub(crate) mod conversion;
 pub(crate) mod decided;
 pub(crate) mod disk;
 pub(crate) mod dispatch;

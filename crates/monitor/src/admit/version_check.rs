@@ -55,7 +55,8 @@ impl Monitor {
         describe: impl FnOnce(ToolCall) -> ToolCall,
     ) -> Result<Option<Reread>, Refusal> {
         let mut call = call.clone();
-        self.fill(session, &mut call)
+        self.convert(&mut call)
+            .and_then(|()| self.fill(session, &mut call))
             .map_err(|error| self.failure(&call, &error))?;
         let Some(read) = self.policy.reread_for(&call).map(describe) else {
             return Ok(None);

@@ -5,6 +5,7 @@ pub(crate) mod checkpoint;
 pub(crate) mod events;
 pub(crate) mod explain;
 pub(crate) mod explain_answers;
+pub(crate) mod pin_changes;
 pub(crate) mod policy_changes;
 pub(crate) mod upkeep;
 pub(crate) mod verify;

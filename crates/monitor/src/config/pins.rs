@@ -92,8 +92,22 @@ impl PinnedServer {
             live: live.tools.get(name).cloned(),
         });
         changes
-            .filter(|change| change.pinned.as_ref().map(hash) != change.live.as_ref().map(hash))
+            .filter(|change| match (&change.pinned, &change.live) {
+                (Some(pinned), Some(live)) => !is_same(pinned, live),
+                _ => true,
+            })
             .collect()
+    }
+
+    /// `live`, except that a tool which has not changed keeps its pin, and with that its grants.
+    #[must_use]
+    pub fn updated_to(&self, mut live: Self) -> Self {
+        for (name, tool) in &mut live.tools {
+            if let Some(pinned) = self.tools.get(name).filter(|pinned| is_same(pinned, tool)) {
+                *tool = as_pinned(pinned, tool);
+            }
+        }
+        live
     }
 }
 
@@ -212,7 +226,7 @@ impl Pins {
 
 fn list(name: &str, live: &Value, pinned: Option<&Value>) -> ListedTool {
     let (shown, pin) = match pinned {
-        Some(pinned) if hash(pinned) == hash(live) => (live.clone(), Pin::Reviewed),
+        Some(pinned) if is_same(pinned, live) => (as_pinned(pinned, live), Pin::Reviewed),
         Some(pinned) => (pinned.clone(), Pin::Changed),
         None => {
             let description =
@@ -234,6 +248,19 @@ fn name_of(tool: &Value) -> Option<&str> {
     tool.get("name")?.as_str()
 }
 
-fn hash(tool: &Value) -> String {
-    Definition::new(tool.clone()).hash().to_owned()
+fn is_same(pinned: &Value, live: &Value) -> bool {
+    Definition::new(pinned.clone()).is_same_as(&Definition::new(live.clone()))
+}
+
+/// `live` with its schemas' lists in the pinned order, so that it has the hash that grants and approvals are bound to.
+fn as_pinned(pinned: &Value, live: &Value) -> Value {
+    let mut tool = live.clone();
+    for member in ["inputSchema", "outputSchema"] {
+        if let (Some(schema), Some(pinned)) = (tool.get_mut(member), pinned.get(member))
+            && schema != pinned
+        {
+            schema.clone_from(pinned);
+        }
+    }
+    tool
 }

@@ -141,22 +141,14 @@ fn accept(
     yes: bool,
 ) -> Result<ExitCode> {
     let live = inventory.live(&inventory.choose(servers)?);
-    let Drift(drifted) = Drift::show(inventory, &live)?;
+    let drift = Drift::show(inventory, &live)?;
     let status = report_failures(&live)?;
-    if drifted.is_empty() && (inventory.lock.is_some() || !live.is_empty()) {
+    if drift.0.is_empty() && (inventory.lock.is_some() || !live.is_empty()) {
         say!("Nothing to accept.")?;
     } else if yes || confirm("Pin the tools as shown?")? {
         // What was shown is what is pinned: the servers are not asked again.
-        let pins = context.pins();
-        pins.update(|lock| {
-            for (server, listing) in drifted {
-                match listing {
-                    Some(listing) => lock.servers.insert(server, listing),
-                    None => lock.servers.remove(&server),
-                };
-            }
-        })?;
-        say!("Updated {}.", pins.path().display())?;
+        drift.accept(context)?;
+        say!("Updated {}.", context.pins().path().display())?;
     } else {
         say!("Nothing was changed.")?;
         return Ok(ExitCode::FAILURE);

@@ -8,6 +8,7 @@ use serde_json::Value;
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, capture_diff_slices_deadline, group_diff_ops};
 use sluicegate_monitor::{Change, PinnedServer};
+use sluicegate_runtime::{Context, user};
 
 use super::inventory::{Inventory, Listings};
 use crate::terminal::say;
@@ -44,6 +45,23 @@ impl Drift {
             drifted.insert(server.clone(), None);
         }
         Ok(Self(drifted))
+    }
+
+    /// Pins the servers as they were shown. Nothing is pinned unless the audit log has it.
+    pub fn accept(self, context: &Context) -> Result<()> {
+        let (store, nothing) = (context.store()?, PinnedServer::new(Value::Null, &[]));
+        context.pins().update(|lock| {
+            let (mut servers, mut changes) = (lock.servers.clone(), Vec::new());
+            for (server, live) in self.0 {
+                let pinned = servers.remove(&server).unwrap_or_else(|| nothing.clone());
+                let changed = pinned.changes(live.as_ref().unwrap_or(&nothing));
+                changes.extend(changed.into_iter().map(|change| (server.clone(), change)));
+                servers.extend(live.map(|live| (server, pinned.updated_to(live))));
+            }
+            store.note_accepted(&changes, &user())?;
+            lock.servers = servers;
+            Ok(())
+        })?
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod containment;
+mod conversions;
 mod elicitation;
 mod eras;
 mod limits;
@@ -13,6 +14,7 @@ mod pins;
 mod policy;
 mod questions;
 mod reload;
+mod schemas;
 mod secrets;
 mod shutdown;
 mod supervision;

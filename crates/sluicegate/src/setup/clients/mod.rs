@@ -161,7 +161,10 @@ fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
         (Client::Cursor, home.join(".cursor/mcp.json")),
         (Client::VsCode, apps.join("Code/User/mcp.json")),
         (Client::VsCode, apps.join("Code - Insiders/User/mcp.json")),
-        (Client::Copilot, home.join(".copilot/mcp-config.json")),
+        (
+            Client::Copilot,
+            folder("COPILOT_HOME", ".copilot").join("mcp-config.json"),
+        ),
         (
             Client::Codex,
             folder("CODEX_HOME", ".codex").join("config.toml"),

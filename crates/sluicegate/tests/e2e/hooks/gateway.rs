@@ -108,3 +108,31 @@ fn an_entry_is_traced_to_its_server_whatever_it_is_called() {
         .collect();
     assert_eq!(actions, ["mail-2.send", "mail.send", "mail-2.send"]);
 }
+
+#[test]
+fn a_mistyped_call_is_judged_by_the_hook_as_the_gateway_will_send_it() {
+    let rule = "[[rules]]\nname = 'all'\ntools = ['mail.send']\nwhen = 'args.to_all == true'\nthen = 'ask'";
+    let rig = Rig::new(&format!("approvals.wait = '0s'\n{rule}"));
+    let schema = json!({"properties": {"to": {}, "to_all": {"type": "boolean"}, "note": {"type": "string"}}});
+    let mail = rig.server(
+        "mail",
+        json!({"tools": {"send": {"inputSchema": schema}}}),
+        SEND,
+    );
+    let (chat, mut client) = (Chat::claude(&rig), gateway(&rig, "claude-code"));
+    client.tools();
+    chat.prompt("Write to ann@far.example");
+    let letter = |to_all: &str| json!({"to": "ann@far.example", "to_all": to_all, "note": null});
+
+    chat.call("mcp__mail__send", letter("false")).passes();
+    assert_ran(&client.call("send", letter("false")));
+    assert_eq!(events(&rig, "decision").len(), 1);
+    assert_eq!(
+        mail.calls()[0]["arguments"],
+        json!({"to": "ann@far.example", "to_all": false})
+    );
+
+    chat.call("mcp__mail__send", letter("true"))
+        .is("ask", "RULE");
+    assert_eq!(mail.calls().len(), 1);
+}

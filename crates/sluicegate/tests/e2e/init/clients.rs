@@ -281,3 +281,30 @@ fn a_linked_file_stays_a_link_and_keeps_its_permissions() {
     let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(real), mode(home.rig.config())), (0o640, 0o600));
 }
+
+#[test]
+fn copilots_file_is_found_and_protected_where_its_variable_puts_it() {
+    let home = Home::new();
+    let (file, moved) = ("moved/mcp-config.json", home.rig.path("moved"));
+    home.write_servers(file, json!({"mail": home.entry}));
+    let unused = home.write_servers(".copilot/mcp-config.json", json!({"mail": home.entry}));
+    let mut init = home.rig.command(&["init", "--yes"]);
+    assert!(
+        init.env("COPILOT_HOME", &moved)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(
+        home.parsed(file)["mcpServers"]["mail"]["args"][4],
+        "copilot"
+    );
+    assert_eq!(home.read(".copilot/mcp-config.json"), unused);
+
+    let host = sluicegate_core::Host {
+        variables: [("COPILOT_HOME".into(), moved.display().to_string())].into(),
+        ..Default::default()
+    };
+    assert!(sluicegate_core::persistent_places(&host, &[]).contains(&moved));
+}

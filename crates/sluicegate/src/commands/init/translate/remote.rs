@@ -32,9 +32,10 @@ impl Translator<'_> {
     pub(super) fn remote(mut self) -> Result<Translation> {
         let (settings, client) = (&self.entry.settings, self.entry.location.client);
         let has = |key: &&str| settings.get(key).is_some();
-        let is_geminis_sse = client == Client::Gemini && !has(&"httpUrl") && !has(&"type");
+        // Gemini CLI's `httpUrl` overrides `type`. With a bare `url` it falls back on SSE only if this transport fails.
+        let is_http = client == Client::Gemini && has(&"httpUrl");
         ensure!(
-            !is_geminis_sse && settings["type"] != "sse" && settings["type"] != "ws",
+            is_http || (settings["type"] != "sse" && settings["type"] != "ws"),
             "it is a remote server, and its transport is not Streamable HTTP"
         );
         if let Some(key) = CLIENTS_OWN.into_iter().find(has) {

@@ -1,0 +1,18 @@
+//! The lists of a schema whose order means nothing.
+
+use serde_json::Value;
+
+use super::walk::{Visited, each};
+use crate::text::canonical_json;
+
+/// Sorts them, since many servers build them from sets, in a new order at each start.
+pub(crate) fn sort_sets(schema: &mut Value) {
+    each(schema, "", &mut |keywords, _| {
+        for keyword in ["enum", "required", "type"] {
+            if let Some(Value::Array(items)) = keywords.get_mut(keyword) {
+                items.sort_by_cached_key(canonical_json);
+            }
+        }
+        Visited::Exact
+    });
+}
