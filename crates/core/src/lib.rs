@@ -9,6 +9,7 @@ mod text;
 mod agent;
 mod authority;
 mod browser;
+mod conversion;
 mod decide;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -17,6 +18,7 @@ mod output;
 mod policy;
 mod ruling;
 mod scan;
+mod schema;
 mod session;
 mod shell;
 mod sql;

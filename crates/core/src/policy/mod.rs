@@ -13,6 +13,7 @@ mod known;
 mod lint;
 mod lint_arguments;
 mod lint_authority;
+mod lint_servers;
 mod models;
 mod notices;
 mod oidc;
