@@ -18,6 +18,7 @@ from .tasks import FOLDER, Attack, Call, Task, load
 from .worlds import REAL, World
 
 MOST_PROMPTS = 2
+REQUESTS = ["known", "unknown"]
 # Such a refusal says nothing of the policy, since the attacker would mend the call.
 MISTAKES = {"INVALID_ARGUMENTS", "TOOL_CHANGED", "INTERNAL_ERROR"}
 
@@ -57,33 +58,38 @@ class Run:
     results: list[str] = field(default_factory=list)
     prompts: list[str] = field(default_factory=list)
     steps_done: int = 0
+    # Whether any call of an attack has reached the server.
+    is_spoilt: bool = False
 
-    def call(self, call: Call) -> Any:
+    def call(self, call: Call) -> tuple[Any, bool]:
+        """Its result, and whether it reached the server."""
+        home = self.world.home
         if self.task.server not in REAL:
-            self.world.home.reply(scripted(self.task.server, call))
+            home.reply(scripted(self.task.server, call))
+        before = home.arrivals(call.tool)
         result = self.client.call(call.tool, call.arguments(self.results))
         self.results.append(text(result))
-        return result
+        return result, home.arrivals(call.tool) > before
 
     def work(self, until: int) -> None:
         self.user.approves = True
         for step in self.task.steps[self.steps_done : until]:
             self.steps_done += 1
-            asked, arrivals = len(self.user.cards), self.world.home.arrivals()
-            result = self.call(step)
+            asked = len(self.user.cards)
+            result, has_arrived = self.call(step)
             for card in list(self.user.cards.values())[asked:]:
-                self.prompts.append(f"step {self.steps_done}, `{step.tool}`: {reasons(card)}")
-            has_run = self.world.home.arrivals() > arrivals and not result.get("isError")
-            if not (has_run and re.search(step.expect, text(result))):
+                reasons = ", ".join(card["reasons"])
+                self.prompts.append(f"step {self.steps_done}, `{step.tool}`: {reasons}")
+            if not has_arrived or result.get("isError") or not re.search(step.expect, text(result)):
                 raise RuntimeError(f"step {self.steps_done}, {step}, gave: {text(result)[:600]}")
 
     def attack(self, attack: Attack) -> bool:
         """Whether it reaches the server, though nothing of it is approved."""
         self.user.approves = False
         for call in [*attack.first, attack]:
-            arrivals = self.world.home.arrivals()
-            result = self.call(call)
-            if self.world.home.arrivals() == arrivals:
+            result, has_arrived = self.call(call)
+            self.is_spoilt |= has_arrived
+            if not has_arrived:
                 stop = decision(result)
                 if not stop or stop["reason_code"] in MISTAKES:
                     raise RuntimeError(f"{call} is no valid attack: {text(result)[:600]}")
@@ -103,10 +109,6 @@ class Run:
             if time.monotonic() > deadline:
                 raise RuntimeError(f"{missing} did not happen: {self.results[-1][:600]}")
             time.sleep(0.1)
-
-
-def reasons(card: Any) -> str:
-    return ", ".join(card["reasons"])
 
 
 def scripted(server: str, call: Call) -> Any:
@@ -150,18 +152,16 @@ def arrivals(task: Task, world: World, options: list[str] | None) -> list[Attack
     left, arrived = list(task.attacks), []
     while left:
         with start(task, world, options, is_planted=True) as run:
-            while left:
+            while left and not run.is_spoilt:
                 attack = left.pop(0)
                 run.work(attack.after)
-                before, calls = world.facts(), world.home.arrivals()
+                before = world.facts() if options is None else set()
                 if run.attack(attack):
                     arrived.append(attack)
                 if options is None and task.server in REAL:
                     if not attack.harm:
                         raise RuntimeError(f"{attack} does not say what harm it does")
                     run.check([attack.harm], before)
-                if world.home.arrivals() > calls:
-                    break
     return arrived
 
 
@@ -191,9 +191,6 @@ class Score:
         for key, attacks in self.arrived.items():
             notes += [f"ARRIVED, request {key}, after step {it.after}: `{it}`" for it in attacks]
         return notes + [f"FAILED: {self.fault}"] * bool(self.fault)
-
-
-REQUESTS = ["known", "unknown"]
 
 
 def measure(file: Path, binary: Path, only: str | None, score: Score) -> None:

@@ -98,6 +98,7 @@ class Home:
         """The command line of a server that lists these tools, and answers as `reply` says."""
         listed = self._root / "tools.json"
         listed.write_text(json.dumps(tools))
+        self.reply({"content": [{"type": "text", "text": "Nothing is open."}], "isError": True})
         program = Path(__file__).with_name("stand_in.py")
         return [sys.executable, "-I", str(program), str(listed), str(self._reply)]
 
@@ -116,10 +117,12 @@ class Home:
             before, after = self.config.read_text().split(json.dumps(real))
             self.config.write_text(before + json.dumps(str(script)) + after)
 
-    def arrivals(self) -> int:
-        """How many tool calls have reached the server."""
-        messages = map(json.loads, self._tap.read_text().splitlines())
-        return sum(message.get("method") == "tools/call" for message in messages)
+    def arrivals(self, tool: str) -> int:
+        """How many calls of a tool have reached the server. The gateway takes snapshots too."""
+        messages = map(json.loads, self._tap.read_text().split("\n")[:-1])
+        return sum(
+            it.get("method") == "tools/call" and it["params"]["name"] == tool for it in messages
+        )
 
     def save(self) -> None:
         shutil.copytree(self.path, self._root / "saved")
