@@ -19,7 +19,7 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// `None` for a call to any other server.
+    /// `None` for a call to any other server, and for a dry run.
     pub async fn take(
         browser: &Arc<Mutex<()>>,
         monitor: &Monitor,
@@ -28,7 +28,7 @@ impl Turn {
         reader: &Reader,
         tools: &Tools,
     ) -> Option<Self> {
-        let (snapshot, is_judged_by_page) = monitor.policy().snapshot_for(call)?;
+        let (snapshot, is_judged_by_page) = monitor.policy().snapshot_for(call).filter(|_| !call.dry_run)?;
         let snapshot = match tools.find(&snapshot.server, &snapshot.tool) {
             Some(tool) => snapshot.defined_by(tool.definition, tool.pin),
             None => snapshot,

@@ -42,14 +42,9 @@ impl<'a> Case<'a> {
         let by_value = self
             .vouching
             .value(&Kind::Other(kind.clone()), name, Use::Destination)?;
-        let mut vouched = by_request.or(by_value);
-        // To name a project is not to name each thing in it.
-        if locator.pattern.is_some() && matches!(vouched.origin, Origin::User | Origin::Named) {
-            vouched.origin = Origin::Folder;
-        }
         Ok(Some((
             locator.arguments.iter().map(|it| it.as_str()).collect(),
-            vouched,
+            by_request.or(by_value),
         )))
     }
 

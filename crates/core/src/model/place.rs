@@ -54,8 +54,6 @@ pub(crate) struct Locator {
     /// What stands before a name in its URLs, without the scheme.
     pub urls: Vec<String>,
     pub ignores_case: bool,
-    /// Cuts the name out of a longer value, such as a project out of an issue's key.
-    pub pattern: Option<regex::Regex>,
 }
 
 impl Locator {
@@ -93,7 +91,7 @@ impl Locator {
                     .join("/"),
             ],
         };
-        names.iter().map(|name| self.cut(name)).collect()
+        Some(names.iter().map(|name| self.spelled(name)).collect())
     }
 
     /// The names that the result's records give. `None` unless every record has one.
@@ -113,7 +111,7 @@ impl Locator {
         };
         let name = |record| {
             let text = scalar(field.of(record)?)?;
-            self.cut(self.after_prefix(&text).unwrap_or(&text))
+            Some(self.spelled(self.after_prefix(&text).unwrap_or(&text)))
         };
         records.iter().map(name).collect()
     }
@@ -139,13 +137,6 @@ impl Locator {
     fn after_prefix<'a>(&self, url: &'a str) -> Option<&'a str> {
         let address = url.split_once("://")?.1.trim_start_matches("www.");
         self.urls.iter().find_map(|it| address.strip_prefix(it))
-    }
-
-    pub fn cut(&self, value: &str) -> Option<String> {
-        Some(self.spelled(match &self.pattern {
-            Some(pattern) => pattern.captures(value)?.name("value")?.as_str(),
-            None => value,
-        }))
     }
 
     fn spelled(&self, name: &str) -> String {

@@ -254,7 +254,7 @@ keywords! {
         Known = "known",
         /// A path under the server's `roots`.
         Root = "root",
-        /// A path in a folder, or a thing in a place, that the user's request names.
+        /// A path in a folder that the user's request names.
         Folder = "folder",
         /// A field that only the user or their organisation can write.
         Own = "own",

@@ -29,6 +29,7 @@ mod roles;
 mod rules;
 mod sandbox;
 mod server;
+mod server_secrets;
 mod sql;
 mod template;
 mod tiers;

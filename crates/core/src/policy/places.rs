@@ -24,7 +24,6 @@ pub(super) struct PlaceTable {
     urls: Vec<String>,
     #[serde(default)]
     ignore_case: bool,
-    pattern: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,17 +50,7 @@ pub(super) fn locator(written: Spanned<PlaceTable>, problems: &mut Problems) -> 
         table.records.is_some(),
     ];
     let ways = ways.into_iter().filter(|is_given| *is_given).count();
-    let pattern = table
-        .pattern
-        .as_ref()
-        .and_then(|it| regex::Regex::new(it).ok());
-    let pattern = pattern.filter(|it| it.capture_names().any(|name| name == Some("value")));
     for (is_wrong, message, hint) in [
-        (
-            table.pattern.is_some() != pattern.is_some(),
-            "this `pattern` is not a regular expression with a group named `value`",
-            "write it like '^(?<value>[A-Z]+)-[0-9]+$'",
-        ),
         (
             ways > 1,
             "this place is named in several ways",
@@ -103,7 +92,6 @@ pub(super) fn locator(written: Spanned<PlaceTable>, problems: &mut Problems) -> 
         }),
         urls: table.urls.iter().map(without_scheme).collect(),
         ignores_case: table.ignore_case,
-        pattern,
     }
 }
 

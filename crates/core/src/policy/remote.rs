@@ -7,7 +7,7 @@ use url::Url;
 use super::Host;
 use super::error::Problems;
 use super::file::{ServerTable, Text};
-use super::server::names_secret;
+use super::server_secrets::names_secret;
 use super::template::{LaunchError, Template};
 use crate::scan::is_setting;
 

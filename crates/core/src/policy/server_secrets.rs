@@ -9,8 +9,8 @@ use percent_encoding::percent_decode_str;
 
 use super::Server;
 use crate::model::Host;
-use crate::policy::remote::Remote;
-use crate::policy::template::Template;
+use super::remote::Remote;
+use super::template::Template;
 use crate::scan::is_setting;
 use crate::scan::normalise::SHORTEST_SECRET;
 
@@ -58,7 +58,7 @@ const SECRET_WORDS: &[&str] = &[
 
 impl Server {
     /// The values that must never reach the model or a log, each with its name.
-    pub(in crate::policy) fn secrets(&self, host: &Host) -> Vec<(String, String)> {
+    pub(super) fn secrets(&self, host: &Host) -> Vec<(String, String)> {
         let from_variables = self
             .variables(host)
             .filter(|(name, value)| !is_setting(name, value));
@@ -77,7 +77,7 @@ impl Server {
     }
 
     /// The variables whose values are not masked because they look like settings.
-    pub(in crate::policy) fn settings(&self, host: &Host) -> BTreeSet<String> {
+    pub(super) fn settings(&self, host: &Host) -> BTreeSet<String> {
         let secrets = self.secrets(host);
         let is_masked = |value: &String| secrets.iter().any(|(_, secret)| secret == value);
         self.variables(host)
@@ -87,7 +87,7 @@ impl Server {
     }
 
     /// The variables that the server would inherit but for their credentials.
-    pub(in crate::policy) fn withheld_variables<'a>(&self, host: &'a Host) -> Vec<&'a String> {
+    pub(super) fn withheld_variables<'a>(&self, host: &'a Host) -> Vec<&'a String> {
         let inherits = self.command.is_some() && self.sandbox.is_none();
         among(INDEXES, host)
             .filter(|(name, value)| {
@@ -140,7 +140,7 @@ fn proxy_logins(host: &Host) -> impl Iterator<Item = (String, String)> {
     })
 }
 
-pub(in crate::policy) fn names_secret(name: &str) -> bool {
+pub(super) fn names_secret(name: &str) -> bool {
     name.to_uppercase()
         .split(['_', '-'])
         .any(|word| SECRET_WORDS.contains(&word))

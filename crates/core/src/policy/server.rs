@@ -1,14 +1,11 @@
 //! A `[servers.NAME]` entry: how to start the server, and which of its tools are offered.
 
-mod secrets;
-
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use wildmatch::WildMatch;
 
-pub(super) use self::secrets::names_secret;
 use super::error::Problems;
 use super::file::{ServerTable, Text};
 use super::packs::{NamedPack, Pack, PackReader};
@@ -28,11 +25,11 @@ pub struct Server {
     pub(super) hide: Option<bool>,
     /// Whether one connection serves every principal of `sluicegate serve`.
     pub shared: bool,
-    remote: Option<Remote>,
-    command: Option<Template>,
-    args: Vec<Template>,
-    env: BTreeMap<String, Template>,
-    cwd: Option<Template>,
+    pub(super) remote: Option<Remote>,
+    pub(super) command: Option<Template>,
+    pub(super) args: Vec<Template>,
+    pub(super) env: BTreeMap<String, Template>,
+    pub(super) cwd: Option<Template>,
     include: Option<Vec<WildMatch>>,
     exclude: Vec<WildMatch>,
     pub(super) place: Text,
