@@ -60,9 +60,9 @@ impl Draft {
             // The word may be a noun here, as in `order_status`.
             (Some(reach), Some(true))
                 if reach < Reach::Runs
-                    && name
-                        .first()
-                        .is_some_and(|it| verb(it).is_none() || REPORTS.ends(&name)) =>
+                    && name.first().is_some_and(|it| {
+                        verb(it) <= Some(Reach::Reads) || REPORTS.ends(&name)
+                    }) =>
             {
                 Reach::Reads
             }
@@ -85,14 +85,18 @@ impl Draft {
             {
                 reach = reach.max(Reach::Ends);
             }
-            let all = [
+            let effects = [
                 (if is_local { "write" } else { "send" }, true),
                 ("irreversible", reach >= Reach::Ends),
-                ("persist", LASTING.any(&name)),
+                (
+                    "persist",
+                    LASTING.any(&name) || all.iter().any(|it| RUNNING.ends(&it.words)),
+                ),
                 ("execute", reach == Reach::Runs),
             ];
             Vec::from_iter(
-                all.into_iter()
+                effects
+                    .into_iter()
                     .filter(|it| it.1 && reach > Reach::Reads)
                     .map(|it| it.0),
             )
@@ -153,6 +157,12 @@ impl Draft {
                 _ if may_change => draft.add_to_change(argument, role, has(Role::Address)),
                 _ => draft.add_to_read(argument, role, &roles, saves),
             }
+        }
+        // A download that can be told where to go saves somewhere in any case, under a name that a stranger chose.
+        if name.iter().any(|it| it == "download")
+            && draft.cases.iter().any(|it| it["effects"][0] == "write")
+        {
+            draft.effects.extend(["write", "persist"]);
         }
         // With nothing else to show that the user meant the call, its text must be their own.
         if may_change && draft.targets.is_empty() && draft.sql.is_none() {
@@ -403,7 +413,7 @@ fn verb(word: &str) -> Option<Reach> {
     all.into_iter().find(|it| it.0.has(word)).map(|it| it.1)
 }
 
-/// The first verb decides, since a later word such as `post` or `run` may be a noun. After `and` or `or` another counts.
+/// The furthest of its verbs, as in `snapshot_delete`. After a reading verb, a word such as `post` is taken for a noun.
 fn reach_of(name: &[String]) -> Option<Reach> {
     let of_clause = |clause: &[String]| {
         // A plural, as in `orders_list`, is a noun.
@@ -411,16 +421,23 @@ fn reach_of(name: &[String]) -> Option<Reach> {
             .iter()
             .filter(|it| !it.ends_with('s'))
             .filter_map(|it| Some((it.as_str(), verb(it)?)));
-        match Vec::from_iter(verbs)[..] {
+        let verbs = Vec::from_iter(verbs);
+        let verbs = match verbs[..] {
             // A tool that is made from an HTTP API can start with its method.
-            [("post", _), ("search" | "query", reach), ..] => Some(reach),
-            // In `comment_delete` the first word is the noun.
-            [(_, first), ..] if first > Reach::Reads && first < Reach::Runs => {
-                clause.last().and_then(|it| verb(it)).max(Some(first))
-            }
-            [(_, first), ..] => Some(first),
-            [] => None,
-        }
+            [("post", _), ("search" | "query", _), ..]
+            | [("start" | "stop", _), (_, Reach::Reads), ..] => &verbs[1..],
+            _ => &verbs,
+        };
+        let ((_, first), later) = verbs.split_first()?;
+        let counts = |it: &&(&str, Reach)| {
+            *first > Reach::Reads || !THINGS.has(it.0) && !REPORTS.ends(clause)
+        };
+        later
+            .iter()
+            .filter(counts)
+            .map(|it| it.1)
+            .chain([*first])
+            .max()
     };
     name.split(|it| ["and", "or", "then"].contains(&it.as_str()))
         .filter_map(of_clause)

@@ -21,9 +21,9 @@ impl Words {
 
 // Verbs.
 pub const READS: Words = Words(
-    "analyze browse calculate check compare count crawl describe diff discover download explain explore extract fetch find \
-     get inspect list load look lookup navigate peek ping preview query read retrieve return scrape screenshot search see \
-     show snapshot summarize view wait whoami",
+    "analyze audit browse calculate check compare count crawl describe diff discover download explain explore extract fetch find \
+     get hover inspect list load look lookup navigate peek ping preview query read retrieve return scrape screencast screenshot scroll search see \
+     show snapshot summarize trace view wait whoami",
 );
 pub const ADDS: Words = Words(
     "add append comment create draft edit forward insert mark message notify post react reply save send upload write",
@@ -38,6 +38,11 @@ pub const ENDS: Words = Words(
      uninstall upgrade wipe",
 );
 pub const RUNS: Words = Words("bash eval evaluate exec execute interact invoke run shell spawn");
+/// Verbs that are as often the thing that is read, as in `get_order`.
+pub const THINGS: Words = Words(
+    "archive block book change charge comment deploy draft import invite link merge message order patch post purchase push \
+     refund reply run set share transfer trigger upload",
+);
 /// As the last word of a name with no verb, such as `git_status`.
 pub const REPORTS: Words =
     Words("detail doc health help history info log metric stat status summary tree usage version");
@@ -53,6 +58,8 @@ pub const LASTING: Words = Words(
     "alias automation config configuration cron filter forwarding function hook instruction memories memory prompt \
      remember rule schedule script setting subscription trigger webhook workflow",
 );
+/// An argument that makes what the call creates go on running.
+pub const RUNNING: Words = Words("cron manifest schedule webhook");
 pub const SECRETS: Words = Words("credential env password secret token");
 /// As a flag, or as one of an argument's values.
 pub const DRASTIC: Words = Words(
