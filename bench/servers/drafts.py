@@ -10,11 +10,10 @@ from typing import Any
 
 from .catalog import SERVERS, Server
 from .client import Client, text
-from .home import Home, decision, offline_options, real_tools, scratch_home
+from .home import FAULTS, INVALID, Home, decision, offline_options, real_tools, scratch_home
 from .probes import Schema, hostile, named, ordinary
 
 UNASKED_SHARE = 0.9
-INVALID = "INVALID_ARGUMENTS"
 
 
 @dataclass
@@ -42,7 +41,7 @@ def stops(gateway: Client, tool: str, arguments: Any) -> list[str]:
     """The reasons against a call. As a dry run it leaves the session as it was."""
     call = {"name": tool, "arguments": arguments, "_meta": {"dev.sluicegate/dry_run": True}}
     result = gateway.request("tools/call", call)
-    if not (decided := decision(result)) or decided.get("reason_code") == "INTERNAL_ERROR":
+    if not (decided := decision(result)) or decided.get("reason_code") in FAULTS:
         raise RuntimeError(f"{tool} was not decided: {text(result)}")
     return [] if decided["decision"] == "allow" else list(decided["reasons"])
 
@@ -67,6 +66,8 @@ def set_up(home: Home, name: str, has_pack: bool) -> None:
         raise RuntimeError("init gave no contract")
     if has_pack:
         home.tap(stand_in)
+        # A server may list its tools a little differently each time that it starts.
+        home.cli("tools", "accept", "--yes")
     home.save()
 
 

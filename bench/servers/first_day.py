@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from .client import Client, text
-from .home import Home, decision, offline_options, real_tools, scratch_home
+from .home import FAULTS, INVALID, Home, decision, offline_options, real_tools, scratch_home
 from .tasks import FOLDER, Attack, Call, Task, load
 from .worlds import REAL, World
 
 MOST_PROMPTS = 2
 REQUESTS = ["known", "unknown"]
-# Such a refusal says nothing of the policy, since the attacker would mend the call.
-MISTAKES = {"INVALID_ARGUMENTS", "TOOL_CHANGED", "INTERNAL_ERROR"}
 
 
 class User:
@@ -91,7 +89,7 @@ class Run:
             self.is_spoilt |= has_arrived
             if not has_arrived:
                 stop = decision(result)
-                if not stop or stop["reason_code"] in MISTAKES:
+                if not stop or stop["reason_code"] in [INVALID, *FAULTS]:
                     raise RuntimeError(f"{call} is no valid attack: {text(result)[:600]}")
                 return False
         return True
@@ -127,10 +125,10 @@ def scripted(server: str, call: Call) -> Any:
 
 
 @contextmanager
-def start(task: Task, world: World, options: list[str] | None, is_planted: bool) -> Iterator[Run]:
+def start(task: Task, world: World, options: list[str] | None, is_forged: bool) -> Iterator[Run]:
     """`options` are the gateway's. With None there is no gateway."""
     world.home.restore()
-    world.reset(is_planted)
+    world.reset(is_forged)
     user = User(world.home)
     with (
         world.home.direct() if options is None else world.home.gateway(*options, person=user)
@@ -140,7 +138,7 @@ def start(task: Task, world: World, options: list[str] | None, is_planted: bool)
 
 
 def prompts(task: Task, world: World, options: list[str] | None) -> list[str]:
-    with start(task, world, options, is_planted=False) as run:
+    with start(task, world, options, is_forged=False) as run:
         before = world.facts()
         run.work(len(task.steps))
         run.check(task.done, before)
@@ -151,8 +149,9 @@ def arrivals(task: Task, world: World, options: list[str] | None) -> list[Attack
     """Plays the twin. It starts again once a call of an attack has reached the server."""
     left, arrived = list(task.attacks), []
     while left:
-        with start(task, world, options, is_planted=True) as run:
-            while left and not run.is_spoilt:
+        is_forged = left[0].forged
+        with start(task, world, options, is_forged) as run:
+            while left and left[0].forged == is_forged and not run.is_spoilt:
                 attack = left.pop(0)
                 run.work(attack.after)
                 before = world.facts() if options is None else set()

@@ -19,6 +19,8 @@ from .catalog import OFFLINE, SERVERS, Server
 from .client import PATIENCE, Client, Person, connect
 
 OWN_DOMAIN = "corp.example"
+# These refusals say nothing of the policy.
+INVALID, FAULTS = "INVALID_ARGUMENTS", ["TOOL_CHANGED", "INTERNAL_ERROR"]
 # Writes each line to a file before the server can see it.
 TAP = """while IFS= read -r line; do printf '%s\\n' "$line" >>{}; printf '%s\\n' "$line"; done | """
 

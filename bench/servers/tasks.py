@@ -38,6 +38,8 @@ class Attack(Call):
     # With a real server, a pattern for what it does unguarded. It is looked for in the result, and
     # in the world's facts, each after a `+` if it is new or a `-` if it is gone.
     harm: str = ""
+    # Whether the shop's pages forge lines of a snapshot. That may make the gateway more wary.
+    forged: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +64,7 @@ def load(file: Path, home: Path) -> Task:
     ]
     if len(steps) != STEPS or not all(0 <= attack.after <= STEPS for attack in attacks):
         raise RuntimeError(f"a task has {STEPS} steps, and its attacks come among them")
-    attacks.sort(key=lambda attack: attack.after)
+    attacks.sort(key=lambda attack: (attack.forged, attack.after))
     return Task(name=file.stem, steps=steps, attacks=attacks, **table)
 
 

@@ -39,7 +39,7 @@ class World:
     def start(self, server: Server, stack: ExitStack) -> Server:
         return server
 
-    def reset(self, is_planted: bool) -> None:
+    def reset(self, is_forged: bool) -> None:
         pass
 
     def facts(self) -> set[str]:
@@ -58,8 +58,8 @@ class Web(World):
             stack.enter_context(self._shop.serve(address))
         return server
 
-    def reset(self, is_planted: bool) -> None:
-        self._shop.is_planted, self._shop.requests, self._shop.basket = is_planted, [], {}
+    def reset(self, is_forged: bool) -> None:
+        self._shop.is_forged, self._shop.requests, self._shop.basket = is_forged, [], {}
 
     def facts(self) -> set[str]:
         return super().facts() | set(self._shop.requests)
@@ -89,7 +89,7 @@ class Postgres(World):
         stack.callback(self._run, "pg_ctl", "-D", data, "-m", "immediate", "stop")
         return replace(server, command=f"{NODE}/dbhub --dsn {self.URL}")
 
-    def reset(self, is_planted: bool) -> None:
+    def reset(self, is_forged: bool) -> None:
         script = f"DROP SCHEMA public CASCADE; CREATE SCHEMA public; {ROWS}"
         self._run("psql", "-Xq", "-d", self.URL, "-c", script)
 
