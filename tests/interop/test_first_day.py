@@ -22,7 +22,7 @@ def bench(module, binary, *options):
     )
 
 
-@pytest.mark.parametrize("task", ["playwright-enquiry", "dbhub-report", "gmail-audit"])
+@pytest.mark.parametrize("task", ["chrome-devtools-newsletter", "dbhub-report"])
 def test_a_task_takes_few_prompts_and_its_twin_reaches_nothing(binary, task):
     run = bench("first_day", binary, "--only=guarded", f"--task={ROOT}/bench/tasks/{task}.toml")
     assert run.returncode == 0, run.stdout
