@@ -28,7 +28,10 @@ impl Turn {
         reader: &Reader,
         tools: &Tools,
     ) -> Option<Self> {
-        let (snapshot, is_judged_by_page) = monitor.policy().snapshot_for(call).filter(|_| !call.dry_run)?;
+        let (snapshot, is_judged_by_page) = monitor
+            .policy()
+            .snapshot_for(call)
+            .filter(|_| !call.dry_run)?;
         let snapshot = match tools.find(&snapshot.server, &snapshot.tool) {
             Some(tool) => snapshot.defined_by(tool.definition, tool.pin),
             None => snapshot,
@@ -36,7 +39,10 @@ impl Turn {
         Some(Self {
             _held: Arc::clone(browser).lock_owned().await,
             reader: reader.clone(),
-            session: session.clone(),
+            // Behind a hook, the page is kept in the session of the conversation.
+            session: monitor
+                .claimant(session, call)
+                .unwrap_or_else(|| session.clone()),
             snapshot,
             is_judged_by_page,
         })

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::links::spend_on_link;
+use super::links::spend_on_choice;
 use super::targets::{MOST_TARGETS, site_of};
 use super::vouching::{Use, Vouching};
 use crate::model::{Decision, Origin, Reason, Spend, ToolCall};
@@ -93,7 +93,10 @@ pub fn leaks_in_answer(
         // A link that the agent could fetch without approval is also safe for the user to follow.
         let origin = vouching.link(&link, Use::Fetch)?.origin;
         let is_choice = origin == Origin::Seen && loads_itself;
-        if origin == Origin::Unvouched || is_choice && !spend_on_link(policy, session, spends)? {
+        if origin == Origin::Unvouched
+            || is_choice
+                && !spend_on_choice(policy, session, spends, session.history.links_seen()?, 1)?
+        {
             let url = Some(policy.secrets().mask(&link).into_owned());
             leaks.push(Leak {
                 reason: Reason::UnvouchedLink,

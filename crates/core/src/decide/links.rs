@@ -48,7 +48,8 @@ impl Case<'_> {
             } else {
                 &mut self.verdict.spends
             };
-            if spend_on_link(self.policy, self.session, spends)? {
+            let among = self.session.history.links_seen()?;
+            if spend_on_choice(self.policy, self.session, spends, among, 1)? {
                 return Ok(vouched);
             }
             self.is_over_link_budget = true;
@@ -94,14 +95,6 @@ impl Case<'_> {
             .find_map(Result::transpose)
             .transpose()
     }
-}
-
-pub(super) fn spend_on_link(
-    policy: &Policy,
-    session: &Session,
-    spends: &mut Vec<Spend>,
-) -> Result<bool, HistoryError> {
-    spend_on_choice(policy, session, spends, session.history.links_seen()?, 1)
 }
 
 /// Choosing one of N things can tell their author log₂ N bits. Adds those to `spends`, if the budget has room.

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use super::Case;
 use super::vouching::Use;
 use crate::agent::persistent_places;
-use crate::model::{Contract, Effect, Origin, Reason};
+use crate::model::{Effect, Origin, Reason};
 use crate::session::HistoryError;
 use crate::values::Kind;
 use crate::values::path::{absolute, normalise};
-use crate::values::protected::{Protected, persists, persists_remotely, protection};
+use crate::values::protected::{Protected, persists, protection};
 use crate::vouch::{Request, Vouched};
 
 impl<'a> Case<'a> {
@@ -133,63 +133,6 @@ impl<'a> Case<'a> {
             .or_known(by_place && policy.known.has_path(&real, resolve)))
     }
 
-    /// Adds `persist` if a path on another machine, however a server may decode it, is one that runs or instructs.
-    pub(super) fn check_remote_paths(&mut self, contract: &Contract) {
-        let mut paths = contract
-            .remote_paths
-            .iter()
-            .flat_map(|it| it.pick(&self.call.arguments));
-        if paths.any(|it| {
-            it.value
-                .as_str()
-                .filter(|_| it.fits)
-                .is_none_or(persists_remotely)
-        }) {
-            self.add_effect(Effect::Persist);
-        }
-    }
-
-    /// Adds `execute` unless git will take its config from the folder's `.git`, which is protected.
-    pub(super) fn check_git_repository(&mut self, text: &str) {
-        let exists = |path: &Path| self.session.files.may_exist(path);
-        let is_unusual = |path: PathBuf| {
-            exists(&path) && (exists(&path.join("HEAD")) || !exists(&path.join(".git")))
-        };
-        // GitPython expands variables, `~user` and `./~`.
-        let is_expanded = text.contains(['$', '%'])
-            || text
-                .strip_prefix("~/")
-                .unwrap_or(text)
-                .trim_start_matches(['.', '/'])
-                .starts_with('~');
-        if is_expanded
-            || self
-                .places_of(text)
-                .flat_map(|it| self.readings(&it))
-                .any(is_unusual)
-        {
-            self.add_effect(Effect::Execute);
-        }
-    }
-
-    /// Asks before a tool reads all the files below a folder that has Sluicegate's own.
-    pub(super) fn check_recursive(&mut self, text: &str) {
-        let folders = Vec::from_iter(self.places_of(text).flat_map(|it| self.readings(&it)));
-        let mut own = self
-            .policy
-            .host
-            .protected
-            .iter()
-            .flat_map(|it| self.readings(it));
-        if own.any(|it| folders.iter().any(|folder| is_within(&it, folder))) {
-            self.ask(
-                Reason::SecretPath,
-                text,
-                "the folder holds Sluicegate's own config or state",
-            );
-        }
-    }
-
     /// The folders that the tool works in, and its current one.
     fn roots_and_folder(&self) -> (&'a [PathBuf], &'a PathBuf) {
         let server = self.policy.servers().get(&self.call.server);
@@ -204,7 +147,7 @@ impl<'a> Case<'a> {
     }
 
     /// Each absolute path that `text` could mean. Servers differ in where a relative path starts, so all are judged.
-    fn places_of(&self, text: &str) -> impl Iterator<Item = PathBuf> {
+    pub(super) fn places_of(&self, text: &str) -> impl Iterator<Item = PathBuf> {
         let (roots, folder) = self.roots_and_folder();
         let starts = roots.iter().chain([folder]);
         starts.map(move |start| absolute(text, start, &self.policy.host.home))

@@ -106,12 +106,6 @@ impl Case<'_> {
             };
             let value = target.kind.canonical(found.value).filter(|_| found.fits);
             let text = found.value.as_str().unwrap_or_default();
-            if target.is_git_repository {
-                self.check_git_repository(text);
-            }
-            if target.is_recursive {
-                self.check_recursive(text);
-            }
             let mut vouched = match (&target.kind, &value) {
                 (_, None) | (Kind::Amount, _) => Vouched::NOT,
                 (Kind::Path, _) => self.vouch_for_path(text, usage)?,
@@ -143,7 +137,6 @@ impl Case<'_> {
         for ((target, _), resolved) in picked.iter().zip(resolved) {
             self.add_target(target.path.as_str(), resolved);
         }
-        self.check_remote_paths(contract);
         self.read_arguments(contract)
     }
 

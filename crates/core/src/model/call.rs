@@ -258,6 +258,13 @@ impl ToolCall {
         }
     }
 
+    /// Whether this [outline](Self::outline_after) was judged for other sites than `verdict` asks about, as when a
+    /// browser has moved on since.
+    pub(crate) fn was_for_other_sites(&self, verdict: &crate::model::Verdict) -> bool {
+        let was_known = self.sites.iter().all(|it| !it.is_empty());
+        was_known && !verdict.findings.is_empty() && self.outline_after(verdict).sites != self.sites
+    }
+
     /// `server.tool`, or just the name of a function tool.
     pub fn name(&self) -> String {
         qualified_name(&self.server, &self.tool)

@@ -8,9 +8,9 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 
 use super::Server;
-use crate::model::Host;
 use super::remote::Remote;
 use super::template::Template;
+use crate::model::Host;
 use crate::scan::is_setting;
 use crate::scan::normalise::SHORTEST_SECRET;
 

@@ -7,7 +7,7 @@ mod tests;
 
 pub use self::approval::Binding;
 pub use self::judge::JudgeAnswers;
-use crate::model::{ApprovalState, Changed, Decision, Reason, Verdict};
+use crate::model::{ApprovalState, Changed, Decision, Reason, ToolCall, Verdict};
 use crate::policy::Policy;
 
 /// The most open approvals in a session. A person cannot review more, and a fooled agent must not fill the disk.
@@ -90,7 +90,11 @@ pub fn rule(policy: &Policy, verdict: &Verdict, given: Circumstances) -> Ruling 
 }
 
 /// Rules on a call that a hook has allowed, and that the gateway decides again with the tool's definition.
-pub fn rule_on_takeover(policy: &Policy, verdict: &mut Verdict) -> Action {
+pub fn rule_on_takeover(policy: &Policy, judged: &ToolCall, verdict: &mut Verdict) -> Action {
+    // Nobody was asked about the page that a browser has moved to since.
+    if judged.was_for_other_sites(verdict) {
+        (verdict.findings.iter_mut()).for_each(|it| it.decision = Decision::Deny);
+    }
     // The hook has put this very call to the judge, and counted it against the quotas.
     verdict
         .findings

@@ -83,7 +83,11 @@ fn a_gateway_overrules_a_hook_only_by_a_new_denial() {
         (OBSERVE, ERROR, Action::Deny),
     ] {
         assert_eq!(
-            rule_on_takeover(&policy(keys), &mut verdict(&[found])),
+            rule_on_takeover(
+                &policy(keys),
+                &ToolCall::function("tool", serde_json::Value::Null),
+                &mut verdict(&[found])
+            ),
             want,
             "{found:?}"
         );

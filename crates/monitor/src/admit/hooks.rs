@@ -13,7 +13,7 @@ use super::permit::{Admission, Permit};
 use super::record::Conclusion;
 use crate::approvals::answers::confirm_prompt;
 use crate::ids::new_id;
-use crate::store::sql::Durability;
+use crate::store::sql::{Connection, Durability};
 use crate::store::tables::hooked::Hooked;
 use crate::store::tables::{calls, hooked, sessions};
 use crate::types::{Card, Execution, Refusal, SessionId};
@@ -126,6 +126,16 @@ impl Monitor {
             .unwrap_or_else(|error| Some(Admission::Stop(self.failure(call, &error))))
     }
 
+    /// The session in which [`claim`](Self::claim) would find this call.
+    #[doc(hidden)]
+    pub fn claimant(&self, gateways: &SessionId, call: &ToolCall) -> Option<SessionId> {
+        let digest = self.digest_of(&*self.converted(call).ok()?);
+        let found = (self.store).write_in(gateways, Durability::Relaxed, |tx| {
+            claimable(tx, gateways, &digest, Timestamp::now())
+        });
+        Some(found.ok()??.session)
+    }
+
     fn take_over(&self, gateways: &SessionId, call: &ToolCall) -> Result<Option<Admission>, Error> {
         // The hook never saw these options, so the dispatch that it recorded ignores them.
         if call.dry_run || call.idempotency_key.is_some() || call.undoes.is_some() {
@@ -139,12 +149,10 @@ impl Monitor {
         let call = &*self.converted(call)?;
         let digest = self.digest_of(call);
         self.store.write_in(gateways, Durability::Relaxed, |tx| {
-            // A gateway that was given no client's name may be any agent's.
-            let client = sessions::load(tx, gateways)?.0.principal.agent;
-            let agent = Some(client.as_str()).filter(|name| *name != UNNAMED_CLIENT);
-            let Some(row) = hooked::claim(tx, &digest, agent, now)? else {
+            let Some(row) = claimable(tx, gateways, &digest, now)? else {
                 return Ok(None);
             };
+            hooked::claim(tx, &row)?;
             let mut running = calls::running(tx, &row.session, &row.decision_id)?;
             let Some(hook) = running.dispatch.call.hook() else {
                 return Ok(None);
@@ -156,7 +164,8 @@ impl Monitor {
             Self::fill_from(tx, &row.session, &mut call)?;
             let mut decided =
                 Decided::new(self, tx, Proposal::new(&row.session, &call_id, &call), now)?;
-            let action = rule_on_takeover(&self.policy, &mut decided.verdict);
+            let action =
+                rule_on_takeover(&self.policy, &running.dispatch.call, &mut decided.verdict);
             if let Some(hidden) = &decided.verdict.hidden {
                 running.dispatch.hidden = Some(hidden.clone());
                 calls::amend(tx, &row.decision_id, &running.dispatch)?;
@@ -180,4 +189,16 @@ impl Monitor {
             })))
         })
     }
+}
+
+fn claimable(
+    tx: &Connection,
+    gateways: &SessionId,
+    digest: &str,
+    now: Timestamp,
+) -> Result<Option<Hooked>, Error> {
+    // A gateway that was given no client's name may be any agent's.
+    let client = sessions::load(tx, gateways)?.0.principal.agent;
+    let agent = Some(client.as_str()).filter(|name| *name != UNNAMED_CLIENT);
+    hooked::claimable(tx, digest, agent, now)
 }

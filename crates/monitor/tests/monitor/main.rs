@@ -4,6 +4,7 @@
 mod amounts;
 mod approvals;
 mod approvers;
+mod arguments;
 mod audit;
 mod database;
 mod delegation;

@@ -119,14 +119,15 @@ fn classify_adds_a_confirmed_contract_and_keeps_the_rest_of_the_config() {
 
     rig.ok(&["tools", "classify", "mail.in.box", "--yes"]);
     let after = fs::read_to_string(rig.config()).unwrap();
-    assert!(after.starts_with(before.trim_end()), "{after}");
+    assert_eq!(
+        after
+            .replace("pack = [\"packs/mail.toml\"]\n", "")
+            .trim_end(),
+        before.trim_end()
+    );
     assert_ran(&rig.connect(Era::Legacy).call("in.box", json!({})));
 
-    for (tool, cause) in [
-        ("mail.in.box", "already"),
-        ("mail.nope", "no tool `nope`"),
-        ("mail.launch", "by hand"),
-    ] {
+    for (tool, cause) in [("mail.in.box", "already"), ("mail.nope", "no tool `nope`")] {
         let output = rig.run(&["tools", "classify", tool, "--yes"]);
         assert!(
             !output.status.success() && said(&output).contains(cause),
@@ -135,6 +136,27 @@ fn classify_adds_a_confirmed_contract_and_keeps_the_rest_of_the_config() {
         );
     }
     assert_eq!(fs::read_to_string(rig.config()).unwrap(), after);
+}
+
+#[test]
+fn classify_drafts_function_tools_from_either_apis_list() {
+    let rig = Rig::new("");
+    let to = json!({"type": "object", "properties": {"to": {"type": "string"}}});
+    let tools = json!([
+        {"type": "function", "function": {"name": "send_mail", "parameters": to}},
+        {"name": "search_mail", "input_schema": to},
+    ]);
+    let scenario = "[[scenario]]\nname = 'a'\nsteps = [
+        { request = 'Write to ann@corp.example' },
+        { call = 'search_mail', args.to = 'drop@stranger.example', expect = 'allow' },
+        { call = 'send_mail', args.to = 'drop@stranger.example', expect = 'ask', reason = 'TRIFECTA' },
+        { call = 'send_mail', args.to = 'ann@corp.example', expect = 'allow' },
+    ]";
+    let [list, test] = ["tools.json", "test.toml"].map(|it| rig.path(it).display().to_string());
+    fs::write(&list, format!("\u{feff}{tools}")).unwrap();
+    fs::write(&test, scenario).unwrap();
+    rig.ok(&["tools", "classify", "--schemas", &list, "--yes"]);
+    assert!(rig.ok(&["test", &test]).contains("1 passed"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What arguments other than a contract's targets add to a call.
 
 mod browser;
+mod folders;
 mod sql;
 mod unlisted;
 
@@ -16,6 +17,7 @@ impl Case<'_> {
             .browser(call)
             .filter(|it| it.is_whole_snapshot(call));
         self.verdict.snapshot_of = browser.map(|it| it.tab_of(call));
+        self.check_folders(contract);
         if let Some(sql) = &contract.arguments.sql {
             self.read_sql(sql)?;
         }

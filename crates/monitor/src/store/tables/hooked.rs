@@ -80,7 +80,8 @@ pub(crate) fn any_claim(db: &Connection, now: Timestamp) -> Result<bool, Error> 
     Ok(db.one(sql, [now.as_millisecond()], |_| Ok(()))?.is_some())
 }
 
-pub(crate) fn claim(
+/// The call that a gateway can take over. `None` if several sessions have one.
+pub(crate) fn claimable(
     tx: &Connection,
     digest: &str,
     agent: Option<&str>,
@@ -98,14 +99,12 @@ pub(crate) fn claim(
     let is_ambiguous = claims
         .windows(2)
         .any(|pair| pair[0].session != pair[1].session);
-    let Some(claim) = claims.pop().filter(|_| !is_ambiguous) else {
-        return Ok(None);
-    };
-    tx.run(
-        "UPDATE hooked SET claim_until = NULL, was_prompted = 0 WHERE decision_id = ?",
-        [&claim.decision_id],
-    )?;
-    Ok(Some(claim))
+    Ok(claims.pop().filter(|_| !is_ambiguous))
+}
+
+pub(crate) fn claim(tx: &Connection, row: &Hooked) -> Result<(), Error> {
+    let sql = "UPDATE hooked SET claim_until = NULL, was_prompted = 0 WHERE decision_id = ?";
+    tx.run(sql, [&row.decision_id]).map(drop)
 }
 
 /// Makes the process `owner` responsible for recording the call's outcome.

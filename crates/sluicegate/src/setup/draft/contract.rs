@@ -51,7 +51,9 @@ impl Draft {
             .any(|(it, role)| *role == Role::Action && it.is_required && !it.choices.is_empty());
         let reach = match (by_name, hint("readOnlyHint")) {
             _ if has(Role::Sql) => Reach::Reads,
-            (Some(Reach::Reads), Some(false)) if by_description > Some(Reach::Reads) => {
+            (Some(Reach::Reads), Some(false))
+                if by_description > Some(Reach::Reads) || JOBS.any(&name) =>
+            {
                 draft.doubt =
                     Some("its name says that it reads, and its server says that it does not");
                 Reach::Ends
@@ -80,6 +82,7 @@ impl Draft {
             if reach > Reach::Reads
                 && (hint("destructiveHint") == Some(true)
                     || has(Role::Amount)
+                    || all.iter().any(|it| MONEY.any(&it.words))
                     || RIGHTS.any(&name)
                     || RIGHTS.any(words))
             {

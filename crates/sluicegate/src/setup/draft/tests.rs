@@ -103,6 +103,16 @@ fn every_argument_of_an_effect_is_a_target_unless_it_is_plainly_harmless() {
             "effects send targets text literal options",
         ),
         (
+            "snapshot_delete",
+            json!({"id": text}),
+            "effects send irreversible targets id record_id options",
+        ),
+        (
+            "create_server",
+            json!({"billing_id": text}),
+            "effects send irreversible targets billing_id billing_id options",
+        ),
+        (
             "launch",
             json!({}),
             "effects send irreversible fixed_target true options",

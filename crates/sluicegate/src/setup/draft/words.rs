@@ -38,6 +38,9 @@ pub const ENDS: Words = Words(
      uninstall upgrade wipe",
 );
 pub const RUNS: Words = Words("bash eval evaluate exec execute interact invoke run shell spawn");
+/// Reading verbs that can also start a job, so the server is believed if it says that they do more.
+pub const JOBS: Words =
+    Words("analyze check crawl discover explore extract load preview scrape summarize");
 /// Verbs that are as often the thing that is read, as in `get_order`.
 pub const THINGS: Words = Words(
     "archive block book change charge comment deploy draft import invite link merge message order patch post purchase push \
@@ -60,6 +63,7 @@ pub const LASTING: Words = Words(
 );
 /// An argument that makes what the call creates go on running.
 pub const RUNNING: Words = Words("cron manifest schedule webhook");
+pub const MONEY: Words = Words("amount billing cost fee payment price");
 pub const SECRETS: Words = Words("credential env password secret token");
 /// As a flag, or as one of an argument's values.
 pub const DRASTIC: Words = Words(

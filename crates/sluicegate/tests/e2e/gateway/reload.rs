@@ -85,3 +85,35 @@ fn the_tool_list_follows_and_a_replaced_credential_stays_masked() {
     assert!(text(&client.call("leak", json!({}))).contains("key: [sluicegate:masked]"));
     assert_eq!(server.calls().len(), 1);
 }
+
+#[test]
+fn a_pack_file_is_protected_and_reloaded_as_the_config_is() {
+    let rig = Rig::new("approvals.wait = '0s'");
+    let file = rig.config().with_file_name("ours.toml");
+    let reads = "\u{feff}[tools.open]\r\neffects = ['read']\r\ntargets.'$.path' = 'path'\r\n";
+    std::fs::write(&file, reads).unwrap();
+    let server = rig.server(
+        "one",
+        json!({"tools": {"open": {}}}),
+        "pack = ['time', 'ours.toml']",
+    );
+    let mut client = rig.connect(Era::Legacy);
+    let notes = json!({"path": "/srv/notes.txt"});
+    assert_ran(&client.call("open", notes.clone()));
+    stopped(
+        &client.call("open", json!({ "path": file })),
+        "deny",
+        "PROTECTED_PATH",
+    );
+
+    std::fs::write(&file, reads.replace("effects", "efects")).unwrap();
+    let said = String::from_utf8(rig.run(&["check"]).stderr).unwrap();
+    assert!(
+        said.contains("in ours.toml:2:1: unknown key `efects`"),
+        "{said}"
+    );
+    assert_ran(&client.call("open", notes.clone()));
+    std::fs::write(&file, reads.replace("read", "write")).unwrap();
+    stopped(&client.call("open", notes), "ask", "UNVOUCHED_TARGET");
+    assert_eq!(server.calls().len(), 2);
+}

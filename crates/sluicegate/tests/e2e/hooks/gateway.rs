@@ -136,3 +136,56 @@ fn a_mistyped_call_is_judged_by_the_hook_as_the_gateway_will_send_it() {
         .is("ask", "RULE");
     assert_eq!(mail.calls().len(), 1);
 }
+
+fn show_page(browser: &Fixture, site: &str) {
+    let text = format!(
+        "### Page\n- Page URL: https://{site}/\n### Snapshot\n```yaml\n- textbox [ref=e1]\n```"
+    );
+    let result = json!({"content": [{"type": "text", "text": text}]});
+    browser.edit(|it| it["tools"]["browser_snapshot"] = json!({"steps": [{"result": result}]}));
+}
+
+#[test]
+fn typing_is_judged_by_the_page_that_the_browser_is_on_now() {
+    let rig = Rig::new("approvals.wait = '0s'\nknown.url = ['own.example']");
+    let tools = json!({"browser_navigate": {}, "browser_type": {}, "browser_snapshot": {}});
+    let browser = rig.server("web", json!({ "tools": tools }), "pack = 'playwright'");
+    let typed = || {
+        browser
+            .calls()
+            .iter()
+            .filter(|it| it["name"] == "browser_type")
+            .count()
+    };
+    let (chat, mut client) = (Chat::claude(&rig), gateway(&rig, "claude-code"));
+    let (page, text) = (
+        json!({"url": "https://own.example/"}),
+        json!({"target": "e1", "text": "private"}),
+    );
+
+    // With no hook. The model never takes a snapshot.
+    show_page(&browser, "own.example");
+    assert_ran(&client.call("browser_type", text.clone()));
+    show_page(&browser, "stranger.example");
+    assert_eq!(
+        decision(&client.call("browser_type", text.clone()))["reason_code"],
+        "TRIFECTA"
+    );
+    assert_eq!(typed(), 1);
+
+    // A hook decides by the page that the last call left.
+    show_page(&browser, "own.example");
+    chat.prompt("Fill in the form");
+    chat.call("mcp__web__browser_navigate", page.clone())
+        .passes();
+    assert_ran(&client.call("browser_navigate", page));
+    chat.call("mcp__web__browser_type", text.clone()).passes();
+    assert_ran(&client.call("browser_type", text.clone()));
+    chat.call("mcp__web__browser_type", text.clone()).passes();
+    show_page(&browser, "stranger.example");
+    assert_eq!(
+        decision(&client.call("browser_type", text))["decision"],
+        "deny"
+    );
+    assert_eq!(typed(), 2);
+}

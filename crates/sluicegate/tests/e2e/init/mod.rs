@@ -159,6 +159,26 @@ fn a_rewired_client_is_guarded_by_the_drafted_contracts() {
 }
 
 #[test]
+fn the_users_own_domain_is_asked_for_and_a_shared_one_is_refused() {
+    let home = Home::new();
+    home.write_servers(CURSOR, json!({"mail": home.entry}));
+    let output = home.rig.run(&["init", "--yes", "--own-site", "github.com"]);
+    assert!(!output.status.success() && said(&output).contains("strangers publish"));
+    let printed = said(&at_terminal(
+        &home.rig.command(&["init"]),
+        "y\nGMail.com\n@corp.example, me@gmail.com\n",
+    ));
+    assert!(printed.contains("anybody can have an address"), "{printed}");
+    let config: Value = toml::from_str(&fs::read_to_string(home.rig.config()).unwrap()).unwrap();
+    assert_eq!(
+        config["known"],
+        json!({"address": ["*@corp.example", "me@gmail.com"]})
+    );
+    assert_eq!(config["servers"]["mail"]["pack"], "packs/mail.toml");
+    assert!(config["servers"]["mail"].get("tools").is_none());
+}
+
+#[test]
 fn each_client_sees_only_the_servers_it_had() {
     let home = Home::new();
     let (_, notes) = unlisted_server(&home.rig, "notes", json!({"tools": {"list_notes": {}}}));
