@@ -34,7 +34,9 @@ def test_a_pack_accounts_for_each_tool_and_argument_of_its_server(binary, pack):
             home.install("service", server)
             home.init()
             assert pack in home.packs()
-            assert "warning" not in home.cli("check")
+            warnings = [it for it in home.cli("check").splitlines() if it.startswith("warning")]
+            # The token `demo`, with which one server starts offline, is too short to be masked.
+            assert [it for it in warnings if "SLACK_MCP_XOXP_TOKEN" not in it] == []
             pins = json.loads(home.config.with_suffix(".lock").read_text())
         listed |= pins["servers"]["service"]["tools"].keys()
 
