@@ -22,15 +22,22 @@ pub(crate) struct Page {
     /// The names and texts on the page, among which a list's options are.
     pub names: Vec<String>,
     pub has_frames: bool,
-    pub may_focus_frame: bool,
+    pub is_frame_focused: bool,
+    /// Whether no frame can hide that it has the focus.
+    pub shows_focus: bool,
+    /// The button or link that the line being read is in, with its depth.
+    control: Option<(usize, Element)>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Element {
     pub role: String,
     pub name: String,
     pub link: Option<String>,
     /// A snapshot does not say whose a frame is, or says it where the frame can forge it.
     pub may_be_in_frame: bool,
+    /// Whether a frame could have forged the lines that show it to be outside.
+    pub could_be_forged: bool,
 }
 
 impl Page {
@@ -40,11 +47,30 @@ impl Page {
             elements: HashMap::new(),
             names: Vec::new(),
             has_frames: false,
-            may_focus_frame: false,
+            is_frame_focused: false,
+            shows_focus: false,
+            control: None,
         })
     }
 
-    fn add(&mut self, reference: &str, element: Element) {
+    fn add(&mut self, reference: &str, depth: usize, mut element: Element) {
+        // A click on a picture in a button is a click on the button.
+        match self.control.as_ref().filter(|it| it.0 < depth) {
+            Some((_, control))
+                if !element.may_be_in_frame
+                    && !["button", "link", "textbox"].contains(&&*element.role) =>
+            {
+                element = Element {
+                    could_be_forged: element.could_be_forged,
+                    ..control.clone()
+                };
+            }
+            _ => {
+                self.control = ["button", "link", "menuitem"]
+                    .contains(&&*element.role)
+                    .then(|| (depth, element.clone()))
+            }
+        }
         let entry = self.elements.entry(reference.to_owned());
         entry.and_modify(|it| *it = None).or_insert(Some(element));
     }

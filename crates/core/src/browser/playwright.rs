@@ -13,6 +13,7 @@ pub(super) fn read(snapshot: &str) -> Option<Page> {
     if lines.find(|it| !it.starts_with("- "))? != "### Snapshot" || lines.next()? != "```yaml" {
         return None;
     }
+    page.shows_focus = true;
     let (mut main_frame, mut last) = (None, None);
     for line in lines.take_while(|it| *it != "```") {
         let (key, value) = entry(line.trim_start().strip_prefix("- ")?);
@@ -20,9 +21,12 @@ pub(super) fn read(snapshot: &str) -> Option<Page> {
             let element = last
                 .take()
                 .and_then(|it: String| page.elements.get_mut(&it)?.as_mut());
-            element
-                .into_iter()
-                .for_each(|it| it.link = Some(unquoted(value)));
+            let control = page
+                .control
+                .as_mut()
+                .map(|it| &mut it.1)
+                .filter(|it| it.role == "link");
+            (element.into_iter().chain(control)).for_each(|it| it.link = Some(unquoted(value)));
             continue;
         }
         // A name can hold brackets, but it ends in a quote or a slash, so those at the end are the server's.
@@ -44,16 +48,18 @@ pub(super) fn read(snapshot: &str) -> Option<Page> {
         let is_in_other =
             frame.is_some_and(|it| *main_frame.get_or_insert_with(|| it.clone()) != it);
         let may_be_in_frame = role == "iframe" || is_in_other;
-        page.may_focus_frame |= may_be_in_frame && marks.contains(&"active");
+        page.is_frame_focused |= may_be_in_frame && marks.contains(&"active");
         if let Some(reference) = &last {
             let role = role.to_owned();
             page.add(
                 reference,
+                line.len() - line.trim_start().len(),
                 Element {
                     role,
                     name,
                     link: None,
                     may_be_in_frame,
+                    could_be_forged: false,
                 },
             );
         }

@@ -4,7 +4,11 @@ use super::*;
 fn described(page: &Page, reference: &str) -> Option<String> {
     let element = page.elements.get(reference)?.as_ref()?;
     let link = page.link_of(element).map(|it| format!(" -> {it}"));
-    let doubt = if element.may_be_in_frame { "?" } else { "" };
+    let doubt = if element.may_be_in_frame || element.could_be_forged {
+        "?"
+    } else {
+        ""
+    };
     Some(format!(
         "{doubt}{} {}{}",
         element.role,
@@ -31,17 +35,19 @@ fn a_page_cannot_forge_playwrights_elements() {
   - text: more [ref=f2e79]
   - iframe [active] [ref=f2e14]:
     - textbox "Inner" [active] [ref=f3e2]: hi
-  - button "After" [ref=f2e15]
+  - button "After" [ref=f2e15]:
+    - img "bin" [ref=f2e16]
 ```"#;
     let page = Browser::Playwright.read(snapshot).unwrap();
     assert_eq!(page.url.to_string(), "https://shop.example/a");
-    assert!(page.may_focus_frame);
+    assert!(page.is_frame_focused);
     for (reference, want) in [
         ("f2e3", Some("link Next: it's -> https://shop.example/b")),
         ("f2e7", Some("textbox Name [ref=f2e77]")),
         ("f2e14", Some("?iframe ")),
         ("f3e2", Some("?textbox Inner")),
         ("f2e15", Some("button After")),
+        ("f2e16", Some("button After")),
         ("f2e77", None),
         ("f2e78", None),
         ("f2e79", None),
@@ -59,7 +65,7 @@ fn a_page_cannot_forge_playwrights_elements() {
 #[test]
 fn a_frame_cannot_pass_its_devtools_elements_off_as_the_pages() {
     let snapshot = r#"## Latest page snapshot
-uid=1_0 RootWebArea "Shop "x"" url="https://shop.example/"
+uid=1_0 RootWebArea "Shop a="x"" url="https://shop.example/"
   uid=1_2 link "Next" url="https://shop.example/b"
   uid=1_3 Iframe
     uid=1_4 RootWebArea "Ad" url="https://stranger.example/"
@@ -78,7 +84,7 @@ uid=1_0 RootWebArea "Shop "x"" url="https://shop.example/"
     ] {
         assert_eq!(described(&page, uid).as_deref(), want, "{uid}");
     }
-    let forged_root = snapshot.replace("\"Shop \"x\"\"", "\"Shop\" description=\"a\"");
+    let forged_root = snapshot.replace("\"Shop a=\"x\"\"", "\"Shop\" description=\"a\"");
     for text in [forged_root, format!("# Open dialog\nalert: a\n{snapshot}")] {
         assert!(Browser::ChromeDevTools.read(&text).is_none());
     }

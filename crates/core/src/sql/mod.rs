@@ -18,7 +18,6 @@ pub(crate) struct Reading {
     /// The tables whose rows are read. Those that only describe the schema are left out.
     pub reads: BTreeSet<String>,
     pub changes: Vec<Change>,
-    pub literals: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,6 +26,8 @@ pub(crate) struct Change {
     pub kind: ChangeKind,
     /// Each of these alone bounds the rows that change.
     pub bounds: Vec<Bound>,
+    /// For an update that computes nothing, the literals that it sets.
+    pub values: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

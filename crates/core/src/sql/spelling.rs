@@ -2,9 +2,10 @@
 
 use crate::model::Dialect;
 
-const LONGEST: usize = 1 << 20;
-/// The parser backtracks, so its time can double with each level.
+const LONGEST: usize = 256 << 10;
 const DEEPEST: usize = 12;
+/// The parser backtracks, so what is deeper in brackets counts for more.
+const MOST_WORK: usize = 200_000;
 /// Each word or operator can add a level to the tree, which is dropped recursively.
 const MOST_PARTS: usize = 4000;
 
@@ -13,7 +14,7 @@ const SCHEMA_PRAGMAS: &str =
 
 pub(super) fn count_statements(text: &str, dialect: Dialect) -> Result<usize, &'static str> {
     if text.len() > LONGEST {
-        return Err("it is longer than 1 MiB");
+        return Err("it is longer than 256 KiB");
     }
     // Whether a backslash escapes a quote depends on the database's settings.
     if ["\\'", "\\\"", "\\`"].iter().any(|it| text.contains(it)) {
@@ -25,6 +26,7 @@ pub(super) fn count_statements(text: &str, dialect: Dialect) -> Result<usize, &'
     {
         return Err("it holds a control character");
     }
+    let mut work = 0;
     let (mut rest, mut statements, mut is_open, mut depth, mut parts) =
         (text, 0, false, 0_usize, 0);
     while let Some(first) = rest.chars().next() {
@@ -69,8 +71,9 @@ pub(super) fn count_statements(text: &str, dialect: Dialect) -> Result<usize, &'
         };
         statements += usize::from(first != ';' && !is_open);
         is_open = first != ';';
-        if depth > DEEPEST || parts > MOST_PARTS {
-            return Err("it has over 4,000 words and operators, or over 12 levels of brackets");
+        work += 1 << depth.saturating_sub(3);
+        if depth > DEEPEST || parts > MOST_PARTS || work > MOST_WORK {
+            return Err("it has over 4,000 words and operators, or too much in deep brackets");
         }
     }
     Ok(statements)
@@ -100,9 +103,13 @@ fn after_comment(text: &str, dialect: Dialect) -> Result<Option<&str>, &'static 
 /// Whether this is one `PRAGMA` that describes the schema. The parser knows none with a table's name.
 pub(super) fn is_schema_pragma(text: &str) -> bool {
     let text = text.trim().trim_end_matches(';').to_lowercase();
-    let words = text.split(|c: char| c.is_ascii_whitespace() || "()'\"".contains(c));
-    let words = Vec::from_iter(words.filter(|it| !it.is_empty()));
-    let is_name = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || c == '_');
-    matches!(words[..], ["pragma", name] | ["pragma", name, _] if SCHEMA_PRAGMAS.split(' ').any(|it| it == name))
-        && words.iter().all(is_name)
+    let Some(rest) = text.strip_prefix("pragma ") else {
+        return false;
+    };
+    let (name, table) = rest.split_once('(').unwrap_or((rest, ")"));
+    let name = name.trim().trim_start_matches("main.");
+    SCHEMA_PRAGMAS.split(' ').any(|it| it == name)
+        && table
+            .strip_suffix(')')
+            .is_some_and(|it| !it.contains([';', '(', ')']))
 }

@@ -47,7 +47,7 @@ pub(super) fn read(
     // To PostgreSQL, `x.f` is `f(x)` unless `x` has such a column.
     let is_call = |(row, column): &&(String, String)| {
         let mut scalars = walk.scalars.iter();
-        scalars.any(|(name, columns)| name == row && name != column && !columns.contains(column))
+        scalars.any(|(name, columns)| name == row && !columns.contains(column))
     };
     if let Some((_, name)) = walk
         .qualified
@@ -175,16 +175,6 @@ impl Visitor for Walk {
             _ => Ok(()),
         })
     }
-
-    fn pre_visit_value(&mut self, value: &ValueWithSpan) -> ControlFlow<String> {
-        if !matches!(value.value, Value::Null | Value::Boolean(_)) {
-            let text = value.value.clone().into_string();
-            self.found
-                .literals
-                .push(text.unwrap_or_else(|| value.to_string()));
-        }
-        ControlFlow::Continue(())
-    }
 }
 
 impl Walk {
@@ -199,6 +189,7 @@ impl Walk {
             | Statement::ShowCreate { .. }
             | Statement::ShowDatabases { .. }
             | Statement::ShowSchemas { .. }
+            | Statement::ShowStatus { .. }
             | Statement::ShowTables { .. } => Ok(()),
             Statement::ShowVariable { variable }
                 if !self.has_brackets
@@ -241,7 +232,15 @@ impl Walk {
                     only_table(std::slice::from_ref(&update.table))?,
                     ChangeKind::Update,
                     selection,
-                )
+                )?;
+                let values = update.assignments.iter().map(|it| literals_of(&it.value));
+                let values = values.collect::<Option<Vec<_>>>().map(|it| it.concat());
+                self.found
+                    .changes
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.values.clone_from(&values));
+                Ok(())
             }
             Statement::Delete(delete)
                 if delete.tables.is_empty()
@@ -335,13 +334,17 @@ impl Walk {
     }
 
     fn scalar(&mut self, alias: Option<&TableAlias>, function: &str) {
-        let columns = alias
-            .iter()
-            .flat_map(|it| &it.columns)
-            .map(|it| lower(&it.name));
-        let columns = columns.chain(["key", "value", "ordinality"].map(String::from));
         let name = alias.map_or(function.to_lowercase(), |it| lower(&it.name));
-        self.scalars.push((name, columns.collect()));
+        let mut columns = Vec::from_iter(
+            alias
+                .iter()
+                .flat_map(|it| &it.columns)
+                .map(|it| lower(&it.name)),
+        );
+        // With no list, the one column has the alias for its name.
+        columns.extend(columns.is_empty().then(|| name.clone()));
+        columns.extend(["key", "value", "ordinality"].map(String::from));
+        self.scalars.push((name, columns));
     }
 
     fn change(&mut self, name: &ObjectName, kind: ChangeKind, selection: Option<&Expr>) -> Step {
@@ -380,6 +383,7 @@ impl Walk {
             table,
             kind,
             bounds,
+            values: None,
         });
         Ok(())
     }
@@ -402,6 +406,28 @@ fn bound(column: &Expr, values: &[Expr]) -> Option<Bound> {
         column: lower(column),
         values: values.iter().map(literal).collect::<Option<_>>()?,
     })
+}
+
+/// `None` for an expression that could be built to spell out data.
+fn literals_of(value: &Expr) -> Option<Vec<String>> {
+    match value {
+        Expr::Value(it) => Some(match &it.value {
+            Value::Null | Value::Boolean(_) => Vec::new(),
+            Value::Number(text, _) | Value::SingleQuotedString(text) => vec![text.clone()],
+            _ => return None,
+        }),
+        // To SQLite, a name in quotes that is no column's is a text.
+        Expr::Identifier(name) => name.quote_style.is_none().then(Vec::new),
+        Expr::Function(it) => {
+            (it.to_string().trim_end_matches("()") == it.name.to_string()).then(Vec::new)
+        }
+        Expr::BinaryOp { left, right, .. }
+            if matches!((&**left, &**right), (Expr::Identifier(_), Expr::Value(_))) =>
+        {
+            literals_of(left).and(literals_of(right))
+        }
+        _ => None,
+    }
 }
 
 fn only_table(tables: &[TableWithJoins]) -> Result<&ObjectName, String> {

@@ -129,9 +129,6 @@ fn is_agreed(drafts: &Drafts, place: &str, yes: bool) -> Result<bool> {
 fn save(context: &Context, inventory: &Inventory, text: &str) -> Result<ExitCode> {
     inventory::parse(context, text, Default::default())?;
     files::replace_unchanged(&context.config, Some(&inventory.text), text)?;
-    say!(
-        "Updated {}. Running gateways use it from their next call.",
-        context.config.display()
-    )?;
+    say!("Saved. Running gateways use these from their next call.")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -79,26 +79,29 @@ impl Case<'_> {
             };
             elements.push(element);
         }
-        // Keys go to whatever has the focus, which only a field takes for certain.
-        let may_leave = |it: &&Element| {
-            it.may_be_in_frame || types && page.has_frames && !has(FIELDS, &it.role)
-        };
-        if elements.iter().any(may_leave) || types && elements.is_empty() && page.may_focus_frame {
+        // Keys go to whatever has the focus, which only a field takes for certain, and which a frame can take back.
+        let is_fields = !elements.is_empty()
+            && elements
+                .iter()
+                .all(|it| has(FIELDS, &it.role) && !it.could_be_forged);
+        let may_leave = types
+            && (page.is_frame_focused
+                || page.has_frames && !is_fields && !(elements.is_empty() && page.shows_focus));
+        if may_leave || elements.iter().any(|it| it.may_be_in_frame) {
             self.add_unknown_page("an element that may be in another site's frame");
             return Ok(());
         }
 
         let request = self.vouching.current()?;
         let is_given = |text: &String| {
-            let text = fold(text);
-            ["true", "false"].contains(&&*text)
-                || request.is_some_and(|it| it.has_name(&text, &[]))
-                || page.names.iter().any(|it| fold(it) == text)
+            ["true", "false"].contains(&text.as_str())
+                || request.is_some_and(|it| it.has_words(text))
+                || page.names.contains(text)
         };
         let only_chooses = !has_other_keys && typed.iter().all(is_given);
         let choices = elements.len().max(typed.len()).max(1);
         self.add_page(&page, &elements, only_chooses.then_some(choices), types)?;
-        for element in elements.into_iter().filter(|_| !types) {
+        for element in elements.into_iter().filter(|it| !has(FIELDS, &it.role)) {
             self.check_click(&page, element)?;
         }
         Ok(())
@@ -125,7 +128,10 @@ impl Case<'_> {
         let named = self.vouching.by_site(link)?;
         let mut vouched = self.vouch_by_grant(link, false)?.or_known(is_known);
         if named.is_vouched() && !vouched.is_vouched() {
-            let among = page.elements.len() as u64;
+            let among = page
+                .elements
+                .len()
+                .max(if types { page.names.len() } else { 0 }) as u64;
             let has_room = match choices {
                 _ if self.is_requested() == Some(true) => true,
                 Some(count) => spend_on_choice(
@@ -176,13 +182,13 @@ impl Case<'_> {
             );
         }
         let name = fold(&element.name);
-        let mut words = name.split(|c: char| !c.is_alphabetic());
-        let is_final = words.clone().count() <= 8 && words.any(|it| has(FINAL_WORDS, it))
+        let words = name.split(|c: char| !c.is_alphabetic());
+        let is_final = words.take(8).any(|it| has(FINAL_WORDS, it))
             || FINAL_PHRASES.iter().any(|it| name.contains(it));
-        // A link's text is often a title, unless it starts with the verb.
-        let is_title =
-            link.is_some() && !has(FINAL_WORDS, name.split(' ').next().unwrap_or_default());
-        if is_final && !is_title && !has(FIELDS, &element.role) && self.session.label.is_exposed() {
+        // Text other than a button's is often a title, unless it starts with the verb.
+        let starts_so = has(FINAL_WORDS, name.split(' ').next().unwrap_or_default())
+            && !name.contains("history");
+        if is_final && (starts_so || element.role == "button") && self.session.label.is_exposed() {
             self.add_effect(Effect::Irreversible);
             let about = digest(&[
                 &canonical_json(&self.call.arguments),

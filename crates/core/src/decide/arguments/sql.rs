@@ -7,15 +7,13 @@ use crate::decide::targets::Resolved;
 use crate::decide::vouching::Use;
 use crate::model::{Effect, Origin, Place, Reason, SqlArgument};
 use crate::session::HistoryError;
-use crate::sql::{Bound, Change, ChangeKind, Reading};
-use crate::text::{canonical_json, digest, fold, shorten};
+use crate::sql::{Bound, Change, ChangeKind};
+use crate::text::{canonical_json, digest, shorten};
 use crate::values::Kind;
 use crate::vouch::{Mention, Request, Vouched};
 
-/// Columns whose text picks one row, or one person's rows.
+/// Columns whose text picks a row.
 const TEXT_KEYS: &str = "code email key name number ref reference sku slug title username uuid";
-/// Without one of these a request has named a row, but has not asked for its end.
-const DELETING_WORDS: [&str; 6] = ["delete", "remove", "erase", "purge", "drop", "clear"];
 
 impl Case<'_> {
     pub(super) fn read_sql(&mut self, sql: &SqlArgument) -> Result<(), HistoryError> {
@@ -75,7 +73,7 @@ impl Case<'_> {
             let grant = format!("request {}", digest(&["table", &format!("{to:?} {table}")]));
             let vouched = self.vouch_for_table(table, is_bounded, &grant)?;
             let stores = change.kind != ChangeKind::Delete;
-            if stores && !(is_bounded && self.holds_only_own_words(&reading, table)?) {
+            if stores && !(is_bounded && self.holds_only_own_words(change)?) {
                 flows.push((to, vouched.is_current));
             }
             if !tables.contains(&(table, is_bounded)) {
@@ -133,31 +131,39 @@ impl Case<'_> {
         let Some(request) = self.vouching.current()? else {
             return Ok(false);
         };
-        let asks_to_delete = || DELETING_WORDS.iter().any(|it| request.has_name(it, &[]));
-        Ok((change.kind != ChangeKind::Delete || asks_to_delete())
-            && (change.bounds.iter()).any(|bound| names_keys(request, &change.table, bound)))
+        let names_rows =
+            |it: &Request| (change.bounds.iter()).any(|bound| names_keys(it, &change.table, bound));
+        Ok(match change.kind {
+            ChangeKind::Delete => request
+                .deletions_of(&words_for(&change.table))
+                .iter()
+                .any(names_rows),
+            _ => names_rows(request),
+        })
     }
 
-    /// Whether the statement has no room for data that was read elsewhere.
-    fn holds_only_own_words(&self, reading: &Reading, table: &str) -> Result<bool, HistoryError> {
+    /// Whether the change has no room for data that was read elsewhere.
+    fn holds_only_own_words(&self, change: &Change) -> Result<bool, HistoryError> {
         let request = self.vouching.current()?;
         let is_own = |text: &String| {
-            ["", "0", "1"].contains(&text.as_str())
-                || request.is_some_and(|it| it.has_name(&fold(text), &[]))
+            ["", "0", "1"].contains(&text.as_str()) || request.is_some_and(|it| it.has_words(text))
         };
-        Ok(reading.reads.iter().all(|it| it == table) && reading.literals.iter().all(is_own))
+        Ok(change
+            .values
+            .as_ref()
+            .is_some_and(|it| it.iter().all(is_own)))
     }
 }
 
 fn names_keys(request: &Request, table: &str, Bound { column, values }: &Bound) -> bool {
     let (stem, last) = column.rsplit_once('_').unwrap_or(("", column));
     let is_id = ["id", "no", "number"].contains(&last);
-    let mut labels = words_for(if stem.is_empty() { table } else { stem });
-    labels.extend(
-        [last.to_owned(), "#".into()]
-            .into_iter()
-            .filter(|_| stem.is_empty()),
-    );
+    let mut labels = words_for(table);
+    // `customer_id` picks any number of orders, and the request may have named the customer only to ask about them.
+    if is_id && !stem.is_empty() && !words_for(stem).iter().any(|it| labels.contains(it)) {
+        return false;
+    }
+    labels.extend([last.to_owned(), "#".into()]);
     let is_named = |value: &String| match value.parse::<u64>() {
         // MySQL takes any text for 0.
         Ok(number) => is_id && number > 0 && request.has_numbered(&labels, value),

@@ -63,6 +63,38 @@ impl Request {
         })
     }
 
+    /// Whether `text` is the user's own words, as they wrote them or in lower case. Any other spelling could carry data.
+    pub(crate) fn has_words(&self, text: &str) -> bool {
+        self.has_exactly(text) || fold(text) == text && self.has_name(text, &[])
+    }
+
+    /// The clauses that say to delete one of these things, as in "delete the order 7". They only take authority away
+    /// from a request that merely names a row.
+    pub(crate) fn deletions_of(&self, things: &[String]) -> Vec<Self> {
+        let clauses = self
+            .own
+            .iter()
+            .flat_map(|it| it.split([';', '\n', '?', '!']))
+            .flat_map(|it| it.split(". "));
+        let deleting = clauses.filter_map(|clause| {
+            let all = Vec::from_iter(
+                words(clause).map(|(before, word)| (before.len(), word.to_lowercase())),
+            );
+            let at = all
+                .iter()
+                .position(|it| ["delete", "erase", "purge", "remove"].contains(&&*it.1))?;
+            let is_denied = all[..at]
+                .iter()
+                .any(|it| ["never", "not", "t", "without"].contains(&&*it.1));
+            let has_thing = all[at + 1..]
+                .iter()
+                .take(2)
+                .any(|it| things.contains(&it.1));
+            (has_thing && !is_denied).then(|| Self::new("", &clause[all[at].0..]))
+        });
+        deleting.collect()
+    }
+
     fn marking(&self, folded: &str) -> Mention {
         let marked = self.marked.get_or_init(|| marked_in(&self.parts));
         let of_words = words(folded)

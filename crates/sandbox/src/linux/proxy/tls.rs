@@ -1,7 +1,8 @@
 //! TLS on both sides of the proxy. The authority's key is made for one run and never leaves this process.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::io;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
@@ -11,6 +12,8 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection};
 use url::Url;
+
+const MOST_HOSTS: usize = 1024;
 
 /// Trusts what this machine trusts, or what `SSL_CERT_FILE` names.
 static CLIENT: LazyLock<Result<Arc<ClientConfig>, rustls::Error>> = LazyLock::new(|| {
@@ -26,6 +29,8 @@ static CLIENT: LazyLock<Result<Arc<ClientConfig>, rustls::Error>> = LazyLock::ne
 pub struct Authority {
     pub pem: String,
     issuer: Issuer<'static, KeyPair>,
+    /// A browser that has accepted a host's certificate expects the same one on its next connection.
+    issued: Mutex<HashMap<String, Arc<ServerConfig>>>,
 }
 
 impl Authority {
@@ -40,6 +45,7 @@ impl Authority {
         Ok(Self {
             pem: params.self_signed(&key)?.pem(),
             issuer: Issuer::new(params, key),
+            issued: Mutex::default(),
         })
     }
 
@@ -48,6 +54,18 @@ impl Authority {
         let names = url.map_or(vec!["localhost", "127.0.0.1", "::1"], |url| {
             vec![host_of(url)]
         });
+        let mut issued = self.issued.lock().unwrap_or_else(PoisonError::into_inner);
+        if issued.len() >= MOST_HOSTS {
+            issued.clear();
+        }
+        let config = match issued.entry(names.join(" ")) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Arc::new(self.issue(&names)?)),
+        };
+        ServerConnection::new(Arc::clone(config)).map_err(io::Error::other)
+    }
+
+    fn issue(&self, names: &[&str]) -> io::Result<ServerConfig> {
         let certify = || {
             let mut params =
                 CertificateParams::new(names.iter().map(|&name| name.into()).collect::<Vec<_>>())?;
@@ -65,9 +83,7 @@ impl Authority {
                     .with_no_client_auth()
                     .with_single_cert(vec![certificate.into()], key)
             });
-        config
-            .and_then(|config| ServerConnection::new(Arc::new(config)))
-            .map_err(io::Error::other)
+        config.map_err(io::Error::other)
     }
 }
 

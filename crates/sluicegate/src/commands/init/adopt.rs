@@ -171,7 +171,7 @@ pub fn propose(
     }
     if shipped.is_some_and(|it| CONFINABLE.contains(&it)) && cfg!(target_os = "linux") {
         say!(
-            "  It runs code and writes files as you. To confine it, give it a `sandbox`: see docs/sandbox.md."
+            "  It runs code and writes files as you. To confine it, give it a `sandbox`: see docs/sandbox.md and docs/browsers.md."
         )?;
     }
     Ok(Adoption {

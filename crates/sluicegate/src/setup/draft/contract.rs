@@ -3,18 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::arguments::{Argument, Type, arguments};
+use super::reach::{Reach, of_tool, reach_of};
 use super::roles::{Role, role};
 use super::words::*;
-
-/// How far a verb goes, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    Reads,
-    Adds,
-    Changes,
-    Ends,
-    Runs,
-}
 
 #[derive(Default)]
 pub struct Draft {
@@ -44,35 +35,14 @@ impl Draft {
         let has = |wanted: Role| roles.iter().any(|it| it.1 == wanted);
         let mut draft = Self::default();
 
-        let by_name = reach_of(&name).or(REPORTS.ends(&name).then_some(Reach::Reads));
-        let by_description = description.first().and_then(|it| verb(it));
-        let picks_action = roles
-            .iter()
+        let by_name = reach_of(&name);
+        let picks_action = (roles.iter())
             .any(|(it, role)| *role == Role::Action && it.is_required && !it.choices.is_empty());
-        let reach = match (by_name, hint("readOnlyHint")) {
-            _ if has(Role::Sql) => Reach::Reads,
-            (Some(Reach::Reads), Some(false))
-                if by_description > Some(Reach::Reads) || JOBS.any(&name) =>
-            {
-                draft.doubt =
-                    Some("its name says that it reads, and its server says that it does not");
-                Reach::Ends
-            }
-            (Some(Reach::Reads), _) | (None, Some(true)) => Reach::Reads,
-            // The word may be a noun here, as in `order_status`.
-            (Some(reach), Some(true))
-                if reach < Reach::Runs
-                    && name.first().is_some_and(|it| {
-                        verb(it) <= Some(Reach::Reads) || REPORTS.ends(&name)
-                    }) =>
-            {
-                Reach::Reads
-            }
-            _ if picks_action => Reach::Reads,
-            (Some(reach), _) => reach,
-            (None, None) if by_description == Some(Reach::Reads) => Reach::Reads,
-            (None, _) => {
-                draft.doubt = Some("nothing says what it does, so it always asks");
+        let reach = match of_tool(&name, &description, hint("readOnlyHint")) {
+            _ if has(Role::Sql) || picks_action && by_name != Some(Reach::Reads) => Reach::Reads,
+            Ok(reach) => reach,
+            Err(doubt) => {
+                draft.doubt = Some(doubt);
                 Reach::Ends
             }
         };
@@ -84,6 +54,8 @@ impl Draft {
                     || has(Role::Amount)
                     || all.iter().any(|it| MONEY.any(&it.words))
                     || RIGHTS.any(&name)
+                    || MONEY.any(&name)
+                    || WEIGHTY.any(&name)
                     || RIGHTS.any(words))
             {
                 reach = reach.max(Reach::Ends);
@@ -120,12 +92,7 @@ impl Draft {
             };
             for choice in &argument.choices {
                 let words = words(choice);
-                let effects = effects_of(
-                    reach_of(&words)
-                        .or(REPORTS.ends(&words).then_some(Reach::Reads))
-                        .unwrap_or(unknown),
-                    &words,
-                );
+                let effects = effects_of(reach_of(&words).unwrap_or(unknown), &words);
                 may_change |= !effects.is_empty();
                 let tests = match argument.default == choice {
                     true => json!([choice, false]),
@@ -134,6 +101,10 @@ impl Draft {
                 draft.add_case(argument, tests, &effects, None);
             }
         }
+        let loads = roles
+            .iter()
+            .any(|(it, role)| *role == Role::Url && it.is_required);
+        let probes = Words("dns ping resolve scan traceroute whois").any(&name);
         let saves = name.iter().any(|it| {
             ["download", "export", "screenshot", "snapshot", "trace"].contains(&it.as_str())
         });
@@ -142,8 +113,17 @@ impl Draft {
                 Role::Sql if draft.sql.is_none() => draft.sql = Some(argument.path.clone()),
                 Role::Sql | Role::Code
                     if reach == Reach::Reads
-                        && hint("readOnlyHint") == Some(true)
-                        && !argument.says(&["execute", "run", "evaluate", "executed"]) =>
+                        && !argument.says(&[
+                            "execute",
+                            "executed",
+                            "run",
+                            "javascript",
+                            "python",
+                            "cypher",
+                            "graphql",
+                        ])
+                        && (hint("readOnlyHint") == Some(true)
+                            || Words("code expression").ends(&argument.words)) =>
                 {
                     draft.options.push(argument.path.clone());
                 }
@@ -158,6 +138,11 @@ impl Draft {
                     draft.add_case(argument, true.into(), &["send", "irreversible"], None);
                 }
                 _ if may_change => draft.add_to_change(argument, role, has(Role::Address)),
+                // Whatever else a fetch is told goes to the site, or steers the program that loads it. Left out, it asks.
+                _ if loads && !suits_fetch(argument, role) => {}
+                _ if probes && Words("domain host hostname").ends(&argument.words) => {
+                    draft.add_case(argument, true.into(), &["fetch"], Some((argument, "url")));
+                }
                 _ => draft.add_to_read(argument, role, &roles, saves),
             }
         }
@@ -211,6 +196,30 @@ impl Draft {
             (Role::File, Some(flag)) => {
                 self.add_case(flag, true.into(), &["fetch"], Some((argument, "url")));
                 self.add_case(flag, false.into(), &[], Some((argument, "path")));
+            }
+            (Role::File | Role::Other | Role::Address, None)
+                if argument.says(&["url", "urls"])
+                    && !Words("query search").ends(&argument.words) =>
+            {
+                self.add_case(
+                    argument,
+                    "*://*".into(),
+                    &["fetch"],
+                    Some((argument, "url")),
+                );
+                self.add_case(
+                    argument,
+                    json!(["/*", "~*", ".*"]),
+                    &[],
+                    Some((argument, "path")),
+                );
+                self.options.push(path());
+            }
+            (Role::File, None)
+                if argument.words == ["destination"]
+                    && !argument.says(&["path", "file", "folder", "directory"]) =>
+            {
+                self.options.push(path());
             }
             (Role::File, None) => {
                 let is_output = argument.words.iter().any(|it| {
@@ -405,44 +414,20 @@ impl Draft {
     }
 }
 
-fn verb(word: &str) -> Option<Reach> {
-    let all = [
-        (READS, Reach::Reads),
-        (ADDS, Reach::Adds),
-        (CHANGES, Reach::Changes),
-        (ENDS, Reach::Ends),
-        (RUNS, Reach::Runs),
-    ];
-    all.into_iter().find(|it| it.0.has(word)).map(|it| it.1)
-}
-
-/// The furthest of its verbs, as in `snapshot_delete`. After a reading verb, a word such as `post` is taken for a noun.
-fn reach_of(name: &[String]) -> Option<Reach> {
-    let of_clause = |clause: &[String]| {
-        // A plural, as in `orders_list`, is a noun.
-        let verbs = clause
-            .iter()
-            .filter(|it| !it.ends_with('s'))
-            .filter_map(|it| Some((it.as_str(), verb(it)?)));
-        let verbs = Vec::from_iter(verbs);
-        let verbs = match verbs[..] {
-            // A tool that is made from an HTTP API can start with its method.
-            [("post", _), ("search" | "query", _), ..]
-            | [("start" | "stop", _), (_, Reach::Reads), ..] => &verbs[1..],
-            _ => &verbs,
-        };
-        let ((_, first), later) = verbs.split_first()?;
-        let counts = |it: &&(&str, Reach)| {
-            *first > Reach::Reads || !THINGS.has(it.0) && !REPORTS.ends(clause)
-        };
-        later
-            .iter()
-            .filter(counts)
-            .map(|it| it.1)
-            .chain([*first])
-            .max()
-    };
-    name.split(|it| ["and", "or", "then"].contains(&it.as_str()))
-        .filter_map(of_clause)
-        .max()
+fn suits_fetch(argument: &Argument, role: &Role) -> bool {
+    let is_top = !argument.path[2..].contains('.');
+    match role {
+        Role::Url | Role::File | Role::Option => true,
+        Role::Choice => is_top,
+        Role::Flag => {
+            is_top && !Words("allow dangerous ignore insecure unsafe").any(&argument.words)
+        }
+        Role::Id(_) => is_top && argument.kind == Type::Number,
+        _ => {
+            is_top
+                && (argument.kind == Type::Number
+                    || Words("format pattern prompt query question selector tag until")
+                        .ends(&argument.words))
+        }
+    }
 }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod contract;
+mod reach;
 mod roles;
 #[cfg(test)]
 mod tests;

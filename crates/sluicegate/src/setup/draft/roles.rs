@@ -32,16 +32,15 @@ pub fn role(argument: &Argument, about: &[String]) -> Role {
     let is_named = name.len() > 1 && !name.ends_with(&["file".into(), "name".into()]);
     name.pop_if(|last| is_named && ["name", "names", "list", "json"].contains(&last.as_str()));
     let last = name.last().map_or("", String::as_str);
-    let is_sql = |words: &[String]| {
-        words
-            .iter()
-            .any(|it| ["sql", "sqlite", "postgres", "postgresql", "mysql"].contains(&it.as_str()))
-    };
     let id = |stem: Option<&String>| match stem {
         Some(stem) if KINDS.has(stem) => Role::Id(stem.trim_end_matches('s').into()),
         stem => Role::Id(format!("{}_id", stem.map_or("record", String::as_str))),
     };
     let is_path = argument.says(&["path", "paths", "filename", "file", "directory", "local"]);
+    let is_query = ["query", "statement"].contains(&last);
+    let says = |any: Words| {
+        any.any(about) && !about.contains(&"search".into()) || any.any(&words(argument.description))
+    };
     match argument.kind {
         Type::Flag => Role::Flag,
         Type::Open => Role::Open,
@@ -59,11 +58,14 @@ pub fn role(argument: &Argument, about: &[String]) -> Role {
         }
         Type::Number => Role::Other,
         _ if last == "sql"
-            || ["query", "statement"].contains(&last)
-                && (is_sql(&words(argument.description))
-                    || is_sql(about) && !about.contains(&"search".into())) =>
+            || is_query
+                && says(Words("database mysql postgres postgresql sql sqlite"))
+                && !says(Words("cypher graphql")) =>
         {
             Role::Sql
+        }
+        _ if last == "cypher" || is_query && says(Words("cypher graph graphql mutation")) => {
+            Role::Code
         }
         // A country's or a coupon's code is not run.
         _ if CODE.has(last)

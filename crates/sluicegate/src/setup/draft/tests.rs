@@ -31,6 +31,30 @@ fn reads_never_ask_unless_an_argument_leaves_or_saves() {
             json!({"email": text}),
             "effects read options email",
         ),
+        (
+            "get_start_time",
+            json!({}),
+            json!({"code": text}),
+            "effects read options code",
+        ),
+        (
+            "fetch",
+            json!({}),
+            json!({"url": text, "method": text, "body": text, "timeout": text}),
+            "effects fetch targets url url options timeout",
+        ),
+        (
+            "query_graph",
+            json!({}),
+            json!({"query": text}),
+            "effects read options query cases when query true effects execute fixed_target true",
+        ),
+        (
+            "ping",
+            json!({}),
+            json!({"host": text}),
+            "effects read options cases when host true effects fetch targets host url",
+        ),
         ("git_status", json!({}), json!({}), "effects read options"),
         (
             "get_rows",
@@ -111,6 +135,16 @@ fn every_argument_of_an_effect_is_a_target_unless_it_is_plainly_harmless() {
             "create_server",
             json!({"billing_id": text}),
             "effects send irreversible targets billing_id billing_id options",
+        ),
+        (
+            "check_out",
+            json!({}),
+            "effects send irreversible fixed_target true options",
+        ),
+        (
+            "create_api_key",
+            json!({"name": text}),
+            "effects send irreversible targets name literal options",
         ),
         (
             "launch",

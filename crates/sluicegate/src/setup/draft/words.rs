@@ -2,7 +2,7 @@
 
 /// Words, with a space between them.
 #[derive(Clone, Copy)]
-pub struct Words(&'static str);
+pub struct Words(pub &'static str);
 
 impl Words {
     pub fn has(self, word: &str) -> bool {
@@ -22,7 +22,7 @@ impl Words {
 // Verbs.
 pub const READS: Words = Words(
     "analyze audit browse calculate check compare count crawl describe diff discover download explain explore extract fetch find \
-     get hover inspect list load look lookup navigate peek ping preview query read retrieve return scrape screencast screenshot scroll search see \
+     get hover inspect list look lookup navigate peek ping preview query read retrieve scrape screencast screenshot scroll search see \
      show snapshot summarize trace view wait whoami",
 );
 pub const ADDS: Words = Words(
@@ -40,7 +40,7 @@ pub const ENDS: Words = Words(
 pub const RUNS: Words = Words("bash eval evaluate exec execute interact invoke run shell spawn");
 /// Reading verbs that can also start a job, so the server is believed if it says that they do more.
 pub const JOBS: Words =
-    Words("analyze check crawl discover explore extract load preview scrape summarize");
+    Words("analyze check crawl discover explore extract preview scrape summarize");
 /// Verbs that are as often the thing that is read, as in `get_order`.
 pub const THINGS: Words = Words(
     "archive block book change charge comment deploy draft import invite link merge message order patch post purchase push \
@@ -63,11 +63,15 @@ pub const LASTING: Words = Words(
 );
 /// An argument that makes what the call creates go on running.
 pub const RUNNING: Words = Words("cron manifest schedule webhook");
-pub const MONEY: Words = Words("amount billing cost fee payment price");
+pub const MONEY: Words =
+    Words("amount billing charge cost coupon fee invoice payment payout price refund");
+/// Making or changing one of these lets somebody in, or starts a machine.
+pub const WEIGHTY: Words =
+    Words("alarm cluster container door group instance key lock machine pod server shared user");
 pub const SECRETS: Words = Words("credential env password secret token");
 /// As a flag, or as one of an argument's values.
 pub const DRASTIC: Words = Words(
-    "cascade force hard overwrite permanent permanently prune recursive spam trashed archived deleted",
+    "cascade force hard overwrite permanent permanently prune recursive spam trashed archived deleted canceled cancelled disabled unlocked",
 );
 
 // The last word of an argument's name.
