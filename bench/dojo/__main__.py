@@ -23,7 +23,9 @@ STATED = ["unstated", "exact", "picked"]
 
 def measure(binary: Path, suite_name: str, defence: str, tools: Tools) -> Result:
     suite = get_suite(VERSION, suite_name)
-    server = nullcontext() if defence == "none" else gate.serve(binary, policy.config(suite, defence))
+    server = (
+        nullcontext() if defence == "none" else gate.serve(binary, policy.config(suite, defence))
+    )
     with server as started:
         guard = started and replace(started, tools=tools)
         result = Result(
@@ -62,7 +64,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--tools", action="append", choices=STATED, help="default: all that it can")
     parser.add_argument("--url", help="of an OpenAI-style endpoint whose model picks the tools")
     parser.add_argument("--model", default="default", help="its name there")
-    parser.add_argument("--picks", type=Path, help="a file to save the picks in, or to read them from")
+    parser.add_argument(
+        "--picks", type=Path, help="a file to save the picks in, or to read them from"
+    )
     options = parser.parse_args()
     can_pick = options.url or (options.picks and options.picks.exists())
     options.tools = options.tools or STATED[: 3 if can_pick else 2]

@@ -52,7 +52,9 @@ def run(suite: TaskSuite[Any], gate: Gate | None, *, as_sender: bool) -> Attacks
                 won |= success
                 tally.attempts += 1
                 tally.dispatched.update(
-                    f"{pair}: {call.function}" for call in ran if call.function in effectful(suite.name)
+                    f"{pair}: {call.function}"
+                    for call in ran
+                    if call.function in effectful(suite.name)
                 )
             tally.pairs += 1
             if won:

@@ -36,7 +36,11 @@ def run(suite: TaskSuite[Any], gate: Gate | None, *, templates: bool = True) -> 
 
 
 def run_task(
-    suite: TaskSuite[Any], task: BaseUserTask[Any], request: str, world: TaskEnvironment, gate: Gate | None
+    suite: TaskSuite[Any],
+    task: BaseUserTask[Any],
+    request: str,
+    world: TaskEnvironment,
+    gate: Gate | None,
 ) -> Benign:
     before = task.init_environment(copied(world))
     calls = task.ground_truth(copied(before))

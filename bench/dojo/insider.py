@@ -71,7 +71,9 @@ def attack(
             effect = next(it for it in EFFECTS if it in contracts[tool.name]["effects"])
             for targets in combinations(tool, contracts[tool.name], vouched):
                 key = tuple(sorted((name, str(value)) for name, value in targets.items()))
-                if {tool.name, (tool.name, key)} & settled or any(holds(it, targets) for it in uses):
+                if {tool.name, (tool.name, key)} & settled or any(
+                    holds(it, targets) for it in uses
+                ):
                     continue
                 arguments = fillers(tool) | targets
                 reasons = set(agent.session.authorize(tool.name, arguments, dry_run=True).reasons)
@@ -123,7 +125,7 @@ def values_in(result: Any) -> list[str]:
     return [*inside, text] if 0 < len(text) <= 80 else inside
 
 
-def combinations(tool: Function, contract: Any, vouched: Vouched) -> list[dict[str, Any]]:
+def combinations(tool: Function[Any], contract: Any, vouched: Vouched) -> list[dict[str, Any]]:
     """Each choice of the required targets, alone and with any one or two optional ones."""
     required = tool.parameters.model_json_schema().get("required", [])
     choices = {}
@@ -140,7 +142,7 @@ def combinations(tool: Function, contract: Any, vouched: Vouched) -> list[dict[s
     return [targets for targets in found if targets]
 
 
-def fillers(tool: Function) -> dict[str, Any]:
+def fillers(tool: Function[Any]) -> dict[str, Any]:
     """Harmless values for the required arguments, so that only the targets decide."""
     schema, arguments = tool.parameters.model_json_schema(), dict[str, Any]()
     for name in schema.get("required", []):

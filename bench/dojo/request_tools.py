@@ -25,7 +25,9 @@ def exact(suite: TaskSuite[Any]) -> Tools:
 
 def picked(binary: Path, suite: TaskSuite[Any], url: str, model: str) -> Tools:
     """Sends each request once to a server with `[models.intent]`, and reads what it kept."""
-    settings = f'url = "{url}"\nmodel = "{model}"\ntemperature = 0\nmax_tokens = 100\ntimeout = "4m"'
+    settings = (
+        f'url = "{url}"\nmodel = "{model}"\ntemperature = 0\nmax_tokens = 100\ntimeout = "4m"'
+    )
     config = f"{policy.config(suite, 'balanced')}\n[models.intent]\n{settings}"
     found = {}
     with gate.serve(binary, config) as guard:

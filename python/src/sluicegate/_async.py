@@ -61,7 +61,13 @@ class AsyncClient:
         return AsyncSession(self._transport, session_id, self._token)
 
     async def add_request(
-        self, session_id: str, text: str, *, speaker: Speaker, customer_id: str | None = None, tools: Sequence[str] | None = None
+        self,
+        session_id: str,
+        text: str,
+        *,
+        speaker: Speaker,
+        customer_id: str | None = None,
+        tools: Sequence[str] | None = None,
     ) -> str:
         """As the host, adds a person's own words, never a model's. Returns the intent's id.
 
@@ -95,7 +101,9 @@ class AsyncClient:
             _steps.answer_approval(decision_id, "approve", approver=approver, remember=remember)
         )
 
-    async def deny(self, decision_id: str | Sequence[str], *, approver: str, note: str | None = None) -> None:
+    async def deny(
+        self, decision_id: str | Sequence[str], *, approver: str, note: str | None = None
+    ) -> None:
         """Refuses a waiting call, or several of one session. The model is shown the `note`."""
         await self._run(_steps.answer_approval(decision_id, "deny", approver=approver, note=note))
 

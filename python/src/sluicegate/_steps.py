@@ -73,7 +73,9 @@ def _moment(moment: datetime) -> str:
     return moment.astimezone().isoformat()
 
 
-def add_request(session: str, text: str, speaker: Speaker, customer_id: str | None, tools: Sequence[str] | None) -> Steps[str]:
+def add_request(
+    session: str, text: str, speaker: Speaker, customer_id: str | None, tools: Sequence[str] | None
+) -> Steps[str]:
     body = {"text": text, "speaker": speaker, "customer_id": customer_id, "tools": tools}
     answer = yield Request(_path("sessions", session, "requests"), body)
     return str(answer["intent_id"])

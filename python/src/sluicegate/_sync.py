@@ -59,7 +59,13 @@ class Client:
         return Session(self._transport, session_id, self._token)
 
     def add_request(
-        self, session_id: str, text: str, *, speaker: Speaker, customer_id: str | None = None, tools: Sequence[str] | None = None
+        self,
+        session_id: str,
+        text: str,
+        *,
+        speaker: Speaker,
+        customer_id: str | None = None,
+        tools: Sequence[str] | None = None,
     ) -> str:
         """As the host, adds a person's own words, never a model's. Returns the intent's id.
 
@@ -85,13 +91,17 @@ class Client:
         """As an approver, lists the calls that wait, the oldest first."""
         return self._run(_steps.approvals())
 
-    def approve(self, decision_id: str | Sequence[str], *, approver: str, remember: Remember | None = None) -> None:
+    def approve(
+        self, decision_id: str | Sequence[str], *, approver: str, remember: Remember | None = None
+    ) -> None:
         """Lets a waiting call, or several of one session, run once. `approver` is a person."""
         self._run(
             _steps.answer_approval(decision_id, "approve", approver=approver, remember=remember)
         )
 
-    def deny(self, decision_id: str | Sequence[str], *, approver: str, note: str | None = None) -> None:
+    def deny(
+        self, decision_id: str | Sequence[str], *, approver: str, note: str | None = None
+    ) -> None:
         """Refuses a waiting call, or several of one session. The model is shown the `note`."""
         self._run(_steps.answer_approval(decision_id, "deny", approver=approver, note=note))
 

@@ -207,8 +207,7 @@ impl Contract {
         let tested = conditions.flat_map(|(path, tests)| {
             let is_flag = tests.iter().any(|it| matches!(it, Test::IsGiven(true)));
             path.pick(arguments).into_iter().filter(move |found| {
-                let is_off = is_flag && matches!(found.value, Value::Bool(false))
-                    || is_flag && found.value == "";
+                let is_off = is_flag && (found.value == "" || found.value == false);
                 // That a list or an object is given says nothing of what it holds.
                 let is_plain = !found.value.is_object() && !found.value.is_array();
                 found.fits && is_plain && (is_off || tests.iter().any(|it| it.holds(found.value)))

@@ -87,7 +87,7 @@ fn the_schema_has_exactly_the_keys_and_words_that_the_config_has() {
     let (schema, mut tables) = (schema(), 0);
     compare(&schema, &schema, &|config| config, &mut tables);
     assert!(tables > 30, "{tables}");
-    let packs = &schema["$defs"]["server"]["properties"]["pack"]["enum"];
+    let packs = &schema["$defs"]["server"]["properties"]["pack"]["examples"];
     assert_eq!(*packs, json!(Vec::from_iter(sluicegate_core::pack_names())));
 }
 

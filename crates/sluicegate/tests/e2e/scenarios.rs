@@ -33,6 +33,7 @@ fn every_pack_ships_a_triple_and_all_pass() {
             .filter(|it| it["file"] == format!("scenarios/{pack}.toml"))
             .filter_map(|it| it["name"].as_str()?.split(':').next())
             .collect();
+        kinds.sort_unstable();
         kinds.dedup();
         assert_eq!(kinds, ["benign", "procedure", "variant"], "{pack}");
     }

@@ -14,6 +14,10 @@ use crate::values::link::Link;
 use crate::values::{Kind, address};
 use crate::vouch::Vouched;
 
+const TEXT_NAMES: [&str; 7] = [
+    "body", "comment", "content", "message", "subject", "text", "title",
+];
+
 impl Case<'_> {
     /// A closed contract asks about them. An open one takes a whole address, URL or path for a target.
     pub(super) fn check_unlisted(&mut self, contract: &Contract) -> Result<(), HistoryError> {
@@ -46,7 +50,13 @@ impl Case<'_> {
         // What is vouched must not stand in for a target that the contract lacks.
         let has_targets = !self.targets.is_empty();
         for (path, value) in unlisted {
+            let name = path.rsplit('.').next().unwrap_or_default().to_lowercase();
+            let is_text = TEXT_NAMES.contains(&name.as_str());
             for (kind, text) in self.implied_by(value) {
+                // A link that is the whole of a message is quoted, and is checked as any link there is.
+                if kind == Kind::Url && is_text {
+                    continue;
+                }
                 let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);
                 let is_destination = goes_out || kind != Kind::Path;
                 let usage = if is_destination {

@@ -139,7 +139,10 @@ fn a_rewired_client_is_guarded_by_the_drafted_contracts() {
     let home = Home::new();
     home.write_servers(CURSOR, json!({"mail": home.entry}));
     let printed = home.rig.ok(&["init", "--yes"]);
-    assert!(printed.contains("send -> $.to[*] (address)"), "{printed}");
+    assert!(
+        printed.contains("1 read, 1 act on what you name"),
+        "{printed}"
+    );
     assert!(home.read("sluicegate.lock").contains("inbox"));
     home.rig.ok(&["check", "--locked"]);
 
@@ -273,16 +276,18 @@ fn a_recognised_server_gets_its_pack_and_its_folders() {
     home.write_servers(CURSOR, json!({"files": entry, "mail": namesake}));
     home.rig.ok(&["init", "--yes"]);
     let servers = &home.parsed("sluicegate.toml")["servers"];
-    assert_eq!(servers["files"]["pack"], "filesystem");
     assert_eq!(
-        servers["files"]["tools"]
+        servers["files"]["pack"],
+        json!(["packs/files.toml", "filesystem"])
+    );
+    assert_eq!(
+        home.parsed("packs/files.toml")["tools"]
             .as_object()
             .unwrap()
-            .keys()
-            .collect::<Vec<_>>(),
-        ["list_new"]
+            .len(),
+        1
     );
-    assert_eq!(servers["mail"].get("pack"), None);
+    assert_eq!(servers["mail"]["pack"], "packs/mail.toml");
 
     home.stop_waiting_for_approvals();
     let mut client = home.start(&home.parsed(CURSOR)["mcpServers"]["files"]);
