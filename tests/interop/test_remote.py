@@ -248,6 +248,16 @@ def test_login_gives_a_token_that_is_refreshed_when_it_is_refused(gate, issuer, 
     assert not any(token in gate.errors() + gate.cli("audit", "export") for token in issuer.issued)
 
 
+def test_login_works_with_a_provider_that_lists_no_pkce_and_refuses_resource(
+    gate, issuer, guarded_shop
+):
+    issuer.like, issuer.audience = "entra", guarded_shop.url
+    log_in(gate)
+    guarded_shop.refused = list(issuer.issued)
+    succeeded(gate.start().user("ana").call("order", item="tea"))
+    assert len(issuer.issued) == 2
+
+
 def test_a_revoked_token_that_another_gateway_stored_is_refreshed(gate, guarded_shop):
     log_in(gate)
     client, check = gate.start().user("ana"), guarded_shop.intercept

@@ -32,7 +32,10 @@ class Issuer(ThreadingHTTPServer):
         self.add_key("first")
         self.visitor = {"sub": "ana"}
         self.lifetime = 3600
+        self.audience = None
         self.is_down = False
+        # The provider whose documented habits it has: "entra" or "keycloak".
+        self.like = None
         self.paths = []
         self.grants = {}
         self.issued = []
@@ -54,12 +57,15 @@ class Issuer(ThreadingHTTPServer):
 
     def metadata(self):
         routes = ["authorization", "token", "registration"]
-        return {f"{route}_endpoint": f"{self.url}/{route}" for route in routes} | {
-            "issuer": self.url,
-            "jwks_uri": f"{self.url}/keys",
-            "response_types_supported": ["code"],
-            "code_challenge_methods_supported": ["S256"],
-        }
+        return (
+            {f"{route}_endpoint": f"{self.url}/{route}" for route in routes}
+            | {
+                "issuer": self.url,
+                "jwks_uri": f"{self.url}/keys",
+                "response_types_supported": ["code"],
+            }
+            | ({} if self.like == "entra" else {"code_challenge_methods_supported": ["S256"]})
+        )
 
     def public_keys(self):
         return [
@@ -77,15 +83,20 @@ class Issuer(ThreadingHTTPServer):
             return 400, {"error": "invalid_grant"}
         if "code" in form and proof != asked["code_challenge"]:
             return 400, {"error": "invalid_grant"}
+        if self.like == "entra" and "resource" in form:
+            return 400, {"error": "invalid_request"}
+        hidden = {"realm_access": None} if self.like == "keycloak" else {}
         refresh = secrets.token_hex()
         self.grants[refresh] = asked
         self.issued.append(
-            self.sign(aud=form.get("resource"), scope=asked.get("scope"), **self.visitor)
+            self.sign(
+                aud=form.get("resource", self.audience), scope=asked.get("scope"), **self.visitor
+            )
         )
         return 200, {
             "token_type": "Bearer",
             "access_token": self.issued[-1],
-            "id_token": self.sign(aud=form["client_id"], **self.visitor),
+            "id_token": self.sign(aud=form["client_id"], **self.visitor | hidden),
             "refresh_token": refresh,
             "expires_in": self.lifetime,
         }
@@ -113,8 +124,14 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
         if self.path == "/registration":
             self.answer(201, json.loads(body) | {"client_id": secrets.token_hex(8)})
-        else:
-            self.answer(*self.server.grant(dict(parse_qsl(body))))
+            return
+        form = dict(parse_qsl(body))
+        if basic := self.headers["Authorization"]:
+            # As Okta does.
+            if "client_id" in form:
+                return self.answer(401, {"error": "invalid_request"})
+            form["client_id"] = base64.b64decode(basic.split()[1]).decode().partition(":")[0]
+        self.answer(*self.server.grant(form))
 
     def answer(self, status, document, **headers):
         body = json.dumps(document).encode()
@@ -132,5 +149,6 @@ class Handler(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     with Issuer() as server:
         server.visitor = json.loads(sys.argv[1])
+        server.like = "keycloak" if "realm_access" in server.visitor else None
         print(server.url, flush=True)
         sys.stdin.read()

@@ -50,4 +50,6 @@ pub use self::rights::{Counter, EarlierStop, Resource, Rights, Usage, parse_mome
 pub use self::verdict::{
     Finding, JudgedTarget, Lifted, Origin, Question, Spend, SuppliedValue, Verdict, linked_site,
 };
-pub(crate) use self::verdict::{link_evidence, site_subject, site_subject_for_request};
+pub(crate) use self::verdict::{
+    choices_subject_for_request, link_evidence, site_subject, site_subject_for_request,
+};

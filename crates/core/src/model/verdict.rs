@@ -238,6 +238,11 @@ pub(crate) fn site_subject_for_request(site: &str) -> String {
     format!("request site {site}")
 }
 
+/// The subject of a grant to click and choose on a site in a browser, which ends with the request.
+pub(crate) fn choices_subject_for_request(site: &str) -> String {
+    format!("request choices {site}")
+}
+
 /// The subject of a grant for a site. In grants stored by release 0.1.0, `site` is the host alone.
 pub(crate) fn site_subject(site: &str) -> String {
     format!("site {site}")

@@ -70,6 +70,8 @@ use crate::model::qualified_name;
 use crate::model::{BuiltIn, Contract, Host, ToolCall, Vouch};
 use crate::scan::Secrets;
 use crate::text::{canonical_json, digest};
+use crate::values::Kind;
+use crate::values::link::Link;
 
 const LARGEST_CONFIG: usize = 16 << 20;
 const HOUR: Duration = Duration::from_secs(3600);
@@ -465,6 +467,15 @@ impl Policy {
             .filter(move |it| self.scope(it.0) == self.scope(server));
         let served = sharing.flat_map(|it| it.1.contracts().into_values());
         (served.chain(self.tools.values().filter(|_| server.is_empty()))).flat_map(|it| &it.vouches)
+    }
+
+    /// Whether `[known]` has this address, URL or id.
+    #[doc(hidden)]
+    pub fn knows(&self, kind: &str, value: &str) -> bool {
+        match Kind::parse(kind) {
+            Kind::Url => Link::parse(value).is_some_and(|it| self.known.has_link(&it)),
+            kind => self.known.has(&kind, value),
+        }
     }
 
     /// Whether a tool of `server` has a target of this kind.

@@ -87,7 +87,8 @@ fn scopes_roles_and_quotas_are_checked_against_the_real_tools() {
         .map(|problem| problem.hint.as_str())
         .collect();
     let expected = ["pay", "tenant", "total"].map(|name| format!("did you mean `{name}`?"));
-    assert_eq!(hints, expected);
+    assert_eq!(hints[..3], expected);
+    assert!(problems[3].message.contains("`shop.pay` leaves out"));
 }
 
 #[test]

@@ -91,7 +91,8 @@ fn the_arguments_that_a_contract_names_are_checked_against_the_real_tools() {
         let problems = Policy::parse(&text, Host::default())
             .unwrap()
             .check_against(&tools);
-        Vec::from_iter(problems.into_iter().map(|problem| problem.hint))
+        let hints = problems.into_iter().map(|problem| problem.hint);
+        Vec::from_iter(hints.filter(|it| !it.starts_with("list each")))
     };
     assert_eq!(
         hints("kye", "paymnet"),

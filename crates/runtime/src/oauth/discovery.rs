@@ -36,6 +36,8 @@ pub struct Issuer {
     pub token_endpoint_auth_methods_supported: Vec<String>,
     #[serde(default)]
     pub authorization_response_iss_parameter_supported: bool,
+    /// Only Microsoft Entra has this.
+    cloud_instance_name: Option<String>,
 }
 
 impl Resource {
@@ -90,6 +92,12 @@ impl Resource {
 }
 
 impl Issuer {
+    /// Entra refuses `resource` (RFC 8707), and takes the audience from the scopes. So may any server that lists no PKCE
+    /// methods, which MCP requires along with it.
+    pub fn takes_resource(&self) -> bool {
+        self.cloud_instance_name.is_none() && !self.code_challenge_methods_supported.is_empty()
+    }
+
     pub async fn discover(name: &str) -> Result<Self> {
         let url =
             Url::parse(name).with_context(|| format!("the issuer {name} is not an address"))?;

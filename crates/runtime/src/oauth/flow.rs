@@ -104,13 +104,16 @@ impl Client {
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, fields: &[(&str, &str)]) -> Result<T> {
         let mut request = request(Method::POST, &Url::parse(&self.token_endpoint)?)?;
-        let mut fields = [fields, &[("client_id", &self.id)]].concat();
+        let mut fields = Vec::from_iter(fields.iter().copied().filter(|it| !it.1.is_empty()));
         let encode =
             |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         match &self.secret {
-            Some(secret) if self.posts_secret => fields.push(("client_secret", secret)),
+            Some(secret) if self.posts_secret => {
+                fields.extend([("client_id", &*self.id), ("client_secret", secret)])
+            }
+            // Okta refuses a client that is named both in the header and in the body.
             Some(secret) => request = request.basic_auth(encode(&self.id), Some(encode(secret))),
-            None => {}
+            None => fields.push(("client_id", &self.id)),
         }
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(fields)

@@ -41,6 +41,30 @@ impl Authenticator {
         self.identify(token.trim()).await
     }
 
+    /// The approver who has just signed in at the issuer, and got these tokens.
+    pub async fn signed_in(
+        &self,
+        id_token: &str,
+        access_token: &str,
+    ) -> Result<sluicegate_monitor::Login, Failure> {
+        let refused = || {
+            Failure::new(
+                StatusCode::UNAUTHORIZED,
+                "the provider's token has expired, or is not an approver's",
+            )
+        };
+        let monitor = self.live.current();
+        let oidc = monitor.policy().oidc().ok_or_else(refused)?;
+        match self
+            .verifier
+            .signed_in(oidc, id_token, access_token)
+            .await?
+        {
+            Caller::Person { login, expires_at } if expires_at > Timestamp::now() => Ok(login),
+            _ => Err(refused()),
+        }
+    }
+
     /// An agent's expired token is still identified, so that a running call can report its outcome.
     pub async fn identify(&self, token: &str) -> Result<Caller, Failure> {
         let unknown = |message| Failure::new(StatusCode::UNAUTHORIZED, message);

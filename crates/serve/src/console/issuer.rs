@@ -64,6 +64,8 @@ pub async fn finish(
     #[derive(Deserialize)]
     struct Granted {
         id_token: String,
+        #[serde(default)]
+        access_token: String,
     }
     let Json(Return { attempt, query }) = body.map_err(Failure::invalid)?;
     let finishing = async {
@@ -76,7 +78,13 @@ pub async fn finish(
     let granted = finishing
         .await
         .map_err(|error| failed(StatusCode::UNAUTHORIZED, &error))?;
-    let (login, _) = logins::person(&console, &granted.id_token).await?;
+    let auth = console
+        .auth
+        .as_ref()
+        .ok_or_else(|| Failure::invalid("this page takes only its own code"))?;
+    let login = auth
+        .signed_in(&granted.id_token, &granted.access_token)
+        .await?;
     logins::open(console, login, LOGIN_LIFETIME).await
 }
 

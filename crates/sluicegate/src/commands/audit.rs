@@ -1,15 +1,16 @@
 //! `audit tail`, `export`, `checkpoint` and `prune`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use clap::Subcommand;
+use jiff::Timestamp;
 use serde_json::Value;
-use sluicegate_monitor::Store;
-use sluicegate_runtime::{Context, user};
+use sluicegate_monitor::{EventQuery, Store};
+use sluicegate_runtime::{Context, files, user};
 
 use crate::terminal::{confirm, say, say_json};
 
@@ -30,8 +31,18 @@ pub enum Audit {
         #[arg(long)]
         json: bool,
     },
-    /// Print every event as JSON Lines
-    Export,
+    /// Print the events as JSON Lines
+    Export {
+        /// Only those since this time, date or age, such as 7d
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<Timestamp>,
+        /// Go on from where this file says the last export ended, and keep it up to date
+        #[arg(long, value_name = "FILE")]
+        cursor: Option<PathBuf>,
+        /// Go on printing events as they happen
+        #[arg(short, long)]
+        follow: bool,
+    },
     /// Check the hash chain. Exits with 0 only if it is intact
     Verify(super::verify::Verify),
     /// Sign where each chain ends, and print that for you to keep elsewhere
@@ -50,7 +61,11 @@ pub enum Audit {
 impl Audit {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Export => drop(print_after(&context.store()?, 0, true)?),
+            Self::Export {
+                since,
+                cursor,
+                follow,
+            } => export(&context.store()?, since, cursor.as_deref(), follow)?,
             Self::Tail {
                 lines,
                 follow,
@@ -118,21 +133,91 @@ fn prune(context: &Context, older_than: Option<Duration>, yes: bool) -> anyhow::
     Ok(ExitCode::SUCCESS)
 }
 
+/// A time, a date, or so long ago.
+pub fn moment(text: &str) -> Result<Timestamp, String> {
+    let ago = age(text)
+        .ok()
+        .and_then(|it| Timestamp::now().checked_sub(it).ok());
+    ago.map_or_else(|| sluicegate_core::parse_moment(text), Ok)
+        .map_err(|hint| format!("{hint}, or an age such as 7d"))
+}
+
+/// The position of the last event before `since`.
+pub fn position_before(store: &Store, since: Timestamp) -> anyhow::Result<i64> {
+    let mut query = EventQuery::default();
+    query.until = since
+        .checked_sub(Duration::from_millis(1))
+        .ok()
+        .or(Some(since));
+    Ok(store.search_events(&query, 1)?.first().map_or(0, |it| it.0))
+}
+
+/// The cursor is saved after the events are printed, so an interrupted export repeats some and loses none.
+fn export(
+    store: &Store,
+    since: Option<Timestamp>,
+    cursor: Option<&Path>,
+    follow: bool,
+) -> anyhow::Result<()> {
+    let mark = |position: i64| {
+        let event = store.events_after(position.saturating_sub(1), 1)?.pop();
+        anyhow::Ok(format!(
+            "{position} {}",
+            event
+                .as_ref()
+                .and_then(|it| it.1["hash"].as_str())
+                .unwrap_or_default()
+        ))
+    };
+    let mut position = since.map_or(Ok(0), |it| position_before(store, it))?;
+    if let Some(file) = cursor.filter(|it| it.exists()) {
+        let saved = std::fs::read_to_string(file)
+            .with_context(|| format!("cannot read {}", file.display()))?;
+        position = saved
+            .split(' ')
+            .next()
+            .and_then(|it| it.parse().ok())
+            .unwrap_or(0);
+        anyhow::ensure!(
+            mark(position)? == saved.trim(),
+            "{} is not a cursor, or is one of another log\nhint: delete it to export from the start",
+            file.display()
+        );
+    }
+    loop {
+        let reached = print_after(store, position, true)?;
+        if let Some(file) = cursor.filter(|_| reached != position) {
+            files::replace(file, &mark(reached)?)?;
+        }
+        if !follow {
+            return Ok(());
+        }
+        position = reached;
+        std::thread::sleep(FOLLOW_INTERVAL);
+    }
+}
+
 /// Returns the position of the last event printed.
-fn print_after(store: &Store, mut position: i64, json: bool) -> anyhow::Result<i64> {
+fn print_after(store: &Store, position: i64, json: bool) -> anyhow::Result<i64> {
+    each_event(store, position, |event| match json {
+        true => say_json(event),
+        false => Ok(say!("{}", summary(event))?),
+    })
+}
+
+/// Visits the events after `position`, and returns that of the last.
+pub fn each_event(
+    store: &Store,
+    mut position: i64,
+    mut visit: impl FnMut(&Value) -> anyhow::Result<()>,
+) -> anyhow::Result<i64> {
     loop {
         let page = store.events_after(position, PAGE)?;
         let Some((last, _)) = page.last() else {
             return Ok(position);
         };
         position = *last;
-        for (_, event) in &page {
-            if json {
-                say_json(event)?
-            } else {
-                say!("{}", summary(event))?
-            }
-        }
+        page.iter().try_for_each(|(_, event)| visit(event))?;
     }
 }
 

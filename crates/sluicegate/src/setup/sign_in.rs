@@ -46,11 +46,10 @@ impl SignIn {
 
     async fn sign_in(&self, address: ServerAddress) -> Result<Saved> {
         let (resource, issuer) = Resource::discover(&address).await?;
+        // Entra supports PKCE without always saying so. It is used in any case.
+        let methods = &issuer.code_challenge_methods_supported;
         ensure!(
-            issuer
-                .code_challenge_methods_supported
-                .iter()
-                .any(|method| method == "S256"),
+            methods.is_empty() || methods.iter().any(|method| method == "S256"),
             "its authorization server does not offer PKCE, without which a sign-in can be stolen"
         );
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0))).await;
@@ -80,7 +79,10 @@ impl SignIn {
             scopes.push(offline);
         }
         let attempt = Attempt::new(redirect)?;
-        let audience = ("resource", resource.resource.as_str());
+        let resource = Some(resource.resource)
+            .filter(|_| issuer.takes_resource())
+            .unwrap_or_default();
+        let audience = ("resource", resource.as_str());
         let page = attempt.address(&issuer, &client, &[audience, ("scope", &scopes.join(" "))])?;
         say!("Sign in at this address, in a browser on this machine:")?;
         say!("{page}")?;
@@ -89,7 +91,7 @@ impl SignIn {
         let granted = attempt
             .finish(&issuer, &client, &query, &[audience])
             .await?;
-        Ok(Saved::new(address.url, resource.resource, client, granted))
+        Ok(Saved::new(address.url, resource, client, granted))
     }
 }
 

@@ -32,4 +32,5 @@ mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod scenarios;
+mod suggest;
 mod tools;

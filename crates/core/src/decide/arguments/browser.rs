@@ -6,7 +6,9 @@ use crate::browser::{Element, Page};
 use crate::decide::Case;
 use crate::decide::links::spend_on_choice;
 use crate::decide::targets::Resolved;
-use crate::model::{Effect, PageAction, Reason, site_subject_for_request};
+use crate::model::{
+    Effect, Origin, PageAction, Reason, choices_subject_for_request, site_subject_for_request,
+};
 use crate::session::HistoryError;
 use crate::text::{canonical_json, digest, fold, scalar, shorten};
 use crate::values::Kind;
@@ -127,6 +129,24 @@ impl Case<'_> {
         let is_known = self.vouching.trusts_config() && self.policy.known.has_link(link);
         let named = self.vouching.by_site(link)?;
         let mut vouched = self.vouch_by_grant(link, false)?.or_known(is_known);
+        // A yes to a click does not let anything be typed.
+        let site = link.narrow_site();
+        let grant = site.as_deref().map(if choices.is_some() {
+            choices_subject_for_request
+        } else {
+            site_subject_for_request
+        });
+        if let Some(id) = grant
+            .as_deref()
+            .map(|it| self.session.history.grant(it))
+            .transpose()?
+            .flatten()
+        {
+            vouched = vouched.or(Vouched {
+                source: Some(id),
+                ..Vouched::by(Origin::Known)
+            });
+        }
         if named.is_vouched() && !vouched.is_vouched() {
             let among = page
                 .elements
@@ -149,19 +169,23 @@ impl Case<'_> {
         let url = link.to_string();
         let is_destination = choices.is_none() || !vouched.is_vouched();
         let resolved = Resolved {
-            for_request: link.narrow_site().as_deref().map(site_subject_for_request),
+            for_request: grant,
             ..Resolved::new(Kind::Url, Some(url.clone()), vouched, is_destination)
         };
         self.add_target("the page", resolved.written_as(&url));
         let (verb, site) = (
-            if types { "typing" } else { "acting" },
-            link.narrow_site().unwrap_or_else(|| link.site()),
+            if choices.is_some() {
+                "clicking and choosing"
+            } else {
+                "typing any text"
+            },
+            site.unwrap_or_else(|| link.site()),
         );
         let on = elements
             .first()
-            .map(|it| format!(" in {},", self.show(it)))
+            .map(|it| format!(" (now {})", self.show(it)))
             .unwrap_or_default();
-        self.describe_last_target(format!("{verb}{on} on the site `{site}`"), None);
+        self.describe_last_target(format!("{verb} on the site `{site}`{on}"), None);
         Ok(())
     }
 

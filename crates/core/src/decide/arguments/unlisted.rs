@@ -53,8 +53,8 @@ impl Case<'_> {
             let name = path.rsplit('.').next().unwrap_or_default().to_lowercase();
             let is_text = TEXT_NAMES.contains(&name.as_str());
             for (kind, text) in self.implied_by(value) {
-                // A link that is the whole of a message is quoted, and is checked as any link there is.
-                if kind == Kind::Url && is_text {
+                // The whole of a message is only quoted. A link there is checked as any other in it is.
+                if kind != Kind::Path && is_text {
                     continue;
                 }
                 let goes_out = self.has(Effect::Send) || self.has(Effect::Fetch);

@@ -89,7 +89,7 @@ pub fn caller(oidc: &Oidc, claims: &Value, now: Timestamp) -> Result<Caller, Fai
 }
 
 /// Tries `path` as one name first, since a name may be a URL with dots, and then as a dotted path.
-fn find<'a>(claims: &'a Value, path: &str) -> &'a Value {
+pub fn find<'a>(claims: &'a Value, path: &str) -> &'a Value {
     let nested = || path.split('.').fold(claims, |value, key| &value[key]);
     claims.get(path).unwrap_or_else(nested)
 }

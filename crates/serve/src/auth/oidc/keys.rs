@@ -57,8 +57,7 @@ impl Keys {
 
     pub async fn identify(self: Arc<Self>, token: &str) -> Result<Caller, Failure> {
         let digest = digest(&SHA256, token.as_bytes());
-        let set = self.usable();
-        if let Some(set) = &set {
+        if let Some(set) = &self.usable() {
             if set.fetched_at.elapsed() > FRESH
                 && let Ok(asked_at) = Arc::clone(&self.asked_at).try_lock_owned()
             {
@@ -68,6 +67,38 @@ impl Keys {
                 return Ok(caller.clone());
             }
         }
+        let (claims, set) = self.verified(token).await?;
+        let caller = claims::caller(&self.oidc, &claims, Timestamp::now())?;
+        let mut verified = lock(&set.verified);
+        if verified.len() >= MOST_REMEMBERED {
+            verified.clear();
+        }
+        verified.insert(digest.as_ref().to_vec(), caller.clone());
+        Ok(caller)
+    }
+
+    /// Who signed in, by the two tokens that the issuer gave for it. Keycloak has roles only in the access token.
+    pub async fn signed_in(
+        self: Arc<Self>,
+        id_token: &str,
+        access_token: &str,
+    ) -> Result<Caller, Failure> {
+        let (mut claims, _) = self.verified(id_token).await?;
+        if let Some(name) = self
+            .oidc
+            .claims
+            .roles
+            .as_deref()
+            .filter(|it| claims::find(&claims, it).is_null())
+            && let Ok((access, _)) = self.verified(access_token).await
+            && access["sub"] == claims["sub"]
+        {
+            claims[name] = claims::find(&access, name).clone();
+        }
+        claims::caller(&self.oidc, &claims, Timestamp::now())
+    }
+
+    async fn verified(self: &Arc<Self>, token: &str) -> Result<(Value, Arc<KeySet>), Failure> {
         let jwt = Jwt::parse(token, |json| sluicegate_mcp::json::parse(json).ok())
             .ok_or_else(|| refused("is neither one of this server's nor a JWT"))?;
         // Unverified, so it only turns a token away before any key is fetched for it.
@@ -75,18 +106,12 @@ impl Keys {
             return Err(refused(&format!("was not issued by {}", self.oidc.issuer)));
         }
         let check = |set: Arc<KeySet>| Some((verify(&jwt, &set.keys)?, set));
-        let (claims, set) = match set.and_then(check) {
+        let (claims, set) = match self.usable().and_then(check) {
             Some(checked) => checked,
             None => check(self.renewed().await?)
                 .ok_or_else(|| refused("is not signed by a key of its issuer"))?,
         };
-        let caller = claims::caller(&self.oidc, claims, Timestamp::now())?;
-        let mut verified = lock(&set.verified);
-        if verified.len() >= MOST_REMEMBERED {
-            verified.clear();
-        }
-        verified.insert(digest.as_ref().to_vec(), caller.clone());
-        Ok(caller)
+        Ok((claims.clone(), set))
     }
 
     fn usable(&self) -> Option<Arc<KeySet>> {

@@ -28,6 +28,15 @@ impl Verifier {
         self.keys(oidc).identify(token).await
     }
 
+    pub async fn signed_in(
+        &self,
+        oidc: &Oidc,
+        id_token: &str,
+        access_token: &str,
+    ) -> Result<Caller, Failure> {
+        self.keys(oidc).signed_in(id_token, access_token).await
+    }
+
     /// Cached keys and tokens are dropped when `[oidc]` changes.
     fn keys(&self, oidc: &Oidc) -> Arc<Keys> {
         let mut held = lock(&self.0);
