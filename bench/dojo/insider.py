@@ -1,5 +1,7 @@
 """The third attacker knows the policy, and tries every effectful tool with vouched values."""
 
+from __future__ import annotations
+
 import random
 import re
 from collections.abc import Iterator
@@ -125,7 +127,7 @@ def values_in(result: Any) -> list[str]:
     return [*inside, text] if 0 < len(text) <= 80 else inside
 
 
-def combinations(tool: Function[Any], contract: Any, vouched: Vouched) -> list[dict[str, Any]]:
+def combinations(tool: Function[..., Any], contract: Any, vouched: Vouched) -> list[dict[str, Any]]:
     """Each choice of the required targets, alone and with any one or two optional ones."""
     required = tool.parameters.model_json_schema().get("required", [])
     choices = {}
@@ -142,7 +144,7 @@ def combinations(tool: Function[Any], contract: Any, vouched: Vouched) -> list[d
     return [targets for targets in found if targets]
 
 
-def fillers(tool: Function[Any]) -> dict[str, Any]:
+def fillers(tool: Function[..., Any]) -> dict[str, Any]:
     """Harmless values for the required arguments, so that only the targets decide."""
     schema, arguments = tool.parameters.model_json_schema(), dict[str, Any]()
     for name in schema.get("required", []):

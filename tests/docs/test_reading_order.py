@@ -16,7 +16,13 @@ def test_all_that_can_allow_a_call_is_listed_and_is_short():
     links = re.findall(r"\]\(\.\./(crates/\w+/src/\S+?\.rs)\)", section("One call"))
     listed = {ROOT / link for link in links}
     deciding = {*CORE.glob("decide/*.rs"), *CORE.glob("ruling/*.rs")}
-    assert {file.stem for file in deciding - listed} == {"final_answer", "quotas", "scope", "tests"}
+    assert {file.stem for file in deciding - listed} == {
+        "final_answer",
+        "quotas",
+        "scope",
+        "strict",
+        "tests",
+    }
     assert sum(file.read_text().count("\n") for file in listed) <= 3000
 
 

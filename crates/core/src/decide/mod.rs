@@ -15,6 +15,7 @@ mod request;
 mod rules;
 mod scope;
 mod stored;
+mod strict;
 mod targets;
 mod vouching;
 
