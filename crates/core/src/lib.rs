@@ -46,7 +46,7 @@ pub use policy::{
     Api, Approvers, AuditSettings, ConfigError, Endpoint, LaunchError, Mode, ModelRole, Notices,
     Oidc, PackReader, PageChange, Policy, ProjectSettings, READ_ONLY, Sandbox, SandboxBackend,
     SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerAddress, ServerLaunch, Severity,
-    pack, pack_names,
+    Slack, SlackChannel, pack, pack_names,
 };
 pub use ruling::{
     Action, Binding, Circumstances, JudgeAnswers, Ruling, rule, rule_on_takeover,

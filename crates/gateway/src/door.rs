@@ -12,6 +12,7 @@ use sluicegate_mcp::{
 };
 use sluicegate_monitor::{Admission, Monitor, Pins, Policy, SessionId, ToolCall};
 use sluicegate_runtime::LiveMonitor;
+use sluicegate_runtime::spans::{Parent, Span};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -146,6 +147,7 @@ impl Door {
         call: ToolCall,
         reader: mcp::Reader,
         prompter: Option<Prompter>,
+        parent: Option<Parent>,
     ) -> Result<Dispatch, Stopped> {
         // `sluicegate agent` waits for approvals itself, so its calls return at once.
         let deadline = match self.handles.is_for_planner {
@@ -175,8 +177,10 @@ impl Door {
         }
         let may_claim = !self.options.is_remote;
         let mut admission = blocking::decide(&monitor, &tool, move |monitor| {
+            let span = Span::begin(parent);
             let claimed = may_claim.then(|| monitor.claim(&session, &call)).flatten();
-            claimed.unwrap_or_else(|| monitor.admit(&session, call))
+            let admission = claimed.unwrap_or_else(|| monitor.admit(&session, call));
+            span.end(monitor, admission)
         })
         .await;
         let mut asked: Option<Asking> = None;
@@ -225,7 +229,10 @@ impl Door {
             }
             let waiting = scopeguard::ScopeGuard::into_inner(waiting);
             admission = match has_news {
-                true => blocking::decide(&monitor, &tool, |monitor| monitor.poll(waiting)).await,
+                true => {
+                    let poll = move |it: &Monitor| Span::begin(parent).end(it, it.poll(waiting));
+                    blocking::decide(&monitor, &tool, poll).await
+                }
                 false => Admission::Wait(waiting),
             };
         }
@@ -294,9 +301,10 @@ impl Guard for Door {
     fn admit(&self, mut call: Call) -> mcp::Admission<'_> {
         Box::pin(async move {
             let (reader, prompter) = (call.reader.clone(), call.prompter.take());
+            let parent = call.traceparent.as_deref().and_then(Parent::parse);
             let monitor = self.live.fresh();
             let call = self.describe(monitor.policy(), call)?;
-            let dispatch = self.decide(monitor, call, reader, prompter).await?;
+            let dispatch = self.decide(monitor, call, reader, prompter, parent).await?;
             Ok(Box::new(dispatch.signed()?) as Box<dyn mcp::Permit>)
         })
     }

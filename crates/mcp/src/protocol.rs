@@ -142,6 +142,9 @@ pub(crate) fn identity() -> Value {
     json!({"name": "sluicegate", "version": env!("CARGO_PKG_VERSION")})
 }
 
+/// The name of the W3C trace context, both in `_meta` and as an HTTP header.
+pub(crate) const TRACEPARENT: &str = "traceparent";
+
 pub(crate) fn meta<'a>(params: &'a Object, key: &str) -> Option<&'a Value> {
     params.get("_meta")?.get(key)
 }

@@ -89,6 +89,7 @@ pub use store::tables::calls::UnknownOutcome;
 pub use store::tables::grants::Grant;
 pub use store::tables::handles::{Handle, Used as UsedHandle};
 pub use store::tables::logins::Login;
+pub use store::tables::messages::ChatMessage;
 pub use store::tables::passages::Reading;
 pub use store::tables::roles::Assignment;
 pub use store::tables::search::EventQuery;

@@ -6,6 +6,7 @@ pub mod log;
 pub mod notice;
 pub mod oauth;
 mod reload;
+pub mod spans;
 mod stderr;
 mod sync;
 pub mod wording;

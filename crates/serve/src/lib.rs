@@ -13,6 +13,7 @@ mod mcp;
 mod metrics;
 mod replica;
 mod server;
+mod slack;
 mod start;
 
 pub use auth::Tokens;

@@ -11,7 +11,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use sluicegate_monitor::{Backlog, Card, Reason};
-use sluicegate_runtime::log;
+use sluicegate_runtime::{log, spans};
 
 const BUCKET_SECONDS: [f64; 11] = [
     0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0,
@@ -90,6 +90,7 @@ impl Metrics {
         page.register("http_requests_in_flight", "Requests that have no answer yet", self.requests_in_flight.clone());
         page.register("http_connections_dropped", "Connections past the limit that were closed unread", self.dropped_connections.clone());
         page.register("log_lines_dropped", "Lines that standard error was too slow to take", ConstCounter::new(log::dropped()));
+        page.register("spans_dropped", "Spans that the collector was too slow to take, or refused", ConstCounter::new(spans::dropped()));
         page.register("decisions", "Decisions, by their leading reason", self.decisions.clone());
         page.register("decision_duration_seconds", "The time to decide a call and record that", self.decision_durations.clone());
         page.register("http_requests", "Requests that were answered", self.requests.clone());

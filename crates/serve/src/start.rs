@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 use sluicegate_monitor::{Card, Decision};
 use sluicegate_runtime::log::{self, Level};
-use sluicegate_runtime::{Context, LiveMonitor};
+use sluicegate_runtime::{Context, LiveMonitor, spans};
 use tokio::sync::watch;
 use url::Url;
 
@@ -46,6 +46,8 @@ impl Serve {
         log::start(self.log)?;
         scopeguard::defer!(log::flush());
         let live = LiveMonitor::start(context, |line| log::note(&line))?;
+        spans::start();
+        scopeguard::defer!(spans::flush());
         let auth = Authenticator::load(&live)?;
         let tls = self.tls.load()?;
         replica::compare(&live, &auth.tokens, self.public_url.as_ref())?;
@@ -59,7 +61,7 @@ impl Serve {
             console: Console::new(
                 Arc::clone(&live),
                 Some(Arc::clone(&auth)),
-                self.public_url,
+                self.public_url.clone(),
                 tls.is_some(),
             )?,
             endpoints: Endpoints::new(&live)?,
@@ -73,8 +75,9 @@ impl Serve {
         };
         let runtime = tokio::runtime::Runtime::new()?;
         let (endpoints, stopping) = (Arc::clone(&server.endpoints), server.stopping.subscribe());
-        let served =
-            runtime.block_on(endpoints.supervise(stopping, server.listen(self.listen, tls)));
+        let served = runtime.block_on(
+            endpoints.supervise(stopping, server.listen(self.listen, self.public_url, tls)),
+        );
         runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
         served.map(|()| ExitCode::SUCCESS)
     }

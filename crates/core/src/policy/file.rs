@@ -85,6 +85,7 @@ pub(super) struct ApprovalsTable {
     pub notify: Option<bool>,
     pub passages: Option<bool>,
     pub webhook: Option<super::notices::WebhookTable>,
+    pub slack: Option<super::slack::SlackTable>,
 }
 
 #[derive(Default, Deserialize)]

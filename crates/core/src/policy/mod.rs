@@ -30,6 +30,7 @@ mod rules;
 mod sandbox;
 mod server;
 mod server_secrets;
+mod slack;
 mod sql;
 mod template;
 mod tiers;
@@ -62,6 +63,7 @@ pub(crate) use self::rules::Rule;
 use self::rules::Rules;
 pub use self::sandbox::{Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits};
 pub use self::server::{Server, ServerLaunch};
+pub use self::slack::{Slack, SlackChannel};
 pub use self::sql::READ_ONLY;
 pub use self::template::LaunchError;
 pub use self::tiers::Approvers;
@@ -220,7 +222,7 @@ impl Policy {
             .values()
             .flat_map(|server| server.secrets(&host))
             .map(|(_, value)| value)
-            .chain(notices.secret(&host))
+            .chain(notices.secrets(&host))
             .chain(oidc.as_ref().and_then(Oidc::secret))
             .chain(models.secrets(&host))
             .chain(

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::Host;
 use super::error::Problems;
 use super::file::{ApprovalsTable, Text};
+use super::slack::Slack;
 use super::template::{LaunchError, Template};
 
 #[derive(Deserialize)]
@@ -23,6 +24,7 @@ pub struct Notices {
     /// Whether what the model was shown is kept for a while, to show where a target came from.
     pub keeps_passages: bool,
     webhook: Option<[Template; 2]>,
+    slack: Option<Slack>,
 }
 
 impl Notices {
@@ -57,6 +59,7 @@ impl Notices {
             notifies_desktop: table.notify.unwrap_or(true),
             keeps_passages: table.passages.unwrap_or(true),
             webhook,
+            slack: (table.slack.as_ref()).map(|slack| Slack::build(slack, host, problems)),
         }
     }
 
@@ -66,9 +69,15 @@ impl Notices {
         Some(fill(url, host).and_then(|url| Ok((url, fill(secret, host)?))))
     }
 
-    pub(super) fn secret(&self, host: &Host) -> Option<String> {
-        let [_, secret] = self.webhook.as_ref()?;
-        fill(secret, host).ok()
+    #[doc(hidden)]
+    pub fn slack(&self) -> Option<&Slack> {
+        self.slack.as_ref()
+    }
+
+    pub(super) fn secrets(&self, host: &Host) -> Vec<String> {
+        let webhook = self.webhook.iter().flat_map(|[_, it]| fill(it, host));
+        let slack = self.slack.iter().flat_map(|slack| slack.secrets(host));
+        webhook.chain(slack).collect()
     }
 }
 

@@ -130,7 +130,7 @@ impl Policy {
 }
 
 /// Requires HTTPS or loopback, since whoever can tamper with the issuer's keys in transit can forge any token.
-fn is_safe(url: &Url) -> bool {
+pub(super) fn is_safe(url: &Url) -> bool {
     let is_loopback = match url.host() {
         Some(url::Host::Domain(name)) => name == "localhost",
         Some(url::Host::Ipv4(address)) => address.is_loopback(),

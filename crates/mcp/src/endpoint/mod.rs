@@ -27,7 +27,7 @@ use crate::message::{
 };
 use crate::peer::Peer;
 use crate::protocol;
-use crate::protocol::{Era, LEGACY_VERSIONS, META_VERSION};
+use crate::protocol::{Era, LEGACY_VERSIONS, META_VERSION, TRACEPARENT};
 use crate::{blocking, json, lock};
 
 const LONGEST_UPLOAD: Duration = Duration::from_secs(60);
@@ -113,9 +113,19 @@ impl Endpoint {
                 return ([(header::CONNECTION, "close")], refusal.answering(None)).into_response();
             }
         };
-        let Message::Request { id, method, params } = message else {
+        let Message::Request {
+            id,
+            method,
+            mut params,
+        } = message
+        else {
             return self.hear(&headers, message);
         };
+        if let Some(parent) = headers.get(TRACEPARENT).and_then(|it| it.to_str().ok())
+            && protocol::meta(&params, TRACEPARENT).is_none()
+        {
+            protocol::set_meta(&mut params, TRACEPARENT, parent.into());
+        }
         let is_modern = protocol::meta(&params, META_VERSION).is_some()
             || (method != "initialize" && !claims_legacy(&headers));
         let started = match is_modern {

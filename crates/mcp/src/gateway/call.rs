@@ -13,7 +13,7 @@ use super::server::Server;
 use super::{Gateway, Prompter, text};
 use crate::blocking;
 use crate::message::{INVALID_PARAMS, Object, Reply, error, member, object};
-use crate::protocol::{Era, List};
+use crate::protocol::{self, Era, List, TRACEPARENT};
 
 /// The error code of a stopped request that has no `isError` result. JSON-RPC leaves it free.
 const STOPPED: i64 = -31000;
@@ -99,7 +99,7 @@ impl Gateway {
         };
         params.shift_remove("task");
         for (key, value) in permit.meta() {
-            crate::protocol::set_meta(&mut params, &key, value);
+            protocol::set_meta(&mut params, &key, value);
         }
         match (kind, permit.arguments().clone()) {
             (Kind::Resource | Kind::Prompt, Value::Object(judged)) => params.extend(judged),
@@ -172,6 +172,9 @@ impl Gateway {
             subject,
             arguments,
             meta: take_guard_meta(params),
+            traceparent: protocol::meta(params, TRACEPARENT)
+                .and_then(Value::as_str)
+                .map(str::to_owned),
             reader: Reader(Arc::clone(&server)),
             prompter,
         };

@@ -87,6 +87,8 @@ pub struct Call {
     pub arguments: Value,
     /// The members of the request's `_meta` under [`GUARD_META`]. No server gets them.
     pub meta: Map<String, Value>,
+    /// The W3C trace context of the request, unchecked.
+    pub traceparent: Option<String>,
     pub reader: Reader,
     /// `None` if the client cannot ask its user.
     pub prompter: Option<crate::Prompter>,

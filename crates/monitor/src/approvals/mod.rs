@@ -5,4 +5,5 @@ pub(crate) mod answers;
 pub(crate) mod endorsements;
 pub(crate) mod inbox;
 pub(crate) mod logins;
+pub(crate) mod messages;
 pub(crate) mod trace;

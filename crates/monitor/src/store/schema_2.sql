@@ -17,3 +17,14 @@ CREATE TABLE pages (
     seen_at INTEGER NOT NULL,
     PRIMARY KEY (session, server)
 ) STRICT;
+
+-- The chat message of an approval. `shown` is the state that it tells of. Nobody works on it before `due_at`, which is
+-- NULL once it is no longer followed.
+CREATE TABLE messages (
+    id TEXT PRIMARY KEY,
+    address TEXT,
+    shown TEXT,
+    failures INTEGER NOT NULL,
+    due_at INTEGER
+) STRICT, WITHOUT ROWID;
+CREATE INDEX messages_due ON messages (due_at) WHERE due_at IS NOT NULL;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use anyhow::{Context as _, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sluicegate_monitor::{ApprovalState, Card, Monitor};
+use sluicegate_monitor::{ApprovalState, Card, Monitor, Store};
 
 use self::webhook::Webhook;
 use crate::context::Context;
@@ -57,6 +57,7 @@ pub fn waiting(context: &Context, monitor: &Monitor, card: &Card) {
         "reason_code": card.reason_code,
         "expires_at": card.expires_at,
         "asked_in": if is_delegated { "agent" } else { "inbox" },
+        "url": link(store, id),
     });
     let notice = Notice {
         decision_id: id.clone(),
@@ -71,6 +72,11 @@ pub fn waiting(context: &Context, monitor: &Monitor, card: &Card) {
     if let (Err(error), true) = (send_off(context, &notice), has_webhook) {
         alert(format!("{error:#}"));
     }
+}
+
+/// The address of a call's card in the console, if a server has had one. It signs nobody in.
+pub fn link(store: &Store, id: &str) -> Option<String> {
+    Some(format!("{}/#inbox/{id}", store.console_address().ok()??))
 }
 
 fn send_off(context: &Context, notice: &Notice) -> Result<()> {

@@ -5,11 +5,13 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
+use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sluicegate_monitor::{Admission, ApprovalState, Error, Monitor, Outcome, Output, ToolCall};
 use sluicegate_runtime::Context;
 use sluicegate_runtime::notice;
+use sluicegate_runtime::spans::{Parent, Span};
 use tokio::time::{Instant, sleep};
 
 use super::access::{DecisionId, Finishing, InSession};
@@ -26,6 +28,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub async fn authorize(
     State(server): State<Server>,
     session: InSession,
+    headers: HeaderMap,
     mut fields: Fields,
 ) -> JsonResult {
     let tool: String = fields.required("tool")?;
@@ -39,7 +42,7 @@ pub async fn authorize(
     let context = server.live.context().clone();
     server
         .with_monitor(move |monitor| {
-            let admission = monitor.admit(&session.id, call);
+            let admission = span(&headers).end(monitor, monitor.admit(&session.id, call));
             decision(&context, monitor, admission, &session, timeout)
         })
         .await
@@ -48,6 +51,7 @@ pub async fn authorize(
 pub async fn resume(
     State(server): State<Server>,
     session: InSession,
+    headers: HeaderMap,
     DecisionId(id): DecisionId,
     mut fields: Fields,
 ) -> JsonResult {
@@ -57,13 +61,8 @@ pub async fn resume(
     let context = server.live.context().clone();
     server
         .with_monitor(move |monitor| {
-            decision(
-                &context,
-                monitor,
-                monitor.resume(&session.id, &id)?,
-                &session,
-                timeout,
-            )
+            let admission = span(&headers).end(monitor, monitor.resume(&session.id, &id)?);
+            decision(&context, monitor, admission, &session, timeout)
         })
         .await
 }
@@ -72,6 +71,7 @@ pub async fn resume(
 pub async fn undo(
     State(server): State<Server>,
     session: InSession,
+    headers: HeaderMap,
     DecisionId(id): DecisionId,
     mut fields: Fields,
 ) -> JsonResult {
@@ -97,13 +97,8 @@ pub async fn undo(
                 )));
             }
             call.dry_run = dry_run;
-            decision(
-                &context,
-                monitor,
-                monitor.admit(&session.id, call),
-                &session,
-                timeout,
-            )
+            let admission = span(&headers).end(monitor, monitor.admit(&session.id, call));
+            decision(&context, monitor, admission, &session, timeout)
         })
         .await
 }
@@ -119,6 +114,11 @@ pub async fn cancel(
         .with_monitor(move |monitor| monitor.request_cancellation(&session.id, &id))
         .await?;
     Ok(Json(json!({})))
+}
+
+fn span(headers: &HeaderMap) -> Span {
+    let parent = headers.get("traceparent").and_then(|it| it.to_str().ok());
+    Span::begin(parent.and_then(Parent::parse))
 }
 
 fn decision(

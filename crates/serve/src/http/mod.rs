@@ -13,23 +13,32 @@ use anyhow::Context as _;
 use axum::http::StatusCode;
 use axum::{Router, middleware};
 use serde_json::json;
-use sluicegate_runtime::log;
+use sluicegate_runtime::{log, oauth};
 use tokio::net::TcpListener;
+use url::Url;
 
 use self::tls::Tls;
 pub use self::tls::TlsOptions;
 use crate::failure::Failure;
 use crate::server::Server;
-use crate::{api, mcp};
+use crate::{api, mcp, slack};
 
 impl Server {
-    pub async fn listen(self, address: SocketAddr, tls: Option<Tls>) -> anyhow::Result<()> {
+    pub async fn listen(
+        self,
+        address: SocketAddr,
+        public_url: Option<Url>,
+        tls: Option<Tls>,
+    ) -> anyhow::Result<()> {
         let told_to_stop = stop_signal()?;
         let listener = TcpListener::bind(address).await.with_context(|| {
             format!("cannot listen on {address}; choose another address with --listen")
         })?;
         let address = listener.local_addr()?;
         let scheme = if tls.is_some() { "https" } else { "http" };
+        let direct = (!address.ip().is_unspecified()).then(|| format!("{scheme}://{address}"));
+        self.publish(public_url.as_ref().map(oauth::origin).or(direct));
+        tokio::spawn(slack::follow(self.clone()));
         writeln!(std::io::stdout(), "listening on {scheme}://{address}")?;
         let is_shared = self.live.current().store().is_shared();
         let store = if is_shared { "postgresql" } else { "sqlite" };
@@ -61,6 +70,14 @@ impl Server {
         Ok(())
     }
 
+    /// Records where the console is, for the links in notices.
+    fn publish(&self, origin: Option<String>) {
+        let monitor = self.live.current();
+        if let Err(error) = monitor.store().set_console_address(origin.as_deref()) {
+            log::note(&format!("notices may not link to this console: {error}"));
+        }
+    }
+
     /// Returns when the requests in flight have had their time.
     async fn drain(&self) {
         self.health.is_draining.store(true, Relaxed);
@@ -76,6 +93,7 @@ impl Server {
         };
         api::router()
             .merge(mcp::router())
+            .merge(slack::router())
             .merge(Arc::clone(&self.console).router())
             .fallback(move || unknown(StatusCode::NOT_FOUND, "there is no such route"))
             .method_not_allowed_fallback(move || {

@@ -8,7 +8,7 @@ use clap::Args;
 use sluicegate_gateway::{CallOptions, Door, Log, server_spec};
 use sluicegate_monitor::{Monitor, NewSession, Principal, SessionId, Speaker};
 use sluicegate_runtime::LiveMonitor;
-use sluicegate_runtime::{Context, user};
+use sluicegate_runtime::{Context, spans, user};
 use sluicegate_serve::Popup;
 
 use super::request_tools::stated_tools;
@@ -117,7 +117,9 @@ impl Mcp {
         let entries = door.entries(&self.servers, |name| {
             server_spec(policy, context, name, Some(&session))
         });
+        spans::start();
         let served = sluicegate_mcp::serve_stdio(entries, Arc::new(door));
+        spans::flush();
         log.flush();
         served.context("cannot serve on standard input and output")?;
         Ok(ExitCode::SUCCESS)

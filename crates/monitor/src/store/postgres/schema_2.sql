@@ -15,3 +15,12 @@ CREATE TABLE pages (
     seen_at BIGINT NOT NULL,
     PRIMARY KEY (session, server)
 );
+
+CREATE TABLE messages (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    address TEXT,
+    shown TEXT,
+    failures BIGINT NOT NULL,
+    due_at BIGINT
+);
+CREATE INDEX messages_due ON messages (due_at) WHERE due_at IS NOT NULL;

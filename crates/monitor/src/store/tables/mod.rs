@@ -9,6 +9,7 @@ pub(crate) mod handles;
 pub(crate) mod hooked;
 pub(crate) mod logins;
 pub(crate) mod memory;
+pub(crate) mod messages;
 pub(crate) mod pages;
 pub(crate) mod passages;
 pub(crate) mod projects;

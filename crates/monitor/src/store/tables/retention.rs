@@ -15,6 +15,7 @@ const ERASURES: &[&str] = &[
     "DELETE FROM pages WHERE seen_at < ?",
     "DELETE FROM steps WHERE made_at < ?",
     "DELETE FROM announced WHERE id IN (SELECT id FROM approvals WHERE created_at < ?)",
+    "DELETE FROM messages WHERE id IN (SELECT id FROM approvals WHERE created_at < ?)",
     "DELETE FROM records WHERE session IN (SELECT id FROM sessions WHERE active_at < ?)",
     "DELETE FROM name_tails WHERE session IN (SELECT id FROM sessions WHERE active_at < ?)",
     "UPDATE approvals SET state = 'expired', call_json = NULL WHERE state IN ('pending', 'approved') AND created_at < ?",
