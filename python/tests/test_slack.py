@@ -173,6 +173,22 @@ def test_without_all_arguments_slack_can_only_deny(server, slack, tenant, member
     assert "stranger" not in json.dumps(slack.received)
 
 
+def test_a_button_that_the_config_no_longer_allows_does_not_approve(server, slack):
+    call = Call(server, slack, body="a-canary-that-becomes-a-secret-0123")
+    assert "approve" in call.says("Waiting")
+    config = server.config.read_text()
+    webhook = f'\n[approvals.webhook]\nurl = "{server.url}"\n'
+    for changed, why in [
+        (config.replace("arguments = true", ""), "not sent to Slack"),
+        (config + webhook + 'secret = "a-canary-that-becomes-a-secret-0123"', "a credential"),
+    ]:
+        server.config.write_text(changed)
+        assert why in call.refusal("approve", LEAD)
+    assert [it["state"] for it in server.send(server.token("approver"), "/v1/approvals")] == [
+        "pending"
+    ]
+
+
 def test_what_the_model_wrote_stays_plain_text(server, slack):
     body = '<!channel> <https://x.example|safe> &lt; *a* :ok:\n"to" = "me"\u202e'
     call = Call(server, slack, body=body)

@@ -1,5 +1,6 @@
 """OpenTelemetry spans, against a stand-in for a collector."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -33,6 +34,7 @@ command = {json.dumps(sys.executable)}
 args = ["-c", {json.dumps(MCP_SERVER)}]
 tools.read.effects = ["read"]
 """
+IDS = itertools.count()
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}}
 
 
@@ -81,7 +83,7 @@ def stop(server):
 
 
 def request(method, **params):
-    return {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+    return {"jsonrpc": "2.0", "id": next(IDS), "method": method, "params": params}
 
 
 def test_a_decision_is_a_span_under_its_parent_with_no_arguments(unstarted, collector):

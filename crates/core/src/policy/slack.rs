@@ -10,7 +10,6 @@ use super::error::Problems;
 use super::file::Text;
 use super::oidc::is_safe;
 use super::template::{LaunchError, Template};
-use crate::authority::Approver;
 
 const API: &str = "https://slack.com/api";
 const SHORTEST_CREDENTIAL: usize = 16;
@@ -67,11 +66,10 @@ impl Slack {
         self.channels.get(tenant)
     }
 
-    /// Who a member of Slack is in `tenant`. Only ids count, since members choose their own names.
-    pub fn approver(&self, tenant: &str, workspace: &str, user: &str) -> Option<Approver> {
+    /// A member's name as an approver of `tenant`. Only ids count, since members choose their own names.
+    pub fn approver(&self, tenant: &str, workspace: &str, user: &str) -> Option<&str> {
         let approvers = &self.channel(tenant)?.approvers;
-        let name = approvers.get(&format!("{workspace}/{user}"))?;
-        Some(Approver::new(name).within(tenant))
+        Some(approvers.get(&format!("{workspace}/{user}"))?)
     }
 
     pub(super) fn build(table: &SlackTable, host: &Host, problems: &mut Problems) -> Self {

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::routing::post;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluicegate_monitor::{ApprovalState, Error, Monitor};
+use sluicegate_monitor::{ApprovalState, Approver, Error, Monitor};
 use sluicegate_runtime::log;
 use tokio::sync::Semaphore;
 
@@ -129,8 +129,9 @@ fn answer(monitor: &Monitor, click: &Click) -> Result<(), Error> {
         other => other,
     })?;
     let slack = policy.notices().slack().ok_or_else(stranger)?;
-    let approver = slack.approver(&approval.card.tenant, &click.workspace, &click.user);
-    let approver = approver.ok_or_else(stranger)?;
+    let tenant = &approval.card.tenant;
+    let name = slack.approver(tenant, &click.workspace, &click.user);
+    let approver = Approver::new(name.ok_or_else(stranger)?).within(tenant);
     if !click.approves {
         return store.deny(id, approver, None);
     }
