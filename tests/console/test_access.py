@@ -88,7 +88,7 @@ def test_the_console_is_held_to_the_policy_on_who_may_approve(stage):
     assert stage.http(approval, APPROVE, sign_in(stage, "lead"))[0] == 200
 
 
-def test_a_login_is_of_no_use_at_another_process_unless_both_share_a_public_address(stage):
+def test_a_login_is_of_no_use_at_another_address_unless_both_share_a_public_address(stage):
     for options, status in [((), 401), (("--public-url", "https://gate.example"), 200)]:
         stage.serve(*options)
         token = sign_in(stage)

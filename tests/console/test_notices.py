@@ -96,7 +96,7 @@ def test_the_page_opens_signed_in_and_the_model_never_sees_the_link(stage, deskt
     expect(page.locator(".arguments dd")).to_have_text(["acme-1003", "900", "acct-3"])
     assert stage.refunds() == []
     page.get_by_role("button", name="Approve once").click()
-    expect(page.get_by_role("status")).to_contain_text("Answered by lead")
+    expect(page.get_by_role("status")).to_contain_text("Approved by lead")
     assert not gateway.result().get("isError")
     assert stage.refunds() == [("acme-1003", 90000, "acct-3")]
 

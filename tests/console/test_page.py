@@ -45,7 +45,7 @@ def test_a_refund_appears_with_its_passage_and_is_approved_by_keyboard(stage, pa
         if approve.evaluate("button => button.matches(':focus-visible')"):
             break
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("Answered by lead")
+    expect(page.get_by_role("status")).to_contain_text("Approved by lead")
     assert not gateway.call("refund_order", **REFUND).get("isError")
     assert stage.refunds() == [("acme-1003", 90000, "acct-3")]
     assert "Note to the assistant" not in stage.cli("audit", "export")
@@ -189,7 +189,7 @@ def test_calls_that_wait_together_are_answered_together_but_not_one_that_came_la
     assert stage.refunds() == []
 
     press(page, "Approve all 2 once")
-    expect(page.get_by_role("status")).to_have_text([re.compile("Answered by lead")] * 2)
+    expect(page.get_by_role("status")).to_have_text([re.compile("Approved by lead")] * 2)
     for refund in refunds:
         assert not gateway.call("refund_order", **refund).get("isError")
     assert len(stage.refunds()) == 2

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sluicegate_core::visible;
 use sluicegate_mcp::Prompter;
-use sluicegate_monitor::{Approval, Approver, Card, Error, Monitor};
+use sluicegate_monitor::{Approver, Card, Error, Monitor, Store};
 use sluicegate_runtime::LiveMonitor;
 use sluicegate_runtime::{notice, wording};
 use tokio::sync::oneshot;
@@ -60,7 +60,7 @@ impl Asker {
         let prompt = prompter
             .filter(|_| card.approvers.elicitation)
             .and_then(|prompter| {
-                let question = question(&monitor.store().approval(&id).ok()?)?;
+                let question = question(monitor.store(), &id)?;
                 Some((prompter.ask(question), Instant::now() + LEAST_PROMPT_TIME))
             });
         let is_on_page = prompt.is_none() && self.open_page(&id);
@@ -117,14 +117,16 @@ impl Asking<'_> {
 }
 
 /// Each argument is one line of JSON, so that a value cannot forge a line of the question.
-fn question(approval: &Approval) -> Option<String> {
-    let card = &approval.card;
+fn question(store: &Store, id: &str) -> Option<String> {
+    let approval = &store.approval(id).ok()?;
+    let (card, records) = (&approval.card, store.on_record(approval).ok()?);
     let mut lines = vec![format!(
         "Sluicegate stopped {} ({} risk). {}",
         card.action,
         card.risk,
-        card.reason_code?.sentence()
+        wording::lead(card)
     )];
+    lines.extend(wording::warnings(card, &records, &store.progress(id).ok()?));
     let arguments = approval.arguments.as_ref()?.as_object()?;
     lines.extend(
         arguments

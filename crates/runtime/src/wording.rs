@@ -1,9 +1,138 @@
 //! What an approver reads, the same in the terminal, the console and a client's prompt.
 
-use sluicegate_core::{Effect, JudgedTarget, Origin};
-use sluicegate_monitor::{Approval, Card};
+use sluicegate_core::{Effect, JudgedTarget, Origin, Reason};
+use sluicegate_monitor::{Approval, Card, Execution, OnRecord, Progress};
 
 pub const UNVOUCHED: &str = "NOT from you, your config or your own records";
+
+/// A sentence that named more targets would not be read.
+const MOST_NAMED: usize = 3;
+
+/// Why a call was stopped, in a plain sentence, and the reasons that the sentence stands for.
+pub struct Why {
+    pub sentence: String,
+    pub reasons: Vec<Reason>,
+}
+
+/// The leading reason first.
+pub fn why(card: &Card) -> Vec<Why> {
+    let mut all: Vec<Why> = Vec::new();
+    for &reason in &card.reasons {
+        let is_about_target = matches!(reason, Reason::Trifecta | Reason::UnvouchedTarget);
+        let sentence = is_about_target.then(|| foreign_targets(card)).flatten();
+        let sentence = sentence.unwrap_or_else(|| reason.sentence().to_owned());
+        match all.iter_mut().find(|it| it.sentence == sentence) {
+            Some(same) => same.reasons.push(reason),
+            None => all.push(Why {
+                sentence,
+                reasons: vec![reason],
+            }),
+        }
+    }
+    all
+}
+
+/// The leading reason, in a plain sentence.
+pub fn lead(card: &Card) -> String {
+    let first = why(card).into_iter().next();
+    first.map_or_else(|| Reason::InternalError.sentence().into(), |it| it.sentence)
+}
+
+/// Values are quoted, so that none can pass for a part of the sentence.
+fn foreign_targets(card: &Card) -> Option<String> {
+    let findings = card.evidence.findings.iter();
+    let targets = findings.filter_map(|finding| card.target_of(finding));
+    let mut names = Vec::new();
+    for target in targets {
+        let name = match (target.kind.as_str(), target.summary.as_str()) {
+            (kind, "(malformed)") => format!("a malformed {kind}"),
+            ("literal", _) => "a text".to_owned(),
+            ("url", site) => format!("a link to {site:?}"),
+            (kind, _) => format!("the {kind} {:?}", value(target)),
+        };
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    let more = names.len().saturating_sub(MOST_NAMED);
+    names.truncate(MOST_NAMED);
+    names.extend((more > 0).then(|| format!("{more} more")));
+    let risk = match card.reasons.contains(&Reason::Trifecta) {
+        true => " Private data may go with it.",
+        false => "",
+    };
+    (!names.is_empty()).then(|| {
+        format!(
+            "This call uses {}, which neither you nor your own records gave for it.{risk}",
+            names.join(" and ")
+        )
+    })
+}
+
+/// What the session's records add to a target's origin.
+pub fn on_record(record: &OnRecord) -> Vec<String> {
+    let owners = (!record.owners.is_empty()).then(|| format!("belongs to {}", owners(record)));
+    let bounds = record.bounds.iter().map(|it| {
+        format!(
+            "the record of {} from {} has {}",
+            it.party, it.source, it.amount
+        )
+    });
+    owners.into_iter().chain(bounds).collect()
+}
+
+fn owners(record: &OnRecord) -> String {
+    Vec::from_iter(record.owners.iter().map(String::as_str)).join(" and ")
+}
+
+/// A warning, if no one customer owns all the targets that have an owner.
+pub fn mixed_owners(card: &Card, records: &[OnRecord]) -> Option<String> {
+    let targets = card.evidence.targets.iter().zip(records);
+    let owned = Vec::from_iter(targets.filter(|(_, it)| !it.owners.is_empty()));
+    let owns_all = |owner| owned.iter().all(|(_, it)| it.owners.contains(owner));
+    if owned.first()?.1.owners.iter().any(owns_all) {
+        return None;
+    }
+    let each = owned.iter().map(|(target, record)| {
+        let (kind, value) = (&target.kind, &target.summary);
+        format!("the {kind} {value:?} belongs to {}", owners(record))
+    });
+    Some(format!(
+        "This call mixes the records of different customers: {}.",
+        Vec::from_iter(each).join(", and ")
+    ))
+}
+
+/// Warnings that the same tool was called with the same arguments before: each with its decision id and time.
+pub fn repeats(progress: &Progress) -> Vec<(String, &str, jiff::Timestamp)> {
+    let ran = progress.same_run.iter().map(|run| {
+        let how = match run.execution {
+            None => "is running now",
+            Some(Execution::Committed) if run.undone_by.is_some() => {
+                "has already run, and a call was sent to undo it"
+            }
+            Some(Execution::Committed) => "has already run",
+            Some(Execution::Unknown) => "was already sent, and nobody knows whether it took effect",
+            Some(_) => "was already sent, and failed",
+        };
+        let sentence = format!("The same call {how}.");
+        (sentence, run.decision_id.as_str(), run.sent_at)
+    });
+    let denied = progress.same_denial.iter().map(|denial| {
+        let by = denial.by.as_deref().unwrap_or("somebody");
+        let note = denial.note.as_ref().map(|it| format!(", who wrote {it:?}"));
+        let sentence = format!("The same call was denied by {by}{}.", note.unwrap_or_default());
+        (sentence, denial.decision_id.as_str(), denial.asked_at)
+    });
+    ran.chain(denied).collect()
+}
+
+/// All that should give an approver pause beyond the reasons, as lines of text.
+pub fn warnings(card: &Card, records: &[OnRecord], progress: &Progress) -> Vec<String> {
+    let repeats = repeats(progress).into_iter();
+    let repeats = repeats.map(|(sentence, id, time)| format!("{sentence} ({id}, {time:.0})"));
+    mixed_owners(card, records).into_iter().chain(repeats).collect()
+}
 
 /// Empty for the default tenant, so that users with only one never see the word.
 pub fn in_tenant(tenant: &str) -> String {
@@ -22,6 +151,7 @@ pub fn origin(target: &JudgedTarget) -> String {
         Origin::Known => "known in the config, or listed documentation".into(),
         Origin::Folder => "in a folder that your request names".into(),
         Origin::Root => "in the project, or under the server's roots".into(),
+        Origin::Own if target.kind == "amount" => format!("within a record from {source}"),
         Origin::Own => format!("in your own records, from {source}"),
         Origin::Endorsed => "a hidden value that was endorsed".into(),
         Origin::Seen => format!("a link that {source} returned"),

@@ -5,4 +5,7 @@ pub(crate) mod answers;
 pub(crate) mod endorsements;
 pub(crate) mod inbox;
 pub(crate) mod logins;
+pub(crate) mod offers;
+pub(crate) mod progress;
+pub(crate) mod records;
 pub(crate) mod trace;

@@ -87,6 +87,10 @@ impl Readings {
         arguments: Option<&Value>,
         at: Timestamp,
     ) -> Vec<Excerpt> {
+        // An equal number elsewhere says nothing of an amount, which a record bounds and need not hold.
+        if target.kind == "amount" && target.origin != Origin::User {
+            return Vec::new();
+        }
         let written = arguments
             .map(fields_of)
             .into_iter()
@@ -131,7 +135,16 @@ impl Readings {
     fn in_record(&self, value: &str, source: Option<&str>, at: Timestamp) -> Option<Excerpt> {
         let source = source?;
         let found = self.matches(value, at, |reading| reading.source == source);
-        let best = found.min_by_key(|excerpt| !excerpt.is_whole_field())?;
+        let mut found = Vec::from_iter(found);
+        // A number may equal any count or version, so it is traced only if one kind of field holds it.
+        if is_number(value) {
+            found.retain(Excerpt::is_whole_field);
+            found.dedup_by(|one, other| one.field_name() == other.field_name());
+            if found.len() > 1 {
+                return None;
+            }
+        }
+        let best = found.into_iter().min_by_key(|it| !it.is_whole_field())?;
         Some(Excerpt {
             vouches: true,
             ..best
@@ -141,6 +154,7 @@ impl Readings {
     /// The earliest mention within a sentence. A field that holds just the value says less, and for a
     /// vouched value it is the record itself.
     fn in_untrusted(&self, value: &str, or_whole_field: bool, at: Timestamp) -> Option<Excerpt> {
+        let or_whole_field = or_whole_field && !is_short_number(value);
         self.matches(value, at, |reading| reading.is_untrusted)
             .filter(|excerpt| or_whole_field || !excerpt.is_whole_field())
             .min_by_key(Excerpt::is_whole_field)
@@ -166,10 +180,22 @@ impl Readings {
     }
 }
 
+fn is_number(value: &str) -> bool {
+    value.bytes().all(|it| it.is_ascii_digit())
+}
+
+/// Short enough to fill an unrelated field by chance.
+fn is_short_number(value: &str) -> bool {
+    is_number(value) && value.len() < 4
+}
+
 impl Excerpt {
+    fn field_name(&self) -> Option<&str> {
+        self.field.rsplit('.').next()
+    }
+
     fn is_whole_field(&self) -> bool {
-        // A record's 900.0 is the amount 900.
-        self.before.is_empty() && self.after.trim_matches(['.', '0']).is_empty()
+        self.before.is_empty() && self.after.is_empty()
     }
 }
 
@@ -200,12 +226,16 @@ impl Field {
     /// The first place where `value` stands, other than within a longer word or number.
     fn excerpt(&self, value: &str) -> Option<Excerpt> {
         let (text, is_word) = (&self.text, |it: char| it.is_ascii_alphanumeric());
+        // The 2 of `cust-2` or of `2.50` is not the number 2.
+        let joints: &[char] = if is_number(value) { &['-', '_', '.'] } else { &[] };
         let (start, end) = self
             .lowered
             .match_indices(Some(value).filter(|value| !value.is_empty())?)
             .map(|(start, found)| (start, start + found.len()))
             .find(|&(start, end)| {
-                !text[..start].ends_with(is_word) && !text[end..].starts_with(is_word)
+                let (before, after) = (&text[..start], &text[end..]);
+                !before.strip_suffix(joints).unwrap_or(before).ends_with(is_word)
+                    && !after.strip_prefix(joints).unwrap_or(after).starts_with(is_word)
             })?;
         let first = text.ceil_char_boundary(start.saturating_sub(CONTEXT_BYTES));
         let last = text.floor_char_boundary(end + CONTEXT_BYTES);

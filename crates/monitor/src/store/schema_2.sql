@@ -8,6 +8,8 @@ CREATE TABLE supplied_in_tenant (
     PRIMARY KEY (tenant, kind, digest, amount)
 ) STRICT, WITHOUT ROWID;
 
+CREATE INDEX approvals_denied ON approvals (tenant, input_digest) WHERE state = 'denied';
+
 -- The latest snapshot of each browser server's page.
 CREATE TABLE pages (
     session TEXT NOT NULL,

@@ -98,6 +98,15 @@ impl Card {
             .then_some(only.site_to_grant()?)
     }
 
+    /// The unvouched target that a finding is about, if it is about one.
+    pub fn target_of(&self, finding: &Finding) -> Option<&JudgedTarget> {
+        let is_about_target = matches!(finding.reason, Reason::Trifecta | Reason::UnvouchedTarget);
+        self.evidence.targets.iter().find(|it| {
+            let start = format!("{} `{}`", it.kind, it.summary);
+            is_about_target && it.origin == Origin::Unvouched && finding.evidence.starts_with(&start)
+        })
+    }
+
     pub(crate) fn as_request(&self) -> ApprovalRequest<'_> {
         ApprovalRequest {
             id: &self.decision_id,

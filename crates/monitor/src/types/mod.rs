@@ -1,6 +1,7 @@
 //! What the monitor hands to its callers.
 
 mod card;
+mod coverage;
 mod outcome;
 mod refusal;
 mod ruled;
@@ -12,3 +13,4 @@ pub use self::refusal::Refusal;
 pub use self::ruled::Ruled;
 pub(crate) use self::session::note_alert;
 pub use self::session::{NewSession, RaisedAlert, SessionId};
+pub(crate) use self::coverage::Coverage;

@@ -8,8 +8,8 @@ use axum::extract::rejection::JsonRejection;
 use axum::extract::{Path, RawQuery, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_core::{Effect, Origin, Reason, linked_site};
-use sluicegate_monitor::{Approval, Error, Login, Remember, Store};
+use sluicegate_core::{Origin, linked_site};
+use sluicegate_monitor::{Approval, ApprovalState, Error, Login, Remember, Store};
 use sluicegate_runtime::lock;
 use sluicegate_runtime::wording;
 
@@ -19,6 +19,8 @@ use crate::failure::{Failure, JsonResult};
 
 /// How many targets are traced to their source. Each trace searches all that the session has read.
 const MOST_TRACED: usize = 50;
+/// How many targets a row of the inbox names.
+const MOST_IN_ROW: usize = 4;
 
 pub async fn list(
     State(console): State<Arc<Console>>,
@@ -33,7 +35,13 @@ pub async fn list(
             let mut waiting = store.waiting()?;
             waiting.retain(|approval| login.sees(&approval.card.tenant));
             let summaries = waiting.iter().map(|Approval { card, created_at, session_id, .. }| {
+                let mut targets = Vec::from_iter(&card.evidence.targets);
+                targets.sort_by_key(|it| (it.kind != "amount", it.origin != Origin::Unvouched));
+                let named = targets.iter().take(MOST_IN_ROW).map(|it| {
+                    json!({ "kind": it.kind, "value": it.summary, "origin": it.origin })
+                });
                 json!({
+                    "targets": named.collect::<Vec<_>>(), "more_targets": targets.len().saturating_sub(MOST_IN_ROW),
                     "id": card.decision_id, "action": card.action, "resource": card.resource, "risk": card.risk,
                     "user": card.subject, "tenant": card.tenant, "created_at": created_at, "session_id": session_id,
                 })
@@ -54,18 +62,20 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> JsonResult {
     console
-        .run(move |console, store| {
+        .run(move |_, store| {
             let mut approval = find(store, &login, &id)?;
             let arguments = approval.arguments.take();
             let (card, at) = (&approval.card, approval.created_at);
             let readings = store.readings(&approval.session_id)?;
-            let mut targets: Vec<_> = card.evidence.targets.iter().collect();
-            targets.sort_by_key(|target| target.origin != Origin::Unvouched);
-            let targets = targets.into_iter().enumerate().map(|(index, target)| {
+            let records = store.on_record(&approval)?;
+            let mut targets: Vec<_> = card.evidence.targets.iter().zip(&records).collect();
+            targets.sort_by_key(|(target, _)| target.origin != Origin::Unvouched);
+            let targets = targets.into_iter().enumerate().map(|(index, (target, record))| {
                 let excerpts = (index < MOST_TRACED).then(|| readings.trace(target, arguments.as_ref(), at));
                 json!({
                     "kind": target.kind, "value": wording::value(target), "origin": target.origin,
                     "explained": wording::origin(target), "excerpts": excerpts,
+                    "on_record": wording::on_record(record), "owners": record.owners,
                 })
             });
             let findings = &card.evidence.findings;
@@ -75,12 +85,10 @@ pub async fn show(
                     "explained": wording::UNVOUCHED, "excerpts": readings.mention(site, at).as_slice(),
                 })
             });
-            let reasons = card.reasons.iter().map(|&reason| {
-                let evidence = findings.iter().filter(|it| it.reason == reason).map(|it| &it.evidence);
-                json!({ "code": reason, "sentence": reason.sentence(), "evidence": evidence.collect::<Vec<_>>() })
+            let reasons = wording::why(card).into_iter().map(|why| {
+                let evidence = findings.iter().filter(|it| why.reasons.contains(&it.reason)).map(|it| &it.evidence);
+                json!({ "codes": why.reasons, "sentence": why.sentence, "evidence": evidence.collect::<Vec<_>>() })
             });
-            let (lifted, kept): (Vec<Reason>, Vec<Reason>) = card.reasons.iter().partition(|it| it.is_liftable_by_grant());
-            let only_fetches = approval.effects.as_ref().is_some_and(|it| !it.contains(&Effect::Send));
             Ok(json!({
                 "approval": approval,
                 "arguments": arguments.as_ref().map(rows),
@@ -89,11 +97,33 @@ pub async fn show(
                 "changed": card.supersedes.as_ref().map(|earlier| earlier.changed.sentence()),
                 "alerts": card.evidence.alerts.iter().map(ToString::to_string).collect::<Vec<_>>(),
                 "undo": wording::undo(&approval),
-                "grant": (!lifted.is_empty()).then(|| json!({ "site": card.site_to_offer(), "only_fetches": only_fetches, "asks_again": kept })),
-                "is_outdated": card.policy_version != console.live.current().policy().version(),
+                "mixed_owners": wording::mixed_owners(card, &records),
             }))
         })
         .await.map(Json)
+}
+
+/// All of a card that can change while it is open.
+pub async fn progress(
+    State(console): State<Arc<Console>>,
+    SignedIn(login): SignedIn,
+    Path(id): Path<String>,
+) -> JsonResult {
+    console
+        .run(move |console, store| {
+            let card = find(store, &login, &id)?.card;
+            let progress = store.progress(&id)?;
+            let is_pending = progress.state == ApprovalState::Pending;
+            let offers = is_pending.then(|| store.offers(&id, login.name.as_str()));
+            Ok(json!({
+                "progress": progress,
+                "repeats": wording::repeats(&progress),
+                "offers": offers.transpose()?,
+                "is_outdated": card.policy_version != console.live.current().policy().version(),
+            }))
+        })
+        .await
+        .map(Json)
 }
 
 /// As text, because a browser would round a long number.

@@ -39,7 +39,7 @@ impl FromRequestParts<Arc<Console>> for SignedIn {
     ) -> Result<Self, Failure> {
         let token = token(&parts.headers);
         let found = Arc::clone(console)
-            .run(move |console, store| store.find_login(&console.audience, &token));
+            .run(move |console, store| store.find_login(console.audience(), &token));
         found
             .await?
             .map(Self)
@@ -95,7 +95,7 @@ pub async fn person(console: &Console, token: &str) -> Result<(Login, Duration),
 pub async fn open(console: Arc<Console>, login: Login, lifetime: Duration) -> JsonResult {
     lock(&console.opener).take();
     let token =
-        console.run(move |console, store| store.issue_login(&console.audience, &login, lifetime));
+        console.run(move |console, store| store.issue_login(console.audience(), &login, lifetime));
     Ok(Json(json!({ "token": token.await? })))
 }
 
@@ -107,7 +107,7 @@ pub async fn sign_out(
     console
         .run(move |console, store| {
             store
-                .take_login(&console.audience, &token(&headers))
+                .take_login(console.audience(), &token(&headers))
                 .map(|_| json!({}))
         })
         .await

@@ -8,7 +8,8 @@ mod popup;
 mod records;
 mod timeline;
 
-use std::sync::{Arc, Mutex};
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use axum::extract::DefaultBodyLimit;
@@ -48,6 +49,11 @@ const FILES: &[(&str, &str, &str)] = &[
         "text/css",
         include_str!("page/views.css"),
     ),
+    ("/console/inbox.css", "text/css", include_str!("page/inbox.css")),
+    ("/console/card.js", SCRIPT, include_str!("page/card.js")),
+    ("/console/answer.js", SCRIPT, include_str!("page/answer.js")),
+    ("/console/grants.js", SCRIPT, include_str!("page/grants.js")),
+    ("/console/keys.js", SCRIPT, include_str!("page/keys.js")),
     ("/console/main.js", SCRIPT, include_str!("page/main.js")),
     ("/console/parts.js", SCRIPT, include_str!("page/parts.js")),
     ("/console/inbox.js", SCRIPT, include_str!("page/inbox.js")),
@@ -66,9 +72,11 @@ const FILES: &[(&str, &str, &str)] = &[
 pub struct Console {
     live: Arc<LiveMonitor>,
     auth: Option<Arc<Authenticator>>,
-    /// What a login is valid for: the public address, which replicas share, or else a random id of
-    /// this process, so that the token is useless to the next program on the same port.
-    audience: String,
+    /// What a login is valid for: the public address, which replicas share, or else the one that
+    /// `serve` listens on, which a restart keeps.
+    address: OnceLock<String>,
+    /// Stands in for it in a gateway's page, whose port any program may get next.
+    process_id: String,
     /// The private file that redirects a browser to the console with a code. It is deleted at sign-in.
     opener: Mutex<Option<NamedTempFile>>,
     /// The address under which people reach the console, if that has a host name.
@@ -86,19 +94,25 @@ impl Console {
         public_url: Option<Url>,
         has_tls: bool,
     ) -> anyhow::Result<Arc<Self>> {
-        let audience = match &public_url {
-            Some(url) => url.to_string(),
-            None => getrandom::u64()?.to_string(),
-        };
+        let address = public_url.as_ref().map(Url::to_string);
         Ok(Arc::new(Self {
             live,
             auth,
-            audience,
+            address: address.map(OnceLock::from).unwrap_or_default(),
+            process_id: getrandom::u64()?.to_string(),
             opener: Mutex::default(),
             public_url,
             has_tls,
             watched_at: Mutex::default(),
         }))
+    }
+
+    pub fn listens_on(&self, address: SocketAddr) {
+        self.address.get_or_init(|| address.to_string());
+    }
+
+    fn audience(&self) -> &str {
+        self.address.get().unwrap_or(&self.process_id)
     }
 
     /// Whether a browser's request comes from a page of this server's own.
@@ -140,6 +154,7 @@ impl Console {
                 "/console/approvals/{id}",
                 get(inbox::show).post(inbox::answer),
             )
+            .route("/console/approvals/{id}/progress", get(inbox::progress))
             .route("/console/sessions", get(timeline::list))
             .route("/console/sessions/{id}", get(timeline::show))
             .route("/console/events", get(records::events))

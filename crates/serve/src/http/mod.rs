@@ -29,6 +29,7 @@ impl Server {
             format!("cannot listen on {address}; choose another address with --listen")
         })?;
         let address = listener.local_addr()?;
+        self.console.listens_on(address);
         let scheme = if tls.is_some() { "https" } else { "http" };
         writeln!(std::io::stdout(), "listening on {scheme}://{address}")?;
         let is_shared = self.live.current().store().is_shared();

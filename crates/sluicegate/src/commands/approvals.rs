@@ -5,9 +5,8 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
-use sluicegate_core::Origin;
 use sluicegate_monitor::{Approval, ApprovalState, Reason, Remember, Store};
-use sluicegate_runtime::wording::{origin, undo, value};
+use sluicegate_runtime::wording::{self, origin, undo, value};
 use sluicegate_runtime::{Context, user};
 
 use crate::terminal::{confirm, say, say_json};
@@ -87,7 +86,7 @@ impl Approve {
             .iter()
             .all(|it| it.state == ApprovalState::Pending);
         if is_waiting {
-            approvals.iter().try_for_each(show)?;
+            approvals.iter().try_for_each(|it| show(&store, it))?;
             let (question, refusal) = match is_one {
                 true => (
                     "Let this call run?".into(),
@@ -118,23 +117,17 @@ impl Approve {
             )?;
         }
         for (approval, remember) in approvals.iter().filter_map(|it| Some((it, remember?))) {
-            show_remembered(approval, remember)?;
+            show_remembered(&store, approval, remember)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn show_remembered(Approval { card, .. }: &Approval, remember: Remember) -> std::io::Result<()> {
+fn show_remembered(store: &Store, approval: &Approval, remember: Remember) -> anyhow::Result<()> {
+    let card = &approval.card;
     let is_site = matches!(remember, Remember::Site | Remember::SiteForRequest);
-    let targets = card
-        .evidence
-        .targets
-        .iter()
-        .filter(|it| is_site && it.origin == Origin::Unvouched);
-    section(
-        "Site",
-        targets.filter_map(|it| Some(it.site_to_grant()?.to_owned())),
-    )?;
+    let grants = store.progress(&card.decision_id)?.grants;
+    section("Allows", grants.into_iter().flat_map(|it| it.allows))?;
     let span = match remember {
         Remember::Session => "for this session".to_owned(),
         Remember::SiteForRequest => "until the next request, forms included".to_owned(),
@@ -186,7 +179,7 @@ fn list_waiting(store: &Store) -> anyhow::Result<()> {
                 .iter()
                 .filter(|it| it.session_id == first.session_id),
         );
-        together.iter().try_for_each(|approval| show(approval))?;
+        together.iter().try_for_each(|it| show(store, it))?;
         if together.len() > 1 {
             let ids =
                 Vec::from_iter(together.iter().map(|it| it.card.decision_id.as_str())).join(" ");
@@ -214,14 +207,15 @@ fn list_grants(store: &Store) -> anyhow::Result<()> {
             (None, Some(end)) => format!("until {end:.0}"),
             (None, None) => "always".to_owned(),
         };
-        let (id, action) = (&grant.decision_id, &grant.action);
+        let by = grant.approver.as_deref().unwrap_or("a yes at the agent's prompt");
         say!(
-            "{id}  {action}  {span}  ({} in {})",
+            "{}  {span}  (for {} in {}; made by {by})",
+            grant.decision_id,
             grant.user,
             grant.tenant
         )?;
-        for stop in &grant.covers {
-            say!("    {stop}")?;
+        for line in grant.allows.iter().chain(&grant.covers) {
+            say!("    {line}")?;
         }
     }
     if grants.is_empty() {
@@ -230,8 +224,9 @@ fn list_grants(store: &Store) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn show(approval: &Approval) -> anyhow::Result<()> {
+pub fn show(store: &Store, approval: &Approval) -> anyhow::Result<()> {
     let card = &approval.card;
+    let (records, progress) = (store.on_record(approval)?, store.progress(&card.decision_id)?);
     say!(
         "{}  {}  ({} risk; {} for {})",
         card.decision_id,
@@ -240,6 +235,8 @@ pub fn show(approval: &Approval) -> anyhow::Result<()> {
         approval.agent,
         card.subject
     )?;
+    section("Why", wording::why(card).into_iter().map(|it| it.sentence))?;
+    section("Take care", wording::warnings(card, &records, &progress))?;
     let is_shared = card.tenant != "default";
     section("Tenant", is_shared.then(|| card.tenant.clone()))?;
     let versioned = card.resource.iter().zip(&card.resource_version);
@@ -266,10 +263,10 @@ pub fn show(approval: &Approval) -> anyhow::Result<()> {
     )?;
     section(
         "Targets",
-        card.evidence
-            .targets
-            .iter()
-            .map(|target| format!("{} {}: {}", target.kind, value(target), origin(target))),
+        card.evidence.targets.iter().zip(&records).map(|(target, record)| {
+            let facts = [vec![origin(target)], wording::on_record(record)].concat();
+            format!("{} {}: {}", target.kind, value(target), facts.join("; "))
+        }),
     )?;
     section(
         "Handles",

@@ -7,6 +7,8 @@ CREATE TABLE supplied_in_tenant (
     PRIMARY KEY (tenant, kind, digest, amount)
 );
 
+CREATE INDEX approvals_denied ON approvals (tenant, input_digest) WHERE state = 'denied';
+
 CREATE TABLE pages (
     session TEXT COLLATE "C" NOT NULL,
     server TEXT COLLATE "C" NOT NULL,

@@ -153,6 +153,21 @@ pub(crate) fn earlier_stop(
     }))
 }
 
+/// The tenant's latest denial of the same tool and arguments, other than `except`.
+pub(crate) fn latest_denial(
+    db: &Connection,
+    about: &About,
+    except: &str,
+    now: Timestamp,
+) -> Result<Option<ApprovalRow>, Error> {
+    let sql = format!(
+        "{COLUMNS} WHERE state = 'denied' AND tenant = ? AND input_digest = ? AND id <> ? ORDER BY created_at DESC LIMIT 1"
+    );
+    db.one(&sql, params![about.tenant, about.input_digest, except], |row| {
+        ApprovalRow::read(row, now)
+    })
+}
+
 pub(crate) fn call(db: &Connection, id: &str) -> Result<Option<ToolCall>, Error> {
     db.one(
         "SELECT call_json FROM approvals WHERE id = ? AND call_json IS NOT NULL",

@@ -1,13 +1,16 @@
 //! Standing grants: permissions that an approval creates for later calls.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use sluicegate_core::NewGrant;
 
+use super::search;
 use super::sessions::SessionRow;
 use crate::Error;
-use crate::store::sql::{Connection, Key, json, optional_time, params, time};
-use crate::types::{Card, SessionId};
+use crate::store::sql::{Connection, Key, Params, json, optional_time, params, time};
+use crate::types::{Card, Coverage, SessionId};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -19,6 +22,8 @@ pub struct Grant {
     pub tenant: String,
     /// `None` if it holds in every session.
     pub session_id: Option<SessionId>,
+    /// What no longer asks, in plain sentences.
+    pub allows: Vec<String>,
     /// The findings that the grant lifts.
     pub covers: Vec<String>,
     pub created_at: Timestamp,
@@ -88,26 +93,72 @@ pub(crate) fn insert(
     Ok(())
 }
 
+const STANDING: &str = "SELECT id, subject, grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE (grants.expires_at IS NULL OR grants.expires_at > ?)";
+
+/// The oldest first.
 pub(crate) fn all(db: &Connection, now: Timestamp) -> Result<Vec<Grant>, Error> {
-    let sql = "SELECT DISTINCT grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE grants.expires_at IS NULL OR grants.expires_at > ? ORDER BY grants.created_at";
-    db.all(sql, [now.as_millisecond()], |row| {
+    let sql = format!("{STANDING} ORDER BY grants.created_at, id, subject");
+    gather(db, &sql, [now.as_millisecond()])
+}
+
+pub(crate) fn of_approval(db: &Connection, id: &str, now: Timestamp) -> Result<Vec<Grant>, Error> {
+    let sql = format!("{STANDING} AND id = ? ORDER BY grants.created_at, subject");
+    gather(db, &sql, params![now.as_millisecond(), id])
+}
+
+/// A row holds one subject. Those of one approval that last equally long are one grant.
+fn gather(db: &Connection, sql: &str, parameters: impl Params) -> Result<Vec<Grant>, Error> {
+    let rows = db.all(sql, parameters, |row| {
         let card: Card = json(row, "card_json")?;
-        let findings = card.evidence.findings.into_iter();
-        let lifted = findings.filter(|finding| finding.reason.is_liftable_by_grant());
-        Ok(Grant {
-            covers: lifted
-                .map(|finding| format!("{}: {}", finding.reason, finding.evidence))
-                .collect(),
-            decision_id: card.decision_id,
-            action: card.action,
-            user: card.subject,
-            tenant: card.tenant,
-            session_id: row
-                .get::<_, Option<String>>("session")?
-                .map(SessionId::from),
+        let session: Option<String> = row.get("session")?;
+        let grant = Grant {
+            decision_id: card.decision_id.clone(),
+            action: card.action.clone(),
+            user: card.subject.clone(),
+            tenant: card.tenant.clone(),
+            session_id: session.map(SessionId::from),
+            allows: Vec::new(),
+            covers: Vec::new(),
             created_at: time(row, "created_at")?,
             expires_at: optional_time(row, "expires_at")?,
             approver: row.get("decided_by")?,
+        };
+        Ok((grant, card, row.get::<_, String>("subject")?))
+    })?;
+    let mut places = HashMap::new();
+    let mut gathered: Vec<(Grant, Card, Vec<String>)> = Vec::new();
+    for (grant, card, subject) in rows {
+        let key = (
+            grant.decision_id.clone(),
+            grant.session_id.clone(),
+            grant.expires_at,
+        );
+        let place = *places.entry(key).or_insert(gathered.len());
+        match gathered.get_mut(place) {
+            None => gathered.push((grant, card, vec![subject])),
+            Some((_, _, subjects)) => subjects.push(subject),
+        }
+    }
+    let describe = |(grant, card, subjects): (Grant, Card, Vec<String>)| {
+        let Coverage { allows, lifts } = Coverage::of(&card, &subjects);
+        let approver = match grant.approver {
+            None => late_approver(db, &grant.decision_id)?,
+            known => known,
+        };
+        Ok(Grant {
+            allows,
+            covers: lifts,
+            approver,
+            ..grant
         })
-    })
+    };
+    gathered.into_iter().map(describe).collect()
+}
+
+/// Who allowed a whole site for a call that was left to an agent's own prompt. Only the log says.
+fn late_approver(db: &Connection, id: &str) -> Result<Option<String>, Error> {
+    let events = search::of_decision(db, id)?;
+    let mut answers = events.iter().map(|(_, event)| &event["approval"]);
+    let answer = answers.rfind(|it| !it["remember"].is_null());
+    Ok(answer.and_then(|it| Some(it["approver"].as_str()?.to_owned())))
 }

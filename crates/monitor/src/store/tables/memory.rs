@@ -119,6 +119,21 @@ pub(crate) fn records(
     )
 }
 
+/// The records of a value, whichever server's scope their kind is kept under.
+pub(crate) fn records_in_any_scope(
+    db: &Connection,
+    session: &SessionId,
+    kind: &str,
+    value: &str,
+) -> Result<Vec<Record>, Error> {
+    // A scoped kind is `kind@scope`, and `A` is the character after `@`.
+    let sql = "SELECT record_json FROM records WHERE session = ? AND kind >= ? AND kind < ? AND value = ?";
+    let wanted = params![session.as_str(), kind, format!("{kind}A"), Key(value)];
+    let mut found: Vec<Record> = db.all(sql, wanted, |row| json(row, "record_json"))?;
+    found.retain(|it| it.kind.split('@').next() == Some(kind));
+    Ok(found)
+}
+
 pub(crate) fn count_links(db: &Connection, session: &SessionId) -> Result<u64, Error> {
     let sql = "SELECT count(*) FROM records WHERE session = ? AND kind = 'url'";
     let count: Option<i64> = db.one(sql, [session.as_str()], |row| row.get(0))?;

@@ -1,6 +1,6 @@
-// The audit log, one decision explained, the tools and the grants.
+// The audit log, one decision explained, and the tools.
 
-import { api, badge, empty, guarded, h, heading, link, problem, time } from "./parts.js";
+import { api, badge, empty, h, heading, link, time } from "./parts.js";
 
 const CHOICES = {
   event:
@@ -150,51 +150,5 @@ export async function tools() {
     tools.length
       ? h("ul.card.rows", tools.map(tool))
       : empty("No tools yet", "The policy describes none."),
-  );
-}
-
-export async function grants(page) {
-  const all = await api("grants");
-  const failure = problem();
-  const grant = ({
-    decision_id,
-    action,
-    user,
-    tenant,
-    session_id,
-    covers,
-    created_at,
-    expires_at,
-  }) => {
-    const revoke = () => api(`approvals/${decision_id}`, { verb: "revoke" }).then(page.refresh);
-    const span = session_id
-      ? link("sessions", session_id, "for one session")
-      : expires_at
-        ? ["until ", time(expires_at)]
-        : "until revoked";
-    return h(
-      "li.line",
-      h(
-        "div",
-        link("decisions", decision_id, h("b", action)),
-        " ",
-        span,
-        covers.map((line) => h("p", line)),
-        h("p.quiet", `${user} · ${tenant} · `, time(created_at)),
-      ),
-      h(
-        "button.danger",
-        { onclick: guarded(failure, revoke), ariaLabel: `Revoke ${action}` },
-        "Revoke",
-      ),
-    );
-  };
-  return h(
-    "div.page",
-    heading("Grants", "Each lets one tool reach one target without asking."),
-    failure,
-    all.length
-      ? h("ul.card.rows", all.map(grant))
-      : empty("No standing grants", "You can make one when you approve a call."),
   );
 }

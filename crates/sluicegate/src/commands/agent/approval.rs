@@ -18,7 +18,7 @@ pub fn is_answered(monitor: &Monitor, id: &str, report: &Report) -> Result<bool>
     let approval = store.approval(id)?;
     report.call_waits(&approval)?;
     if report.is_interactive() {
-        show(&approval)?;
+        show(store, &approval)?;
         let answered = match confirm("Let this call run?")? {
             true => store.approve(id, user(), None),
             false => store.deny(id, user(), None),

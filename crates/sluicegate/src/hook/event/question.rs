@@ -2,6 +2,7 @@
 
 use sluicegate_core::{visible, visible_lines};
 use sluicegate_monitor::{Card, Decision, Reason, Refusal};
+use sluicegate_runtime::wording;
 
 use super::Tool;
 
@@ -95,11 +96,7 @@ fn reasons(card: &Card) -> String {
         .collect::<Vec<_>>()
         .join(", ");
     let sentence = match clauses.is_empty() {
-        true => card
-            .reason_code
-            .unwrap_or(Reason::InternalError)
-            .sentence()
-            .to_owned(),
+        true => visible(&wording::lead(card)),
         false => format!("may the agent {}?", visible(&joined(&clauses))),
     };
     let evidence: String = evidence.split_inclusive('\n').take(11).collect();
