@@ -23,6 +23,7 @@ def main(binary):
             stage.sign_in(page, "lead")
             page.get_by_role("button", name="Approve once").click(trial=True)
             page.mouse.move(0, 0)
+            page.evaluate("scrollTo(0, 0)")
             page.screenshot(path=ROOT / "docs/console.png", full_page=True)
 
 

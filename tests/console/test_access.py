@@ -36,7 +36,7 @@ def test_nothing_is_shown_or_done_without_a_login_or_for_another_site(stage):
     session, call = stopped_call(stage, "acme")
     token, approval = sign_in(stage, "lead"), f"/console/approvals/{call}"
     views = ["inbox", "sessions", "events", "tools", "grants", session, f"decisions/{call}"]
-    for path in [approval, *(f"/console/{view}" for view in views)]:
+    for path in [approval, f"{approval}/progress", *(f"/console/{view}" for view in views)]:
         tokens = ["", stage.token("host"), token]
         assert [stage.http(path, token=it)[0] for it in tokens] == [401, 401, 200], path
 
@@ -67,7 +67,12 @@ def test_an_approver_of_one_tenant_sees_and_answers_only_that_tenant(stage):
 
     for view in ["inbox", "sessions", "events", "events?tenant=globex"]:
         assert shows_globex(view) == [False, True], view
-    for view in [session, f"approvals/{other}", f"decisions/{other}"]:
+    for view in [
+        session,
+        f"approvals/{other}",
+        f"approvals/{other}/progress",
+        f"decisions/{other}",
+    ]:
         assert stage.http(f"/console/{view}", token=scoped)[0] == 404
     for verb in ["approve", "deny", "revoke"]:
         assert stage.http(f"/console/approvals/{other}", {"verb": verb}, scoped)[0] == 404

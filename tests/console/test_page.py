@@ -184,7 +184,7 @@ def test_calls_that_wait_together_are_answered_together_but_not_one_that_came_la
         waiting(gateway.call("refund_order", **refund))
     visit(page, "2 calls of this session wait")
     expect(page.locator(".arguments")).to_have_count(2)
-    later = waiting(gateway.call("export_payroll", tenant="acme", limit=500))
+    later = waiting(gateway.call("refund_order", **REFUND))
     expect(page.locator("#count")).to_have_text("3")
     assert stage.refunds() == []
 

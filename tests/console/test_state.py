@@ -192,3 +192,12 @@ def test_the_loser_of_a_race_is_told(stage, page):
     expect(page.get_by_role("status")).to_contain_text("Denied by auditor")
     expect(page.locator("article .problem")).to_contain_text("Your answer did not count")
     assert send(stage, session)["decision"] == "deny"
+
+
+@pytest.mark.parametrize(("tenant", "is_told_why"), [("default", True), ("acme", False)])
+def test_only_the_operators_tenant_reads_why_a_policy_was_refused(stage, page, tenant, is_told_why):
+    stage.serve()
+    stage.sign_in(page, "lead", "--tenant", tenant)
+    stage.edit(lambda text: text + "[[rules")
+    expect(page.locator("#banner")).to_contain_text("the old one stays in force")
+    assert ("sluicegate.toml" in page.locator("#banner").inner_text()) == is_told_why

@@ -42,8 +42,15 @@ pub fn lead(card: &Card) -> String {
 fn foreign_targets(card: &Card) -> Option<String> {
     let findings = card.evidence.findings.iter();
     let targets = findings.filter_map(|finding| card.target_of(finding));
-    let mut names = Vec::new();
+    let (mut names, mut fault) = (
+        Vec::new(),
+        "came neither from you nor from your own records",
+    );
     for target in targets {
+        // A record may well hold an amount that nobody asked to pay.
+        if target.kind == "amount" {
+            fault = "your request does not cover";
+        }
         let name = match (target.kind.as_str(), target.summary.as_str()) {
             (kind, "(malformed)") => format!("a malformed {kind}"),
             ("literal", _) => "a text".to_owned(),
@@ -63,7 +70,7 @@ fn foreign_targets(card: &Card) -> Option<String> {
     };
     (!names.is_empty()).then(|| {
         format!(
-            "This call uses {}, which neither you nor your own records gave for it.{risk}",
+            "This call uses {}, which {fault}.{risk}",
             names.join(" and ")
         )
     })
@@ -121,7 +128,10 @@ pub fn repeats(progress: &Progress) -> Vec<(String, &str, jiff::Timestamp)> {
     let denied = progress.same_denial.iter().map(|denial| {
         let by = denial.by.as_deref().unwrap_or("somebody");
         let note = denial.note.as_ref().map(|it| format!(", who wrote {it:?}"));
-        let sentence = format!("The same call was denied by {by}{}.", note.unwrap_or_default());
+        let sentence = format!(
+            "The same call was denied by {by}{}.",
+            note.unwrap_or_default()
+        );
         (sentence, denial.decision_id.as_str(), denial.asked_at)
     });
     ran.chain(denied).collect()
@@ -131,7 +141,10 @@ pub fn repeats(progress: &Progress) -> Vec<(String, &str, jiff::Timestamp)> {
 pub fn warnings(card: &Card, records: &[OnRecord], progress: &Progress) -> Vec<String> {
     let repeats = repeats(progress).into_iter();
     let repeats = repeats.map(|(sentence, id, time)| format!("{sentence} ({id}, {time:.0})"));
-    mixed_owners(card, records).into_iter().chain(repeats).collect()
+    mixed_owners(card, records)
+        .into_iter()
+        .chain(repeats)
+        .collect()
 }
 
 /// Empty for the default tenant, so that users with only one never see the word.
@@ -155,6 +168,7 @@ pub fn origin(target: &JudgedTarget) -> String {
         Origin::Own => format!("in your own records, from {source}"),
         Origin::Endorsed => "a hidden value that was endorsed".into(),
         Origin::Seen => format!("a link that {source} returned"),
+        Origin::Unvouched if target.kind == "amount" => "NOT covered by your request".into(),
         Origin::Unvouched => UNVOUCHED.into(),
     }
 }

@@ -44,7 +44,8 @@ impl Store {
             let settles = findings
                 .iter()
                 .all(|it| it.reason.is_liftable_by_grant() && !it.subject.starts_with("request "));
-            let is_command = approvals::call(db, id)?.is_some_and(|it| it.shell_command().is_some());
+            let is_command =
+                approvals::call(db, id)?.is_some_and(|it| it.shell_command().is_some());
             let is_harmless = |effect: &Effect| match effect {
                 Effect::Fetch | Effect::Read => true,
                 Effect::Write | Effect::Persist => is_command,

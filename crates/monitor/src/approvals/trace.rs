@@ -227,15 +227,25 @@ impl Field {
     fn excerpt(&self, value: &str) -> Option<Excerpt> {
         let (text, is_word) = (&self.text, |it: char| it.is_ascii_alphanumeric());
         // The 2 of `cust-2` or of `2.50` is not the number 2.
-        let joints: &[char] = if is_number(value) { &['-', '_', '.'] } else { &[] };
+        let joints: &[char] = if is_number(value) {
+            &['-', '_', '.']
+        } else {
+            &[]
+        };
         let (start, end) = self
             .lowered
             .match_indices(Some(value).filter(|value| !value.is_empty())?)
             .map(|(start, found)| (start, start + found.len()))
             .find(|&(start, end)| {
                 let (before, after) = (&text[..start], &text[end..]);
-                !before.strip_suffix(joints).unwrap_or(before).ends_with(is_word)
-                    && !after.strip_prefix(joints).unwrap_or(after).starts_with(is_word)
+                !before
+                    .strip_suffix(joints)
+                    .unwrap_or(before)
+                    .ends_with(is_word)
+                    && !after
+                        .strip_prefix(joints)
+                        .unwrap_or(after)
+                        .starts_with(is_word)
             })?;
         let first = text.ceil_char_boundary(start.saturating_sub(CONTEXT_BYTES));
         let last = text.floor_char_boundary(end + CONTEXT_BYTES);

@@ -103,7 +103,9 @@ impl Card {
         let is_about_target = matches!(finding.reason, Reason::Trifecta | Reason::UnvouchedTarget);
         self.evidence.targets.iter().find(|it| {
             let start = format!("{} `{}`", it.kind, it.summary);
-            is_about_target && it.origin == Origin::Unvouched && finding.evidence.starts_with(&start)
+            is_about_target
+                && it.origin == Origin::Unvouched
+                && finding.evidence.starts_with(&start)
         })
     }
 

@@ -46,10 +46,10 @@ pub async fn list(
                     "user": card.subject, "tenant": card.tenant, "created_at": created_at, "session_id": session_id,
                 })
             });
-            // The cause may quote what the config says of another tenant.
-            let trouble = console.live.reload_error().map(|cause| match login.tenant {
-                Some(_) => "the file has a mistake".to_owned(),
-                None => cause,
+            // The cause may quote what the config says of another tenant. The tenant `default` is the operator's own.
+            let trouble = console.live.reload_error().map(|cause| match login.sees("default") {
+                true => cause,
+                false => "the file has a mistake".to_owned(),
             });
             Ok(json!({ "login": login, "trouble": trouble, "waiting": summaries.collect::<Vec<_>>() }))
         })

@@ -49,7 +49,11 @@ const FILES: &[(&str, &str, &str)] = &[
         "text/css",
         include_str!("page/views.css"),
     ),
-    ("/console/inbox.css", "text/css", include_str!("page/inbox.css")),
+    (
+        "/console/inbox.css",
+        "text/css",
+        include_str!("page/inbox.css"),
+    ),
     ("/console/card.js", SCRIPT, include_str!("page/card.js")),
     ("/console/answer.js", SCRIPT, include_str!("page/answer.js")),
     ("/console/grants.js", SCRIPT, include_str!("page/grants.js")),

@@ -207,7 +207,10 @@ fn list_grants(store: &Store) -> anyhow::Result<()> {
             (None, Some(end)) => format!("until {end:.0}"),
             (None, None) => "always".to_owned(),
         };
-        let by = grant.approver.as_deref().unwrap_or("a yes at the agent's prompt");
+        let by = grant
+            .approver
+            .as_deref()
+            .unwrap_or("a yes at the agent's prompt");
         say!(
             "{}  {span}  (for {} in {}; made by {by})",
             grant.decision_id,
@@ -226,7 +229,10 @@ fn list_grants(store: &Store) -> anyhow::Result<()> {
 
 pub fn show(store: &Store, approval: &Approval) -> anyhow::Result<()> {
     let card = &approval.card;
-    let (records, progress) = (store.on_record(approval)?, store.progress(&card.decision_id)?);
+    let (records, progress) = (
+        store.on_record(approval)?,
+        store.progress(&card.decision_id)?,
+    );
     say!(
         "{}  {}  ({} risk; {} for {})",
         card.decision_id,
@@ -263,10 +269,14 @@ pub fn show(store: &Store, approval: &Approval) -> anyhow::Result<()> {
     )?;
     section(
         "Targets",
-        card.evidence.targets.iter().zip(&records).map(|(target, record)| {
-            let facts = [vec![origin(target)], wording::on_record(record)].concat();
-            format!("{} {}: {}", target.kind, value(target), facts.join("; "))
-        }),
+        card.evidence
+            .targets
+            .iter()
+            .zip(&records)
+            .map(|(target, record)| {
+                let facts = [vec![origin(target)], wording::on_record(record)].concat();
+                format!("{} {}: {}", target.kind, value(target), facts.join("; "))
+            }),
     )?;
     section(
         "Handles",

@@ -163,9 +163,11 @@ pub(crate) fn latest_denial(
     let sql = format!(
         "{COLUMNS} WHERE state = 'denied' AND tenant = ? AND input_digest = ? AND id <> ? ORDER BY created_at DESC LIMIT 1"
     );
-    db.one(&sql, params![about.tenant, about.input_digest, except], |row| {
-        ApprovalRow::read(row, now)
-    })
+    db.one(
+        &sql,
+        params![about.tenant, about.input_digest, except],
+        |row| ApprovalRow::read(row, now),
+    )
 }
 
 pub(crate) fn call(db: &Connection, id: &str) -> Result<Option<ToolCall>, Error> {

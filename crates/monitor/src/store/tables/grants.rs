@@ -93,16 +93,16 @@ pub(crate) fn insert(
     Ok(())
 }
 
-const STANDING: &str = "SELECT id, subject, grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE (grants.expires_at IS NULL OR grants.expires_at > ?)";
+const COLUMNS: &str = "SELECT id, subject, grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE (grants.expires_at IS NULL OR grants.expires_at > ?)";
 
 /// The oldest first.
 pub(crate) fn all(db: &Connection, now: Timestamp) -> Result<Vec<Grant>, Error> {
-    let sql = format!("{STANDING} ORDER BY grants.created_at, id, subject");
+    let sql = format!("{COLUMNS} ORDER BY grants.created_at, id, subject");
     gather(db, &sql, [now.as_millisecond()])
 }
 
 pub(crate) fn of_approval(db: &Connection, id: &str, now: Timestamp) -> Result<Vec<Grant>, Error> {
-    let sql = format!("{STANDING} AND id = ? ORDER BY grants.created_at, subject");
+    let sql = format!("{COLUMNS} AND id = ? ORDER BY grants.created_at, subject");
     gather(db, &sql, params![now.as_millisecond(), id])
 }
 
