@@ -36,7 +36,7 @@ def test_nothing_is_shown_or_done_without_a_login_or_for_another_site(stage):
     session, call = stopped_call(stage, "acme")
     token, approval = sign_in(stage, "lead"), f"/console/approvals/{call}"
     views = ["inbox", "sessions", "events", "tools", "grants", session, f"decisions/{call}"]
-    for path in [approval, *(f"/console/{view}" for view in views)]:
+    for path in [approval, f"{approval}/progress", *(f"/console/{view}" for view in views)]:
         tokens = ["", stage.token("host"), token]
         assert [stage.http(path, token=it)[0] for it in tokens] == [401, 401, 200], path
 
@@ -67,7 +67,12 @@ def test_an_approver_of_one_tenant_sees_and_answers_only_that_tenant(stage):
 
     for view in ["inbox", "sessions", "events", "events?tenant=globex"]:
         assert shows_globex(view) == [False, True], view
-    for view in [session, f"approvals/{other}", f"decisions/{other}"]:
+    for view in [
+        session,
+        f"approvals/{other}",
+        f"approvals/{other}/progress",
+        f"decisions/{other}",
+    ]:
         assert stage.http(f"/console/{view}", token=scoped)[0] == 404
     for verb in ["approve", "deny", "revoke"]:
         assert stage.http(f"/console/approvals/{other}", {"verb": verb}, scoped)[0] == 404
@@ -88,7 +93,7 @@ def test_the_console_is_held_to_the_policy_on_who_may_approve(stage):
     assert stage.http(approval, APPROVE, sign_in(stage, "lead"))[0] == 200
 
 
-def test_a_login_is_of_no_use_at_another_process_unless_both_share_a_public_address(stage):
+def test_a_login_is_of_no_use_at_another_address_unless_both_share_a_public_address(stage):
     for options, status in [((), 401), (("--public-url", "https://gate.example"), 200)]:
         stage.serve(*options)
         token = sign_in(stage)

@@ -6,4 +6,7 @@ pub(crate) mod endorsements;
 pub(crate) mod inbox;
 pub(crate) mod logins;
 pub(crate) mod messages;
+pub(crate) mod offers;
+pub(crate) mod progress;
+pub(crate) mod records;
 pub(crate) mod trace;

@@ -35,6 +35,7 @@ impl Server {
             format!("cannot listen on {address}; choose another address with --listen")
         })?;
         let address = listener.local_addr()?;
+        self.console.listens_on(address);
         let scheme = if tls.is_some() { "https" } else { "http" };
         let direct = (!address.ip().is_unspecified()).then(|| format!("{scheme}://{address}"));
         self.publish(public_url.as_ref().map(oauth::origin).or(direct));
