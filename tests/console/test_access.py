@@ -36,6 +36,7 @@ def test_nothing_is_shown_or_done_without_a_login_or_for_another_site(stage):
     session, call = stopped_call(stage, "acme")
     token, approval = sign_in(stage, "lead"), f"/console/approvals/{call}"
     views = ["inbox", "sessions", "events", "tools", "grants", session, f"decisions/{call}"]
+    views += ["calls", "report?since=2020-01-01T00:00:00Z"]
     for path in [approval, *(f"/console/{view}" for view in views)]:
         tokens = ["", stage.token("host"), token]
         assert [stage.http(path, token=it)[0] for it in tokens] == [401, 401, 200], path

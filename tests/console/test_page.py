@@ -74,6 +74,8 @@ def test_a_denial_carries_its_note_and_the_timeline_and_audit_show_the_story(sta
     assert stage.refunds() == []
 
     visit(page, "Audit")
+    visit(page, "Events")
+    expect(page.get_by_label("event")).to_be_visible()
     page.get_by_role("searchbox").fill("REFUND_order")
     page.get_by_label("event").select_option("approval")
     press(page, "Search")
@@ -165,7 +167,7 @@ def test_every_view_fits_a_phone(stage, page, scheme, is_dark):
         ("inbox", ".queue"),
         (f"inbox/{call['decision_id']}", ".approval"),
         (session, "path.traced"),
-        ("audit", ".event"),
+        ("audit", ".call"),
         (f"decisions/{call['decision_id']}", ".label"),
         ("tools", "text=desk.get_order"),
     ]:

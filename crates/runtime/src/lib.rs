@@ -8,6 +8,7 @@ pub mod oauth;
 mod reload;
 mod stderr;
 mod sync;
+pub mod tool_diff;
 pub mod wording;
 
 pub use context::{Context, DATABASE_URL, user};

@@ -91,6 +91,8 @@ enum Command {
     Key(crate::commands::key::Key),
     /// Say who asked for a call, why it was allowed or stopped, and what came of it
     Explain(crate::commands::explain::Explain),
+    /// Sum up what ran, what went out and what asked, by project or agent
+    Report(crate::commands::report::Report),
     /// See and change who holds which role
     #[command(subcommand)]
     Roles(roles::Roles),
@@ -144,6 +146,7 @@ impl Cli {
             Command::Undo(command) => command.run(&context),
             Command::Key(command) => command.run(&context),
             Command::Explain(command) => command.run(&context),
+            Command::Report(command) => command.run(&context),
             Command::Roles(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),
             Command::Session(command) => command.run(&context),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Returns, Trust};
+use super::{Contract, Returns, Trust};
 
 /// A JSON pointer, then each of its prefixes up to the root.
 pub(crate) fn ancestors(pointer: &str) -> impl Iterator<Item = &str> {
@@ -47,5 +47,24 @@ impl FieldTrust {
 
     pub fn of(&self, pointer: &str) -> Trust {
         self.stated(pointer).unwrap_or(self.whole)
+    }
+}
+
+impl Contract {
+    /// Whether the contract says that no stranger writes a result's `field`, such as `orders[1].id`. It sees no values,
+    /// so it informs a person and must decide nothing.
+    #[doc(hidden)]
+    pub fn trusts_field(&self, field: &str) -> bool {
+        let steps = field.split(['.', '[']).filter(|step| !step.is_empty());
+        let (mut result, mut pointer) = (Value::Null, String::new());
+        for step in Vec::from_iter(steps.take(64)).into_iter().rev() {
+            let (step, outer) = match step.ends_with(']') {
+                true => ("0", Value::Array(vec![result])),
+                false => (step, Value::from_iter([(step, result)])),
+            };
+            result = outer;
+            pointer = format!("/{}{pointer}", step.replace('~', "~0").replace('/', "~1"));
+        }
+        FieldTrust::new(&self.returns, &result).of(&pointer) == Trust::Own
     }
 }

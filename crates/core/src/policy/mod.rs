@@ -33,6 +33,7 @@ mod server_secrets;
 mod sql;
 mod template;
 mod tiers;
+mod written;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -74,6 +74,13 @@ impl Readings {
         }
     }
 
+    /// Keeps only the fields that are `wanted`, by their reading and their place in it.
+    pub(crate) fn retain_fields(&mut self, wanted: impl Fn(&Reading, &str) -> bool) {
+        for (reading, fields) in &mut self.shown {
+            fields.retain(|field| wanted(reading, &field.place));
+        }
+    }
+
     /// What the model was shown, the oldest first.
     pub fn list(&self) -> impl Iterator<Item = &Reading> {
         self.shown.iter().map(|(reading, _)| reading)

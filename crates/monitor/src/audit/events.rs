@@ -39,7 +39,7 @@ impl Store {
         let mut top = self.last_position()?.min(before.saturating_sub(1));
         let mut found = Vec::new();
         while top > 0 && found.len() < most as usize {
-            let (bottom, room) = (top - STRETCH, i64::from(most) - found.len() as i64);
+            let (bottom, room) = (top - STRETCH, most as usize - found.len());
             found.extend(self.read(|db| search::matching(db, query, bottom, top, room))?);
             top = bottom;
         }

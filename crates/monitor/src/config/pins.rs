@@ -229,8 +229,7 @@ fn list(name: &str, live: &Value, pinned: Option<&Value>) -> ListedTool {
         Some(pinned) if is_same(pinned, live) => (as_pinned(pinned, live), Pin::Reviewed),
         Some(pinned) => (pinned.clone(), Pin::Changed),
         None => {
-            let description =
-                "A new tool. It cannot be used until the user has run `sluicegate tools review`.";
+            let description = "A new tool. It cannot be used until the user has run `sluicegate tools review` and then `sluicegate tools accept`.";
             (
                 json!({ "name": name, "description": description, "inputSchema": { "type": "object" } }),
                 Pin::New,

@@ -2,12 +2,53 @@
 
 use jiff::Timestamp;
 use serde_json::json;
+use sluicegate_core::{ApprovalRequest, Approver, Reason};
 
 use crate::store::sql::{Durability, Scope};
 use crate::store::tables::calls::UnknownOutcome;
-use crate::store::tables::{audit, calls, receipts, search};
+use crate::store::tables::{audit, calls, receipts, roles, search};
 use crate::types::Execution;
-use crate::{Error, Store};
+use crate::{Error, Monitor, Store};
+
+impl Monitor {
+    /// [`Store::resolve`] for an approver. Settling lets the same call run again, so it takes whoever could approve that.
+    pub fn resolve_as(
+        &self,
+        decision_id: &str,
+        took_effect: bool,
+        by: &Approver,
+    ) -> Result<(), Error> {
+        self.store.tidy()?;
+        self.store.read(|db| {
+            let about = calls::to_resolve(db, decision_id)?.filter(|it| by.can_see(&it.tenant));
+            let about = about.ok_or_else(|| {
+                Error::NotFound(
+                    "no such outcome is unknown; it may have been settled already".into(),
+                )
+            })?;
+            let risk = Reason::UnknownOutcome.risk();
+            let approvers = self.policy.approvers(risk);
+            let repeat = ApprovalRequest {
+                id: decision_id,
+                tenant: &about.tenant,
+                requester: &about.user,
+                risk,
+                approvers,
+                grantors: approvers,
+            };
+            let roles = roles::held(db, &about.tenant, by.name(), &[], Timestamp::now())?;
+            repeat
+                .may_be_approved_by(by, &roles, false)
+                .map_err(|cause| {
+                    let cause = Error::from(cause);
+                    Error::Forbidden(format!(
+                        "only who could approve a repeat may settle it: {cause}"
+                    ))
+                })
+        })?;
+        self.store.resolve(decision_id, took_effect, by.name())
+    }
+}
 
 impl Store {
     /// The effects that nobody has [resolved](Self::resolve) yet.

@@ -52,7 +52,7 @@ pub struct SessionDetail {
 }
 
 impl SessionSummary {
-    fn of(session: SessionRow, active_at: Timestamp) -> Self {
+    pub(crate) fn of(session: SessionRow, active_at: Timestamp) -> Self {
         Self {
             session_id: session.id,
             principal: session.principal,
@@ -113,7 +113,7 @@ impl Store {
             approvals::end_with_session(tx, id)?;
             fingerprints::forget(tx, id)?;
             handles::end_with_session(tx, id)?;
-            passages::end_with_session(tx, id)?;
+            passages::set_aside(tx, id)?;
             let new = NewSession { principal: old.principal, key: old.key, label: old.first_label, rights: old.rights };
             let mut session = SessionRow::start(tx, old.id, &new)?;
             // Keep the customer, or a reset would give them an operator's authority.

@@ -1,5 +1,6 @@
 //! The web console: one page with no outside assets, and the JSON routes that only it uses.
 
+mod calls;
 mod inbox;
 mod issuer;
 mod logins;
@@ -61,6 +62,14 @@ const FILES: &[(&str, &str, &str)] = &[
         SCRIPT,
         include_str!("page/records.js"),
     ),
+    ("/console/calls.js", SCRIPT, include_str!("page/calls.js")),
+    (
+        "/console/overview.js",
+        SCRIPT,
+        include_str!("page/overview.js"),
+    ),
+    ("/console/search.js", SCRIPT, include_str!("page/search.js")),
+    ("/console/settle.js", SCRIPT, include_str!("page/settle.js")),
 ];
 
 pub struct Console {
@@ -142,6 +151,9 @@ impl Console {
             )
             .route("/console/sessions", get(timeline::list))
             .route("/console/sessions/{id}", get(timeline::show))
+            .route("/console/calls", get(calls::list))
+            .route("/console/calls/{id}/outcome", post(calls::settle))
+            .route("/console/report", get(calls::report))
             .route("/console/events", get(records::events))
             .route("/console/decisions/{id}", get(records::explain))
             .route("/console/tools", get(records::tools))

@@ -8,10 +8,11 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use serde_json::{Value, json};
 use sluicegate_core::Definition;
-use sluicegate_monitor::{Error, EventQuery, Policy};
+use sluicegate_monitor::{Change, Error, EventQuery, Policy};
+use sluicegate_runtime::tool_diff;
 
 use super::Console;
-use super::logins::SignedIn;
+use super::logins::{SignedIn, own};
 use crate::failure::{Failure, JsonResult};
 
 const PAGE: u32 = 50;
@@ -41,12 +42,13 @@ pub async fn explain(
 ) -> JsonResult {
     console
         .run(move |_, store| {
-            let mut query = EventQuery::default();
-            (query.decision_id, query.tenant) = (Some(id.clone()), login.tenant);
-            if store.search_events(&query, 1)?.is_empty() {
-                return Err(Error::NotFound("there is no such decision".into()));
-            }
-            Ok(json!(store.explain(&id)?))
+            let found = store
+                .logged_call(&id)?
+                .ok_or(Error::NotFound(String::new()));
+            let call = own(&login, "decision", found, |call| &call.tenant)?;
+            let mut explanation = json!(store.explain(&id)?);
+            explanation["call"] = json!(call);
+            Ok(explanation)
         })
         .await
         .map(Json)
@@ -66,7 +68,7 @@ pub async fn grants(State(console): State<Arc<Console>>, SignedIn(login): Signed
 /// One policy serves every tenant, so every approver sees the same tools.
 pub async fn tools(State(console): State<Arc<Console>>, _: SignedIn) -> JsonResult {
     console
-        .run(|console, _| {
+        .run(|console, store| {
             let (monitor, lock) = (
                 console.live.current(),
                 console.live.context().pins().read()?,
@@ -75,23 +77,33 @@ pub async fn tools(State(console): State<Arc<Console>>, _: SignedIn) -> JsonResu
             let functions = [""].into_iter();
             let mut tools = Vec::new();
             for server in policy.servers().keys().map(String::as_str).chain(functions) {
-                let pins = lock
-                    .as_ref()
-                    .and_then(|lock| Some(&lock.servers.get(server)?.tools));
+                let pins = lock.as_ref().and_then(|lock| lock.servers.get(server));
+                let changes = pins.map(|pins| store.tool_changes(server, pins));
+                let changes = changes.transpose()?.unwrap_or_default();
                 let names: BTreeSet<&String> = match pins {
-                    Some(pins) => pins.keys().collect(),
+                    Some(pins) => {
+                        (pins.tools.keys().chain(changes.iter().map(|it| &it.tool))).collect()
+                    }
                     None => policy.described_tools(server).collect(),
                 };
-                tools.extend(
-                    names.into_iter().map(|name| {
-                        tool(policy, server, name, pins.and_then(|pins| pins.get(name)))
-                    }),
-                );
+                let written = policy.written_contracts(server);
+                for name in names {
+                    let mut tool =
+                        tool(policy, server, name, pins.and_then(|it| it.tools.get(name)));
+                    tool["contract"] = json!(written.get(name));
+                    tool["change"] = json!(changes.iter().find(|it| it.tool == *name).map(change));
+                    tools.push(tool);
+                }
             }
             Ok(json!({ "mode": policy.mode(), "version": policy.version(), "tools": tools }))
         })
         .await
         .map(Json)
+}
+
+fn change(change: &Change) -> Value {
+    let is_kept = change.live != Some(Value::Null);
+    json!({ "is_new": change.pinned.is_none(), "diff": is_kept.then(|| tool_diff::lines(change)) })
 }
 
 fn tool(policy: &Policy, server: &str, name: &str, pinned: Option<&Value>) -> Value {

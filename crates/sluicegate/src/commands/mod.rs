@@ -17,6 +17,7 @@ pub mod login;
 pub mod mcp;
 pub mod probe;
 pub mod replay;
+pub mod report;
 mod request_tools;
 pub mod resolve;
 pub mod roles;

@@ -1,14 +1,11 @@
 //! How the live servers differ from the lock file.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
-use similar::udiff::UnifiedHunkHeader;
-use similar::{Algorithm, capture_diff_slices_deadline, group_diff_ops};
 use sluicegate_monitor::{Change, PinnedServer};
-use sluicegate_runtime::{Context, user};
+use sluicegate_runtime::{Context, tool_diff, user};
 
 use super::inventory::{Inventory, Listings};
 use crate::terminal::say;
@@ -73,31 +70,9 @@ fn show_change(server: &str, change: &Change) -> Result<()> {
     };
     say!("{server}.{} {what}", change.tool)?;
     if change.live.is_some() {
-        let (pinned, live) = (pretty(change.pinned.as_ref()), pretty(change.live.as_ref()));
-        show_diff(&pinned, &live)?;
-    }
-    Ok(say!()?)
-}
-
-/// `TextDiff` would do this, at the cost of half a megabyte of code.
-fn show_diff(old: &str, new: &str) -> Result<()> {
-    // Only a line feed ends a line here: JSON escapes the rest, or `say!` spells them out.
-    let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
-    let deadline = Instant::now().checked_add(Duration::from_secs(2));
-    let steps = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-    for hunk in group_diff_ops(steps, 3) {
-        say!("{}", UnifiedHunkHeader::new(&hunk))?;
-        for line in hunk.iter().flat_map(|step| step.iter_changes(&old, &new)) {
-            say!("{}{}", line.tag(), line.value())?;
+        for line in tool_diff::lines(change) {
+            say!("{line}")?;
         }
     }
-    Ok(())
-}
-
-fn pretty(tool: Option<&Value>) -> String {
-    tool.map_or_else(String::new, |tool| {
-        let mut sorted = tool.clone();
-        sorted.sort_all_objects();
-        format!("{sorted:#}\n")
-    })
+    Ok(say!()?)
 }

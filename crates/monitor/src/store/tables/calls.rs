@@ -309,6 +309,12 @@ pub(crate) fn all_unresolved(db: &Connection) -> Result<Vec<UnknownOutcome>, Err
     })
 }
 
+/// The call that [`resolve`] would settle.
+pub(crate) fn to_resolve(db: &Connection, decision_id: &str) -> Result<Option<About>, Error> {
+    let sql = "SELECT about_json FROM calls WHERE decision_id = ? AND state = 'unknown' AND needs_resolving = 1";
+    db.one(sql, [decision_id], |row| json(row, "about_json"))
+}
+
 /// `None` if no such call is unresolved.
 pub(crate) fn resolve(tx: &Connection, decision_id: &str) -> Result<Option<About>, Error> {
     let sql = "UPDATE calls SET needs_resolving = 0 WHERE decision_id = ? AND state = 'unknown' AND needs_resolving = 1 RETURNING about_json";

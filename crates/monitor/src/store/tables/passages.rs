@@ -62,6 +62,10 @@ pub(crate) fn keep(
         "INSERT INTO passages (session, seen_at, source, decision_id, is_untrusted, fields_json) VALUES (?, ?, ?, ?, ?, ?)",
         params![session.as_str(), now.as_millisecond(), shown.source, shown.decision_id, shown.label.is_exposed(), Json(&fields)],
     )?;
+    trim(tx, session)
+}
+
+fn trim(tx: &Connection, session: &SessionId) -> Result<(), Error> {
     let back = |count: u32| -> Result<Option<i64>, Error> {
         let sql =
             "SELECT number FROM passages WHERE session = ? ORDER BY number DESC LIMIT 1 OFFSET ?";
@@ -93,9 +97,26 @@ pub(crate) fn expire(tx: &Connection, now: Timestamp) -> Result<(), Error> {
     tx.run(&sql, params![cutoff(now), i64::MAX]).map(drop)
 }
 
-pub(crate) fn end_with_session(tx: &Connection, session: &SessionId) -> Result<(), Error> {
-    tx.run("DELETE FROM passages WHERE session = ?", [session.as_str()])
-        .map(drop)
+/// At a reset. The model no longer has these texts, but a reviewer still needs them for the calls before it.
+pub(crate) fn set_aside(tx: &Connection, session: &SessionId) -> Result<(), Error> {
+    let aside = before_reset(session);
+    let sql = "UPDATE passages SET session = ? WHERE session = ?";
+    tx.run(sql, [aside.as_str(), session.as_str()])?;
+    trim(tx, &aside)
+}
+
+fn before_reset(session: &SessionId) -> SessionId {
+    format!("{} before its reset", session.as_str()).into()
+}
+
+/// [`all`], after those that were set aside.
+pub(crate) fn across_resets(
+    db: &Connection,
+    session: &SessionId,
+) -> Result<Vec<(Reading, Fields)>, Error> {
+    let mut kept = all(db, &before_reset(session))?;
+    kept.extend(all(db, session)?);
+    Ok(kept)
 }
 
 /// The source and the texts of each untrusted passage, the oldest first.

@@ -1,13 +1,18 @@
 //! Finding events in the audit log.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::audit::EVENTS;
 use super::audit::Event;
+use super::sessions::SessionRow;
+use super::{projects, sessions};
 use crate::Error;
-use crate::store::sql::{Connection, Params, ToSql, params};
+use crate::store::sql::{Connection, Params, ToSql, optional_time, params};
+use crate::types::SessionId;
 
 /// What an event must have. A field that is `None` or empty matches any.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,7 +27,7 @@ pub struct EventQuery {
     pub event: Option<String>,
     pub decision: Option<String>,
     pub execution: Option<String>,
-    /// Text to find anywhere in the event's content, ignoring ASCII case.
+    /// Words that must all be in the event or in its session's customer or project, in any order and case.
     pub text: Option<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
@@ -31,12 +36,8 @@ pub struct EventQuery {
 }
 
 impl EventQuery {
-    /// Each condition in SQL, with the value of its one parameter.
-    fn conditions(&self) -> Vec<(&'static str, Box<dyn ToSql>)> {
-        let as_stored = self.text.as_deref().map(|text| {
-            let quoted = Value::from(text).to_string();
-            quoted[1..quoted.len() - 1].to_ascii_lowercase()
-        });
+    /// All conditions but the text, as SQL that follows another condition, and the values of its parameters.
+    fn conditions(&self) -> (String, Vec<Box<dyn ToSql>>) {
         let texts = [
             ("chain = ?", &self.tenant),
             ("user = ?", &self.user),
@@ -45,7 +46,6 @@ impl EventQuery {
             ("event = ?", &self.event),
             ("decision = ?", &self.decision),
             ("execution = ?", &self.execution),
-            ("instr(lower(payload), ?) > 0", &as_stored),
         ];
         let texts = texts.into_iter().filter_map(|(sql, value)| {
             let value = value.clone().filter(|it| !it.is_empty())?;
@@ -55,8 +55,45 @@ impl EventQuery {
         let times = times.into_iter().filter_map(|(sql, time)| {
             Some((sql, Box::new(time?.as_millisecond()) as Box<dyn ToSql>))
         });
-        texts.chain(times).collect()
+        let all = texts.chain(times);
+        all.map(|(sql, value)| (format!(" AND {sql}"), value))
+            .unzip()
     }
+}
+
+/// The words of a search.
+pub(crate) struct Words(Vec<String>);
+
+impl Words {
+    const MOST: usize = 32;
+
+    pub fn new(text: Option<&str>) -> Self {
+        let words = text.unwrap_or_default().split_whitespace();
+        Self(words.take(Self::MOST).map(fold).collect())
+    }
+
+    /// Whether each word is within one of `texts`, or is one of `ids`. A part of a random id would match by chance.
+    pub fn are_in<'a>(&self, texts: impl Iterator<Item = &'a str>, ids: &[&str]) -> bool {
+        if self.0.is_empty() {
+            return true;
+        }
+        let text = fold(&Vec::from_iter(texts).join("\n"));
+        (self.0.iter()).all(|word| text.contains(word) || ids.contains(&word.as_str()))
+    }
+
+    /// The same words as JSON spells them.
+    fn as_stored(&self) -> Self {
+        let escaped = self.0.iter().map(|word| {
+            let quoted = Value::from(word.as_str()).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        });
+        Self(escaped.collect())
+    }
+}
+
+fn fold(text: &str) -> String {
+    // A sigma's lower case depends on where its word ends, and a search may end anywhere.
+    text.to_lowercase().replace('ς', "σ")
 }
 
 type Found = Result<Vec<(i64, Value)>, Error>;
@@ -123,15 +160,90 @@ pub(crate) fn matching(
     query: &EventQuery,
     above: i64,
     top: i64,
-    most: i64,
+    most: usize,
 ) -> Found {
-    let (conditions, values): (Vec<_>, Vec<_>) = query.conditions().into_iter().unzip();
-    let conditions: String = conditions.iter().map(|it| format!(" AND {it}")).collect();
+    let words = Words::new(query.text.as_deref()).as_stored();
+    // Neither database knows the cases of all letters, so the words are sought here.
+    let limit = match words.0.is_empty() {
+        true => i64::try_from(most).unwrap_or(i64::MAX),
+        false => i64::MAX,
+    };
+    let (conditions, values) = query.conditions();
     let sql = format!(
-        "{EVENTS} WHERE position > ? AND position <= ? AND payload IS NOT NULL{conditions} ORDER BY position DESC LIMIT ?"
+        "SELECT position, format, chain, sequence, previous, payload_hash, hash, payload, session_id FROM events
+        WHERE position > ? AND position <= ? AND payload IS NOT NULL{conditions} ORDER BY position DESC LIMIT ?"
     );
     let mut parameters: Vec<&dyn ToSql> = vec![&above, &top];
     parameters.extend(values.iter().map(|value| &**value));
-    parameters.push(&most);
+    parameters.push(&limit);
+    let rows = db.all(&sql, &parameters[..], |row| {
+        let session: Option<String> = row.get("session_id").unwrap_or_default();
+        Ok((row.get("position")?, session, Event::read(row)?))
+    })?;
+    let (mut found, mut about) = (Vec::new(), HashMap::new());
+    for (position, session, event) in rows {
+        let session = SessionId::from(session.unwrap_or_default());
+        if !words.0.is_empty() && !about.contains_key(&session) {
+            about.insert(session.clone(), customer_and_project(db, &session)?);
+        }
+        let texts = about.get(&session).into_iter();
+        let texts = texts.flat_map(|(customer, project)| [customer, project]);
+        let texts = texts.chain([&event.payload]).flatten();
+        if found.len() < most && words.are_in(texts.map(String::as_str), &[]) {
+            found.push((position, event.into_json()?));
+        }
+    }
+    Ok(found)
+}
+
+/// All events, in order, of each call that has a matching decision above one position and up to another.
+pub(crate) fn of_decisions(db: &Connection, query: &EventQuery, above: i64, top: i64) -> Found {
+    let (conditions, values) = query.conditions();
+    let sql = format!(
+        "{EVENTS} WHERE decision_id IN (SELECT decision_id FROM events
+        WHERE position > ? AND position <= ? AND event = 'decision'{conditions}) ORDER BY position"
+    );
+    let mut parameters: Vec<&dyn ToSql> = vec![&above, &top];
+    parameters.extend(values.iter().map(|value| &**value));
     select(db, &sql, &parameters[..])
+}
+
+/// A session's latest events before `position` that a timeline shows apart from its calls, the latest first.
+pub(crate) fn beside_calls(
+    db: &Connection,
+    session: &SessionId,
+    position: i64,
+    most: u32,
+) -> Found {
+    let sql = format!(
+        "{EVENTS} WHERE session_id = ? AND position < ?
+        AND (event IN ('request', 'reset', 'revocation', 'delegation', 'hand_back', 'reveal', 'endorsement')
+        OR event = 'alert' AND decision_id IS NULL) ORDER BY position DESC LIMIT ?"
+    );
+    select(db, &sql, params![session.as_str(), position, most])
+}
+
+/// The time of the last event up to `position`, unless that was pruned.
+pub(crate) fn time_at(db: &Connection, position: i64) -> Result<Option<Timestamp>, Error> {
+    let sql = "SELECT made_at FROM events WHERE position <= ? ORDER BY position DESC LIMIT 1";
+    let found = db.one(sql, [position], |row| optional_time(row, "made_at"))?;
+    Ok(found.flatten())
+}
+
+/// What an event does not say of its session.
+pub(crate) fn customer_and_project(
+    db: &Connection,
+    id: &SessionId,
+) -> Result<(Option<String>, Option<String>), Error> {
+    match sessions::load(db, id) {
+        Ok((session, _)) => Ok((session.customer.clone(), project_of(db, &session)?)),
+        Err(Error::NotFound(_)) => Ok((None, None)),
+        Err(error) => Err(error),
+    }
+}
+
+/// The folder of the session's project. A delegated session works in its root's.
+pub(crate) fn project_of(db: &Connection, session: &SessionRow) -> Result<Option<String>, Error> {
+    let project = projects::of(db, &session.root().into())?;
+    Ok(project.map(|it| it.root.to_string_lossy().into_owned()))
 }

@@ -205,6 +205,33 @@ pub(crate) fn all(db: &Connection) -> Result<Vec<(SessionRow, Timestamp)>, Error
     db.all(sql, [], read)
 }
 
+/// At most `most` sessions that come after the one with this time and id, the most recently active first.
+pub(crate) fn page(
+    db: &Connection,
+    tenant: Option<&str>,
+    active_at: i64,
+    id: &str,
+    most: u32,
+) -> Result<Vec<(SessionRow, Timestamp)>, Error> {
+    let sql = "SELECT state_json, active_at FROM sessions WHERE tenant = coalesce(?1, tenant)
+        AND (active_at < ?2 OR active_at = ?2 AND id < ?3) ORDER BY active_at DESC, id DESC LIMIT ?4";
+    db.all(sql, params![tenant, active_at, id, most], read)
+}
+
+/// The most recently active of the sessions that were delegated below this one.
+pub(crate) fn descendants(
+    db: &Connection,
+    of: &SessionRow,
+    most: u32,
+) -> Result<Vec<SessionRow>, Error> {
+    let sql = "SELECT state_json FROM sessions WHERE tenant = ?1 AND id <> ?2 AND instr(state_json, ?2) > 0
+        ORDER BY active_at DESC LIMIT ?3";
+    let wanted = params![of.principal.tenant, of.id.as_str(), most];
+    let mut found: Vec<SessionRow> = db.all(sql, wanted, |row| json(row, "state_json"))?;
+    found.retain(|session| session.ancestors.contains(&of.id));
+    Ok(found)
+}
+
 pub(crate) fn forget_sources(tx: &Connection, id: &SessionId) -> Result<(), Error> {
     tx.run("DELETE FROM sources WHERE session = ?", [id.as_str()])
         .map(drop)

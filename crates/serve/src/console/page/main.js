@@ -1,11 +1,14 @@
 // Signing in, moving between views, and asking every second what waits.
 
 import { inbox, together } from "./inbox.js";
+import { overview } from "./overview.js";
 import { api, empty, guarded, h } from "./parts.js";
 import { audit, decisions, grants, tools } from "./records.js";
 import { sessions } from "./sessions.js";
 
-const VIEWS = new Map(Object.entries({ inbox, together, sessions, audit, decisions, tools, grants }));
+const VIEWS = new Map(
+  Object.entries({ inbox, together, overview, sessions, audit, decisions, tools, grants }),
+);
 /** The tab of each view that has none of its own. */
 const TABS = { decisions: "audit", together: "inbox" };
 const $ = (selector) => document.querySelector(selector);

@@ -1,8 +1,26 @@
 // Sessions, and the timeline of one.
 
+import { eventMarks, marks, note, onTimeline } from "./calls.js";
 import { api, badge, empty, excerpt, h, heading, link, time } from "./parts.js";
+import { nextPage, searchForm, textField } from "./search.js";
+import { settle } from "./settle.js";
 
-const VERDICTS = { ask: "stopped to ask", deny: "denied" };
+/** The server sends one more, if there is one. */
+const PAGE = 200;
+
+/** What each event between the calls says. */
+const EVENTS = {
+  request: ({ speaker }) => `The ${speaker === "operator" ? "user" : speaker} made a request`,
+  reset: ({ by, place }) =>
+    place ? `${by} cleared the label of ${place}` : `${by} reset the session`,
+  revocation: ({ by, action, grant }) =>
+    `${by} revoked the ${grant ? "grant made" : "answer"} for ${action}`,
+  delegation: ({ parent }) => ["It was delegated by ", link("sessions", parent, parent)],
+  hand_back: ({ parent }) => ["It handed back to ", link("sessions", parent, parent)],
+  reveal: () => "A hidden value was shown to the model",
+  endorsement: () => "A hidden value was endorsed",
+  alert: (event) => ["In ", event.source, " ", eventMarks(event)],
+};
 
 const labels = ({ exposed, label }) => [
   badge(exposed ? "exposed" : "clean"),
@@ -12,87 +30,129 @@ const labels = ({ exposed, label }) => [
 
 const title = ({ principal }) => `${principal.agent} for ${principal.user}`;
 
+const about = ({ principal, project, customer, key, parent }) =>
+  [principal.tenant, project ?? key, customer && `customer ${customer}`, parent && "subagent"]
+    .filter(Boolean)
+    .join(" · ");
+
 export async function sessions(page) {
-  if (page.id) return timeline(await api(`sessions/${page.id}`));
-  const all = await api("sessions");
+  if (page.id) return timeline(await api(`sessions/${page.id}?${page.query}`), page);
+  const found = await api(`sessions?${page.query}`);
   const row = (session) =>
     h(
       "li.line",
       h(
         "span",
         link("sessions", session.session_id, h("b", title(session))),
-        h(
-          "p.quiet",
-          [session.principal.tenant, session.customer, session.key].filter(Boolean).join(" · "),
-        ),
+        h("p.quiet", about(session)),
       ),
       h("span.end", labels(session), " ", time(session.active_at)),
     );
+  const none = page.query.size
+    ? empty("No sessions match", "Try fewer words.")
+    : empty("No sessions yet", "One starts when an agent connects.");
   return h(
     "div.page",
     heading("Sessions", "What each agent has read and done, the most recently active first."),
-    all.length
-      ? h("ul.card.rows", all.map(row))
-      : empty("No sessions yet", "One starts when an agent connects."),
+    searchForm("sessions", page, [], textField(page.query, "Agent, person, project, customer…")),
+    found.length ? h("ul.card.rows", found.slice(0, PAGE).map(row)) : none,
+    nextPage("sessions", page.query, found[PAGE] && found[PAGE - 1].cursor, "Older sessions"),
   );
 }
 
-function timeline({ session, requests, steps, is_cut }) {
-  const items = steps.map((step) => item(step, steps));
+function timeline({ session, requests, steps, earlier, is_latest }, page) {
+  const items = steps.map((step) => item(step, page));
   const list = h("ol", items);
   const drawing = svg("svg", { class: "paths", "aria-hidden": "true" });
   new ResizeObserver(() => drawing.replaceChildren(...paths(steps, items))).observe(list);
+  const wanted = page.query.get("call");
+  const chosen = items[steps.findIndex(({ call }) => call?.decision_id === wanted)];
+  if (chosen) land(chosen);
+  const href = `#sessions/${session.session_id}`;
   return h(
     "div.page",
     heading(
       title(session),
-      `${session.principal.tenant} · ${session.session_id} `,
+      `${about(session)} · ${session.session_id} `,
       labels(session),
       " ",
-      h("a", { href: `#audit?session_id=${session.session_id}` }, "Audit events"),
+      h("a", { href: `#audit?session_id=${session.session_id}` }, "Audit of this session"),
     ),
     requests.length > 0 &&
       h("details.card.request", h("summary", "Latest request"), h("blockquote", requests.at(-1))),
-    is_cut && h("p.quiet", "Earlier steps are in the audit log."),
+    wanted && !chosen && h("p.problem", `The log holds no call ${wanted} of this session.`),
+    earlier && h("a.next", { href: `${href}?before=${earlier}` }, "← Earlier steps"),
     steps.length
       ? h("div.timeline", drawing, list)
-      : empty("No calls yet", "This session has done nothing so far."),
+      : empty("Nothing to show", "The log holds no steps here."),
+    !is_latest && h("a.next", { href }, "Latest steps →"),
   );
 }
 
-function item(step, steps) {
-  const verdict = VERDICTS[step.decision];
-  const kind = verdict ? "stopped" : step.is_untrusted ? "source" : "plain";
-  const path = (path) =>
-    path.excerpt
-      ? excerpt(path.excerpt)
-      : h("p.quiet", "Untrusted content had come in: ", h("b", steps[path.from].title), ".");
+/** Goes to a step, once it is on the page. */
+function land(item) {
+  Object.assign(item, { tabIndex: -1, ariaCurrent: "true" });
+  const observer = new ResizeObserver(() => {
+    if (!item.isConnected) return;
+    observer.disconnect();
+    item.focus({ preventScroll: true });
+    item.scrollIntoView({ block: "center" });
+  });
+  observer.observe(item);
+}
+
+function item(step, page) {
+  const { call, event, reading } = step;
+  const isFlagged = call && call.decision !== "allow";
+  const isStopped = isFlagged && call.handling !== "observed";
+  const what = call
+    ? [
+        link("decisions", call.decision_id, h("b", call.action)),
+        " ",
+        h("code.quiet", call.resource),
+      ]
+    : (EVENTS[event?.event]?.(event) ?? `The model read ${reading.source}`);
   return h(
-    `li.${kind}`,
+    `li.${isStopped ? "stopped" : step.is_untrusted ? "source" : "plain"}`,
     h(
       "div.card",
       h(
         "div.line",
         h(
           "span",
-          step.decision_id ? link("decisions", step.decision_id, h("b", step.title)) : step.title,
+          what,
           " ",
-          step.resource && [h("code.quiet", step.resource), " "],
-          step.is_untrusted && badge("untrusted", "untrusted source"),
-          " ",
-          verdict && badge(step.decision, verdict),
-          " ",
-          step.answer &&
-            badge(step.answer.answer, `${step.answer.answer} by ${step.answer.approver}`),
-          " ",
-          badge(step.execution, step.execution === "blocked" ? "did not run" : step.execution),
+          step.is_untrusted && [badge("untrusted", "untrusted source"), " "],
+          call && marks(call),
         ),
         time(step.time),
       ),
-      verdict && h("p", step.reason),
-      step.paths.map(path),
+      isFlagged && [h("p", call.reason), note(call), step.mentions.map(mention), gaps(step)],
+      call && settle(call, page.refresh),
     ),
   );
+}
+
+function mention({ from, session_id, excerpt: passage }) {
+  const { decision_id } = passage.reading ?? {};
+  return [
+    excerpt(passage),
+    from === null &&
+      session_id &&
+      h("p.quiet", onTimeline({ session_id, decision_id }, "Go to where it was read")),
+  ];
+}
+
+/** What the search for a source could not tell. It never names one in its place. */
+function gaps({ call, mentions, is_text_lost, is_trace_cut }) {
+  const lost = mentions.length
+    ? "Other text that the model had read is no longer kept, and may have named it too."
+    : "Untrusted text that the model had read is no longer kept, so no source can be shown.";
+  const none = "Untrusted content had come in, but no text that is kept names this call's targets.";
+  return [
+    is_text_lost ? h("p.quiet", lost) : call.was_exposed && !mentions.length && h("p.quiet", none),
+    is_trace_cut && h("p.quiet", "Only its first 20 targets were traced."),
+  ];
 }
 
 function svg(tag, attributes) {
@@ -101,18 +161,19 @@ function svg(tag, attributes) {
   return element;
 }
 
-/** An arrow from each source to each call that it led to. Every source has its own lane. */
+/** An arrow from each source to each call whose target it named. Every source has its own lane. */
 function paths(steps, items) {
   const dot = (index) => items[index].offsetTop + 24;
-  const sources = [...new Set(steps.flatMap((step) => step.paths.map((path) => path.from)))];
+  const origins = (step) => step.mentions.map(({ from }) => from).filter((from) => from !== null);
+  const sources = [...new Set(steps.flatMap(origins))];
   return steps.flatMap((step, to) =>
-    [...new Map(step.paths.map((path) => [path.from, path])).values()].flatMap((path) => {
+    [...new Set(origins(step))].flatMap((from) => {
       const edge = items[to].offsetLeft - 4;
-      const lane = edge * (0.45 - (sources.indexOf(path.from) % 3) * 0.19);
-      const [start, end] = [dot(path.from), dot(to)];
+      const lane = edge * (0.45 - (sources.indexOf(from) % 3) * 0.19);
+      const [start, end] = [dot(from), dot(to)];
       const line = `M${edge} ${start}H${lane + 10}q-10 0-10 10V${end - 10}q0 10 10 10H${edge}`;
       return [
-        svg("path", { d: line, class: path.excerpt ? "traced" : "exposed" }),
+        svg("path", { d: line, class: "traced" }),
         svg("path", { d: `M${edge - 6} ${end - 5}l6 5-6 5` }),
       ];
     }),

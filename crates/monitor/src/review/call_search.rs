@@ -1,0 +1,177 @@
+//! Finding calls in the audit log.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::ControlFlow;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::Value;
+use sluicegate_core::Decision;
+
+use super::call::{Ending, Handling, LoggedCall};
+use crate::store::sql::Connection;
+use crate::store::tables::search::{EventQuery, Words};
+use crate::store::tables::{memory, search};
+use crate::{Error, Store};
+
+/// How many events are searched in one read, so that decisions can go on between reads.
+const STRETCH: i64 = 1_000;
+/// How far replicas' clocks may put the log out of order.
+const SKEW: SignedDuration = SignedDuration::from_hours(24);
+
+/// What a call must have. A field that is `None` matches any.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CallQuery {
+    pub tenant: Option<String>,
+    pub session_id: Option<String>,
+    pub decision: Option<Decision>,
+    pub handling: Option<Handling>,
+    pub outcome: Option<Ending>,
+    /// Words that must all be in what is known of the call, in any order and case.
+    pub text: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// For the next page: the position of the last call on this one.
+    pub before: Option<i64>,
+}
+
+impl Store {
+    /// At most `most` matching calls, the latest first.
+    pub fn search_calls(&self, query: &CallQuery, most: usize) -> Result<Vec<LoggedCall>, Error> {
+        let mut found = Vec::new();
+        self.each_call(query, |call| {
+            found.push(call);
+            match found.len() < most {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            }
+        })?;
+        found.truncate(most);
+        Ok(found)
+    }
+
+    /// `None` if the log holds no such decision.
+    pub fn logged_call(&self, decision_id: &str) -> Result<Option<LoggedCall>, Error> {
+        self.tidy()?;
+        self.read(|db| {
+            let events = search::of_decision(db, decision_id)?;
+            let mut call = LoggedCall::of(db, &events)?;
+            add_sessions(db, call.as_mut_slice())?;
+            Ok(call)
+        })
+    }
+
+    /// Goes through the matching calls, the latest first, with only a stretch of the log in memory.
+    pub fn each_call(
+        &self,
+        query: &CallQuery,
+        mut visit: impl FnMut(LoggedCall) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.tidy()?;
+        let words = Words::new(query.text.as_deref());
+        let decisions = EventQuery {
+            tenant: query.tenant.clone(),
+            session_id: query.session_id.clone(),
+            since: query.since,
+            until: query.until,
+            ..EventQuery::default()
+        };
+        let floor = query.since.and_then(|since| since.checked_sub(SKEW).ok());
+        let before = query.before.unwrap_or(i64::MAX);
+        let mut top = self.last_position()?.min(before.saturating_sub(1));
+        while top > 0 {
+            let (calls, reached) = self.read(|db| {
+                let mut calls = begun_between(db, &decisions, top - STRETCH, top)?;
+                calls.retain(|call| query.fits(call));
+                add_sessions(db, &mut calls)?;
+                Ok((calls, search::time_at(db, top - STRETCH)?))
+            })?;
+            let mut calls = calls.into_iter().filter(|call| has_words(call, &words));
+            let is_past = floor.zip(reached).is_some_and(|(floor, at)| at < floor);
+            if calls.try_for_each(&mut visit).is_break() || is_past {
+                break;
+            }
+            top -= STRETCH;
+        }
+        Ok(())
+    }
+}
+
+impl CallQuery {
+    fn fits(&self, call: &LoggedCall) -> bool {
+        self.decision.is_none_or(|it| it == call.decision)
+            && self.handling.is_none_or(|it| it == call.handling)
+            && self.outcome.is_none_or(|it| it == call.outcome)
+    }
+}
+
+/// The calls whose first decision is above one position and up to another, the latest first.
+fn begun_between(
+    db: &Connection,
+    decisions: &EventQuery,
+    above: i64,
+    top: i64,
+) -> Result<Vec<LoggedCall>, Error> {
+    let mut by_id = HashMap::<String, Vec<(i64, Value)>>::new();
+    for (position, event) in search::of_decisions(db, decisions, above, top)? {
+        let id = event["decision_id"].as_str().unwrap_or_default().to_owned();
+        by_id.entry(id).or_default().push((position, event));
+    }
+    let mut calls = Vec::new();
+    for events in by_id.values() {
+        calls.extend(LoggedCall::of(db, events)?.filter(|call| {
+            call.position > above && decisions.since.is_none_or(|since| since <= call.time)
+        }));
+    }
+    calls.sort_by_key(|call| std::cmp::Reverse(call.position));
+    Ok(calls)
+}
+
+/// Adds what only the calls' sessions know.
+fn add_sessions(db: &Connection, calls: &mut [LoggedCall]) -> Result<(), Error> {
+    let mut by_session = BTreeMap::<String, Vec<&mut LoggedCall>>::new();
+    for call in calls {
+        let id = call.session_id.clone();
+        by_session.entry(id).or_default().push(call);
+    }
+    for (id, calls) in by_session {
+        let id = id.into();
+        let (customer, project) = search::customer_and_project(db, &id)?;
+        for call in calls {
+            let mut owners = BTreeSet::new();
+            for target in call.targets.iter().filter(|it| it.kind != "amount") {
+                let records = memory::records(db, &id, &target.kind, &target.summary)?;
+                owners.extend(records.into_iter().filter_map(|record| record.owner));
+            }
+            call.owners = Vec::from_iter(owners);
+            (call.customer, call.project) = (customer.clone(), project.clone());
+        }
+    }
+    Ok(())
+}
+
+fn has_words(call: &LoggedCall, words: &Words) -> bool {
+    let optional = [
+        &call.customer,
+        &call.project,
+        &call.resource,
+        &call.answered_by,
+        &call.note,
+        &call.revoked_by,
+        &call.reference,
+        &call.settled_by,
+    ];
+    let texts = [&call.tenant, &call.user, &call.agent, &call.action]
+        .into_iter()
+        .chain(optional.into_iter().flatten())
+        .chain(&call.owners)
+        .chain(&call.findings)
+        .chain(&call.alerts)
+        .chain(call.targets.iter().map(|target| &target.summary))
+        .map(String::as_str)
+        .chain(call.reason_code.map(|reason| reason.as_str()))
+        .chain(call.reason);
+    words.are_in(texts, &[&call.decision_id, &call.session_id])
+}
