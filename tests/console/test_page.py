@@ -86,7 +86,7 @@ def test_a_denial_carries_its_note_and_the_timeline_and_audit_show_the_story(sta
 
     visit(page, "Tools")
     refund = page.locator("li", has_text="desk.refund_order")
-    expect(refund).to_contain_text(re.compile("irreversible.*Pays back.*Pinned as"))
+    expect(refund).to_contain_text(re.compile("irreversible.*Pays back.*Pinned as", re.DOTALL))
 
 
 def test_a_call_that_comes_back_says_what_changed(stage, page):
@@ -168,6 +168,7 @@ def test_every_view_fits_a_phone(stage, page, scheme, is_dark):
         (f"inbox/{call['decision_id']}", ".approval"),
         (session, "path.traced"),
         ("audit", ".call"),
+        ("audit?list=events", ".event"),
         (f"decisions/{call['decision_id']}", ".label"),
         ("tools", "text=desk.get_order"),
     ]:

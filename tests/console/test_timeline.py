@@ -37,11 +37,11 @@ def test_when_the_passage_has_expired_no_other_read_takes_the_blame(stage, page)
     page.goto(f"{stage.url}/#{session}")
     expect(page.locator("path.traced")).to_have_count(1)
 
-    for source, words in [("a mail", "no text that is kept"), ("the weather", "no longer kept")]:
+    for source in ["a mail", "the weather"]:
         with closing(connect(stage.folder / "state/sluicegate.db")) as database, database:
             database.execute("UPDATE passages SET seen_at = 0 WHERE source = ?", [source])
         page.reload()
-        expect(page.locator("li.stopped")).to_contain_text(words)
+        expect(page.locator("li.stopped")).to_contain_text("no longer kept")
         expect(page.locator("li.stopped")).not_to_contain_text("weather")
         expect(page.locator(".paths path")).to_have_count(0)
 
@@ -53,7 +53,7 @@ def test_the_source_outlasts_later_stops_and_a_reset_and_a_link_lands_on_its_cal
     stage.environment["USER"] = "lead"
     stage.cli("deny", first)
     stage.cli("revoke", first)
-    stage.cli("session", "reset", session.split("/")[1])
+    stage.cli("session", "reset", session.split("/")[1], "--yes")
     stage.api(f"{session}/content", source="the weather", content="It is sunny.")
     last = stop(stage, session)
     stage.sign_in(page, "lead")

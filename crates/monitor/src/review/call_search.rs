@@ -6,12 +6,12 @@ use std::ops::ControlFlow;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
-use sluicegate_core::Decision;
+use sluicegate_core::{Decision, Record};
 
 use super::call::{Ending, Handling, LoggedCall};
 use crate::store::sql::Connection;
+use crate::store::tables::search;
 use crate::store::tables::search::{EventQuery, Words};
-use crate::store::tables::{memory, search};
 use crate::{Error, Store};
 
 /// How many events are searched in one read, so that decisions can go on between reads.
@@ -139,17 +139,36 @@ fn add_sessions(db: &Connection, calls: &mut [LoggedCall]) -> Result<(), Error> 
     for (id, calls) in by_session {
         let id = id.into();
         let (customer, project) = search::customer_and_project(db, &id)?;
+        let mut owned = HashMap::<String, Vec<Record>>::new();
+        for record in search::owned_records(db, &id)? {
+            owned.entry(record.value.clone()).or_default().push(record);
+        }
         for call in calls {
-            let mut owners = BTreeSet::new();
-            for target in call.targets.iter().filter(|it| it.kind != "amount") {
-                let records = memory::records(db, &id, &target.kind, &target.summary)?;
-                owners.extend(records.into_iter().filter_map(|record| record.owner));
-            }
-            call.owners = Vec::from_iter(owners);
+            call.owners = owners(call, &owned);
             (call.customer, call.project) = (customer.clone(), project.clone());
         }
     }
     Ok(())
+}
+
+/// `owned` has the session's records by their value, which for an amount is its party.
+fn owners(call: &LoggedCall, owned: &HashMap<String, Vec<Record>>) -> Vec<String> {
+    fn server(tool: &str) -> Option<&str> {
+        Some(tool.split_once('.')?.0)
+    }
+    let targets = call.targets.iter().filter(|it| it.kind != "amount");
+    let records = targets.flat_map(|target| {
+        // Another server, or another kind of record, may have the same id.
+        let records = owned.get(&target.summary).into_iter().flatten();
+        records.filter(|record| {
+            let kind = record.kind.split('@').next();
+            server(&record.source) == server(&call.action)
+                && (kind == Some(&target.kind) || record.bound.is_some())
+        })
+    });
+    Vec::from_iter(BTreeSet::from_iter(
+        records.filter_map(|it| it.owner.clone()),
+    ))
 }
 
 fn has_words(call: &LoggedCall, words: &Words) -> bool {

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
+use sluicegate_core::Record;
 
 use super::audit::EVENTS;
 use super::audit::Event;
 use super::sessions::SessionRow;
 use super::{projects, sessions};
 use crate::Error;
-use crate::store::sql::{Connection, Params, ToSql, optional_time, params};
+use crate::store::sql::{Connection, Params, ToSql, json, optional_time, params};
 use crate::types::SessionId;
 
 /// What an event must have. A field that is `None` or empty matches any.
@@ -246,4 +247,12 @@ pub(crate) fn customer_and_project(
 pub(crate) fn project_of(db: &Connection, session: &SessionRow) -> Result<Option<String>, Error> {
     let project = projects::of(db, &session.root().into())?;
     Ok(project.map(|it| it.root.to_string_lossy().into_owned()))
+}
+
+/// A session's records that say which customer they belong to.
+pub(crate) fn owned_records(db: &Connection, session: &SessionId) -> Result<Vec<Record>, Error> {
+    let sql = "SELECT record_json FROM records WHERE session = ? AND instr(record_json, ?) > 0";
+    db.all(sql, [session.as_str(), r#""owner":""#], |row| {
+        json(row, "record_json")
+    })
 }

@@ -147,8 +147,10 @@ function mention({ from, session_id, excerpt: passage }) {
 function gaps({ call, mentions, is_text_lost, is_trace_cut }) {
   const lost = mentions.length
     ? "Other text that the model had read is no longer kept, and may have named it too."
-    : "Untrusted text that the model had read is no longer kept, so no source can be shown.";
-  const none = "Untrusted content had come in, but no text that is kept names this call's targets.";
+    : "No source can be shown: the untrusted text is no longer kept, or Sluicegate never saw it.";
+  const none =
+    "Untrusted content had come in, but no text that is kept names this call's targets. " +
+    "After a day, or about 100 later readings, a text is no longer kept.";
   return [
     is_text_lost ? h("p.quiet", lost) : call.was_exposed && !mentions.length && h("p.quiet", none),
     is_trace_cut && h("p.quiet", "Only its first 20 targets were traced."),
