@@ -93,6 +93,8 @@ enum Command {
     Explain(crate::commands::explain::Explain),
     /// Sum up what ran, what went out and what asked, by project or agent
     Report(crate::commands::report::Report),
+    /// Propose the settings that would remove repeated questions, and apply those that you pick
+    Suggest(crate::commands::suggest::Suggest),
     /// See and change who holds which role
     #[command(subcommand)]
     Roles(roles::Roles),
@@ -147,6 +149,7 @@ impl Cli {
             Command::Key(command) => command.run(&context),
             Command::Explain(command) => command.run(&context),
             Command::Report(command) => command.run(&context),
+            Command::Suggest(command) => command.run(&context),
             Command::Roles(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),
             Command::Session(command) => command.run(&context),

@@ -30,6 +30,7 @@ mod rules;
 mod sandbox;
 mod server;
 mod server_secrets;
+mod slack;
 mod sql;
 mod template;
 mod tiers;
@@ -63,6 +64,7 @@ pub(crate) use self::rules::Rule;
 use self::rules::Rules;
 pub use self::sandbox::{Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits};
 pub use self::server::{Server, ServerLaunch};
+pub use self::slack::{Slack, SlackChannel};
 pub use self::sql::READ_ONLY;
 pub use self::template::LaunchError;
 pub use self::tiers::Approvers;
@@ -71,6 +73,8 @@ use crate::model::qualified_name;
 use crate::model::{BuiltIn, Contract, Host, ToolCall, Vouch};
 use crate::scan::Secrets;
 use crate::text::{canonical_json, digest};
+use crate::values::Kind;
+use crate::values::link::Link;
 
 const LARGEST_CONFIG: usize = 16 << 20;
 const HOUR: Duration = Duration::from_secs(3600);
@@ -221,7 +225,7 @@ impl Policy {
             .values()
             .flat_map(|server| server.secrets(&host))
             .map(|(_, value)| value)
-            .chain(notices.secret(&host))
+            .chain(notices.secrets(&host))
             .chain(oidc.as_ref().and_then(Oidc::secret))
             .chain(models.secrets(&host))
             .chain(
@@ -466,6 +470,15 @@ impl Policy {
             .filter(move |it| self.scope(it.0) == self.scope(server));
         let served = sharing.flat_map(|it| it.1.contracts().into_values());
         (served.chain(self.tools.values().filter(|_| server.is_empty()))).flat_map(|it| &it.vouches)
+    }
+
+    /// Whether `[known]` has this address, URL or id.
+    #[doc(hidden)]
+    pub fn knows(&self, kind: &str, value: &str) -> bool {
+        match Kind::parse(kind) {
+            Kind::Url => Link::parse(value).is_some_and(|it| self.known.has_link(&it)),
+            kind => self.known.has(&kind, value),
+        }
     }
 
     /// Whether a tool of `server` has a target of this kind.

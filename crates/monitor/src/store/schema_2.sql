@@ -8,6 +8,8 @@ CREATE TABLE supplied_in_tenant (
     PRIMARY KEY (tenant, kind, digest, amount)
 ) STRICT, WITHOUT ROWID;
 
+CREATE INDEX approvals_denied ON approvals (tenant, input_digest) WHERE state = 'denied';
+
 -- The latest snapshot of each browser server's page.
 CREATE TABLE pages (
     session TEXT NOT NULL,
@@ -17,3 +19,14 @@ CREATE TABLE pages (
     seen_at INTEGER NOT NULL,
     PRIMARY KEY (session, server)
 ) STRICT;
+
+-- The chat message of an approval. `shown` is the state that it tells of. Nobody works on it before `due_at`, which is
+-- NULL once it is no longer followed.
+CREATE TABLE messages (
+    id TEXT PRIMARY KEY,
+    address TEXT,
+    shown TEXT,
+    failures INTEGER NOT NULL,
+    due_at INTEGER
+) STRICT, WITHOUT ROWID;
+CREATE INDEX messages_due ON messages (due_at) WHERE due_at IS NOT NULL;

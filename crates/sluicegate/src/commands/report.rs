@@ -4,11 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sluicegate_core::parse_moment;
 use sluicegate_monitor::{Ending, Group, Handling, Ranked, ReportRow, Tally};
 use sluicegate_runtime::{Context, wording};
 
-use super::audit::age;
+use super::audit::moment;
 use crate::terminal::{say, say_json};
 
 /// How many rows of each list are printed as text.
@@ -42,12 +41,6 @@ impl Report {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// A moment, written as such or by how long ago it was.
-pub fn moment(text: &str) -> Result<Timestamp, String> {
-    let ago = || Timestamp::now().checked_sub(age(text).ok()?).ok();
-    parse_moment(text).or_else(|hint| ago().ok_or_else(|| format!("{hint}, or an age such as 7d")))
 }
 
 fn show_group(group: &Group) -> Result<()> {

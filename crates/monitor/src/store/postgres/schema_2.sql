@@ -7,6 +7,8 @@ CREATE TABLE supplied_in_tenant (
     PRIMARY KEY (tenant, kind, digest, amount)
 );
 
+CREATE INDEX approvals_denied ON approvals (tenant, input_digest) WHERE state = 'denied';
+
 CREATE TABLE pages (
     session TEXT COLLATE "C" NOT NULL,
     server TEXT COLLATE "C" NOT NULL,
@@ -15,3 +17,12 @@ CREATE TABLE pages (
     seen_at BIGINT NOT NULL,
     PRIMARY KEY (session, server)
 );
+
+CREATE TABLE messages (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    address TEXT,
+    shown TEXT,
+    failures BIGINT NOT NULL,
+    due_at BIGINT
+);
+CREATE INDEX messages_due ON messages (due_at) WHERE due_at IS NOT NULL;
