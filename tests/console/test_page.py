@@ -74,6 +74,8 @@ def test_a_denial_carries_its_note_and_the_timeline_and_audit_show_the_story(sta
     assert stage.refunds() == []
 
     visit(page, "Audit")
+    visit(page, "Events")
+    expect(page.get_by_label("event")).to_be_visible()
     page.get_by_role("searchbox").fill("REFUND_order")
     page.get_by_label("event").select_option("approval")
     press(page, "Search")
@@ -84,7 +86,7 @@ def test_a_denial_carries_its_note_and_the_timeline_and_audit_show_the_story(sta
 
     visit(page, "Tools")
     refund = page.locator("li", has_text="desk.refund_order")
-    expect(refund).to_contain_text(re.compile("irreversible.*Pays back.*Pinned as"))
+    expect(refund).to_contain_text(re.compile("irreversible.*Pays back.*Pinned as", re.DOTALL))
 
 
 def test_a_call_that_comes_back_says_what_changed(stage, page):
@@ -165,7 +167,8 @@ def test_every_view_fits_a_phone(stage, page, scheme, is_dark):
         ("inbox", ".queue"),
         (f"inbox/{call['decision_id']}", ".approval"),
         (session, "path.traced"),
-        ("audit", ".event"),
+        ("audit", ".call"),
+        ("audit?list=events", ".event"),
         (f"decisions/{call['decision_id']}", ".label"),
         ("tools", "text=desk.get_order"),
     ]:

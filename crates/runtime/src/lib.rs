@@ -9,6 +9,7 @@ mod reload;
 pub mod spans;
 mod stderr;
 mod sync;
+pub mod tool_diff;
 pub mod wording;
 
 pub use context::{Context, DATABASE_URL, user};

@@ -91,6 +91,8 @@ enum Command {
     Key(crate::commands::key::Key),
     /// Say who asked for a call, why it was allowed or stopped, and what came of it
     Explain(crate::commands::explain::Explain),
+    /// Sum up what ran, what went out and what asked, by project or agent
+    Report(crate::commands::report::Report),
     /// Propose the settings that would remove repeated questions, and apply those that you pick
     Suggest(crate::commands::suggest::Suggest),
     /// See and change who holds which role
@@ -146,6 +148,7 @@ impl Cli {
             Command::Undo(command) => command.run(&context),
             Command::Key(command) => command.run(&context),
             Command::Explain(command) => command.run(&context),
+            Command::Report(command) => command.run(&context),
             Command::Suggest(command) => command.run(&context),
             Command::Roles(command) => command.run(&context),
             Command::Audit(command) => command.run(&context),

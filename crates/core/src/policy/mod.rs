@@ -34,6 +34,7 @@ mod slack;
 mod sql;
 mod template;
 mod tiers;
+mod written;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -18,6 +18,7 @@ pub mod mcp;
 pub mod probe;
 mod questions;
 pub mod replay;
+pub mod report;
 mod request_tools;
 pub mod resolve;
 pub mod roles;

@@ -1,6 +1,7 @@
 // One call in full. Its facts are read once, and what became of it again and again.
 
 import { answers, ending } from "./answer.js";
+import { onTimeline } from "./calls.js";
 import { api, badge, excerpt, h, link, problem, prose, sentence, time } from "./parts.js";
 
 /** How much of a long argument shows while it is folded. */
@@ -59,7 +60,7 @@ function facts(detail, repeats, footer) {
         `${call.agent} for ${call.subject} · ${call.tenant} · `,
         time(call.created_at),
         " · ",
-        link("sessions", call.session_id, "Timeline"),
+        onTimeline(call, "Timeline"),
         " · ",
         link("decisions", call.decision_id, call.decision_id),
       ),

@@ -3,12 +3,13 @@
 import { grants } from "./grants.js";
 import { inbox, together } from "./inbox.js";
 import "./keys.js";
+import { overview } from "./overview.js";
 import { api, empty, guarded, h, isPassing, login, setStale } from "./parts.js";
 import { audit, decisions, tools } from "./records.js";
 import { sessions } from "./sessions.js";
 
 const VIEWS = new Map(
-  Object.entries({ inbox, together, sessions, audit, decisions, tools, grants }),
+  Object.entries({ inbox, together, overview, sessions, audit, decisions, tools, grants }),
 );
 /** The tab of each view that has none of its own. */
 const TABS = { decisions: "audit", together: "inbox" };
