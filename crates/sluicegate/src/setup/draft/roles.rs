@@ -39,7 +39,9 @@ pub fn role(argument: &Argument, about: &[String]) -> Role {
     let is_path = argument.says(&["path", "paths", "filename", "file", "directory", "local"]);
     let is_query = ["query", "statement"].contains(&last);
     let says = |any: Words| {
-        any.any(about) && !about.contains(&"search".into()) || any.any(&words(argument.description))
+        any.any(about) && !about.contains(&"search".into())
+            || (words(argument.description).iter())
+                .any(|it| any.has(it) && !Words("database graph").has(it))
     };
     match argument.kind {
         Type::Flag => Role::Flag,
