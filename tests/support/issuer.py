@@ -122,16 +122,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        form, basic = dict(parse_qsl(body)), self.headers["Authorization"]
         if self.path == "/registration":
             self.answer(201, json.loads(body) | {"client_id": secrets.token_hex(8)})
-            return
-        form = dict(parse_qsl(body))
-        if basic := self.headers["Authorization"]:
+        elif basic and "client_id" in form:
             # As Okta does.
-            if "client_id" in form:
-                return self.answer(401, {"error": "invalid_request"})
-            form["client_id"] = base64.b64decode(basic.split()[1]).decode().partition(":")[0]
-        self.answer(*self.server.grant(form))
+            self.answer(401, {"error": "invalid_request"})
+        else:
+            if basic:
+                form["client_id"] = base64.b64decode(basic.split()[1]).decode().partition(":")[0]
+            self.answer(*self.server.grant(form))
 
     def answer(self, status, document, **headers):
         body = json.dumps(document).encode()
