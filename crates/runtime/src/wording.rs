@@ -29,6 +29,14 @@ pub fn why(card: &Card) -> Vec<Why> {
             }),
         }
     }
+    // Some doors show only the first sentence, and nobody may say yes to more than they were shown.
+    let lasting = Vec::from_iter(card.evidence.findings.iter().filter_map(|it| it.lasting()));
+    if let Some(first) = all.first_mut().filter(|_| !lasting.is_empty()) {
+        first.sentence += &format!(
+            " Until the next request, a yes also covers: {}.",
+            lasting.join("; ")
+        );
+    }
     all
 }
 

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use super::targets::{MOST_TARGETS, Resolved, site_of};
 use super::vouching::Use;
-use super::{Case, LASTS, sends_or_persists};
-use crate::model::{Effect, Reason, Route, Secrecy};
+use super::{Case, sends_or_persists};
+use crate::model::{Effect, LASTS, Reason, Route, Secrecy};
 use crate::policy::Mode;
 use crate::session::HistoryError;
 use crate::text::canonical_json;

@@ -36,8 +36,6 @@ use crate::session::{HistoryError, Session};
 use crate::text::{all_text, digest, strings};
 use crate::vouch::QuotedLinks;
 
-const LASTS: &str = "; a yes covers it until your next request";
-
 /// Judges one call. The strictest finding wins, and any error is a denial.
 ///
 /// In `observe` mode the verdict is that of `balanced`; it is [`rule`](crate::rule) that lets the call go.

@@ -1,8 +1,8 @@
 //! Flows between places: private data that was read in one must not be sent to another unasked.
 
+use super::Case;
 use super::vouching::Use;
-use super::{Case, LASTS};
-use crate::model::{Contract, Effect, Locator, Origin, Place, Reason};
+use crate::model::{Contract, Effect, LASTS, Locator, Origin, Place, Reason};
 use crate::session::HistoryError;
 use crate::text::digest;
 use crate::values::Kind;

@@ -51,5 +51,5 @@ pub use self::verdict::{
     Finding, JudgedTarget, Lifted, Origin, Question, Spend, SuppliedValue, Verdict, linked_site,
 };
 pub(crate) use self::verdict::{
-    choices_subject_for_request, link_evidence, site_subject, site_subject_for_request,
+    LASTS, choices_subject_for_request, link_evidence, site_subject, site_subject_for_request,
 };

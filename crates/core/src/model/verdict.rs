@@ -159,10 +159,26 @@ impl Finding {
         }
     }
 
+    /// What a plain yes also allows until the next request, unless `plain` says so.
+    #[doc(hidden)]
+    pub fn lasting(&self) -> Option<&str> {
+        let what = self.evidence.strip_suffix(LASTS)?;
+        let ends = [" (now ", " is not vouched", " is past the"].into_iter();
+        Some(
+            &what[..ends
+                .filter_map(|it| what.find(it))
+                .min()
+                .unwrap_or(what.len())],
+        )
+    }
+
     pub(crate) fn advise(&mut self, advice: impl Into<String>) {
         self.advice = Some(advice.into());
     }
 }
+
+/// Ends the evidence of a finding whose approval also covers later calls.
+pub(crate) const LASTS: &str = "; a yes covers it until your next request";
 
 const LINKS_TO: &str = "the text links to `";
 

@@ -172,6 +172,12 @@ fn typing_is_judged_by_the_page_that_the_browser_is_on_now() {
         "TRIFECTA"
     );
     assert_eq!(typed(), 1);
+    let asked = rig.ok(&["approvals"]);
+    assert!(
+        asked
+            .contains("a yes also covers: typing any text on the site `https://stranger.example`."),
+        "{asked}"
+    );
 
     // A hook decides by the page that the last call left.
     show_page(&browser, "own.example");
