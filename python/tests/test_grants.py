@@ -167,8 +167,8 @@ def test_the_desk_pays_only_against_a_sound_grant(binary, tmp_path):
     desk = Desk(binary, tmp_path)
     look_up = {"name": "get_order", "arguments": {"order_id": "acme-1001"}}
     refund = {"name": "refund_order", "arguments": REFUND}
-    gateway = [*desk.gate, "mcp", "--tenant=acme", "--user=staff", "--request=Refund to acct-1"]
-    gateway += ["--request-tools=desk.refund_order"]
+    gateway = [*desk.gate, "mcp", "--tenant=acme", "--user=staff"]
+    gateway += ["--request=Refund acme-1001 to acct-1", "--request-tools=desk.refund_order"]
     assert "re-1" in desk.call(gateway, look_up, refund | {"_meta": {GRANT: "the client's"}})[1]
     token = json.loads(desk.column("SELECT request FROM received")[-1])["params"]["_meta"][GRANT]
     claims = jwt.decode(token, options={"verify_signature": False})
