@@ -6,11 +6,10 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use sluicegate_runtime::{Context, files};
-use toml_edit::Array;
 
 use super::questions::{Question, Setting, repeated};
 use crate::setup::inventory;
-use crate::setup::text::config::{edited, table_at};
+use crate::setup::text::config::with_known;
 use crate::terminal::{confirm, say, say_json};
 
 #[derive(clap::Args)]
@@ -94,15 +93,7 @@ fn apply(context: &Context, setting: &Setting) -> Result<()> {
     match setting {
         Setting::Known { kind, value } => {
             let before = std::fs::read_to_string(&context.config)?;
-            let after = edited(&before, |top| {
-                let list = table_at(top, &["known"])?
-                    .entry(kind)
-                    .or_insert(toml_edit::value(Array::new()));
-                list.as_array_mut()
-                    .context("`known` holds something other than lists")?
-                    .push(value);
-                Ok(())
-            })?;
+            let after = with_known(&before, kind, std::slice::from_ref(value))?;
             inventory::parse(context, &after, Default::default())?;
             files::replace_unchanged(&context.config, Some(&before), &after)?;
             Ok(say!("  Added to {}.", context.config.display())?)

@@ -3,10 +3,9 @@
 use anyhow::{Result, ensure};
 use sluicegate_core::is_shared_site;
 use sluicegate_runtime::Context;
-use toml_edit::Array;
 
 use crate::setup::inventory::parse;
-use crate::setup::text::config::{edited, table_at};
+use crate::setup::text::config::with_known;
 use crate::terminal::{answer, say};
 
 /// Anybody can have an address at these.
@@ -36,8 +35,8 @@ pub struct Own {
 impl Own {
     /// The config's `text` with what the flags say.
     pub fn added_to(&self, context: &Context, text: &str) -> Result<String> {
-        let text = with_known(context, text, "address", &self.own_domain)?;
-        with_known(context, &text, "url", &self.own_site)
+        let text = with_answers(context, text, "address", &self.own_domain)?;
+        with_answers(context, &text, "url", &self.own_site)
     }
 }
 
@@ -66,7 +65,7 @@ pub fn ask(context: &Context, text: &mut String, servers: &[String]) -> Result<(
                     .filter(|it| !it.is_empty())
                     .map(String::from),
             );
-            match with_known(context, text, kind, &given) {
+            match with_answers(context, text, kind, &given) {
                 Ok(changed) => {
                     *text = changed;
                     break;
@@ -78,7 +77,7 @@ pub fn ask(context: &Context, text: &mut String, servers: &[String]) -> Result<(
     Ok(())
 }
 
-fn with_known(context: &Context, text: &str, kind: &str, given: &[String]) -> Result<String> {
+fn with_answers(context: &Context, text: &str, kind: &str, given: &[String]) -> Result<String> {
     if given.is_empty() {
         return Ok(text.to_owned());
     }
@@ -86,20 +85,7 @@ fn with_known(context: &Context, text: &str, kind: &str, given: &[String]) -> Re
         .iter()
         .map(|it| pattern(kind, it.trim()))
         .collect::<Result<Vec<_>>>()?;
-    let text = edited(text, |top| {
-        let list = table_at(top, &["known"])?
-            .entry(kind)
-            .or_insert(toml_edit::value(Array::new()));
-        if let Some(list) = list.as_array_mut() {
-            let new = Vec::from_iter(
-                patterns
-                    .iter()
-                    .filter(|it| !list.iter().any(|old| old.as_str() == Some(it))),
-            );
-            list.extend(new);
-        }
-        Ok(())
-    })?;
+    let text = with_known(text, kind, &patterns)?;
     parse(context, &text, Default::default())?;
     Ok(text)
 }

@@ -20,6 +20,25 @@ pub fn with_tables<'a>(
     })
 }
 
+/// `text` with those of `patterns` that it lacks under `known.KIND`.
+pub fn with_known(text: &str, kind: &str, patterns: &[String]) -> Result<String> {
+    edited(text, |top| {
+        let list = table_at(top, &["known"])?
+            .entry(kind)
+            .or_insert(toml_edit::value(Array::new()));
+        let list = list
+            .as_array_mut()
+            .context("`known` holds something other than lists")?;
+        let new = Vec::from_iter(
+            patterns
+                .iter()
+                .filter(|it| !list.iter().any(|old| old.as_str() == Some(it))),
+        );
+        list.extend(new);
+        Ok(())
+    })
+}
+
 /// `text` after `edit`, with its comments, its line endings and its byte order mark.
 pub fn edited(text: &str, edit: impl FnOnce(&mut Table) -> Result<()>) -> Result<String> {
     let body = text.trim_start_matches(BOM);
