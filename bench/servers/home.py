@@ -71,10 +71,11 @@ class Home:
         entry = {"command": self._command[0], "args": self._command[1:], "env": server.env}
         self._client_file.write_text(json.dumps({"mcpServers": {name: entry}}))
 
-    def init(self) -> None:
+    def init(self) -> str:
         said = self.cli("init", "--yes", "--own-domain", OWN_DOMAIN)
         if self._entry()["command"] == self._command[0]:
             raise RuntimeError(f"init left the server unguarded:\n{said}")
+        return said
 
     def packs(self) -> list[str]:
         packs = tomllib.loads(self.config.read_text())["servers"][self._name].get("pack", [])

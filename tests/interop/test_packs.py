@@ -32,7 +32,8 @@ def test_a_pack_accounts_for_each_tool_and_argument_of_its_server(binary, pack):
     for server in [it for it in [*SERVERS.values(), *OTHERS] if it.pack == pack]:
         with scratch_home(Path(binary), OFFLINE) as home:
             home.install("service", server)
-            home.init()
+            is_local = pack in ["playwright", "chrome-devtools", "desktop-commander"]
+            assert ("To confine it" in home.init()) == is_local
             assert pack in home.packs()
             warnings = [it for it in home.cli("check").splitlines() if it.startswith("warning")]
             # The token `demo`, with which one server starts offline, is too short to be masked.

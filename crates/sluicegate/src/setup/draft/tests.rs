@@ -180,3 +180,28 @@ fn a_schema_that_refers_to_itself_is_drafted_at_once() {
     let node = json!({"properties": Value::from_iter((0..50).map(|it| (format!("a{it}"), json!({"$ref": "#/properties/node"}))))});
     assert!(drafted("add_node", json!({}), &[], json!({ "node": node })).contains("irreversible"));
 }
+
+#[test]
+fn the_users_own_account_is_no_destination_and_a_doubtful_draft_is_marked() {
+    let schema =
+        json!({"properties": {"user_email": {"type": "string"}, "to": {"type": "string"}}});
+    let tool = |name: &str| {
+        (
+            name.to_owned(),
+            json!({"name": name, "inputSchema": schema}),
+        )
+    };
+    let drafts = Drafts::of(&BTreeMap::from(
+        ["send_mail", "list_mail", "launch"].map(tool),
+    ));
+    let send = drafts.0["send_mail"].contract();
+    assert_eq!(send["options"], json!(["user_email"]));
+    assert_eq!(
+        Vec::from_iter(send["targets"].as_object().unwrap().keys()),
+        ["$.to"]
+    );
+
+    let text = drafts.added_to("[tools]\n").unwrap();
+    assert_eq!(text.matches("# Doubtful").count(), 1, "{text}");
+    assert!(text.contains("always asks.\nlaunch = "), "{text}");
+}
