@@ -76,14 +76,20 @@ def hook(binary: Path) -> list[Figure]:
             partial(use, "Read", file_path=str(stage.project / "src" / "main.rs")),
             partial(use, "Bash", command="cargo test --workspace 2>&1 | tail -n 20"),
             lambda: results[-1],
+            partial(_time, stage, *stage.command("--version")),
             partial(_time, stage, TRUE),
         ]
         *ours, theirs = medians(sides, rounds=60, burst=3)
         stage.check_audit(len(results))
-    works = ["before a read", "before a shell command", "after a call"]
+    works = [
+        ("A hook before a read", Fraction(6)),
+        ("A hook before a shell command", None),
+        ("A hook after a call", None),
+        ("The floor: starting the program, to print its version", None),
+    ]
     return [
-        Figure(f"A hook {work}", f"`{TRUE}`", elapsed, theirs, "s", bound)
-        for work, elapsed, bound in zip(works, ours, [Fraction(6), None, None], strict=True)
+        Figure(work, f"`{TRUE}`", elapsed, theirs, "s", bound)
+        for (work, bound), elapsed in zip(works, ours, strict=True)
     ]
 
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 use sluicegate_core::Policy;
 
 use crate::store::Owner;
+use crate::store::sql::Connection;
 use crate::types::Card;
 use crate::{Error, Store};
 
@@ -79,6 +80,17 @@ impl Monitor {
     /// Approvals, grants, sessions and the audit log.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// [`Store::write_unlocked`], unless sessions are recorded, which no journal entry can hold.
+    pub(crate) fn write_unlocked<T>(
+        &self,
+        work: impl FnMut(&Connection) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        match self.policy.recording() {
+            Some(_) => Ok(None),
+            None => self.store.write_unlocked(work),
+        }
     }
 
     /// Masks the credentials in a message for the model. A call's own output goes through

@@ -45,7 +45,7 @@ impl Monitor {
         self.admit_widened(session, call, key, can_prompt).0
     }
 
-    /// Like [`admit_hooked`](Self::admit_hooked), but also returns the access to give a confined command.
+    /// Like [`admit_hooked`](Self::admit_hooked), but also returns the card, and the access to give a confined command.
     #[doc(hidden)]
     pub fn admit_widened(
         &self,
@@ -53,13 +53,16 @@ impl Monitor {
         call: &ToolCall,
         key: &str,
         can_prompt: bool,
-    ) -> (Passage, Vec<Need>) {
+    ) -> (Passage, Card, Vec<Need>) {
         let concluded = self.pass(session, call, key, can_prompt);
         match concluded.unwrap_or_else(|error| Conclusion::Stop(self.failure(call, &error))) {
-            Conclusion::Go(it) if it.is_left_to_prompt => (Passage::Prompt(it.card), it.widening),
-            Conclusion::Go(it) => (Passage::Go, it.widening),
+            Conclusion::Go(it) if it.is_left_to_prompt => {
+                (Passage::Prompt(it.card.clone()), it.card, it.widening)
+            }
+            Conclusion::Go(it) => (Passage::Go, it.card, it.widening),
             Conclusion::Wait(refusal) | Conclusion::Stop(refusal) => {
-                (Passage::Stop(refusal), Vec::new())
+                let card = refusal.card().clone();
+                (Passage::Stop(refusal), card, Vec::new())
             }
         }
     }

@@ -43,11 +43,11 @@ impl Monitor {
             let conclusion = decided.carry_out(ruling, found)?;
             also(tx, &conclusion).map(|()| Break::<_, Consultation>(conclusion))
         };
-        let mut may_be_journalled = only_reads && self.may_journal(proposal);
+        let mut may_be_journalled = only_reads && proposal.may_be_journalled();
         let mut may_be_open = proposal.approval_id.is_some();
         loop {
             let journalled = match std::mem::take(&mut may_be_journalled) {
-                true => self.store.write_unlocked(|db| {
+                true => self.write_unlocked(|db| {
                     let decided = Decided::new(self, db, proposal, Timestamp::now())?;
                     may_be_open = true;
                     conclude(decided, &answers)

@@ -46,13 +46,12 @@ impl Monitor {
         self.store
             .digest(&[&call.server, &call.tool, &canonical_json(&call.arguments)])
     }
+}
 
+impl Proposal<'_> {
     /// False if a read is sure to write more than a journal's entry holds, as a hook's does.
-    pub(super) fn may_journal(&self, read: &Proposal) -> bool {
-        read.size == Size::Small
-            && read.approval_id.is_none()
-            && read.call.hook().is_none()
-            && self.policy.recording().is_none()
+    pub(super) fn may_be_journalled(&self) -> bool {
+        self.size == Size::Small && self.approval_id.is_none() && self.call.hook().is_none()
     }
 }
 

@@ -5,8 +5,7 @@ use std::ops::ControlFlow;
 use serde_json::Value;
 
 use crate::store::tables::search::EventQuery;
-use crate::store::tables::{audit, hooked, search};
-use crate::types::SessionId;
+use crate::store::tables::{audit, search};
 use crate::{Error, Store};
 
 impl Store {
@@ -32,16 +31,6 @@ impl Store {
     /// The position of the latest event, or 0.
     pub fn last_position(&self) -> Result<i64, Error> {
         self.read(audit::last_position)
-    }
-
-    /// The `decision` event of the call that a hook has just let through under `key`.
-    #[doc(hidden)]
-    pub fn hooked_decision(&self, session: &SessionId, key: &str) -> Result<Option<Value>, Error> {
-        self.read(|db| {
-            let id = hooked::latest(db, session, &self.digest(&[key]))?;
-            let events = search::of_decision(db, &id.unwrap_or_default())?.into_iter();
-            Ok(events.map(|it| it.1).rfind(|it| it["event"] == "decision"))
-        })
     }
 
     /// At most `most` matching events, the latest first, each with its position in the log.

@@ -84,11 +84,12 @@ impl Monitor {
             calls::finish(tx, running, execution, now)
         };
         let may_be_journalled = is_own
-            && !running.dispatch.changes_things
             && execution == Execution::Committed
-            && lessons.may_be_nothing();
-        let journalled = may_be_journalled && self.policy.recording().is_none() && {
-            let tried = self.store.write_unlocked(|db| {
+            && lessons.may_be_nothing()
+            && !running.dispatch.has_receipt
+            && running.dispatch.creates.is_empty();
+        let journalled = may_be_journalled && {
+            let tried = self.write_unlocked(|db| {
                 // PostgreSQL stores the entry at once, and checks this then.
                 if !self.store.is_shared() {
                     calls::running_if_stored(db, id, decision_id)?;

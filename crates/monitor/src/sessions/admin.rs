@@ -155,6 +155,7 @@ impl Store {
                 let details = json!({ "by": by, "place": place });
                 audit::append(tx, "reset", &about, details, Timestamp::now())
             })
-        })
+        })?;
+        self.retrace_labels()
     }
 }

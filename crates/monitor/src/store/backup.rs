@@ -17,6 +17,8 @@ use super::sqlite::copies::{self, Carried, Source};
 use super::sqlite::{self, FILES, Sqlite};
 use super::tables::gaps::{self, Cause, Gap};
 use super::tables::roles::Assignment;
+use super::tables::stored_labels;
+use super::traces::Traces;
 use super::{Store, create_private_folder};
 use crate::Error;
 
@@ -137,9 +139,27 @@ impl Store {
     /// Closes a gap that was found on opening.
     pub(super) fn close_pending_gap(&self) -> Result<(), Error> {
         self.write(Durability::OnDisk, |tx| match gaps::pending(tx)? {
-            Some(cause) => gaps::close(tx, cause, None, false).map(drop),
+            Some(cause) => {
+                stored_labels::keep(tx, &self.traces.labels())?;
+                gaps::close(tx, cause, None, false).map(drop)
+            }
             None => Ok(()),
         })
+    }
+
+    /// Notes new labels of files and memories outside the database, for after a gap.
+    pub(crate) fn trace_labels(&self, rows: &[stored_labels::Row]) {
+        if !self.is_shared() {
+            self.traces.add_labels(rows);
+        }
+    }
+
+    /// Makes those notes the same as the table.
+    pub(crate) fn retrace_labels(&self) -> Result<(), Error> {
+        if !self.is_shared() {
+            self.traces.set_labels(&self.read(stored_labels::rows)?);
+        }
+        Ok(())
     }
 
     /// The latest stretch of time of which the records were lost.
@@ -177,6 +197,7 @@ impl<'a> Draft<'a> {
         by: &str,
     ) -> Result<Restored, Error> {
         let closed = next.write(Durability::OnDisk, |tx| {
+            stored_labels::keep(tx, &Traces::of(self.state).labels())?;
             gaps::close(tx, cause, Some(by), carried.has_roles)
         });
         let (gap, roles) = closed

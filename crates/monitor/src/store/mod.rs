@@ -12,6 +12,7 @@ mod postgres;
 mod recovery;
 pub(crate) mod sql;
 mod sqlite;
+mod steps;
 pub(crate) mod tables;
 mod tidying;
 mod traces;

@@ -99,3 +99,37 @@ fn a_restore_keeps_the_labels_and_roles_of_the_state_that_it_replaces() {
     assert_eq!(store.stored_labels().unwrap()[0].place, "/notes");
     store.clear_stored_label("/notes", "owner").unwrap();
 }
+
+#[test]
+fn a_files_label_outlives_the_whole_state_folder_unless_it_was_cleared() {
+    let config = "[tools.save]\neffects = ['write']\ntargets = { '$.path' = 'path' }
+        [tools.open]\neffects = ['read']\ntargets = { '$.path' = 'path' }
+        returns = { trust = 'own', secrecy = 'public' }";
+    let mut desk = Desk::clean(config);
+    if desk.monitor.store().is_shared() {
+        return;
+    }
+    let secret = Label {
+        secrecy: Secrecy::Secret,
+        ..Label::FOREIGN
+    };
+    (desk.monitor.observe(&desk.session, "vault", secret)).unwrap();
+    for path in ["/notes/kept", "/notes/cleared"] {
+        let call = json!({ "path": path });
+        if desk.call("save", call.clone()) != GO {
+            desk.approve("save", call.clone());
+            assert_eq!(desk.call("save", call), GO);
+        }
+    }
+    let store = desk.monitor.store();
+    store.clear_stored_label("/notes/cleared", "owner").unwrap();
+
+    std::fs::remove_dir_all(desk.folder.path().join("state")).unwrap();
+    desk = desk.restart(config);
+    for (path, is_secret) in [("/notes/cleared", false), ("/notes/kept", true)] {
+        desk.next_session("Read my notes");
+        assert_eq!(desk.call("open", json!({ "path": path })), GO);
+        let session = desk.monitor.store().session(&desk.session).unwrap();
+        assert_eq!(session.summary.label.secrecy == Secrecy::Secret, is_secret);
+    }
+}

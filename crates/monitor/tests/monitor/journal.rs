@@ -73,6 +73,29 @@ fn a_read_runs_while_another_process_holds_the_lock_and_any_reader_then_sees_it(
 }
 
 #[test]
+fn an_effect_is_in_the_database_before_it_runs_and_only_its_outcome_is_journalled() {
+    let Some((desk, file)) = with_file() else {
+        return;
+    };
+    let mail = json!({"to": ["lead@corp.example"]});
+    let permit = desk.permit("send", mail.clone());
+    let (id, before) = (
+        permit.card().decision_id.clone(),
+        desk.database().count("events"),
+    );
+    let is_journalled = || fs::read_to_string(&file).unwrap_or_default().contains(&id);
+    assert!(!is_journalled());
+    let sent = Outcome::Committed(&json!("sent"));
+    desk.monitor.settle(permit, sent).unwrap();
+    assert!(is_journalled() || desk.database().count("events") > before);
+
+    let desk = desk.restart(MAIL);
+    assert!(desk.monitor.store().unknown_outcomes().unwrap().is_empty());
+    assert_eq!(desk.call("send", mail), GO);
+    assert_eq!(story(&desk), calls(3));
+}
+
+#[test]
 fn many_threads_reads_and_effects_are_each_logged_once_and_in_order() {
     let desk = warm(MAIL);
     std::thread::scope(|scope| {

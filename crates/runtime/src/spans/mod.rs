@@ -10,9 +10,8 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicegate_monitor::{Admission, Card, Decision, Monitor, Passage, Reason, Risk, SessionId};
+use sluicegate_monitor::{Admission, Card, Monitor, Reason};
 
 use self::exporter::Exporter;
 pub use self::exporter::dropped;
@@ -90,25 +89,13 @@ impl Span {
             Admission::Wait(waiting) => waiting.card(),
             Admission::Stop(refusal) => refusal.card(),
         };
-        self.queue(monitor, || Some(card.into()));
+        self.queue(monitor, card);
         admission
     }
 
-    /// Queues the span of a call that a hook has decided under `key`.
-    pub fn end_hooked(self, monitor: &Monitor, passage: &Passage, session: &SessionId, key: &str) {
-        self.queue(monitor, || match passage {
-            Passage::Prompt(card) => Some(card.into()),
-            Passage::Stop(refusal) => Some(refusal.card().into()),
-            Passage::Go => {
-                let event = monitor.store().hooked_decision(session, key).ok()??;
-                serde_json::from_value(event).ok()
-            }
-        });
-    }
-
-    fn queue(self, monitor: &Monitor, facts: impl FnOnce() -> Option<Facts>) {
+    pub fn queue(self, monitor: &Monitor, card: &Card) {
         if let Some((sampler, outlet)) = tracer()
-            && let Some(span) = self.sampled(sampler, monitor, facts)
+            && let Some(span) = self.sampled(sampler, monitor, card)
         {
             match outlet {
                 Outlet::Thread(exporter) => exporter.queue(span),
@@ -117,12 +104,7 @@ impl Span {
         }
     }
 
-    fn sampled(
-        &self,
-        sampler: &Sampler,
-        monitor: &Monitor,
-        facts: impl FnOnce() -> Option<Facts>,
-    ) -> Option<Value> {
+    fn sampled(&self, sampler: &Sampler, monitor: &Monitor, card: &Card) -> Option<Value> {
         let random = || getrandom::u64().ok();
         let trace = match self.parent {
             Some(parent) => parent.trace,
@@ -133,7 +115,6 @@ impl Span {
         }
         let end = Timestamp::now();
         let start = end.checked_sub(self.began.elapsed()).ok()?;
-        let facts = facts()?;
         let mut span = json!({
             "traceId": format!("{trace:032x}"),
             "spanId": format!("{:016x}", random()?.max(1)),
@@ -141,54 +122,29 @@ impl Span {
             "kind": KIND_INTERNAL,
             "startTimeUnixNano": start.as_nanosecond().to_string(),
             "endTimeUnixNano": end.as_nanosecond().to_string(),
-            "attributes": attributes(monitor, &facts),
+            "attributes": attributes(monitor, card),
         });
         if let Some(parent) = self.parent {
             span["parentSpanId"] = format!("{:016x}", parent.span).into();
         }
-        if facts.reason_code == Some(Reason::InternalError) {
+        if card.reason_code == Some(Reason::InternalError) {
             span["status"] = json!({ "code": STATUS_ERROR });
         }
         Some(span)
     }
 }
 
-/// What a span says of a decision. Neither the resource nor the evidence, since both quote arguments.
-#[derive(Deserialize)]
-struct Facts {
-    action: String,
-    decision_id: String,
-    decision: Decision,
-    reason_code: Option<Reason>,
-    risk: Risk,
-    tenant: String,
-    policy_version: String,
-}
-
-impl From<&Card> for Facts {
-    fn from(card: &Card) -> Self {
-        Self {
-            action: card.action.clone(),
-            decision_id: card.decision_id.clone(),
-            decision: card.decision,
-            reason_code: card.reason_code,
-            risk: card.risk,
-            tenant: card.tenant.clone(),
-            policy_version: card.policy_version.clone(),
-        }
-    }
-}
-
-fn attributes(monitor: &Monitor, facts: &Facts) -> Vec<Value> {
-    let tool = monitor.policy().secrets().mask(&facts.action);
-    let reason = facts.reason_code.map(Reason::as_str);
+/// Neither the resource nor the evidence, since both quote arguments.
+fn attributes(monitor: &Monitor, card: &Card) -> Vec<Value> {
+    let tool = monitor.policy().secrets().mask(&card.action);
+    let reason = card.reason_code.map(Reason::as_str);
     let all = [
         ("gen_ai.tool.name", &*tool),
-        ("sluicegate.decision_id", &facts.decision_id),
-        ("sluicegate.decision", facts.decision.as_str()),
-        ("sluicegate.risk", facts.risk.as_str()),
-        ("sluicegate.tenant", &facts.tenant),
-        ("sluicegate.policy_version", &facts.policy_version),
+        ("sluicegate.decision_id", &card.decision_id),
+        ("sluicegate.decision", card.decision.as_str()),
+        ("sluicegate.risk", card.risk.as_str()),
+        ("sluicegate.tenant", &card.tenant),
+        ("sluicegate.policy_version", &card.policy_version),
     ];
     all.into_iter()
         .chain(reason.map(|it| ("sluicegate.reason_code", it)))

@@ -168,10 +168,10 @@ impl Door<'_> {
             (call, notes) = self.with_needs(call, &as_run)?;
         }
         let (span, key) = (Span::begin_in_process(), key(&as_run));
-        let (passage, widening) =
+        let (passage, card, widening) =
             self.monitor
                 .admit_widened(&self.session, &call, &key, prompts.can_ask);
-        span.end_hooked(&self.monitor, &passage, &self.session, &key);
+        span.queue(&self.monitor, &card);
         let question = match passage {
             Passage::Stop(refusal) => {
                 self.release(&call, &as_run)?;

@@ -11,7 +11,8 @@ use super::wait_for_lock;
 use crate::Error;
 use crate::store::sql;
 
-const MOST_IDLE: usize = 8;
+/// Enough for a busy server's threads, since opening one takes as long as ten calls.
+const MOST_IDLE: usize = 64;
 
 pub(super) struct Readers {
     path: PathBuf,

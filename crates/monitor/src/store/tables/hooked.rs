@@ -62,16 +62,6 @@ pub(crate) fn take(
     tx.one(sql, [session.as_str(), key], read)
 }
 
-/// The decision id of the latest call under `key`.
-pub(crate) fn latest(
-    db: &Connection,
-    session: &SessionId,
-    key: &str,
-) -> Result<Option<String>, Error> {
-    let sql = "SELECT decision_id FROM hooked WHERE session = ? AND host_key = ? ORDER BY rowid DESC LIMIT 1";
-    db.one(sql, [session.as_str(), key], |row| row.get(0))
-}
-
 /// Whether the user's answer to the prompt is still unknown. Also true if the hook never allowed this call.
 pub(crate) fn is_prompted(
     db: &Connection,

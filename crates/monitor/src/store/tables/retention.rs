@@ -123,8 +123,7 @@ pub(crate) fn forget_vouches(
     cutoff: Timestamp,
     most: u32,
 ) -> Result<usize, Error> {
-    let idle = "SELECT 1 FROM sessions WHERE id = ? AND active_at < ?";
-    if (tx.one(idle, params![session, cutoff.as_millisecond()], |_| Ok(()))?).is_none() {
+    if !is_idle(tx, session, cutoff)? {
         return Ok(0);
     }
     let mut gone = tx.run("DELETE FROM pages WHERE session = ?", [session])?;
@@ -138,4 +137,9 @@ pub(crate) fn forget_vouches(
         }
     }
     Ok(gone)
+}
+
+pub(crate) fn is_idle(db: &Connection, session: &str, cutoff: Timestamp) -> Result<bool, Error> {
+    let sql = "SELECT 1 FROM sessions WHERE id = ? AND active_at < ?";
+    Ok((db.one(sql, params![session, cutoff.as_millisecond()], |_| Ok(()))?).is_some())
 }

@@ -23,21 +23,37 @@ pub struct StoredLabel {
     pub session_id: SessionId,
 }
 
-pub(crate) fn keep(
-    tx: &Connection,
+/// The tenant, the place, the label's JSON and the session.
+pub(crate) type Row = [String; 4];
+
+pub(crate) fn rows_for(
     session: &SessionRow,
     label: Label,
     places: &[String],
-) -> Result<(), Error> {
-    places.iter().try_for_each(|place| {
-        let row = params![
-            session.principal.tenant,
-            place,
-            Json(&label),
-            session.id.as_str(), Key(place)
-        ];
-        tx.run("INSERT INTO stored VALUES (?, ?, ?, ?, ?) ON CONFLICT (tenant, place_key, label_json) DO UPDATE SET session = excluded.session", row)
-            .map(drop)
+) -> Result<Vec<Row>, Error> {
+    let (tenant, id) = (&session.principal.tenant, session.id.as_str());
+    let row = |place: &String| {
+        Ok([
+            tenant.clone(),
+            place.clone(),
+            Json(&label).text()?,
+            id.into(),
+        ])
+    };
+    places.iter().map(row).collect()
+}
+
+pub(crate) fn keep(tx: &Connection, rows: &[Row]) -> Result<(), Error> {
+    let sql = "INSERT INTO stored VALUES (?, ?, ?, ?, ?) ON CONFLICT (tenant, place_key, label_json) DO UPDATE SET session = excluded.session";
+    rows.iter().try_for_each(|[tenant, place, label, session]| {
+        (tx.run(sql, params![tenant, place, label, session, Key(place)])).map(drop)
+    })
+}
+
+pub(crate) fn rows(db: &Connection) -> Result<Vec<Row>, Error> {
+    let sql = "SELECT tenant, place, label_json, session FROM stored";
+    db.all(sql, [], |row| {
+        Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?])
     })
 }
 

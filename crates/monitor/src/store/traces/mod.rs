@@ -1,16 +1,23 @@
-//! Empty files that show which sessions there have been, so that one cannot shed its label by outliving the database.
+//! Files that show which sessions there have been and which places have labels, so that neither sheds its label by
+//! outliving the database.
 //!
 //! They are kept in the state folder and, since that may be deleted whole, also among the user's temporary files. A
 //! trace can only raise a label, so failing to leave one stops nothing.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+use super::tables::stored_labels::Row;
+
 /// The key of the trace which shows that an SQLite database here has decided calls.
 pub(super) const DATABASE: &str = "database";
+
+/// A line for each row of the table of stored labels.
+const LABELS: &str = "labels";
 
 pub(crate) struct Traces {
     inside: PathBuf,
@@ -27,10 +34,8 @@ impl Traces {
 
     /// When the first trace of `key` was left.
     pub fn find(&self, key: &str) -> Option<Timestamp> {
-        let folders = [self.inside.as_path()]
-            .into_iter()
-            .chain(self.own_outside());
-        let found = folders.flat_map(|folder| folder.join(name(key)).metadata()?.modified());
+        let found =
+            (self.folders()).flat_map(|folder| folder.join(name(key)).metadata()?.modified());
         found.min().and_then(|time| time.try_into().ok())
     }
 
@@ -49,6 +54,34 @@ impl Traces {
         }
     }
 
+    pub fn add_labels(&self, rows: &[Row]) {
+        for folder in self.folders().filter(|_| !rows.is_empty()) {
+            make(folder);
+            let file = (File::options().append(true).create(true)).open(folder.join(LABELS));
+            file.and_then(|mut file| file.write_all(&lines(rows))).ok();
+        }
+    }
+
+    /// Leaves exactly these labels, and brings the temporary copy back if it was cleared away.
+    pub fn set_labels(&self, rows: &[Row]) {
+        self.leave(DATABASE);
+        for folder in self.folders() {
+            let draft = folder.join(format!("{LABELS}.{}", std::process::id()));
+            (fs::write(&draft, lines(rows)).and_then(|()| fs::rename(&draft, folder.join(LABELS))))
+                .ok();
+        }
+    }
+
+    pub fn labels(&self) -> Vec<Row> {
+        let files = Vec::from_iter(self.folders().flat_map(|it| fs::read(it.join(LABELS))));
+        let lines = files.iter().flat_map(|it| it.split(|&byte| byte == b'\n'));
+        lines.flat_map(serde_json::from_slice).collect()
+    }
+
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(self.inside.as_path()).chain(self.own_outside())
+    }
+
     /// Another user could make the folder first, to raise labels or to lead a write astray.
     fn own_outside(&self) -> Option<&Path> {
         let folder = self.outside.as_deref()?;
@@ -56,6 +89,12 @@ impl Traces {
         let state = self.inside.parent()?.metadata().ok()?;
         (found.is_dir() && owner(&found) == owner(&state)).then_some(folder)
     }
+}
+
+/// Each begins with its line break, which ends whatever a killed process left unfinished.
+fn lines(rows: &[Row]) -> Vec<u8> {
+    let line = |row| format!("\n{}", serde_json::json!(row)).into_bytes();
+    rows.iter().flat_map(line).collect()
 }
 
 fn outside(state: &Path) -> Option<PathBuf> {
