@@ -232,6 +232,10 @@ impl Peer {
         }
     }
 
+    pub fn has_stream(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| !queue.is_closed())
+    }
+
     pub fn is_congested(&self) -> bool {
         self.backlog.load(Relaxed) > self.max_backlog
     }

@@ -7,6 +7,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -17,6 +18,9 @@ use crate::peer::Peer;
 
 /// Above this count, the longest-idle session is closed. It is reopened if its id is used again.
 const MAX_SESSIONS: usize = 1024;
+/// Above this count, so is any that has rested and loses nothing by it. Most clients never say goodbye.
+const USUAL_SESSIONS: usize = 64;
+const REST: Duration = Duration::from_secs(1);
 const MAX_ENDED: usize = 1024;
 
 /// Each capability that matters here, with the part of it that is named, if any. Roots come last.
@@ -111,6 +115,9 @@ impl Sessions {
         features: Features,
         gateway: Arc<Gateway>,
     ) -> io::Result<Session> {
+        if self.open.len() >= USUAL_SESSIONS {
+            (self.open).retain(|_, (it, used)| used.elapsed() < REST || it.client.has_state());
+        }
         if self.open.len() >= MAX_SESSIONS {
             let resting = self
                 .open

@@ -167,6 +167,14 @@ impl Client {
         !self.open.borrow().is_empty()
     }
 
+    /// Whether it has anything that its session's id cannot bring back.
+    pub fn has_state(&self) -> bool {
+        self.is_busy()
+            || self.peer().has_stream()
+            || self.state.borrow().level.is_some()
+            || !lock(&self.subscribed).is_empty()
+    }
+
     pub async fn idle(&self) {
         self.open.subscribe().wait_for(HashMap::is_empty).await.ok();
     }
@@ -223,5 +231,26 @@ impl Client {
             protocol::set_meta(&mut params, META_SUBSCRIPTION, id.clone());
             self.peer().notify(method, &params);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_client_with_no_stream_request_or_level_can_be_forgotten() {
+        let client = Client::new(Peer::without_stream());
+        assert!(!client.has_state());
+        let (peer, stream) = client.peer().beside();
+        client.replace_peer(peer);
+        assert!(client.has_state());
+        drop(stream);
+        client.open_request(&1.into()).unwrap();
+        assert!(client.has_state());
+        client.close_request(&1.into());
+        assert!(!client.has_state());
+        client.set_level(Level::DEBUG);
+        assert!(client.has_state());
     }
 }

@@ -37,3 +37,7 @@ CREATE TABLE parts (
     text TEXT NOT NULL,
     PRIMARY KEY (name, number)
 );
+
+-- Each request ends its session's grants, and a rest its handles.
+CREATE INDEX grants_by_session ON grants (session) WHERE session IS NOT NULL;
+CREATE INDEX handles_by_session ON handles (session);
