@@ -37,7 +37,7 @@ impl Decided<'_> {
             .is_some_and(|contract| contract.names_readers());
         let stored = stored_labels::rows_for(&self.session, verdict.stored_label, &verdict.stores)?;
         stored_labels::keep(self.tx, &stored)?;
-        self.monitor.store.trace_labels(&stored);
+        self.monitor.store.copy_labels(&stored);
         // Join the result's label before the call runs, so that a lost result or a parallel call cannot bypass it.
         self.session.seen.add(verdict.returns, names_readers);
         self.session.seen.read_from(verdict.reads_from.as_deref());

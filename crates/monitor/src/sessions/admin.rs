@@ -156,6 +156,6 @@ impl Store {
                 audit::append(tx, "reset", &about, details, Timestamp::now())
             })
         })?;
-        self.retrace_labels()
+        self.recopy_labels()
     }
 }

@@ -17,7 +17,7 @@ use super::sqlite::copies::{self, Carried, Source};
 use super::sqlite::{self, FILES, Sqlite};
 use super::tables::gaps::{self, Cause, Gap};
 use super::tables::roles::Assignment;
-use super::tables::stored_labels;
+use super::tables::{damage, stored_labels};
 use super::traces::Traces;
 use super::{Store, create_private_folder};
 use crate::Error;
@@ -91,6 +91,7 @@ impl Store {
         if is_shared(url, folder) {
             let store = Self::open_untidied(url, folder)?;
             let (gap, roles) = store.write(Durability::OnDisk, |tx| {
+                damage::mend(tx)?;
                 gaps::close(tx, Cause::Restored, Some(by), false)
             })?;
             return Ok(Restored {
@@ -147,21 +148,6 @@ impl Store {
         })
     }
 
-    /// Notes new labels of files and memories outside the database, for after a gap.
-    pub(crate) fn trace_labels(&self, rows: &[stored_labels::Row]) {
-        if !self.is_shared() {
-            self.traces.add_labels(rows);
-        }
-    }
-
-    /// Makes those notes the same as the table.
-    pub(crate) fn retrace_labels(&self) -> Result<(), Error> {
-        if !self.is_shared() {
-            self.traces.set_labels(&self.read(stored_labels::rows)?);
-        }
-        Ok(())
-    }
-
     /// The latest stretch of time of which the records were lost.
     pub fn latest_gap(&self) -> Result<Option<Gap>, Error> {
         self.read(gaps::latest)
@@ -198,12 +184,15 @@ impl<'a> Draft<'a> {
     ) -> Result<Restored, Error> {
         let closed = next.write(Durability::OnDisk, |tx| {
             stored_labels::keep(tx, &Traces::of(self.state).labels())?;
+            damage::mend(tx)?;
             gaps::close(tx, cause, Some(by), carried.has_roles)
         });
         let (gap, roles) = closed
             .and_then(|closed| next.scrub().map(|()| closed))
             .inspect_err(|_| put_back(set_aside.as_deref(), self.state))?;
         drop(next);
+        copies::move_ahead(&self.folder.join(FILES[0]), self.state)
+            .inspect_err(|_| put_back(set_aside.as_deref(), self.state))?;
         // The old mark is of the old database. The next process to open the new one makes another.
         copies::publish(&self.folder.join(FILES[0]), &self.state.join(FILES[0]))?;
         fs::remove_file(self.state.join(sqlite::MARK)).ok();

@@ -9,7 +9,7 @@ use super::Store;
 use super::database::{Database, URL_FILE};
 use super::sql::{Durability, Scope};
 use super::sqlite::{FILES, MARK};
-use super::tables::{audit, gaps, settings};
+use super::tables::{audit, damage, gaps, settings};
 use crate::Error;
 use crate::error::WAY_BACK;
 
@@ -54,6 +54,9 @@ impl Store {
                 })
             })
         })?;
+        if let Some(what) = self.read(damage::first)? {
+            return Err(Error::Store(format!("{what} is damaged; {WAY_BACK}")));
+        }
         self.check_health()?;
         self.read(settings::upkeep_errors)
     }

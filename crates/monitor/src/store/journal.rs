@@ -131,14 +131,20 @@ impl Journal {
                 None => damaged += 1,
             }
         }
+        let mut lone = 0;
         for ended in entries::store(tx, &found)? {
-            damaged += usize::from(!entries::has_started(tx, &ended)?);
+            lone += usize::from(!entries::has_started(tx, &ended)?);
         }
-        if damaged > 0 {
-            let about = About::outside_sessions(Principal::new("sluicegate", "sluicegate"));
-            let detail = format!("{damaged} lines of {FILE} were cut short, damaged or deleted");
-            let details = json!({ "alert": "journal_damaged", "detail": detail });
-            audit::append(tx, "alert", &about, details, Timestamp::now())?;
+        for (count, what) in [
+            (damaged, "were cut short or damaged"),
+            (lone, "end calls whose start is lost, as after a restore"),
+        ] {
+            if count > 0 {
+                let about = About::outside_sessions(Principal::new("sluicegate", "sluicegate"));
+                let detail = format!("{count} lines of {FILE} {what}");
+                let details = json!({ "alert": "journal_damaged", "detail": detail });
+                audit::append(tx, "alert", &about, details, Timestamp::now())?;
+            }
         }
         settings::set(tx, FOLDED, folded)
     }

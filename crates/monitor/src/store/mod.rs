@@ -6,6 +6,7 @@ mod database;
 mod forms;
 mod health;
 mod journal;
+mod label_copies;
 mod migrations;
 mod owners;
 mod postgres;
@@ -89,7 +90,7 @@ impl Store {
         if gap.is_some() {
             store.close_pending_gap()?;
         }
-        Ok(store)
+        store.inherit_labels().map(|()| store)
     }
 
     pub(crate) fn folder(&self) -> &Path {

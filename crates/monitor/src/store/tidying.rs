@@ -26,7 +26,7 @@ impl Store {
             && self.forget_some_vouches(idle_limit.max(GRACE))?
             && self.shrink()?;
         if is_done {
-            self.retrace_labels()?;
+            self.recopy_labels()?;
             self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
                 receipts::expire(tx, Timestamp::now())
             })?;

@@ -229,6 +229,19 @@ fn a_line_that_was_cut_short_spoils_no_other_and_raises_an_alert() {
 }
 
 #[test]
+fn a_line_with_a_changed_byte_is_not_chained() {
+    let Some((desk, file)) = with_file() else {
+        return;
+    };
+    let _permit = desk.permit("inbox", json!({}));
+    let text = fs::read_to_string(&file).unwrap();
+    fs::write(&file, text.replace("\"dispatch\"", "'dispatch\"")).unwrap();
+    assert_eq!(story(&desk), calls(1));
+    let events = desk.events();
+    assert!(events.iter().any(|it| it["alert"] == "journal_damaged"));
+}
+
+#[test]
 fn a_session_that_only_reads_does_not_rest() {
     let desk = warm(&format!("sessions.idle = '1h'\n{MAIL}"));
     let age = || {

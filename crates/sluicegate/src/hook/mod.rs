@@ -121,7 +121,7 @@ fn within<T: Send + 'static>(
         .stack_size(STACK)
         .spawn(move || sender.send(work()).ok())?;
     receiver.recv_timeout(deadline).map_err(|error| match error {
-        mpsc::RecvTimeoutError::Timeout => anyhow!("there was no decision within {deadline:?}; another process may hold the state locked"),
+        mpsc::RecvTimeoutError::Timeout => anyhow!("there was no decision within {deadline:?}; the machine or its disk is too busy, or the call too long, so try a shorter one"),
         mpsc::RecvTimeoutError::Disconnected => anyhow!("the hook crashed; please report this"),
     })?
 }

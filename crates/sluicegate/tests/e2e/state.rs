@@ -190,6 +190,68 @@ fn only_a_backup_is_restored_or_replaced() {
 }
 
 #[test]
+fn no_backup_is_replaced_by_a_state_that_has_lost_its_events() {
+    let (rig, _mail) = mailer();
+    assert_ran(&send(&mut rig.connect(Era::Legacy)));
+    rig.ok(&["state", "backup", "nightly"]);
+    fs::remove_dir_all(rig.path("state")).unwrap();
+    rig.connect(Era::Legacy).close();
+    assert!(said(&rig.run(&["state", "backup", "nightly"])).contains("that this state lacks"));
+    rig.ok(&["state", "restore", "nightly"]);
+    assert_eq!(count(&rig, "dispatch"), 1);
+    rig.ok(&["state", "backup", "nightly"]);
+}
+
+#[test]
+fn a_copy_from_before_a_restore_is_noticed_as_older() {
+    let (rig, _mail) = mailer();
+    let mut client = rig.connect(Era::Legacy);
+    assert_ran(&send(&mut client));
+    client.close();
+    rig.ok(&["state", "backup", "backup"]);
+    fs::copy(rig.path(DATABASE), rig.path("older")).unwrap();
+    rig.ok(&["state", "restore", "backup"]);
+    assert_eq!(problem(&rig), "");
+    fs::copy(rig.path("older"), rig.path(DATABASE)).unwrap();
+    assert!(problem(&rig).contains("older than it was"));
+}
+
+#[test]
+fn doctor_finds_a_damaged_label_and_recovering_makes_it_the_worst() {
+    let (rig, _mail) = mailer();
+    rig.connect(Era::Legacy).close();
+    let row = "INSERT INTO stored VALUES ('default', '/notes', '{\"trust\":', 's-1', '/notes')";
+    let database = rusqlite::Connection::open(rig.path(DATABASE)).unwrap();
+    database.execute(row, []).unwrap();
+    drop(database);
+    assert!(problem(&rig).contains("the label of \"/notes\" is damaged"));
+    rig.ok(&["state", "recover", "--yes"]);
+    assert_eq!(problem(&rig), "");
+    let stored = rig.ok(&["session", "stored"]);
+    assert!(stored.contains("/notes") && stored.contains("secret"));
+}
+
+#[test]
+fn labels_come_back_even_if_a_process_with_another_temporary_folder_began_the_new_state() {
+    let (rig, _mail) = mailer();
+    rig.connect(Era::Legacy).close();
+    let database = rusqlite::Connection::open(rig.path(DATABASE)).unwrap();
+    for place in ["/kept", "/cleared"] {
+        let label = r#"{"trust":"untrusted","secrecy":"secret"}"#;
+        let sql = "INSERT INTO stored VALUES ('default', ?1, ?2, 's-1', ?1)";
+        database.execute(sql, [place, label]).unwrap();
+    }
+    drop(database);
+    rig.ok(&["session", "stored", "--clear", "/cleared"]);
+    fs::remove_dir_all(rig.path("state")).unwrap();
+    let mut elsewhere = rig.command(&["session", "stored"]);
+    elsewhere.env("TMPDIR", rig.path("work")).output().unwrap();
+    assert!(rig.path(DATABASE).exists());
+    let stored = rig.ok(&["session", "stored"]);
+    assert!(stored.contains("/kept") && !stored.contains("/cleared"));
+}
+
+#[test]
 fn a_restore_under_a_running_server_spends_no_approval_twice() {
     let rig = Rig::new(
         "[approvals]\nwait = '0s'\n[tools.send]\neffects = ['send']\ntargets = { '$.to' = 'address' }",

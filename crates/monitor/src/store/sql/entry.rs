@@ -3,9 +3,12 @@
 use std::cell::{Cell, RefCell};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+const CHECKSUM_BYTES: usize = 8;
 
 /// One line of the journal. That outlives an upgrade, so its form is a stored one: the fields that hold JSON as they
-/// are, each before a tab, and then the rest as one JSON object.
+/// are, each before a tab, and then the rest as one JSON object, and a checksum.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub tenant: String,
@@ -22,24 +25,27 @@ pub(crate) struct Entry {
     pub is_activity: bool,
     pub start: Option<Start>,
     pub has_committed: bool,
-    /// Last, so that no two lines end alike.
     pub decision_id: String,
 }
 
 impl Entry {
     pub fn write(&self, line: &mut Vec<u8>) -> serde_json::Result<()> {
+        let start = line.len();
         let of_start = (self.start.iter()).flat_map(|it| [&it.about_json, &it.dispatch_json]);
         let of_passage = self.passage.iter().map(|it| &it.fields_json);
         for json in of_start.chain(of_passage).chain(&self.events) {
             line.extend_from_slice(json.as_bytes());
             line.push(b'\t');
         }
-        serde_json::to_writer(line, self)
+        serde_json::to_writer(&mut *line, self)?;
+        line.extend(checksum(&line[start..]).bytes());
+        Ok(())
     }
 
-    /// `None` if the line was cut short, or has the zeros that a loss of power can leave.
+    /// `None` if the line was cut short or changed.
     pub fn read(line: &[u8]) -> Option<Self> {
-        let line = str::from_utf8(line).ok().filter(|_| !line.contains(&0))?;
+        let (line, sum) = line.split_last_chunk::<{ 2 * CHECKSUM_BYTES }>()?;
+        let line = (str::from_utf8(line).ok()).filter(|_| checksum(line).as_bytes() == sum)?;
         let (jsons, rest) = line.rsplit_once('\t')?;
         let mut entry: Self = serde_json::from_str(rest).ok()?;
         let mut jsons = jsons.split('\t').map(str::to_owned);
@@ -52,6 +58,10 @@ impl Entry {
         entry.events = jsons.collect();
         Some(entry)
     }
+}
+
+fn checksum(line: &[u8]) -> String {
+    hex::encode(&Sha256::digest(line)[..CHECKSUM_BYTES])
 }
 
 /// The columns of a running call.

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, params_from_iter};
 use sha2::{Digest, Sha256};
 
 use super::errors::{damaged, is_damage};
-use super::mark::Count;
+use super::mark::{Count, Mark};
 use super::watch::Watch;
 use super::{FILES, Sqlite};
 use crate::Error;
@@ -29,6 +29,9 @@ const CARRIED: [(&str, &str); 9] = [
     ("stored", ""),
     ("settings", "WHERE name LIKE 'scheduled %'"),
 ];
+
+/// A backup's count of commits is so far back that no log of the original is ever laid over it.
+const BACKUPS_LAG: i32 = 1 << 30;
 
 /// A database that is only read.
 pub(crate) struct Source(Connection);
@@ -96,6 +99,20 @@ fn cannot_write(file: &Path, cause: &dyn std::fmt::Display) -> Error {
     Error::Store(format!("cannot write a copy in {folder}: {cause}"))
 }
 
+/// Counts `draft` as later than any copy of the database that it is to replace in `state`.
+pub(crate) fn move_ahead(draft: &Path, state: &Path) -> Result<(), Error> {
+    let db = Connection::open(draft)?;
+    let unmarked = Count::of(&db)?.plus(BACKUPS_LAG);
+    let latest = Mark::open(state).read().latest.unwrap_or(unmarked);
+    Ok(latest.plus(1 << 26).keep_in(&db)?)
+}
+
+/// The position and the hash of the last event.
+fn end_of(db: &Connection) -> rusqlite::Result<Option<(i64, String)>> {
+    let sql = "SELECT position, hash FROM events ORDER BY position DESC LIMIT 1";
+    (db.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))).optional()
+}
+
 /// Syncs `draft`, and gives it its name in one step.
 pub(crate) fn publish(draft: &Path, to: &Path) -> Result<(), Error> {
     let synced = File::options().write(true).open(draft);
@@ -122,12 +139,20 @@ impl Sqlite {
                 to.display()
             )));
         }
+        if let Ok(Some(end)) = without_log(to).and_then(|db| end_of(&db)) {
+            let sql = "SELECT 1 FROM events WHERE position = ? AND hash = ?";
+            if !self.alone(|db| Ok(db.prepare(sql)?.exists(end)?))? {
+                return Err(Error::Conflict(format!(
+                    "{} holds audit events that this state lacks, so it was kept; restore it, or name another file",
+                    to.display()
+                )));
+            }
+        }
         let draft = to.with_added_extension(new_id("new")?);
         let written = self.alone(|db| copy(db, &draft)).and_then(|()| {
             let db = Connection::open(&draft)?;
             gaps::set_pending(&sql::Connection::Sqlite(&db), Cause::Restored)?;
-            // So far back that no log of the original is ever laid over it.
-            Count::of(&db)?.plus(-(1 << 30)).keep_in(&db)?;
+            Count::of(&db)?.plus(-BACKUPS_LAG).keep_in(&db)?;
             drop(db);
             publish(&draft, to)
         });

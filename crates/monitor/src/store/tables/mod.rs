@@ -3,6 +3,7 @@
 pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod calls;
+pub(crate) mod damage;
 pub(crate) mod entries;
 pub(crate) mod fingerprints;
 pub(crate) mod gaps;

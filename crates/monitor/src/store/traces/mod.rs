@@ -54,6 +54,11 @@ impl Traces {
         }
     }
 
+    /// Whether the temporary folder has labels, and no trace of `key`.
+    pub fn lacks_outside(&self, key: &str) -> bool {
+        (self.outside.iter()).any(|it| it.join(LABELS).exists() && !it.join(name(key)).exists())
+    }
+
     pub fn add_labels(&self, rows: &[Row]) {
         for folder in self.folders().filter(|_| !rows.is_empty()) {
             make(folder);
@@ -98,7 +103,7 @@ fn lines(rows: &[Row]) -> Vec<u8> {
 }
 
 fn outside(state: &Path) -> Option<PathBuf> {
-    let (path, user) = (std::path::absolute(state), owner(&state.metadata().ok()?));
+    let (path, user) = (state.canonicalize(), owner(&state.metadata().ok()?));
     let all = std::env::temp_dir().join(format!("sluicegate-traces-{user}"));
     Some(all.join(name(&path.ok()?.to_string_lossy())))
 }

@@ -83,7 +83,7 @@ fn a_full_disk_refuses_calls_and_corrupts_nothing() {
         assert_ran(&client.call("pay", json!({"bill": bills.next()})));
     }
 
-    for name in ["sluicegate.db", "sluicegate.db-wal"] {
+    for name in ["reads.journal", "sluicegate.db", "sluicegate.db-wal"] {
         fs::copy(disk.join(name), rig.path("state").join(name)).unwrap();
     }
     let database = rusqlite::Connection::open(rig.path("state/sluicegate.db")).unwrap();
@@ -100,7 +100,6 @@ fn a_full_disk_refuses_calls_and_corrupts_nothing() {
     assert_eq!(dispatches, bank.calls().len());
     let executions = rig.executions();
     assert_eq!(executions.len(), dispatches);
-    assert!(executions.contains(&"unknown".to_owned()), "{executions:?}");
 }
 
 #[test]

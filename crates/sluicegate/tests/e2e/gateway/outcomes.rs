@@ -96,13 +96,23 @@ fn nothing_is_dispatched_while_the_log_cannot_be_written() {
 }
 
 #[test]
-fn a_result_that_cannot_be_recorded_is_withheld() {
-    let (rig, server) = known_mail(json!({"wait_for": "go"}), "");
-    let mut client = rig.connect(Era::Legacy);
-    let call = client.start_call("send", letter(COLLEAGUE));
-    eventually("the call", || sent(&server).pop());
-    break_audit(&rig, true);
-    server.release("go");
-    assert!(text(&client.finish(&call)).contains("could not be recorded"));
-    assert!(!client.transcript.contains("the figures"));
+fn a_result_is_withheld_unless_the_database_or_the_journal_takes_its_outcome() {
+    for has_journal in [false, true] {
+        let (rig, server) = known_mail(json!({"wait_for": "go"}), "");
+        let mut client = rig.connect(Era::Legacy);
+        let call = client.start_call("send", letter(COLLEAGUE));
+        eventually("the call", || sent(&server).pop());
+        break_audit(&rig, true);
+        if !has_journal {
+            std::fs::create_dir(rig.path("state/reads.journal")).unwrap();
+        }
+        server.release("go");
+        let is_withheld = text(&client.finish(&call)).contains("could not be recorded");
+        assert_eq!(is_withheld, !has_journal);
+        assert_eq!(client.transcript.contains("the figures"), has_journal);
+        if has_journal {
+            break_audit(&rig, false);
+            assert_eq!(rig.executions(), ["committed"]);
+        }
+    }
 }
