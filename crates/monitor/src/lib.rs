@@ -79,7 +79,7 @@ pub use audit::explain::{Answer, Explanation};
 pub use audit::upkeep::Pruned;
 pub use audit::verify::Verified;
 pub use config::load::{
-    load_policy, load_policy_noting_packs, lock_path, machine, pack_path, read_pack,
+    PROGRAM_FOLDER, load_policy, load_policy_noting_packs, lock_path, machine, pack_path, read_pack,
 };
 pub use config::pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
 pub use deliver::output::Delivery;

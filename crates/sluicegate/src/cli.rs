@@ -25,6 +25,9 @@ pub struct Cli {
     /// The policy [default: sluicegate.toml in your config folder]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// For managed settings: no variable or flag chooses the config and the state
+    #[arg(long, hide = true, conflicts_with = "config")]
+    managed: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -120,9 +123,24 @@ impl Cli {
         // The hook handles its own errors, since an agent takes an ordinary failure as permission
         // to run the tool.
         if let Command::Hook(hook) = self.command {
-            return Ok(hook.run(self.config));
+            return Ok(hook.run(self.config, self.managed));
         }
-        let context = Context::new(self.config)?;
+        let context = match (self.managed, &self.command) {
+            (false, _) => Context::new(self.config)?,
+            (true, Command::Shell(_)) => crate::setup::user_files::find()?,
+            (true, _) => anyhow::bail!("`--managed` goes after `init`"),
+        };
+        // The commands that guard calls, or that a person runs in the course of a day.
+        if let Command::Mcp(_)
+        | Command::Check(_)
+        | Command::Approvals(_)
+        | Command::Approve(_)
+        | Command::Allow(_)
+        | Command::Report(_) = self.command
+            && let Some(reminder) = crate::setup::program::reminder()
+        {
+            writeln!(std::io::stderr(), "warning: {reminder}").ok();
+        }
         match self.command {
             Command::Hook(_) => unreachable!("answered above"),
             Command::Demo(command) => command.run(),

@@ -8,13 +8,16 @@ use crate::Error;
 use crate::signing::keys::named_key_file;
 
 const LARGEST_PACK: u64 = 16 << 20;
+/// Where, under the home folder, `init` keeps the copy of the program that hooks and gateways start.
+#[doc(hidden)]
+pub const PROGRAM_FOLDER: &str = ".local/lib/sluicegate";
 
 /// The pins of the tools that `config` names are kept beside it.
 pub fn lock_path(config: &Path) -> PathBuf {
     config.with_file_name("sluicegate.lock")
 }
 
-/// This process's variables and folders, with the config, its pins and the state protected.
+/// This process's variables and folders, with the config, its pins, the state and the program protected.
 pub fn machine(config: &Path, state: &Path) -> Result<Host, Error> {
     let folder = std::env::current_dir().map_err(|error| {
         Error::Invalid(format!(
@@ -31,6 +34,7 @@ pub fn machine(config: &Path, state: &Path) -> Result<Host, Error> {
             .iter()
             .map(|path| folder.join(path))
             .chain(named_key_file().map(|path| folder.join(path)))
+            .chain(std::env::home_dir().map(|home| home.join(PROGRAM_FOLDER)))
             .collect(),
         folder,
         is_folder: Path::is_dir,

@@ -2,6 +2,7 @@
 
 mod state;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -14,8 +15,10 @@ use self::state::StateReport;
 use crate::confine::{self, Job};
 use crate::setup::clients::entry::entries;
 use crate::setup::clients::{self, Client, document::Document};
-use crate::setup::hooks;
 use crate::setup::inventory::Inventory;
+use crate::setup::journal::Journal;
+use crate::setup::program::Program;
+use crate::setup::{hooks, moved, user_files};
 use crate::terminal::{say, say_json};
 
 #[derive(Args)]
@@ -30,6 +33,8 @@ struct Report {
     config_problem: Option<String>,
     /// What the config leaves open, though it is valid.
     config_warning: Option<&'static str>,
+    /// Why the copy that hooks and gateways start is not this program.
+    program_problem: Option<String>,
     backends: Vec<BackendReport>,
     sandboxes: Vec<SandboxReport>,
     state: StateReport,
@@ -58,6 +63,8 @@ struct Agent {
     guarded_servers: Vec<String>,
     unguarded_servers: Vec<String>,
     hooks: bool,
+    /// The hooks are in the administrator's settings.
+    managed: bool,
     problems: Vec<String>,
 }
 
@@ -65,7 +72,9 @@ impl Doctor {
     /// Fails if the config or the state is broken, or if a server names a sandbox that cannot be enforced.
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let policy = confine::policy(context);
+        let program = Program::of(&std::env::home_dir().unwrap_or_default());
         let report = Report {
+            program_problem: program.problem(),
             state: StateReport::of(context, policy.as_ref().ok()),
             backends: [Backend::Bubblewrap, Backend::Landlock]
                 .map(try_backend)
@@ -74,7 +83,7 @@ impl Doctor {
                 .iter()
                 .flat_map(|policy| try_sandboxes(policy, context))
                 .collect(),
-            agents: agents(context)?,
+            agents: agents(context, &program.file)?,
             config_warning: policy.as_ref().ok().and_then(Policy::irreversible_gap),
             config_problem: policy.err().map(|error| format!("{error:#}")),
         };
@@ -157,19 +166,18 @@ fn try_sandboxes(policy: &Policy, context: &Context) -> Vec<SandboxReport> {
     .collect()
 }
 
-fn agents(context: &Context) -> anyhow::Result<Vec<Agent>> {
+fn agents(context: &Context, program: &Path) -> anyhow::Result<Vec<Agent>> {
     let (home, folder) = (
         std::env::home_dir().unwrap_or_default(),
         std::env::current_dir()?,
     );
-    let program = std::env::current_exe()?;
     let mut agents = Vec::new();
     for location in clients::find(&home, &folder) {
         let agent = agent(&mut agents, location.client);
         match Document::read(&location.file) {
             Ok(document) => {
                 for entry in entries(&location, &document) {
-                    let list = if entry.is_guarded(&program, &context.config).unwrap_or(false) {
+                    let list = if entry.is_guarded(program, &context.config).unwrap_or(false) {
                         &mut agent.guarded_servers
                     } else {
                         &mut agent.unguarded_servers
@@ -183,15 +191,32 @@ fn agents(context: &Context) -> anyhow::Result<Vec<Agent>> {
             )),
         }
     }
+    if let Ok(journal) = Journal::open(&context.state) {
+        for it in moved::find(&home, &folder, &journal, &context.config, program) {
+            let (name, file) = (&it.entry.name, it.entry.location.file.display());
+            let problems = &mut agent(&mut agents, it.entry.location.client).problems;
+            problems.push(format!(
+                "`{name}` in {file} still starts {} (run `sluicegate init`)",
+                it.from.display()
+            ));
+        }
+    }
     for hookable in hooks::find(&home) {
         let agent = agent(&mut agents, hookable.client);
-        agent.hooks = hookable.is_hooked(&folder);
+        let managed = hooks::managed::installed(hookable.client.id());
+        let has_own = hookable.is_hooked(&folder);
+        (agent.hooks, agent.managed) = (has_own || managed.is_some(), managed.is_some());
+        agent.problems.extend(managed.and_then(|it| it.problem()));
+        if agent.managed && !user_files::are(context) {
+            let problem = "the managed hooks use another config or state than this command (run `sluicegate init`)";
+            agent.problems.push(problem.into());
+        }
         if let Some((file, how)) = hookable.hindrance(&folder).filter(|_| agent.hooks) {
             agent.hooks = false;
             agent.problems.push(format!("{} {how}", file.display()));
         }
-        match hookable.plan(context, &program, None) {
-            Ok(Some(_)) if agent.hooks => agent.problems.push(
+        match hookable.plan(context, program, None) {
+            Ok(Some(_)) if agent.hooks && has_own => agent.problems.push(
                 "the hooks are not those of this program and config (run `sluicegate init`)".into(),
             ),
             Ok(_) => {}
@@ -211,6 +236,7 @@ fn agent(agents: &mut Vec<Agent>, client: Client) -> &mut Agent {
             guarded_servers: Vec::new(),
             unguarded_servers: Vec::new(),
             hooks: false,
+            managed: false,
             problems: Vec::new(),
         }),
     }
@@ -264,6 +290,9 @@ impl Report {
         }
         self.state.show()?;
         say!("Agents")?;
+        if let Some(problem) = &self.program_problem {
+            say!("  warning: {problem}")?;
+        }
         self.agents.iter().try_for_each(Agent::show)?;
         if self.agents.is_empty() {
             say!("  none found")?;
@@ -291,7 +320,9 @@ impl Report {
 impl Agent {
     fn show(&self) -> std::io::Result<()> {
         let (guarded, unguarded) = (self.guarded_servers.len(), &self.unguarded_servers);
-        let hooks = if self.hooks {
+        let hooks = if self.hooks && self.managed {
+            "managed hooks installed"
+        } else if self.hooks {
             "hooks installed"
         } else {
             "no hooks"
@@ -301,7 +332,7 @@ impl Agent {
             self.client.title(),
             guarded + unguarded.len()
         )?;
-        if self.hooks && self.client == Client::Codex {
+        if self.hooks && !self.managed && self.client == Client::Codex {
             say!("    - they run only once you have trusted them, with /hooks in Codex")?;
         }
         if self.hooks && self.client == Client::Gemini {

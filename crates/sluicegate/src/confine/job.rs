@@ -143,12 +143,15 @@ impl Setting<'_> {
             .join("caches")
             .join(hex::encode(&Sha256::digest(self.compartment)[..12]));
         let limits = sandbox.limits;
+        // Helpers inside run the program, so it is sealed and not hidden.
+        let programs = host.home.join(sluicegate_monitor::PROGRAM_FOLDER);
+        let hidden = host.protected.iter().filter(|path| **path != programs);
         Ok(Profile {
             backend: super::backend(sandbox),
             home: Some(host.home.clone()),
             read: grants.read,
             write: grants.write,
-            hide: [grants.hide, host.protected.clone()].concat(),
+            hide: grants.hide.into_iter().chain(hidden.cloned()).collect(),
             // A commit must be able to write in `.git`. The sandbox itself protects the parts that run code.
             protect: PERSISTENT_PATHS
                 .iter()
@@ -157,11 +160,13 @@ impl Setting<'_> {
                 .collect(),
             pin: persistent_places(host, &[folder.to_owned()])
                 .into_iter()
+                .chain([programs.clone()])
                 .filter(|place| place.symlink_metadata().is_ok())
                 .chain(std::env::current_exe())
                 .collect(),
             seal: hook_settings(host, folder)
                 .into_iter()
+                .chain([programs])
                 .chain(std::env::current_exe())
                 .collect(),
             cache: (!network.download.is_empty() || !network.registries.is_empty())

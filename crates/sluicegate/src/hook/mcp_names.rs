@@ -10,6 +10,7 @@ use sluicegate_runtime::Context;
 use super::event::Tool;
 use crate::setup::clients::entry::entries;
 use crate::setup::clients::{self, document::Document};
+use crate::setup::program::Program;
 
 /// What users call the one entry that serves all of the config's servers.
 const WHOLE_GATEWAY: &str = "sluicegate";
@@ -114,10 +115,7 @@ fn behind<'a>(
 
 /// The agent's entries that start this gateway, each with its `--server` arguments. Later ones win.
 fn gateway_entries(context: &Context, policy: &Policy, hook: &Hook) -> Vec<(String, Vec<String>)> {
-    let (root, program) = (
-        &hook.project.root,
-        std::env::current_exe().unwrap_or_default(),
-    );
+    let (root, program) = (&hook.project.root, Program::of(&policy.host().home).file);
     let locations = clients::find(&policy.host().home, root).into_iter();
     locations
         .filter(|location| location.client.id() == hook.agent.as_str())

@@ -18,6 +18,7 @@ mod needs;
 mod sandboxed;
 pub mod survey;
 mod temporary;
+mod twins;
 
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -33,7 +34,9 @@ use sluicegate_core::{Agent, visible_lines};
 use sluicegate_mcp::json;
 use sluicegate_runtime::Context;
 
-use self::event::EventKind;
+use self::event::{Event, EventKind, Reply};
+use crate::setup::hooks::managed;
+use crate::setup::{program, user_files};
 
 /// The shortest limit of any agent is Claude Code's 30 s for a prompt.
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -57,7 +60,7 @@ fn agent_parser() -> impl TypedValueParser<Value = Agent> {
 }
 
 impl Hook {
-    pub fn run(self, config: Option<PathBuf>) -> ExitCode {
+    pub fn run(self, config: Option<PathBuf>, is_managed: bool) -> ExitCode {
         let Self {
             agent,
             skip_prompts,
@@ -65,7 +68,7 @@ impl Hook {
         let is_result = Arc::new(OnceLock::new());
         let noted = Arc::clone(&is_result);
         let reply = within(DEADLINE, move || {
-            answer(agent, skip_prompts, config, &noted)
+            answer(agent, skip_prompts, config, is_managed, &noted)
         })
         .or_else(|error| {
             let withheld = is_result
@@ -94,6 +97,7 @@ fn answer(
     agent: Agent,
     skip_prompts: bool,
     config: Option<PathBuf>,
+    is_managed: bool,
     is_result: &OnceLock<()>,
 ) -> Result<Option<Value>> {
     let mut input = Vec::new();
@@ -107,8 +111,34 @@ fn answer(
     if matches!(event.kind, EventKind::Result(_)) {
         is_result.get_or_init(|| ());
     }
-    let answer = door::handle(&Context::new(config)?, agent, skip_prompts, &event)?;
-    Ok(agents::write(agent, &event, answer))
+    let context = match is_managed {
+        true => user_files::open()?,
+        false => Context::new(config)?,
+    };
+    if is_managed {
+        twins::mark(&context, &input)?;
+    } else if twins::is_taken(&context, agent, &input) {
+        return Ok(None);
+    }
+    let keeps_prompts = || std::env::home_dir().is_some_and(|it| managed::user_keeps_prompts(&it));
+    let skip_prompts = skip_prompts && !(is_managed && keeps_prompts());
+    let answer = door::handle(&context, agent, skip_prompts, &event)?;
+    let answer = agents::write(agent, &event, answer);
+    Ok(with_reminder(agent, &event, answer))
+}
+
+/// With each prompt, the user is told if an upgrade has left the hooks behind.
+fn with_reminder(agent: Agent, event: &Event, answer: Option<Value>) -> Option<Value> {
+    let is_prompt = matches!(event.kind, EventKind::Request(_));
+    let reminder = is_prompt.then(program::reminder).flatten();
+    let warning = reminder.and_then(|text| agents::write(agent, event, Reply::Warning(text)));
+    match (warning, answer) {
+        (Some(Value::Object(mut both)), Some(Value::Object(answer))) => {
+            both.extend(answer);
+            Some(both.into())
+        }
+        (warning, answer) => answer.or(warning),
+    }
 }
 
 /// Runs `work` on a thread of its own, so that a panic or a hang becomes an error that can still be answered.

@@ -91,7 +91,7 @@ impl Journal {
     }
 
     /// Writes a file that is wholly ours, and so needs no backup.
-    fn add_extension(&mut self, file: &Path, text: &str) -> Result<()> {
+    pub fn add_extension(&mut self, file: &Path, text: &str) -> Result<()> {
         let change = Change {
             purpose: Purpose::Extension,
             at: Vec::new(),
@@ -229,7 +229,8 @@ impl Change {
             .iter()
             .partition(|edit| edit.after.as_ref() == Some(&empty_table));
         let now = |edit: &Edit| document.get(&edit.path);
-        if !document.get(&self.at).is_some_and(starts_gateway) {
+        let is_entry = matches!(self.purpose, Purpose::Server { .. });
+        if is_entry && !document.get(&self.at).is_some_and(starts_gateway) {
             return Ok(Some(document.clone()));
         }
         let pending: Vec<_> = values

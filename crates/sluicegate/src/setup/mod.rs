@@ -6,5 +6,8 @@ pub mod drift;
 pub mod hooks;
 pub mod inventory;
 pub mod journal;
+pub mod moved;
+pub mod program;
 pub mod sign_in;
 pub mod text;
+pub mod user_files;

@@ -3,8 +3,10 @@
 
 mod adopt;
 mod agents;
+mod managed;
 mod own;
 mod recognise;
+mod refresh;
 mod show;
 mod survey;
 mod translate;
@@ -12,7 +14,7 @@ mod upgrade;
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
@@ -22,13 +24,14 @@ use sluicegate_runtime::Context;
 use sluicegate_runtime::files;
 
 use self::agents::Agents;
+use self::refresh::Refresh;
 use self::survey::{Candidate, Places, Survey};
 use crate::setup::clients::change::Change;
-use crate::setup::hooks::settings_of_prefix;
+use crate::setup::hooks::{self, settings_of_prefix};
 use crate::setup::journal::Journal;
+use crate::setup::program::Program;
+use crate::setup::user_files::{self, NEW_CONFIG};
 use crate::terminal::{confirm, say};
-
-const NEW_CONFIG: &str = "# Sluicegate's policy. Run `sluicegate check` after you edit it.\nversion = 2\nmode = \"balanced\"\n";
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -52,6 +55,12 @@ pub struct Init {
     /// Connect the clients to their servers directly again, and take the hooks out
     #[arg(long)]
     undo: bool,
+    /// As an administrator, put the hooks in the agents' managed settings, for every user
+    #[arg(long, conflicts_with_all = ["no_hooks", "trust_project", "Own"])]
+    managed: bool,
+    /// With --managed, write below this folder in place of `/`, to ship the files to other machines
+    #[arg(long, value_name = "FOLDER", requires = "managed")]
+    root: Option<PathBuf>,
 }
 
 /// What the user has said yes to.
@@ -66,20 +75,9 @@ struct Agreed {
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let home = std::env::home_dir().context("cannot find your home folder; set HOME")?;
-        let (folder, program) = (std::env::current_dir()?, std::env::current_exe()?);
-        let places = Places {
-            home: &home,
-            folder: &folder,
-            program: &program,
-            config: &context.config,
-            state: &context.state,
-        };
-        let mut journal = Journal::open(&context.state)?;
-        let went_well = if self.undo {
-            self.take_back(&places, &mut journal)?
-        } else {
-            self.guard(context, &places, &mut journal)?
+        let went_well = match self.managed {
+            true => self.manage()?,
+            false => self.for_user(context)?,
         };
         Ok(if went_well {
             ExitCode::SUCCESS
@@ -88,7 +86,30 @@ impl Init {
         })
     }
 
-    fn guard(&self, context: &Context, places: &Places, journal: &mut Journal) -> Result<bool> {
+    fn for_user(&self, context: &Context) -> Result<bool> {
+        let home = std::env::home_dir().context("cannot find your home folder; set HOME")?;
+        let (folder, program) = (std::env::current_dir()?, Program::of(&home));
+        let places = Places {
+            home: &home,
+            folder: &folder,
+            program: &program.file,
+            config: &context.config,
+            state: &context.state,
+        };
+        let mut journal = Journal::open(&context.state)?;
+        match self.undo {
+            true => self.take_back(&places, &mut journal),
+            false => self.guard(context, &places, &program, &mut journal),
+        }
+    }
+
+    fn guard(
+        &self,
+        context: &Context,
+        places: &Places,
+        program: &Program,
+        journal: &mut Journal,
+    ) -> Result<bool> {
         let existing = match context.config.try_exists()? {
             true => Some(
                 context
@@ -104,7 +125,10 @@ impl Init {
                 .added_to(context, existing.as_deref().unwrap_or(NEW_CONFIG))?,
             ..Agreed::default()
         };
-        let mut survey = Survey::take(places, &agreed.config)?;
+        let goes_ahead = !self.dry_run && (self.yes || io::stdin().is_terminal());
+        let refresh = Refresh::survey(places, program, journal);
+        let is_behind = refresh.has_work();
+        let mut survey = Survey::take(places, &agreed.config, &refresh.moved)?;
         survey
             .unreadable
             .iter()
@@ -116,7 +140,6 @@ impl Init {
             false => Agents::survey(context, places, self.host_prompts.map(|stay| !stay))?,
         };
 
-        let goes_ahead = !self.dry_run && (self.yes || io::stdin().is_terminal());
         for candidate in &survey.candidates {
             show::candidate(places, candidate)?;
             if !goes_ahead {
@@ -131,6 +154,12 @@ impl Init {
         if goes_ahead && !self.yes && !agreed.pins.is_empty() {
             own::ask(context, &mut agreed.config, &agreed.servers)?;
         }
+        if goes_ahead {
+            let is_needed = !agreed.changes.is_empty() || agents.has_work();
+            went_well &= refresh.apply(places, journal, is_needed)?;
+        } else {
+            refresh.show(places)?;
+        }
         let is_changed = agreed.config != existing.as_deref().unwrap_or(NEW_CONFIG);
         if goes_ahead && is_changed && agreed.pins.is_empty() {
             files::replace_unchanged(&context.config, existing.as_deref(), &agreed.config)?;
@@ -142,6 +171,11 @@ impl Init {
         agents.show(places)?;
         if goes_ahead {
             agents.install(context, places, journal, self.yes)?;
+            let is_hooked =
+                |it: &hooks::Hookable| matches!(it.plan(context, places.program, None), Ok(None));
+            if hooks::find(places.home).iter().any(is_hooked) {
+                user_files::note(places.home, context)?;
+            }
         }
         agents.note_limits(context, places);
         survey.unguarded.append(&mut agents.unguarded);
@@ -151,7 +185,9 @@ impl Init {
             upgrade::offer(context, goes_ahead && !self.yes)?;
         }
         ensure!(
-            goes_ahead || self.dry_run || survey.candidates.is_empty() && !agents.has_work(),
+            goes_ahead
+                || self.dry_run
+                || survey.candidates.is_empty() && !agents.has_work() && !is_behind,
             "there is no terminal to ask on, so nothing was changed\nhint: run this at a terminal, or pass --yes"
         );
         Ok(went_well && !agents.has_failed)
@@ -215,6 +251,18 @@ impl Init {
             say!("Nothing to undo.")?;
             return Ok(true);
         }
+        let went_well = self.restore(journal, |file| places.show(file))?;
+        if !self.dry_run {
+            say!(
+                "Restart these clients. {}, its pins, the audit log and {} were kept.",
+                places.show(places.config),
+                places.show(places.program)
+            )?;
+        }
+        Ok(went_well)
+    }
+
+    fn restore(&self, journal: &mut Journal, show: impl Fn(&Path) -> String) -> Result<bool> {
         // The shell prefix goes last: Claude Code can run nothing while its settings name a missing
         // one.
         let mut records: Vec<_> = journal.records.iter_mut().rev().collect();
@@ -224,7 +272,7 @@ impl Init {
             if settings_of_prefix(&record.file).is_some_and(|file| stuck.contains(&file)) {
                 continue;
             }
-            let file = places.show(&record.file);
+            let file = show(&record.file);
             if self.dry_run {
                 say!("Would restore {file}")?;
                 continue;
@@ -242,10 +290,6 @@ impl Init {
         }
         journal.records.retain(|record| !record.changes.is_empty());
         journal.save()?;
-        say!(
-            "Restart these clients. {}, its pins and the audit log were kept.",
-            places.show(places.config)
-        )?;
         Ok(journal.records.is_empty())
     }
 }

@@ -11,6 +11,7 @@ use crate::setup::clients::change::{Change, Purpose};
 use crate::setup::clients::document::Document;
 use crate::setup::clients::entry::{Entry, entries};
 use crate::setup::clients::{self, Location};
+use crate::setup::moved::Moved;
 use crate::setup::text::line_endings::BOM;
 
 /// The absolute paths that `init` looks in and writes into clients' files.
@@ -53,7 +54,7 @@ pub struct Use {
 }
 
 impl Survey {
-    pub fn take(places: &Places, config_text: &str) -> Result<Self> {
+    pub fn take(places: &Places, config_text: &str, moved: &[Moved]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Config {
             #[serde(default)]
@@ -75,7 +76,11 @@ impl Survey {
             };
             for entry in entries(&location, &document) {
                 let name = entry.name.clone();
-                if let Err(reason) = survey.consider(places, &document, entry) {
+                let is_it =
+                    |it: &Moved| it.entry.location.file == location.file && it.entry.at == entry.at;
+                if moved.iter().any(is_it) {
+                    survey.guarded += 1;
+                } else if let Err(reason) = survey.consider(places, &document, entry) {
                     survey
                         .unguarded
                         .push(format!("`{name}` in {file}: {reason:#}"));

@@ -36,6 +36,8 @@ pub enum Purpose {
     },
     /// An agent's settings now call `sluicegate hook`.
     Hooks { client: Client },
+    /// A value in an agent's managed settings, which keeps its hooks running.
+    Setting,
     /// The whole file is Pi's extension.
     Extension,
 }

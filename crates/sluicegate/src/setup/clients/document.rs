@@ -33,11 +33,14 @@ impl Document {
         Self::parse(text, file.extension().is_some_and(|end| end == "toml"))
     }
 
-    /// A JSON file that is missing or empty counts as an empty table.
+    /// A file that is missing or empty counts as an empty table.
     pub fn read_or_new(file: &Path) -> Result<Self> {
         let existing = file.try_exists()?.then(|| Self::read(file)).transpose()?;
         match existing.filter(|document| !document.text.trim().is_empty()) {
             Some(document) => Ok(document),
+            None if file.extension().is_some_and(|end| end == "toml") => {
+                Self::parse(String::new(), true)
+            }
             None => Self::parse("{\n}\n".into(), false),
         }
     }
@@ -165,12 +168,13 @@ fn edit_toml(text: &str, values: &Values) -> Result<String> {
 fn toml_input(value: &Value) -> Result<toml_edit::Value> {
     Ok(match value {
         Value::String(text) => text.into(),
+        Value::Bool(flag) => (*flag).into(),
         Value::Array(items) => items.iter().map(toml_input).collect::<Result<_>>()?,
         Value::Object(map) => {
             let members = map.iter().map(|(key, value)| Ok((key, toml_input(value)?)));
             members.collect::<Result<toml_edit::InlineTable>>()?.into()
         }
-        _ => bail!("only text, and lists and tables of it, can be edited in TOML"),
+        _ => bail!("only text, flags, and lists and tables of them, can be edited in TOML"),
     })
 }
 

@@ -62,6 +62,12 @@ pub fn entries(location: &Location, document: &Document) -> Vec<Entry> {
     found
 }
 
+/// Whether `real` is the installed `program`, or the one that is running.
+fn is_this_program(real: &Path, program: &Path) -> bool {
+    let both = [program.canonicalize(), std::env::current_exe()];
+    both.into_iter().flatten().any(|own| own == real)
+}
+
 impl Entry {
     pub fn syntax<'a>(&'a self, home: &'a Path) -> Syntax<'a> {
         Syntax {
@@ -84,9 +90,11 @@ impl Entry {
         }
         ensure!(
             command == Path::new("sluicegate")
-                || command.canonicalize().ok() == program.canonicalize().ok(),
-            "it starts {}, which is not this program; if Sluicegate has moved, run `sluicegate init --undo` and then `sluicegate init`",
-            command.display()
+                || command == program
+                || (command.canonicalize()).is_ok_and(|real| is_this_program(&real, program)),
+            "it starts {}, which is not this program; make it start {}",
+            command.display(),
+            program.display()
         );
         let mut words = args
             .iter()

@@ -1,5 +1,6 @@
 //! What makes a coding agent call `sluicegate hook`: entries in its settings, or Pi's extension.
 
+pub mod managed;
 mod prefix;
 mod settings;
 mod switches;

@@ -12,8 +12,8 @@ use crate::setup::clients::document::Document;
 
 const SCRIPT: &str = include_str!("sluicegate-shell");
 pub const MARK: &str = "through this, as its shell prefix";
-const NAME: &str = "sluicegate-shell";
-const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
+pub const NAME: &str = "sluicegate-shell";
+pub const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
 /// The script and where it goes, beside `settings`. `None` if the user has a prefix of their own, or no sandbox.
 pub fn wanted(
@@ -90,33 +90,32 @@ pub fn is_prefixed(context: &Context, program: &Path, host: &Host, session: &str
     let prefix = host
         .variable(VARIABLE)
         .filter(|prefix| host.variable("SLUICEGATE_SHELL").as_ref() == Some(prefix));
-    let is_users = |prefix: &String| {
-        sluicegate_core::agent_folders(host)
-            .next()
-            .is_some_and(|own| own.join(NAME) == Path::new(prefix))
+    // A managed hook sees none of a project's variables, so only a prefix that no project can override counts.
+    let wanted = match program == super::managed::program() {
+        true => super::managed::shell_prefix(),
+        false => (sluicegate_core::agent_folders(host).next())
+            .map(|own| own.join(NAME))
+            .zip(script(context, program).ok()),
     };
-    let text = prefix
-        .filter(is_users)
-        .and_then(|prefix| std::fs::read_to_string(prefix).ok());
-    text.is_some()
-        && text == script(context, program).ok()
-        && host
-            .variable("CLAUDE_CODE_SESSION_ID")
-            .is_some_and(|id| id == session)
+    wanted.zip(prefix).is_some_and(|((file, text), prefix)| {
+        file == Path::new(&prefix) && std::fs::read_to_string(file).is_ok_and(|it| it == text)
+    }) && host
+        .variable("CLAUDE_CODE_SESSION_ID")
+        .is_some_and(|id| id == session)
 }
 
 fn script(context: &Context, program: &Path) -> Result<String> {
     let [program, config, state] =
         [program, &context.config, &context.state].map(Path::to_string_lossy);
     let start = shlex::try_join([&*program, "--config", &config])?;
-    Ok(SCRIPT.replacen(
-        "COMMAND",
-        &format!(
-            "SLUICEGATE_STATE={} exec {start}",
-            shlex::try_quote(&state)?
-        ),
-        1,
-    ))
+    let state = shlex::try_quote(&state)?;
+    Ok(script_that_runs(&format!(
+        "SLUICEGATE_STATE={state} exec {start}"
+    )))
+}
+
+pub fn script_that_runs(start: &str) -> String {
+    SCRIPT.replacen("COMMAND", start, 1)
 }
 
 fn path() -> Vec<String> {

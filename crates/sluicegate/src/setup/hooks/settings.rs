@@ -54,17 +54,18 @@ pub fn command(
         !cfg!(windows) || client == Client::ClaudeCode,
         "on Windows it runs hooks in a shell that `init` cannot write for"
     );
-    let (state, hook) = (
+    let (state, start) = (
         shlex::try_quote(state)?,
-        shlex::try_join(
-            [program, "--config", config, "hook", client.id()]
-                .into_iter()
-                .chain(skips_prompts.then_some(SKIP)),
-        )?,
+        shlex::try_join([program, "--config", config])?,
     );
-    Ok(format!(
-        "SLUICEGATE_STATE={state} {hook} || {{ echo '{IF_IT_CANNOT_RUN}' >&2; exit 2; }}"
-    ))
+    let start = format!("SLUICEGATE_STATE={state} {start}");
+    Ok(command_that_runs(&start, client, skips_prompts))
+}
+
+/// `start` is all of the command line before `hook`.
+pub fn command_that_runs(start: &str, client: Client, skips_prompts: bool) -> String {
+    let hook = ["hook", client.id(), SKIP][..2 + usize::from(skips_prompts)].join(" ");
+    format!("{start} {hook} || {{ echo '{IF_IT_CANNOT_RUN}' >&2; exit 2; }}")
 }
 
 /// The change that leaves `command` as Sluicegate's one hook for each event and makes the other `edits`, if any is needed.

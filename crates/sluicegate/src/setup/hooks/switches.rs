@@ -26,8 +26,11 @@ impl Hookable {
     /// The file or variable that keeps the agent from running the hooks in `folder`, and how it does.
     pub fn hindrance(&self, folder: &Path) -> Option<(PathBuf, &'static str)> {
         let client = self.client;
+        // If the administrator has installed our hooks, only what stops those counts.
+        let ours = super::managed::installed(client.id());
         let takes_only_plain_json = matches!(client, Client::ClaudeCode | Client::Codex);
         if takes_only_plain_json
+            && ours.is_none()
             && Document::read(&self.file).is_ok_and(|document| !document.is_plain_json())
         {
             let how = "is not plain JSON, so the agent skips all of it; take out any comment or trailing comma";
@@ -36,20 +39,30 @@ impl Hookable {
         if let Some(name) = variable_that_stops(client, |name| env::var(name).ok()) {
             return Some((format!("${name}").into(), OFF));
         }
+        if client == Client::Gemini
+            && let Some(file) = env_file_that_stops_gemini(folder)
+        {
+            return Some((file, OFF));
+        }
         let (defaults, managed) = system_files(client);
         let [defaults, managed] = [defaults, managed].map(read);
-        if let Some((file, _)) = managed.iter().find(|(_, it)| allows_only_its_own(it)) {
+        if let Some((file, _)) = managed.iter().find(|(_, it)| allows_only_its_own(it))
+            && ours.is_none()
+        {
             return Some((file.clone(), "allows only an administrator's hooks"));
         }
+        let counted = ours.map_or(usize::MAX, |_| managed.len());
         let layers: Vec<Layer> = (defaults.into_iter().chain(self.layers(folder)))
             .chain(managed)
             .collect();
-        let mut switches =
-            (layers.iter()).filter_map(|(file, it)| Some((file, runs_hooks(client, it)?)));
-        if let Some((file, false)) = switches.next_back() {
+        let mut switches = (layers.iter().rev().take(counted))
+            .filter_map(|(file, it)| Some((file, runs_hooks(client, it)?)));
+        if let Some((file, false)) = switches.next() {
             return Some((file.clone(), OFF));
         }
-        if let Some((file, _)) = layers.iter().find(|(_, it)| self.is_singled_out(it)) {
+        let singles_out =
+            |it| ours.map_or_else(|| self.is_singled_out(it), |ours| ours.is_singled_out(it));
+        if let Some((file, _)) = layers.iter().find(|(_, it)| singles_out(it)) {
             return Some((file.clone(), "switches Sluicegate's hook off"));
         }
         let file = self.distrust(folder, &layers)?;
@@ -120,6 +133,29 @@ fn variable_that_stops(
         *owner == client && value_of(name).is_some_and(|it| values.contains(&&*it.to_lowercase()))
     });
     found.map(|(_, name, _)| *name)
+}
+
+/// Gemini CLI loads the nearest of these files, and a variable there can make it distrust the folder.
+fn env_file_that_stops_gemini(folder: &Path) -> Option<PathBuf> {
+    let names = |above: &Path| [".gemini/.env", ".env"].map(|name| above.join(name));
+    let file = folder.ancestors().flat_map(names).find(|it| it.is_file())?;
+    let text = fs::read_to_string(&file).ok()?;
+    let set = |name: &str| {
+        let line = text.lines().rev().find_map(|line| {
+            let line = line.trim_start_matches(['\u{feff}', ' ', '\t']);
+            let line = line.strip_prefix("export ").unwrap_or(line).trim_start();
+            line.strip_prefix(name)?
+                .trim_start()
+                .strip_prefix(['=', ':'])
+        })?;
+        let value = line
+            .split('#')
+            .next()?
+            .trim()
+            .trim_matches(['"', '\'', '`']);
+        env::var_os(name).is_none().then(|| value.to_owned())
+    };
+    variable_that_stops(Client::Gemini, set).map(|_| file)
 }
 
 /// The administrator's files: those that the user's override, and those that override the user's.

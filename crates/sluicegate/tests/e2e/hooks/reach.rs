@@ -19,6 +19,7 @@ fn file_tools_reach_neither_the_guard_nor_hook_settings() {
             "work/../sluicegate.lock",
             "work/innocent.toml",
             "state/sluicegate.db",
+            ".local/lib/sluicegate/sluicegate",
             env!("CARGO_BIN_EXE_sluicegate"),
             ".claude/settings.json",
             "work/.Claude/settings.local.json",

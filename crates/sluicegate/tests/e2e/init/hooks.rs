@@ -90,7 +90,7 @@ fn the_installed_command_answers_and_blocks_if_the_program_is_gone() {
             answered.status.success() && said(&answered).contains("NO_CONTRACT"),
             "{answered:?}"
         );
-        let gone = run(&line.replace(env!("CARGO_BIN_EXE_sluicegate"), "/nowhere/sluicegate"));
+        let gone = run(&line.replace(".local/lib/sluicegate", "nowhere"));
         assert!(gone.status.code() == Some(2) && !gone.stderr.is_empty());
     }
 }
@@ -227,6 +227,11 @@ fn doctor_finds_each_way_to_switch_the_hooks_off() {
     for (file, off, on) in [
         (FILES[2], gemini(&ours), gemini(&json!("format"))),
         (".codex/config.toml", codex(0), codex(1)),
+        (
+            "work/.env",
+            "export GEMINI_RESTRICTED_MODE='true' # x\r\n".into(),
+            "# GEMINI_RESTRICTED_MODE=true".into(),
+        ),
         (
             ".pi/agent/settings.json",
             pi("-extensions/sluicegate.ts"),

@@ -4,7 +4,11 @@ mod clients;
 mod consent;
 mod hooks;
 #[cfg(target_os = "linux")]
+mod managed;
+#[cfg(target_os = "linux")]
 mod prefix;
+#[cfg(target_os = "linux")]
+mod program;
 mod undo;
 
 use std::fs;
