@@ -64,7 +64,11 @@ pub(crate) fn reply(body: &Value) -> Result<Reply, Error> {
     match body["stop_reason"].as_str() {
         Some("end_turn" | "tool_use") => {}
         Some("refusal") => return Err(Error::Declined),
-        Some(_) => return Err(Error::CutShort),
+        Some("max_tokens") => return Err(Error::CutShort),
+        Some("model_context_window_exceeded") => return Err(Error::ContextFull),
+        Some("schema_enforcement_failed") => return Err(Error::MissedSchema),
+        Some("server_timeout") => return Err(Error::Busy),
+        Some(reason) => return Err(Error::stopped(reason)),
         None => return Err(Error::Malformed),
     }
     let mut reply = Reply::default();

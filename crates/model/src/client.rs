@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sluicegate_core::{Api, Endpoint};
 
-use crate::{Error, Prompt, Reply, anthropic, openai};
+use crate::{Error, Prompt, Reply, anthropic, openai, responses};
 
 const LARGEST_ANSWER: u64 = 4 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -38,22 +38,29 @@ impl Client {
         let left = || deadline.saturating_duration_since(Instant::now());
         let mut body = match endpoint.api {
             Api::OpenAi => openai::request(endpoint, prompt),
+            Api::Responses => responses::request(endpoint, prompt),
             Api::Anthropic => anthropic::request(endpoint, prompt),
         };
+        add_options(&mut body, &endpoint.options);
         if let Some(temperature) = endpoint.temperature {
             body["temperature"] = temperature.into();
         }
         let body = body.to_string();
         let mut attempts = 0;
-        let answer = loop {
+        loop {
             let request = self.post(endpoint)?.body(body.clone()).timeout(left());
             let mut pause = FIRST_PAUSE * 2_u32.saturating_pow(attempts);
             let attempt = request.send().map_err(unreachable).and_then(|response| {
                 pause = retry_after(&response).unwrap_or(pause);
-                read(response)
+                let answer = read(response)?;
+                match endpoint.api {
+                    Api::OpenAi => openai::reply(&answer),
+                    Api::Responses => responses::reply(&answer),
+                    Api::Anthropic => anthropic::reply(&answer),
+                }
             });
             match attempt {
-                Ok(answer) => break answer,
+                Ok(reply) => return Ok(reply),
                 Err(_) if left().is_zero() => return Err(Error::TimedOut(endpoint.timeout)),
                 Err(error) if may_pass(&error) && attempts < endpoint.retries && pause < left() => {
                     std::thread::sleep(pause);
@@ -61,16 +68,13 @@ impl Client {
                 Err(error) => return Err(error),
             }
             attempts += 1;
-        };
-        match endpoint.api {
-            Api::OpenAi => openai::reply(&answer),
-            Api::Anthropic => anthropic::reply(&answer),
         }
     }
 
     fn post(&self, endpoint: &Endpoint) -> Result<RequestBuilder, Error> {
         let (path, key_header, scheme) = match endpoint.api {
             Api::OpenAi => (openai::PATH, "authorization", "Bearer "),
+            Api::Responses => (responses::PATH, "authorization", "Bearer "),
             Api::Anthropic => (anthropic::PATH, "x-api-key", ""),
         };
         let mut url = endpoint.url.clone();
@@ -120,6 +124,20 @@ impl Client {
     }
 }
 
+/// Adds what the request does not say already, so that no option can replace a part of it.
+fn add_options(body: &mut Value, options: &Map<String, Value>) {
+    let Some(body) = body.as_object_mut() else {
+        return;
+    };
+    for (name, option) in options {
+        match (body.get_mut(name), option) {
+            (None, _) => _ = body.insert(name.clone(), option.clone()),
+            (Some(own), Value::Object(inner)) => add_options(own, inner),
+            (Some(_), _) => {}
+        }
+    }
+}
+
 fn read(response: Response) -> Result<Value, Error> {
     let status = response.status();
     let mut bytes = Vec::new();
@@ -133,6 +151,12 @@ fn read(response: Response) -> Result<Value, Error> {
     }
     let body = body.unwrap_or_default();
     let detail = body["error"]["message"].as_str().unwrap_or_default();
+    if status == 413
+        || body["error"]["code"] == "context_length_exceeded"
+        || detail.starts_with("prompt is too long")
+    {
+        return Err(Error::ContextFull);
+    }
     Err(Error::Status {
         code: status.as_u16(),
         detail: detail.to_owned(),
@@ -143,6 +167,7 @@ fn may_pass(error: &Error) -> bool {
     matches!(
         error,
         Error::Unreachable(_)
+            | Error::Busy
             | Error::Status {
                 code: 408 | 429 | 500..,
                 ..

@@ -1,4 +1,4 @@
-//! One client for OpenAI-compatible endpoints and Anthropic's, and the [`Context`] that assembles
+//! One client for Chat Completions, Responses and Messages, and the [`Context`] that assembles
 //! what a model is shown. This crate decides nothing: whatever a model answers is untrusted.
 
 mod anthropic;
@@ -7,6 +7,7 @@ mod context;
 mod error;
 mod message;
 mod openai;
+mod responses;
 
 pub use client::Client;
 pub use context::{Context, Observation};

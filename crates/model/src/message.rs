@@ -20,6 +20,8 @@ pub struct Reply {
     pub calls: Vec<ToolUse>,
     /// Signed reasoning, which Anthropic's API wants back unchanged.
     pub(crate) thinking: Vec<Value>,
+    /// The reply as the Responses API gave it, which wants its reasoning back in the same place.
+    pub(crate) items: Vec<Value>,
 }
 
 impl Reply {
@@ -27,7 +29,7 @@ impl Reply {
         Self {
             text: text.into(),
             calls,
-            thinking: Vec::new(),
+            ..Self::default()
         }
     }
 }

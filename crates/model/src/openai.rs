@@ -76,6 +76,8 @@ pub(crate) fn reply(body: &Value) -> Result<Reply, Error> {
         _ if has_refused => return Err(Error::Declined),
         Some("length") => return Err(Error::CutShort),
         Some("content_filter") => return Err(Error::Declined),
+        Some("error") => return Err(Error::Busy),
+        // Local servers have words of their own for a natural end.
         _ => {}
     }
     let calls = message["tool_calls"].as_array().into_iter().flatten();
@@ -92,10 +94,14 @@ fn tool_use((index, call): (usize, &Value)) -> Option<ToolUse> {
     Some(ToolUse {
         id: id.map_or_else(|| format!("call_{index}"), str::to_owned),
         name: function["name"].as_str()?.to_owned(),
-        arguments: match &function["arguments"] {
-            Value::String(text) if text.is_empty() => json!({}),
-            Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
-            parsed => parsed.clone(),
-        },
+        arguments: arguments(&function["arguments"]),
     })
+}
+
+pub(crate) fn arguments(written: &Value) -> Value {
+    match written {
+        Value::String(text) if text.is_empty() => json!({}),
+        Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
+        parsed => parsed.clone(),
+    }
 }

@@ -15,6 +15,7 @@ mod lint_arguments;
 mod lint_authority;
 mod lint_servers;
 mod lookup;
+mod model_options;
 mod models;
 mod notices;
 mod oidc;

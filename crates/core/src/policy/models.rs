@@ -21,6 +21,7 @@ keywords! {
     Api {
         OpenAi = "openai",
         Anthropic = "anthropic",
+        Responses = "responses",
     }
 }
 
@@ -48,6 +49,8 @@ pub(super) struct ModelTable {
     retries: Option<Spanned<u32>>,
     max_tokens: Option<Spanned<u32>>,
     temperature: Option<Spanned<f64>>,
+    #[serde(default)]
+    options: BTreeMap<Text, toml::Value>,
 }
 
 /// Where and how to ask a model. It holds a credential, so it has no `Debug`.
@@ -63,6 +66,8 @@ pub struct Endpoint {
     pub retries: u32,
     pub max_tokens: u32,
     pub temperature: Option<f64>,
+    /// More fields for each request, in the words of its `api`.
+    pub options: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Endpoint {
@@ -182,13 +187,18 @@ impl Model {
             require(holds, span, "`temperature` is out of range", hint);
         }
         let url = url?;
-        let usual_api = match url.host_str() {
+        let path = url.path().trim_end_matches('/');
+        let api = table.api.unwrap_or(match url.host_str() {
             Some("api.anthropic.com") => Api::Anthropic,
+            _ if path.ends_with("/chat/completions") => Api::OpenAi,
+            _ if path.ends_with("/responses") => Api::Responses,
+            Some("api.openai.com") => Api::Responses,
             _ => Api::OpenAi,
-        };
+        });
         Some(Self {
             endpoint: Endpoint {
-                api: table.api.unwrap_or(usual_api),
+                api,
+                options: super::model_options::build(table.options, api, problems),
                 url,
                 model: table.model.get_ref().trim().to_owned(),
                 key: None,
