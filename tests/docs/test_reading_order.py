@@ -18,6 +18,7 @@ def test_all_that_can_allow_a_call_is_listed_and_is_short():
     deciding = {*CORE.glob("decide/*.rs"), *CORE.glob("ruling/*.rs")}
     assert {file.stem for file in deciding - listed} == {
         "final_answer",
+        "organisation",
         "quotas",
         "scope",
         "strict",

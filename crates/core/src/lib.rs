@@ -44,9 +44,9 @@ pub use output::handles::{
 pub use output::{Frame, Output, Piece};
 pub use policy::{
     Api, Approvers, AuditSettings, ConfigError, Endpoint, LaunchError, Mode, ModelRole, Notices,
-    Oidc, PackReader, PageChange, Policy, ProjectSettings, READ_ONLY, Sandbox, SandboxBackend,
-    SandboxCredential, SandboxGrants, SandboxLimits, Server, ServerAddress, ServerLaunch, Severity,
-    Slack, SlackChannel, pack, pack_names,
+    Oidc, Organisation, OrganisationFile, PackReader, PageChange, Policy, ProjectSettings,
+    READ_ONLY, Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits, Server,
+    ServerAddress, ServerLaunch, Severity, Slack, SlackChannel, pack, pack_names,
 };
 pub use ruling::{
     Action, Binding, Circumstances, JudgeAnswers, Ruling, rule, rule_on_takeover,

@@ -79,8 +79,10 @@ pub use audit::explain::{Answer, Explanation};
 pub use audit::upkeep::Pruned;
 pub use audit::verify::Verified;
 pub use config::load::{
-    PROGRAM_FOLDER, load_policy, load_policy_noting_packs, lock_path, machine, pack_path, read_pack,
+    PROGRAM_FOLDER, load_policy, load_policy_noting_packs, lock_path, machine, pack_path,
+    parse_config, read_pack,
 };
+pub use config::organisation::organisation_files;
 pub use config::pins::{Change, ListedTool, LockFile, PinnedServer, Pins};
 pub use deliver::output::Delivery;
 pub use error::Error;

@@ -1,11 +1,11 @@
-//! The monitor of a long-running process, replaced whenever the config file changes.
+//! The monitor of a long-running process, replaced whenever the config or the organisation's file changes.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
-use sluicegate_monitor::{Monitor, Policy, load_policy_noting_packs};
+use sluicegate_monitor::{Monitor, Policy, load_policy_noting_packs, organisation_files};
 use tokio::sync::watch;
 
 use crate::context::{Context, user};
@@ -25,6 +25,8 @@ pub struct LiveMonitor {
     monitor: RwLock<Arc<Monitor>>,
     /// The config and its pack files as they were when last read. Held during a reload, so that calls wait for it.
     read: Mutex<Versions>,
+    /// The organisation's files as they were for the policy in force, even if there were none.
+    applied: Mutex<Versions>,
     reload_error: Mutex<Option<String>>,
     reloads: watch::Sender<()>,
     say: Box<dyn Fn(String) + Send + Sync>,
@@ -37,9 +39,11 @@ impl LiveMonitor {
         say: impl Fn(String) + Send + Sync + 'static,
     ) -> anyhow::Result<Arc<Self>> {
         let (policy, read) = load(context);
+        let policy = policy?;
         let live = Arc::new(Self {
+            applied: Mutex::new(of_organisation(&policy, &read)),
             read: Mutex::new(read),
-            monitor: RwLock::new(Arc::new(context.monitor_of(policy?)?)),
+            monitor: RwLock::new(Arc::new(context.monitor_of(policy)?)),
             context: context.clone(),
             reload_error: Mutex::default(),
             reloads: watch::Sender::default(),
@@ -93,25 +97,34 @@ impl LiveMonitor {
             let (loaded, named) = load(&self.context);
             if version == versions(read.iter().map(|it| &it.0)) {
                 *read = version;
+                let applied = loaded.as_ref().map(|it| of_organisation(it, &named));
+                let applied = applied.unwrap_or_default();
                 // A pack that cannot be used is watched too, so that mending it is noticed.
                 let new = named
                     .into_iter()
                     .filter(|file| read.iter().all(|it| it.0 != file.0));
                 let new = Vec::from_iter(new);
                 read.extend(new);
-                return match loaded {
-                    Ok(policy) => self.adopt(self.current().with_policy(policy)),
+                return match loaded.and_then(|policy| self.current().with_policy(policy)) {
+                    Ok(next) => {
+                        *lock(&self.applied) = applied;
+                        self.adopt(Arc::new(next));
+                    }
                     Err(error) => self.refuse(&error.to_string()),
                 };
             }
         }
+        if self.is_behind_organisation() {
+            self.refuse("the policy's files keep changing");
+        }
     }
 
-    fn adopt(&self, next: Result<Monitor, sluicegate_monitor::Error>) {
-        let next = match next {
-            Ok(next) => Arc::new(next),
-            Err(error) => return self.refuse(&error.to_string()),
-        };
+    fn is_behind_organisation(&self) -> bool {
+        let applied = lock(&self.applied);
+        *applied != versions(applied.iter().map(|it| &it.0))
+    }
+
+    fn adopt(&self, next: Arc<Monitor>) {
         let was_refused = lock(&self.reload_error).take().is_some();
         let version = next.policy().version();
         if version == self.current().policy().version() && !was_refused {
@@ -137,8 +150,15 @@ impl LiveMonitor {
         let first_line = error.lines().next().unwrap_or_default();
         let cause = monitor.policy().secrets().mask(first_line).into_owned();
         self.record(monitor.note_reload(&user(), Some(&cause)));
+        // Otherwise a user could hold the organisation's change off, by keeping a mistake in their config.
+        let outcome = if self.is_behind_organisation() {
+            monitor.policy().withdraw(&cause);
+            "and the organisation's file has changed, so every call is denied"
+        } else {
+            "so the old one stays in force"
+        };
         (self.say)(format!(
-            "policy not reloaded, so the old one stays in force: {cause}; `sluicegate check` says more"
+            "policy not reloaded, {outcome}: {cause}; `sluicegate check` says more"
         ));
         *lock(&self.reload_error) = Some(cause);
     }
@@ -177,14 +197,31 @@ fn versions<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Versions {
 fn load(
     Context { config, state }: &Context,
 ) -> (Result<Policy, sluicegate_monitor::Error>, Versions) {
-    let read = RefCell::new(versions([config]));
-    let note = |pack: PathBuf| read.borrow_mut().extend(versions([&pack]));
+    let read = RefCell::new(versions(organisation_files().iter().chain([config])));
+    let note = |pack: PathBuf| {
+        let mut read = read.borrow_mut();
+        if read.iter().all(|it| it.0 != pack) {
+            read.extend(versions([&pack]));
+        }
+    };
     let policy = load_policy_noting_packs(config, state, &note);
     (policy, read.into_inner())
 }
 
+fn of_organisation(policy: &Policy, read: &Versions) -> Versions {
+    let mut files = organisation_files();
+    files.extend(
+        policy
+            .organisation()
+            .into_iter()
+            .flat_map(|it| it.packs.clone()),
+    );
+    let theirs = read.iter().filter(|it| files.contains(&it.0));
+    theirs.cloned().collect()
+}
+
 /// Tells two versions of a file apart, even if an editor preserves its modification time.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct FileVersion {
     length: u64,
     modified: Option<SystemTime>,

@@ -8,6 +8,7 @@ pub(crate) mod final_answer;
 mod flow;
 mod handles;
 mod links;
+mod organisation;
 mod paths;
 mod places;
 mod quotas;
@@ -89,6 +90,7 @@ fn decide_until(
     if let Err(error) = case.judge(stops_at_denial, now) {
         case.deny(Reason::InternalError, error.to_string());
     }
+    case.apply_organisation(stops_at_denial, now);
     case.plan_hiding();
     let mut verdict = case.verdict;
     // Nobody can be asked in the middle of an agent's command, so deny. The agent is told how to ask in advance.

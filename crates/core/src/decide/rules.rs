@@ -32,7 +32,7 @@ impl Case<'_> {
                 (Ok(true), Decision::Allow) => self.lift(rule),
                 (Ok(true), _) if rule.judge.is_some() => self.refer_to_judge(rule),
                 (Ok(true), decision) => {
-                    let evidence = format!("rule `{name}` says {decision}");
+                    let evidence = format!("{}rule `{name}` says {decision}", rule.whose);
                     let finding = self.find(decision, Reason::Rule, name, evidence);
                     finding.risk = rule.risk.unwrap_or(finding.risk);
                 }

@@ -157,9 +157,9 @@ impl<'a> Vouching<'a> {
     /// The records with this value. In a customer's session, only those that the customer owns.
     pub fn records(&self, kind: &Kind, value: &str) -> Result<Vec<Record>, HistoryError> {
         let mut records = self.session.history.records(&self.scoped(kind), value)?;
-        if let Some(customer) = self.session.customer {
-            records
-                .retain(|record| record.owner.is_some() && record.owner == party(&customer.into()));
+        records.retain(|it| self.policy.believes(&it.source));
+        if let Some(owner) = self.session.customer.map(|it| party(&it.into())) {
+            records.retain(|it| it.owner.is_some() && it.owner == owner);
         }
         Ok(records)
     }

@@ -1,6 +1,7 @@
 //! Problems in a config file, each with its place and its remedy.
 
 use std::ops::Range;
+use std::path::Path;
 
 use crate::text::visible;
 
@@ -13,6 +14,7 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     pub severity: Severity,
+    /// 0 if the problem is in an organisation's file, in which case the message gives its place.
     pub line: usize,
     pub column: usize,
     pub message: String,
@@ -22,7 +24,10 @@ pub struct ConfigError {
 impl ConfigError {
     /// `FILE:LINE:COLUMN: message`, then the hint on a line of its own. Safe for a terminal.
     pub fn describe(&self, file: &str) -> String {
-        let place = format!("{file}:{}:{}: {}", self.line, self.column, self.message);
+        let place = match self.line {
+            0 => self.message.clone(),
+            line => format!("{file}:{line}:{}: {}", self.column, self.message),
+        };
         format!("{}\nhint: {}", visible(&place), visible(&self.hint))
     }
 }
@@ -30,6 +35,8 @@ impl ConfigError {
 /// Collects every problem, so that one run reports them all.
 pub(crate) struct Problems<'text> {
     text: &'text str,
+    /// An organisation's file and its text, whose spans start one byte after the end of `text`.
+    under: Option<(&'text Path, &'text str)>,
     pub found: Vec<ConfigError>,
 }
 
@@ -37,8 +44,31 @@ impl<'text> Problems<'text> {
     pub fn new(text: &'text str) -> Self {
         Self {
             text,
+            under: None,
             found: Vec::new(),
         }
+    }
+
+    pub fn over(mut self, file: &'text Path, text: &'text str) -> Self {
+        self.under = Some((file, text));
+        self
+    }
+
+    pub fn is_organisations(&self, span: &Range<usize>) -> bool {
+        self.under.is_some() && span.start > self.text.len()
+    }
+
+    /// `FILE:LINE:COLUMN` of an offset in the organisation's file.
+    pub fn place(&self, offset: usize) -> String {
+        let (file, text) = self.under.unwrap_or((Path::new(""), ""));
+        let (line, column) = position(text, offset.saturating_sub(self.text.len() + 1));
+        format!("{}:{line}:{column}", file.display())
+    }
+
+    /// What was built, unless there is any problem.
+    pub fn conclude<T>(mut self, built: Option<T>) -> Result<T, Vec<ConfigError>> {
+        self.found.sort_by_key(|it| (it.line, it.column));
+        built.filter(|_| self.found.is_empty()).ok_or(self.found)
     }
 
     pub fn error(
@@ -88,15 +118,10 @@ impl<'text> Problems<'text> {
     }
 
     fn add(&mut self, severity: Severity, span: Range<usize>, message: String, hint: String) {
-        let before = self.text.get(..span.start).unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
-        let column = before
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default()
-            .chars()
-            .count()
-            + 1;
+        let ((line, column), message) = match self.is_organisations(&span) {
+            true => ((0, 0), format!("{}: {message}", self.place(span.start))),
+            false => (position(self.text, span.start), message),
+        };
         self.found.push(ConfigError {
             severity,
             line,
@@ -105,6 +130,15 @@ impl<'text> Problems<'text> {
             hint,
         });
     }
+}
+
+fn position(text: &str, offset: usize) -> (usize, usize) {
+    let before = text.get(..offset).unwrap_or_default();
+    let in_line = before.rsplit('\n').next().unwrap_or_default();
+    (
+        before.matches('\n').count() + 1,
+        in_line.chars().count() + 1,
+    )
 }
 
 /// A hint that names the nearest of `choices` if `given` looks like a typo, or else lists them all.

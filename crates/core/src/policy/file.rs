@@ -7,10 +7,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 use toml::Spanned;
+use toml::de::DeTable;
 
 use super::Mode;
 use super::arguments::{CaseTable, PageTable, SqlTable};
 use super::containment::ContainTable;
+use super::error::Problems;
 use super::models::ModelTable;
 use super::places::{FlowTable, PlaceTable};
 use super::quotas::QuotaTable;
@@ -68,6 +70,34 @@ pub(super) struct ConfigFile {
     pub sandboxes: BTreeMap<String, SandboxTable>,
     #[serde(default)]
     pub projects: BTreeMap<Text, super::projects::ProjectTable>,
+    pub organisation: Option<Spanned<super::organisation_merge::Terms>>,
+}
+
+pub(super) fn document<'i>(text: &'i str, problems: &mut Problems) -> Option<Spanned<DeTable<'i>>> {
+    if text.trim_start().len() > super::LARGEST_CONFIG {
+        let hint = "check that this is the right file";
+        problems.error(0..0, "the config is larger than 16 MiB", hint);
+        return None;
+    }
+    let table = DeTable::parse(text).map_err(|error| problems.syntax(&error));
+    // An error about the whole file is then placed in this one.
+    let start = text.len() - text.trim_start_matches(' ').len();
+    Some(Spanned::new(start..text.len(), table.ok()?.into_inner()))
+}
+
+pub(super) fn shaped(table: Spanned<DeTable>, problems: &mut Problems) -> Option<ConfigFile> {
+    let file = ConfigFile::deserialize(toml::de::Deserializer::from(table));
+    let file = file.map_err(|error| problems.syntax(&error)).ok()?;
+    if let Some(terms) = &file.organisation
+        && !problems.is_organisations(&terms.span())
+    {
+        problems.error(
+            terms.span(),
+            "`[organisation]` belongs in an organisation's file",
+            "remove it; docs/organisation.md says where that file is",
+        );
+    }
+    Some(file)
 }
 
 #[derive(Default, Deserialize)]

@@ -17,6 +17,9 @@ impl Policy {
     /// name. A server that is missing from `tools` is passed over. Function tools are under `""`.
     pub fn check_against(&self, tools: &Definitions) -> Vec<ConfigError> {
         let mut problems = Problems::new(&self.text);
+        if let Some(under) = self.organisation() {
+            problems = problems.over(&under.file, &under.text);
+        }
         self.check_rules(tools, &mut problems);
         self.check_tool_names(Severity::Warning, &mut problems);
         self.models.warn(&self.host, &mut problems);
@@ -65,6 +68,10 @@ impl Policy {
                 }
             }
         }
+        // The user cannot mend the organisation's file, which is written for other users' servers too.
+        for problem in problems.found.iter_mut().filter(|it| it.line == 0) {
+            problem.severity = Severity::Warning;
+        }
         problems.found
     }
 
@@ -110,6 +117,7 @@ impl Policy {
         for written in self.named_tools() {
             let pattern = WildMatch::new(written.get_ref());
             if written.get_ref().starts_with('*')
+                || severity == Severity::Error && problems.is_organisations(&written.span())
                 || ["sandbox.fetch", "sandbox.send"]
                     .iter()
                     .any(|tool| pattern.matches(tool))

@@ -19,6 +19,9 @@ mod model_options;
 mod models;
 mod notices;
 mod oidc;
+mod organisation;
+mod organisation_keys;
+mod organisation_merge;
 mod outcomes;
 mod packs;
 mod places;
@@ -38,8 +41,9 @@ mod template;
 mod tiers;
 mod written;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::RwLock;
 use std::time::Duration;
 
 use wildmatch::WildMatch;
@@ -55,6 +59,7 @@ use self::models::Models;
 pub use self::models::{Api, Endpoint, ModelRole};
 pub use self::notices::Notices;
 pub use self::oidc::Oidc;
+pub use self::organisation::{Organisation, OrganisationFile};
 pub use self::packs::{PackReader, pack, pack_names};
 use self::profile::Profile;
 pub use self::projects::ProjectSettings;
@@ -123,6 +128,10 @@ pub struct Policy {
     pub(crate) roles: Roles,
     pub(crate) quotas: Vec<Quota>,
     tiers: Tiers,
+    organisation: Option<Box<Organisation>>,
+    /// In an organisation's policy alone, the servers and function tools that only the user's config has.
+    strangers: BTreeSet<String>,
+    withdrawn: RwLock<Option<String>>,
 }
 
 impl std::fmt::Debug for Policy {
@@ -142,29 +151,22 @@ impl Policy {
     /// Like [`parse`](Self::parse), for a config that may name pack files.
     #[doc(hidden)]
     pub fn parse_with(text: &str, host: Host, read: PackReader) -> Result<Self, Vec<ConfigError>> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = tidy(text);
         let mut problems = Problems::new(&text);
-        let policy = Self::build(&text, host, read, &mut problems);
-        problems
-            .found
-            .sort_by_key(|problem| (problem.line, problem.column));
-        policy
-            .filter(|_| problems.found.is_empty())
-            .ok_or(problems.found)
+        let policy = file::document(&text, &mut problems)
+            .and_then(|table| file::shaped(table, &mut problems))
+            .and_then(|file| Self::build(file, &text, host, [read; 2], &mut problems));
+        problems.conclude(policy)
     }
 
-    fn build(text: &str, host: Host, read: PackReader, problems: &mut Problems) -> Option<Self> {
-        if text.len() > LARGEST_CONFIG {
-            problems.error(
-                0..0,
-                "the config is larger than 16 MiB",
-                "check that this is the right file",
-            );
-            return None;
-        }
-        let file: ConfigFile = toml::from_str(text)
-            .map_err(|error| problems.syntax(&error))
-            .ok()?;
+    /// The second reader is for the packs of an organisation's servers.
+    fn build(
+        file: ConfigFile,
+        text: &str,
+        host: Host,
+        [own_packs, their_packs]: [PackReader; 2],
+        problems: &mut Problems,
+    ) -> Option<Self> {
         if !(1..=2).contains(file.version.get_ref()) {
             problems.error(
                 file.version.span(),
@@ -194,6 +196,10 @@ impl Policy {
             .servers
             .into_iter()
             .map(|(name, table)| {
+                let read = match problems.is_organisations(&name.span()) {
+                    true => their_packs,
+                    false => own_packs,
+                };
                 (
                     name.get_ref().clone(),
                     Server::build(&name, table, &host, read, problems),
@@ -291,6 +297,9 @@ impl Policy {
             sandboxes,
             host,
             known,
+            organisation: None,
+            strangers: BTreeSet::new(),
+            withdrawn: RwLock::default(),
         };
         policy.check_references(problems);
         policy.check_undo_tools(problems);
@@ -383,6 +392,10 @@ impl Policy {
     pub fn keep_masking(&mut self, earlier: &Self) -> Result<(), String> {
         self.add_secrets(&earlier.secrets.values)
     }
+}
+
+fn tidy(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 fn version(text: &str, servers: &BTreeMap<String, Server>) -> String {

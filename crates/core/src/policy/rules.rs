@@ -12,6 +12,8 @@ use crate::model::{Decision, Reason, Risk};
 #[derive(Debug)]
 pub(crate) struct Rule {
     pub name: String,
+    /// Words to put before "rule", if it is not the user's own.
+    pub whose: &'static str,
     pub when: Option<Condition>,
     /// The question for the judge. The rule applies unless the answer is yes.
     pub judge: Option<Text>,
@@ -117,6 +119,10 @@ fn build(table: RuleTable, problems: &mut Problems) -> Rule {
     }
     Rule {
         name: name.clone(),
+        whose: match problems.is_organisations(&table.name.span()) {
+            true => "the organisation's ",
+            false => "",
+        },
         when: table
             .when
             .as_ref()

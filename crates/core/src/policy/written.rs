@@ -20,6 +20,7 @@ impl Policy {
         let packs = packs.flat_map(|server| &server.packs);
         packs
             .filter_map(|pack| table(&pack.source, "/tools"))
+            .chain(self.organisation().and_then(|it| table(&it.text, &own)))
             .chain(table(&self.text, &own))
             .flatten()
             .collect()

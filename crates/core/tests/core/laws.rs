@@ -51,14 +51,14 @@ const RULES: &[&str] = &[
 ];
 
 /// A past whose look-ups start to fail after `working` of them.
-struct Past {
+pub struct Past {
     working: Cell<usize>,
     has_failed: Cell<bool>,
     grants_everything: bool,
 }
 
 impl Past {
-    fn new(working: usize, grants_everything: bool) -> Self {
+    pub fn new(working: usize, grants_everything: bool) -> Self {
         Self {
             working: Cell::new(working),
             has_failed: Cell::new(false),
@@ -149,7 +149,7 @@ fn policy(mode: &str, rules: &[&str]) -> Policy {
     .unwrap()
 }
 
-fn judge(policy: &Policy, label: Label, past: &Past, call: &ToolCall) -> Verdict {
+pub fn judge(policy: &Policy, label: Label, past: &Past, call: &ToolCall) -> Verdict {
     let principal = Principal::new("owner", "agent");
     decide(
         policy,
@@ -181,7 +181,7 @@ fn reasons(verdict: &Verdict) -> Vec<(Decision, Reason)> {
         .collect()
 }
 
-fn labels() -> impl Strategy<Value = Label> {
+pub fn labels() -> impl Strategy<Value = Label> {
     (select(Trust::ALL), select(Secrecy::ALL)).prop_map(|(trust, secrecy)| Label { trust, secrecy })
 }
 
@@ -193,7 +193,7 @@ fn rules() -> impl Strategy<Value = Vec<&'static str>> {
     subsequence(RULES, 0..=RULES.len())
 }
 
-fn calls() -> impl Strategy<Value = ToolCall> {
+pub fn calls() -> impl Strategy<Value = ToolCall> {
     let noise = "[a-c0-9 @.,:/'\"<>€()发ſ\u{200b}-]{0,24}";
     let one_of = |values: Value| prop_oneof![5 => select(values.as_array().unwrap().clone()), 1 => noise.prop_map(Value::from)];
     (

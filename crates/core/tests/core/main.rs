@@ -8,4 +8,5 @@ mod inert;
 mod laws;
 mod naive_model;
 mod needs;
+mod organisation;
 mod outcomes;

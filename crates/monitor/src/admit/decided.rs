@@ -170,6 +170,7 @@ impl Monitor {
             db,
             session,
             digest,
+            under: self.policy.organisation(),
             now,
         };
         history.as_session(&self.policy, |seen| decide(&self.policy, seen, call, now))

@@ -41,6 +41,7 @@ impl Monitor {
                 db,
                 session,
                 digest: "",
+                under: self.policy.organisation(),
                 now,
             };
             let mut spends = Vec::new();

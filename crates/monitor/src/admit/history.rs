@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 use sluicegate_core::{
-    Counter, EarlierStop, Fingerprints, Held, History, HistoryError, Label, Policy, Record,
-    Request, Session, Usage,
+    Counter, EarlierStop, Fingerprints, Held, History, HistoryError, Label, Organisation, Policy,
+    Record, Request, Session, Usage,
 };
 
 use super::disk::Disk;
@@ -22,6 +22,7 @@ pub(crate) struct StoredHistory<'a> {
     pub session: &'a SessionRow,
     /// The digest of the call under decision.
     pub digest: &'a str,
+    pub under: Option<&'a Organisation>,
     pub now: Timestamp,
 }
 
@@ -90,26 +91,19 @@ impl History for StoredHistory<'_> {
     }
 
     fn usage(&self, counter: &Counter) -> Result<Usage, HistoryError> {
-        Ok(usage::of(
-            self.db.unobserved(),
-            self.tenant(),
-            counter,
-            self.now,
-        )?)
+        let db = self.db.unobserved();
+        Ok(usage::of(db, self.tenant(), counter, self.now)?)
     }
 
     fn earlier_stop(&self, matter: &str) -> Result<Option<EarlierStop>, HistoryError> {
-        Ok(approvals::earlier_stop(
-            self.db,
-            &self.session.id,
-            self.digest,
-            matter,
-            self.now,
-        )?)
+        let (db, id) = (self.db, &self.session.id);
+        let found = approvals::earlier_stop(db, id, self.digest, matter, self.now);
+        Ok(found?)
     }
 
     fn grant(&self, subject: &str) -> Result<Option<String>, HistoryError> {
-        Ok(grants::covering(self.db, self.session, subject, self.now)?)
+        let found = grants::covering(self.db, self.session, subject, self.under, self.now);
+        Ok(found?)
     }
 
     fn handle(&self, id: &str) -> Result<Option<Held>, HistoryError> {

@@ -65,6 +65,7 @@ impl Monitor {
                 db: tx,
                 session: &proposed.session,
                 digest: &self.digest_of(&read),
+                under: self.policy.organisation(),
                 now,
             };
             let reading = history.as_session(&self.policy, |seen| {

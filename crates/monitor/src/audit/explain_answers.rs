@@ -162,6 +162,10 @@ impl Story<'_> {
         };
         let [version, mode, said, risk] =
             ["policy_version", "mode", "decision", "risk"].map(|it| text(decision, it));
+        let under = sluicegate_core::Organisation::version_in(version);
+        details.extend(
+            under.map(|it| format!("an organisation's file lay under the config, at version {it}")),
+        );
         let answer =
             format!("Policy {version}, in {mode} mode, said {said} at {risk} risk: {why}.");
         let fields = [

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use sluicegate_core::{Host, Policy, visible};
+use sluicegate_core::{ConfigError, Host, Policy, visible};
 
+use super::organisation;
 use crate::Error;
 use crate::signing::keys::named_key_file;
 
@@ -63,7 +64,13 @@ pub fn read_pack(config: &Path, name: &str) -> Result<(PathBuf, String), String>
     read().map_err(|error| error.to_string())
 }
 
-/// Reads and checks a `sluicegate.toml`. The error lists every problem with its line and remedy.
+/// Checks a text as if it were saved as `config`, over the organisation's file if there is one.
+#[doc(hidden)]
+pub fn parse_config(config: &Path, text: &str, host: Host) -> Result<Policy, Vec<ConfigError>> {
+    organisation::parse(text, host, &|name| read_pack(config, name), &|_| {})
+}
+
+/// Reads and checks a `sluicegate.toml`, over the organisation's file if there is one. The error lists every problem with its line and remedy.
 pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
     load_policy_noting_packs(config, state, &|_| {})
 }
@@ -86,19 +93,20 @@ pub fn load_policy_noting_packs(
         };
         Error::Invalid(format!("cannot read {file}: {error}\nhint: {hint}"))
     })?;
-    let mut policy = Policy::parse_with(&text, machine(config, state)?, &|name| {
+    let read = |name: &str| {
         note(pack_path(config, name));
         read_pack(config, name)
-    })
-    .map_err(|problems| {
-        Error::Invalid(
-            problems
-                .iter()
-                .map(|problem| problem.describe(&file))
-                .collect::<Vec<_>>()
-                .join("\nerror: "),
-        )
-    })?;
+    };
+    let mut policy =
+        organisation::parse(&text, machine(config, state)?, &read, note).map_err(|problems| {
+            Error::Invalid(
+                problems
+                    .iter()
+                    .map(|problem| problem.describe(&file))
+                    .collect::<Vec<_>>()
+                    .join("\nerror: "),
+            )
+        })?;
     policy.set_lock_file(lock_path(config));
     Ok(policy)
 }

@@ -1,4 +1,5 @@
 //! The config and the lock file on disk.
 
 pub(crate) mod load;
+pub(crate) mod organisation;
 pub(crate) mod pins;

@@ -119,6 +119,13 @@ fn prune(context: &Context, older_than: Option<Duration>, yes: bool) -> anyhow::
         None => (context.policy()?.audit().keep)
             .context("no age was given\nhint: pass --older-than, or set `keep` under [audit]")?,
     };
+    if let Some(keep) = crate::confine::defaults(context)?.audit().keep {
+        anyhow::ensure!(
+            age >= keep,
+            "your organisation's file keeps the log for {}\nhint: give at least that age",
+            humantime::format_duration(keep)
+        );
+    }
     let shown = humantime::format_duration(age);
     if !yes && !confirm(&format!("Erase for good all that is older than {shown}?"))? {
         say!("Nothing was erased.")?;

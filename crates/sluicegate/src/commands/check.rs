@@ -92,6 +92,10 @@ impl Check {
         if report.failed {
             return Ok(ExitCode::FAILURE);
         }
+        if let Some(under) = inventory.policy.organisation() {
+            let (file, version) = (under.file.display(), &under.version);
+            say!("Your organisation's file {file} applies, at version {version}.")?;
+        }
         say!(
             "{file} is valid{}.",
             if self.locked {

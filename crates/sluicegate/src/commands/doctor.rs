@@ -35,10 +35,17 @@ struct Report {
     config_warning: Option<&'static str>,
     /// Why the copy that hooks and gateways start is not this program.
     program_problem: Option<String>,
+    organisation: Option<OrganisationReport>,
     backends: Vec<BackendReport>,
     sandboxes: Vec<SandboxReport>,
     state: StateReport,
     agents: Vec<Agent>,
+}
+
+#[derive(Serialize)]
+struct OrganisationReport {
+    file: String,
+    version: String,
 }
 
 #[derive(Serialize)]
@@ -84,6 +91,14 @@ impl Doctor {
                 .flat_map(|policy| try_sandboxes(policy, context))
                 .collect(),
             agents: agents(context, &program.file)?,
+            organisation: policy
+                .as_ref()
+                .ok()
+                .and_then(Policy::organisation)
+                .map(|it| OrganisationReport {
+                    file: it.file.display().to_string(),
+                    version: it.version.clone(),
+                }),
             config_warning: policy.as_ref().ok().and_then(Policy::irreversible_gap),
             config_problem: policy.err().map(|error| format!("{error:#}")),
         };
@@ -252,6 +267,10 @@ impl Report {
             format!("warning: {warning}")
                 .lines()
                 .try_for_each(|line| say!("{line}"))?;
+        }
+        if let Some(OrganisationReport { file, version }) = &self.organisation {
+            say!("Organisation")?;
+            say!("  {file} applies, at version {version}")?;
         }
         say!("Back ends")?;
         for BackendReport {

@@ -11,9 +11,8 @@ mod session;
 
 use std::ffi::OsString;
 
-use anyhow::Context as _;
 use sluicegate_core::{Host, Sandbox, SandboxBackend, Variable};
-use sluicegate_monitor::{Monitor, Policy, machine};
+use sluicegate_monitor::{Monitor, Policy, machine, parse_config};
 use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Backend, View};
 
@@ -30,8 +29,16 @@ pub fn policy(context: &Context) -> anyhow::Result<Policy> {
     if context.config.symlink_metadata().is_ok() || !is_default() {
         return context.policy();
     }
-    let defaults = Policy::parse("version = 2", machine(&context.config, &context.state)?);
-    defaults.ok().context("the default policy is not valid")
+    defaults(context)
+}
+
+/// The policy of an empty config: the organisation's, or else the defaults.
+pub fn defaults(context: &Context) -> anyhow::Result<Policy> {
+    let host = machine(&context.config, &context.state)?;
+    parse_config(&context.config, "version = 2", host).map_err(|problems| {
+        let problems = problems.iter().map(|it| it.describe("the default policy"));
+        anyhow::anyhow!(Vec::from_iter(problems).join("\nerror: "))
+    })
 }
 
 /// The back end that `sandbox` insists on, if any. Pass it to [`sluicegate_sandbox::available`].

@@ -144,10 +144,7 @@ impl<'a> Inventory<'a> {
 pub fn parse(context: &Context, text: &str, variables: BTreeMap<String, String>) -> Result<Policy> {
     let mut host = machine(&context.config, &context.state)?;
     host.variables.extend(variables);
-    Policy::parse_with(text, host, &|name| {
-        sluicegate_monitor::read_pack(&context.config, name)
-    })
-    .map_err(|problems| {
+    sluicegate_monitor::parse_config(&context.config, text, host).map_err(|problems| {
         let messages: Vec<&str> = problems
             .iter()
             .map(|problem| problem.message.as_str())

@@ -24,6 +24,8 @@ mod handles;
 mod hooks;
 mod init;
 mod judge;
+#[cfg(target_os = "linux")]
+mod organisation;
 mod packaging;
 mod probe;
 mod replay;

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use sluicegate_core::NewGrant;
+use sluicegate_core::{NewGrant, Organisation};
 
+use super::audit::About;
 use super::search;
 use super::sessions::SessionRow;
 use crate::Error;
@@ -47,11 +48,12 @@ pub(crate) fn covering(
     db: &Connection,
     session: &SessionRow,
     subject: &str,
+    under: Option<&Organisation>,
     now: Timestamp,
 ) -> Result<Option<String>, Error> {
     // What the operator granted for their own work is not for a customer to use.
     let sql = "SELECT id FROM grants WHERE tenant = ? AND user = ? AND subject = ? AND (session = ? OR (session IS NULL AND ?)) AND (expires_at IS NULL OR expires_at > ?)";
-    db.one(
+    let ids: Vec<String> = db.all(
         sql,
         params![
             session.principal.tenant,
@@ -62,7 +64,20 @@ pub(crate) fn covering(
             now.as_millisecond()
         ],
         |row| row.get(0),
-    )
+    )?;
+    let Some(under) = under else {
+        return Ok(ids.into_iter().next());
+    };
+    // One from before this version of the organisation's file was not made by its approvers, or to its questions.
+    for id in ids {
+        let sql = "SELECT about_json FROM approvals WHERE id = ?";
+        let about: Option<About> = db.one(sql, [id.as_str()], |row| json(row, "about_json"))?;
+        let version = about.and_then(|it| it.policy_version).unwrap_or_default();
+        if Organisation::version_in(&version) == Some(&under.version) {
+            return Ok(Some(id));
+        }
+    }
+    Ok(None)
 }
 
 pub(crate) fn remove(tx: &Connection, id: &str) -> Result<bool, Error> {

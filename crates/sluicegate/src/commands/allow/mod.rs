@@ -77,7 +77,8 @@ impl Allow {
                 );
             };
             let after = edited(&before, |top| setting.remove(top, &root, host))?;
-            save(context, host, &before, &after)?;
+            let after = checked(context, host, after)?;
+            replace_unchanged(&context.config, Some(&before), &after)?;
             say!("Took back {setting} for {}.", root.display())?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -87,12 +88,13 @@ impl Allow {
             return Ok(ExitCode::SUCCESS);
         }
         let after = edited(&before, |top| setting.add(top, &root, host))?;
+        let after = checked(context, host, after)?;
         let meaning = format!("coding agents in {} {}", root.display(), setting.meaning());
         if !self.yes && !confirm(&format!("Let {meaning}?"))? {
             say!("Nothing was changed.")?;
             return Ok(ExitCode::FAILURE);
         }
-        save(context, host, &before, &after)?;
+        replace_unchanged(&context.config, Some(&before), &after)?;
         say!("The config now lets {meaning}. `--remove` takes that back.")?;
         Ok(ExitCode::SUCCESS)
     }
@@ -128,15 +130,14 @@ fn list(policy: &Policy, root: &Path, as_json: bool) -> Result<()> {
     Ok(all.iter().try_for_each(|setting| say!("  {setting}"))?)
 }
 
-/// Checks the new text before saving it, since a config that does not load would block every agent.
-fn save(context: &Context, host: &Host, before: &str, after: &str) -> Result<()> {
-    if let Err(problems) = Policy::parse_with(after, host.clone(), &|name| {
-        sluicegate_monitor::read_pack(&context.config, name)
-    }) && let Some(problem) = problems.first()
+/// Checks the new text before it is saved, since a config that does not load would block every agent.
+fn checked(context: &Context, host: &Host, after: String) -> Result<String> {
+    if let Err(problems) = sluicegate_monitor::parse_config(&context.config, &after, host.clone())
+        && let Some(problem) = problems.first()
     {
         bail!("{}\nhint: {}", problem.message, problem.hint);
     }
-    replace_unchanged(&context.config, Some(before), after)
+    Ok(after)
 }
 
 impl Wanted {

@@ -88,9 +88,12 @@ impl Suite {
         let context = &self.context;
         let mut host = machine(&context.config, &context.state)?;
         host.variables.extend(self.file.env.clone());
-        Policy::parse_with(&self.policy_text, host, &|name| {
-            read_pack(&context.config, name)
-        })
+        match self.file.policy {
+            Some(_) => Policy::parse_with(&self.policy_text, host, &|name| {
+                read_pack(&context.config, name)
+            }),
+            None => sluicegate_monitor::parse_config(&context.config, &self.policy_text, host),
+        }
         .map_err(|problems| {
             let file = match self.file.policy {
                 Some(_) => format!("`policy` in {}", self.name),
