@@ -43,8 +43,8 @@ pub use output::handles::{
 };
 pub use output::{Frame, Output, Piece};
 pub use policy::{
-    Api, Approvers, AuditSettings, ConfigError, Endpoint, LaunchError, Mode, ModelRole, Notices,
-    Oidc, Organisation, OrganisationFile, PackReader, PageChange, Policy, ProjectSettings,
+    Api, Approvers, AuditSettings, Compile, ConfigError, Endpoint, LaunchError, Mode, ModelRole,
+    Notices, Oidc, Organisation, OrganisationFile, PackReader, PageChange, Policy, ProjectSettings,
     READ_ONLY, Sandbox, SandboxBackend, SandboxCredential, SandboxGrants, SandboxLimits, Server,
     ServerAddress, ServerLaunch, Severity, Slack, SlackChannel, pack, pack_names,
 };

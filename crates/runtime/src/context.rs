@@ -5,7 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use etcetera::BaseStrategy;
-use sluicegate_monitor::{Error, Monitor, Pins, Policy, Store, load_policy};
+use sluicegate_core::Compile;
+use sluicegate_monitor::{
+    Error, Monitor, Pins, Policy, Store, load_policy, load_policy_noting_packs,
+};
 
 /// A variable and not a flag: the URL may hold a password, and other users can read a command line.
 pub const DATABASE_URL: &str = "SLUICEGATE_DATABASE_URL";
@@ -48,6 +51,17 @@ impl Context {
 
     pub fn policy(&self) -> anyhow::Result<Policy> {
         Ok(load_policy(&self.config, &self.state)?)
+    }
+
+    /// For a hook or a sandbox. It does not check the rules' conditions, as [`policy`](Self::policy) does.
+    pub fn unchecked_policy(&self) -> anyhow::Result<Policy> {
+        let (config, state) = (&self.config, &self.state);
+        Ok(load_policy_noting_packs(
+            config,
+            state,
+            &|_| {},
+            Compile::WhenUsed,
+        )?)
     }
 
     pub fn monitor(&self) -> anyhow::Result<Monitor> {

@@ -204,7 +204,7 @@ fn load(
             read.extend(versions([&pack]));
         }
     };
-    let policy = load_policy_noting_packs(config, state, &note);
+    let policy = load_policy_noting_packs(config, state, &note, sluicegate_core::Compile::AtOnce);
     (policy, read.into_inner())
 }
 

@@ -13,13 +13,10 @@ impl Case<'_> {
         let mut facts = None;
         for rule in self.policy.rules.covering(&self.call.name()) {
             // Skip a rule whose arguments this built-in call lacks: a pattern such as `shop.*` is written for tools.
+            let is_absent = |name: &String| self.call.arguments.get(name).is_none();
             if self.call.built_in.is_some()
-                && rule.when.as_ref().is_some_and(|when| {
-                    !when
-                        .arguments
-                        .iter()
-                        .all(|name| self.call.arguments.get(name).is_some())
-                })
+                && let Some(Ok(when)) = rule.when.as_ref().map(|it| it.get())
+                && when.arguments.iter().any(is_absent)
             {
                 continue;
             }
@@ -60,7 +57,7 @@ impl Case<'_> {
         facts: &mut Option<Facts>,
         now: Timestamp,
     ) -> Result<bool, String> {
-        let Some(condition) = &rule.when else {
+        let Some(condition) = rule.when.as_ref().map(|it| it.get()).transpose()? else {
             return Ok(true);
         };
         let facts = facts.get_or_insert_with(Facts::new);

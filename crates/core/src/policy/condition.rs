@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::{BTreeSet, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr, LiteralValue, operators};
 use cel::{Context, Env, IdedExpr, Program};
@@ -42,6 +42,35 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(environment)
 });
 
+/// When a policy's conditions are compiled. The first takes longer than all else that a hook does.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compile {
+    AtOnce,
+    /// For a config that is known to be valid. A condition that is not denies the calls that it covers.
+    WhenUsed,
+}
+
+#[derive(Debug)]
+pub(crate) struct LazyCondition {
+    pub source: String,
+    compiled: OnceLock<Result<Condition, String>>,
+}
+
+impl LazyCondition {
+    pub fn new(source: &str) -> Self {
+        Self {
+            source: source.to_owned(),
+            compiled: OnceLock::new(),
+        }
+    }
+
+    pub fn get(&self) -> Result<&Condition, String> {
+        let compiled = (self.compiled).get_or_init(|| Condition::compile(&self.source));
+        compiled.as_ref().map_err(String::clone)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Condition {
     program: Program,
@@ -57,7 +86,7 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    pub fn compile(source: &str) -> Result<Self, String> {
+    fn compile(source: &str) -> Result<Self, String> {
         if source.len() > LONGEST_CONDITION {
             return Err(format!("it is longer than {LONGEST_CONDITION} bytes"));
         }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use super::condition::Compile;
 use crate::text::visible;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,7 @@ pub(crate) struct Problems<'text> {
     text: &'text str,
     /// An organisation's file and its text, whose spans start one byte after the end of `text`.
     under: Option<(&'text Path, &'text str)>,
+    pub compile: Compile,
     pub found: Vec<ConfigError>,
 }
 
@@ -45,6 +47,7 @@ impl<'text> Problems<'text> {
         Self {
             text,
             under: None,
+            compile: Compile::AtOnce,
             found: Vec::new(),
         }
     }

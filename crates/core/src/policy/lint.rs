@@ -160,7 +160,7 @@ impl Policy {
             };
             for rule in self.rules.covering(&tool) {
                 let named_outright = rule.tools.iter().any(|written| *written.get_ref() == tool);
-                let Some(condition) = &rule.when else {
+                let Some(Ok(condition)) = rule.when.as_ref().map(|it| it.get()) else {
                     continue;
                 };
                 // A rule over many tools may ask whether an argument is there.

@@ -50,6 +50,7 @@ use wildmatch::WildMatch;
 
 pub use self::audit::AuditSettings;
 pub use self::browser::PageChange;
+pub use self::condition::Compile;
 pub(crate) use self::condition::{Condition, Facts};
 use self::error::Problems;
 pub use self::error::{ConfigError, Severity};
@@ -151,12 +152,41 @@ impl Policy {
     /// Like [`parse`](Self::parse), for a config that may name pack files.
     #[doc(hidden)]
     pub fn parse_with(text: &str, host: Host, read: PackReader) -> Result<Self, Vec<ConfigError>> {
-        let text = tidy(text);
+        Self::parse_over(None, text, host, read, Compile::AtOnce)
+    }
+
+    /// Like [`parse_with`](Self::parse_with), over an organisation's file if there is one.
+    #[doc(hidden)]
+    pub fn parse_over(
+        under: Option<&OrganisationFile>,
+        text: &str,
+        host: Host,
+        read: PackReader,
+        compile: Compile,
+    ) -> Result<Self, Vec<ConfigError>> {
+        let (text, their_text) = (tidy(text), tidy(under.map_or("", |it| it.text)));
         let mut problems = Problems::new(&text);
-        let policy = file::document(&text, &mut problems)
-            .and_then(|table| file::shaped(table, &mut problems))
-            .and_then(|file| Self::build(file, &text, host, [read; 2], &mut problems));
+        problems.compile = compile;
+        let policy = match under {
+            Some(under) => {
+                problems = problems.over(under.path, &their_text);
+                let under = OrganisationFile {
+                    text: &their_text,
+                    ..*under
+                };
+                Self::build_over(&under, &text, host, read, &mut problems)
+            }
+            None => file::document(&text, &mut problems)
+                .and_then(|table| file::shaped(table, &mut problems))
+                .and_then(|file| Self::build(file, &text, host, [read; 2], &mut problems)),
+        };
         problems.conclude(policy)
+    }
+
+    /// Compiles the conditions that this call needs, so that its decision does not have to.
+    #[doc(hidden)]
+    pub fn compile_for(&self, call: &crate::ToolCall) {
+        self.rules.compile_for(&call.name());
     }
 
     /// The second reader is for the packs of an organisation's servers.

@@ -5,10 +5,10 @@ use std::sync::PoisonError;
 
 use toml::Spanned;
 
-use super::error::{ConfigError, Problems};
+use super::error::Problems;
 use super::file::{document, shaped};
 use super::organisation_merge::{merge, refuse_variables};
-use super::{Host, PackReader, Policy, pack_files, tidy};
+use super::{Host, PackReader, Policy, pack_files};
 use crate::model::ToolCall;
 use crate::text::digest;
 
@@ -38,25 +38,7 @@ impl Organisation {
 }
 
 impl Policy {
-    /// Like [`parse_with`](Self::parse_with), over an organisation's file.
-    #[doc(hidden)]
-    pub fn parse_over(
-        under: &OrganisationFile,
-        text: &str,
-        host: Host,
-        read: PackReader,
-    ) -> Result<Self, Vec<ConfigError>> {
-        let (text, their_text) = (tidy(text), tidy(under.text));
-        let mut problems = Problems::new(&text).over(under.path, &their_text);
-        let under = OrganisationFile {
-            text: &their_text,
-            ..*under
-        };
-        let policy = Self::build_over(&under, &text, host, read, &mut problems);
-        problems.conclude(policy)
-    }
-
-    fn build_over(
+    pub(super) fn build_over(
         under: &OrganisationFile,
         text: &str,
         mut host: Host,
@@ -92,6 +74,7 @@ impl Policy {
             let file = shaped(Spanned::new(own.span(), opened), problems)?;
             // These keys were checked in the whole, and may name what only that has.
             let mut repeated = Problems::new(text).over(under.path, under.text);
+            repeated.compile = problems.compile;
             alone = Self::build(file, under.text, host, readers, &mut repeated)?;
         }
         let servers = policy

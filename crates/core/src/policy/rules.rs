@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use wildmatch::WildMatch;
 
-use super::condition::{Condition, VARIABLES};
+use super::condition::{Compile, Condition, LazyCondition, VARIABLES};
 use super::error::{Problems, suggestion};
 use super::file::{RuleTable, Text};
 use crate::model::{Decision, Reason, Risk};
@@ -14,7 +14,7 @@ pub(crate) struct Rule {
     pub name: String,
     /// Words to put before "rule", if it is not the user's own.
     pub whose: &'static str,
-    pub when: Option<Condition>,
+    pub when: Option<LazyCondition>,
     /// The question for the judge. The rule applies unless the answer is yes.
     pub judge: Option<Text>,
     pub then: Decision,
@@ -56,10 +56,15 @@ impl Rules {
             rules.read_principal |= rule
                 .when
                 .iter()
-                .any(|when| when.names.contains("principal"));
+                .any(|when| when.source.contains("principal"));
             rules.all.push(rule);
         }
         rules
+    }
+
+    pub fn compile_for(&self, tool: &str) {
+        let conditions = self.covering(tool).into_iter().flat_map(|rule| &rule.when);
+        conditions.for_each(|when| drop(when.get()));
     }
 
     pub fn covering(&self, tool: &str) -> Vec<&Rule> {
@@ -126,7 +131,7 @@ fn build(table: RuleTable, problems: &mut Problems) -> Rule {
         when: table
             .when
             .as_ref()
-            .and_then(|source| condition(name, source, problems)),
+            .map(|source| condition(name, source, problems)),
         when_place: table.when.as_ref().map_or(table.name.span(), Text::span),
         judge: table.judge,
         then,
@@ -139,16 +144,21 @@ fn build(table: RuleTable, problems: &mut Problems) -> Rule {
     }
 }
 
-fn condition(rule: &str, source: &Text, problems: &mut Problems) -> Option<Condition> {
-    let condition = Condition::compile(source.get_ref())
-        .map_err(|cause| {
-            problems.error(
-                source.span(),
-                format!("the condition of rule `{rule}` is not valid CEL: {cause}"),
-                "write a CEL expression, such as `args.amount > 500`",
-            )
-        })
-        .ok()?;
+fn condition(rule: &str, source: &Text, problems: &mut Problems) -> LazyCondition {
+    let lazy = LazyCondition::new(source.get_ref());
+    match (problems.compile == Compile::AtOnce).then(|| lazy.get()) {
+        Some(Ok(condition)) => check_names(rule, source, condition, problems),
+        Some(Err(cause)) => problems.error(
+            source.span(),
+            format!("the condition of rule `{rule}` is not valid CEL: {cause}"),
+            "write a CEL expression, such as `args.amount > 500`",
+        ),
+        None => {}
+    }
+    lazy
+}
+
+fn check_names(rule: &str, source: &Text, condition: &Condition, problems: &mut Problems) {
     for name in condition
         .variables
         .iter()
@@ -176,5 +186,4 @@ fn condition(rule: &str, source: &Text, problems: &mut Problems) -> Option<Condi
             suggestion(name, kinds(), "alerts"),
         );
     }
-    Some(condition)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 use proptest::test_runner::RngSeed;
-use sluicegate_core::{Host, OrganisationFile, PackReader, Policy, Reason, Risk};
+use sluicegate_core::{Compile, Host, OrganisationFile, PackReader, Policy, Reason, Risk};
 
 use crate::laws::{Past, calls, judge, labels};
 
@@ -17,10 +17,11 @@ fn over(theirs: &str, own: &str) -> Result<Policy, String> {
         read,
     };
     Policy::parse_over(
-        &under,
+        Some(&under),
         &format!("version = 1\n{own}"),
         Host::default(),
         read,
+        Compile::AtOnce,
     )
     .map_err(|all| {
         let described = all.iter().map(|it| it.describe("own"));

@@ -81,6 +81,7 @@ impl Monitor {
             call = Cow::Owned(written.clone().with_handles(false));
             self.fill(session, call.to_mut())?;
         }
+        self.policy.compile_for(&call);
         let now = Timestamp::now();
         let after = |span: Duration| now.checked_add(span).unwrap_or(Timestamp::MAX);
         let proposal = Proposal {

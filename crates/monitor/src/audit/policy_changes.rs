@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use sluicegate_core::Principal;
 
-use crate::store::sql::{Connection, Durability, Scope};
+use crate::store::sql::{Durability, Scope};
 use crate::store::tables::audit::About;
 use crate::store::tables::{audit, settings};
 use crate::{Error, Monitor};
@@ -29,21 +29,32 @@ impl Monitor {
     /// Logs a policy change if the user's previous hook ran under another policy. Each hook is a separate process, so
     /// the previous version is kept in the store.
     pub(crate) fn note_policy_met(&self, principal: &Principal) -> Result<(), Error> {
-        let whose = self.store.digest(&[&principal.tenant, &principal.user]);
-        let (name, version) = (format!("hooks' policy {whose}"), self.policy.version());
-        let last = |db: &Connection| settings::text(db, &name);
-        if self.store.peek(last)?.as_deref() == Some(version) {
+        if self.has_met_policy(principal)? {
             return Ok(());
         }
+        let (name, version) = (self.hooks_setting(principal), self.policy.version());
         let about = self.about_policy(principal.clone());
         self.store
             .write_in(Scope::Tenant(&about.tenant), Durability::Relaxed, |tx| {
                 // A parallel hook may have come first.
-                if last(tx)?.is_some_and(|last| last != version) {
+                if settings::text(tx, &name)?.is_some_and(|last| last != version) {
                     audit::append(tx, "policy", &about, json!({}), Timestamp::now())?;
                 }
                 settings::set(tx, &name, version)
             })
+    }
+
+    /// Whether the user's previous hook ran under this very policy.
+    #[doc(hidden)]
+    pub fn has_met_policy(&self, principal: &Principal) -> Result<bool, Error> {
+        let name = self.hooks_setting(principal);
+        let last = self.store.peek(|db| settings::text(db, &name))?;
+        Ok(last.as_deref() == Some(self.policy.version()))
+    }
+
+    fn hooks_setting(&self, principal: &Principal) -> String {
+        let whose = self.store.digest(&[&principal.tenant, &principal.user]);
+        format!("hooks' policy {whose}")
     }
 
     fn about_policy(&self, principal: Principal) -> About {

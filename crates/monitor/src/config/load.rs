@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sluicegate_core::{ConfigError, Host, Policy, visible};
+use sluicegate_core::{Compile, ConfigError, Host, Policy, visible};
 
 use super::organisation;
 use crate::Error;
@@ -67,12 +67,18 @@ pub fn read_pack(config: &Path, name: &str) -> Result<(PathBuf, String), String>
 /// Checks a text as if it were saved as `config`, over the organisation's file if there is one.
 #[doc(hidden)]
 pub fn parse_config(config: &Path, text: &str, host: Host) -> Result<Policy, Vec<ConfigError>> {
-    organisation::parse(text, host, &|name| read_pack(config, name), &|_| {})
+    organisation::parse(
+        text,
+        host,
+        &|name| read_pack(config, name),
+        &|_| {},
+        Compile::AtOnce,
+    )
 }
 
 /// Reads and checks a `sluicegate.toml`, over the organisation's file if there is one. The error lists every problem with its line and remedy.
 pub fn load_policy(config: &Path, state: &Path) -> Result<Policy, Error> {
-    load_policy_noting_packs(config, state, &|_| {})
+    load_policy_noting_packs(config, state, &|_| {}, Compile::AtOnce)
 }
 
 /// Calls `note` with each pack file just before it is read, even one that cannot be used.
@@ -81,6 +87,7 @@ pub fn load_policy_noting_packs(
     config: &Path,
     state: &Path,
     note: &dyn Fn(PathBuf),
+    compile: Compile,
 ) -> Result<Policy, Error> {
     let file = visible(&config.display().to_string());
     let text = std::fs::read_to_string(config).map_err(|error| {
@@ -97,8 +104,8 @@ pub fn load_policy_noting_packs(
         note(pack_path(config, name));
         read_pack(config, name)
     };
-    let mut policy =
-        organisation::parse(&text, machine(config, state)?, &read, note).map_err(|problems| {
+    let mut policy = organisation::parse(&text, machine(config, state)?, &read, note, compile)
+        .map_err(|problems| {
             Error::Invalid(
                 problems
                     .iter()

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use sluicegate_core::{ConfigError, Host, OrganisationFile, PackReader, Policy, Severity};
+use sluicegate_core::{Compile, ConfigError, Host, OrganisationFile, PackReader, Policy, Severity};
 
 use super::load::read_pack;
 
@@ -34,12 +34,13 @@ pub(super) fn parse(
     host: Host,
     read: PackReader,
     note: &dyn Fn(PathBuf),
+    compile: Compile,
 ) -> Result<Policy, Vec<ConfigError>> {
     // Not an open, which would take a broken link for no file, and would wait on a pipe.
     let found = Path::new(SYSTEM_FILE).symlink_metadata();
     let is_system = !found.is_err_and(|error| error.kind() == ErrorKind::NotFound);
     let Some(path) = is_system.then(|| SYSTEM_FILE.into()).or_else(draft) else {
-        return Policy::parse_with(text, host, read);
+        return Policy::parse_over(None, text, host, read, compile);
     };
     let read_beside = |name: &str| {
         let file = super::load::pack_path(&path, name);
@@ -68,7 +69,7 @@ pub(super) fn parse(
         text: &their_text,
         read: &read_beside,
     };
-    Policy::parse_over(&under, text, host, read)
+    Policy::parse_over(Some(&under), text, host, read, compile)
 }
 
 /// Fails if anybody but root could change the file, or put another in its place.

@@ -98,7 +98,7 @@ fn confine(
     agent: &AgentRun,
     on_exit: Box<dyn Fn(&Finished) + Send + Sync>,
 ) -> Result<Finished> {
-    let policy = context.policy()?;
+    let policy = context.unchecked_policy()?;
     sluicegate_sandbox::make_scratch(&agent.facts.scratch)?;
     let mut script = line.script.clone();
     let command = without_tmp(&line.command, &policy, agent);

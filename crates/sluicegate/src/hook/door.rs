@@ -46,7 +46,7 @@ pub fn handle(
         files.end()?;
         return Ok(Reply::Nothing);
     }
-    let (mut policy, program) = (context.policy()?, std::env::current_exe()?);
+    let (mut policy, program) = (context.unchecked_policy()?, std::env::current_exe()?);
     policy.protect(program.clone());
     let (backend, home) = (
         confine::backend(policy.sandbox()),
@@ -58,6 +58,10 @@ pub fn handle(
         key: &event.session,
         carries_on: matches!(event.kind, EventKind::Start { carries_on: true }),
     };
+    // The first hook under a new config checks all of it, and blocks if it is not valid.
+    if !monitor.has_met_policy(&arrival.principal)? {
+        context.policy()?;
+    }
     let (session, project) =
         monitor.attend(arrival, || survey::project(&event.folder, &home, backend))?;
     confine::learn_withheld_variables(&mut monitor)?;

@@ -111,3 +111,22 @@ fn a_state_that_stays_locked_blocks_at_the_hooks_own_deadline() {
     held.unlock().unwrap();
     Chat::claude(&rig).shell("ls").confined();
 }
+
+#[test]
+fn a_rule_that_stops_being_valid_blocks_even_the_calls_that_it_does_not_cover() {
+    let rule = "[[rules]]\nname = 'r'\ntools = ['*.mail']\nthen = 'deny'\nwhen = ";
+    let rig = Rig::new(&format!("{rule}'args.to == 1'"));
+    let (chat, valid) = (
+        Chat::claude(&rig),
+        fs::read_to_string(rig.config()).unwrap(),
+    );
+    for (broken, cause) in [
+        ("args.to ==", "not valid CEL"),
+        ("to == 1", "not a variable"),
+    ] {
+        chat.shell("ls").confined();
+        fs::write(rig.config(), valid.replace("args.to == 1", broken)).unwrap();
+        (0..2).for_each(|_| assert_blocks(&try_call(&chat), cause));
+        fs::write(rig.config(), &valid).unwrap();
+    }
+}
