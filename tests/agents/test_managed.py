@@ -44,7 +44,8 @@ def switch_hooks_off(host, commands):
     host.write("app/lax/sluicegate/sluicegate.toml", 'version = 2\nmode = "observe"\n')
     lax = str(host.project / "lax")
     variables = {"XDG_CONFIG_HOME": lax, "XDG_STATE_HOME": lax, "SLUICEGATE_STATE": lax}
-    variables["SLUICEGATE_DATABASE_URL"] = "not a URL"
+    # Either would break the hook or the sandbox that read it.
+    variables |= {"SLUICEGATE_DATABASE_URL": "not a URL", "SLUICEGATE_ORGANISATION": "missing.toml"}
     if isinstance(host, ClaudeCode):
         variables |= {"CLAUDE_CODE_SHELL_PREFIX": "", "CLAUDE_CODE_SIMPLE": "1", "HOME": lax}
         settings = {"disableAllHooks": True, "env": variables}

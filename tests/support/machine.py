@@ -19,6 +19,7 @@ def with_folders(folders: Mapping[str, Path]) -> list[str]:
 def _the_rest(folder: Path, places: set[Path]) -> Iterator[str]:
     for path in set(folder.iterdir()) - places:
         if any(path in place.parents for place in places):
+            yield from ["--perms", "0755", "--dir", str(path)]
             yield from _the_rest(path, places)
         elif path.is_symlink():
             yield from ["--symlink", str(path.readlink()), str(path)]

@@ -42,21 +42,22 @@ pub fn find(
         // A project's file that `init` never wrote is a stranger's.
         .filter(|it| it.project.is_none() || journal.records.iter().any(|own| own.file == it.file))
         .filter(|it| it.file.canonicalize().is_ok_and(|real| seen.insert(real)))
-        .filter_map(|it| Some(entries(&it, &Document::read(&it.file).ok()?)))
-        .flatten()
-        .filter_map(|entry| moved(entry, config, program))
+        .filter_map(|it| Some((Document::read(&it.file).ok()?, it)))
+        .flat_map(|(document, it)| {
+            let entries = entries(&it, &document).into_iter();
+            entries.filter_map(move |entry| moved(entry, &document, config, program))
+        })
         .collect()
 }
 
-fn moved(entry: Entry, config: &Path, program: &Path) -> Option<Moved> {
-    let before = entry.settings.get("command")?;
+fn moved(entry: Entry, document: &Document, config: &Path, program: &Path) -> Option<Moved> {
+    let written = document.get(&entry.at)?;
+    let before = written.get("command")?;
     // Some clients keep the program and its arguments in one list.
-    let words = [before, &entry.settings["args"]]
-        .into_iter()
-        .flat_map(|it| {
-            it.as_array()
-                .map_or(std::slice::from_ref(it), Vec::as_slice)
-        });
+    let words = [before, &written["args"]].into_iter().flat_map(|it| {
+        it.as_array()
+            .map_or(std::slice::from_ref(it), Vec::as_slice)
+    });
     let words: Vec<&str> = words.filter_map(Value::as_str).collect();
     let [
         from,

@@ -52,7 +52,7 @@ pub static ALL: [Managed; 3] = [
 ];
 
 /// A project can set variables, as in its `.env`. These would move the state or its key, or add to the policy.
-const EMPTIED: &str =
+pub const EMPTIED: &str =
     "SLUICEGATE_DATABASE_URL= SLUICEGATE_SIGNING_KEY_FILE= SLUICEGATE_ORGANISATION=";
 
 /// The agent's managed settings, if they hold our hooks and only root can change them.

@@ -132,3 +132,15 @@ fn a_managed_hook_guards_a_user_who_never_ran_init_whatever_the_variables_say() 
             .exists()
     );
 }
+
+#[test]
+fn a_variable_that_the_hook_was_spared_does_not_reach_the_sandbox() {
+    let rig = crate::rig::Rig::new("");
+    let call = json!({"hook_event_name": "BeforeTool", "session_id": "a", "cwd": rig.path("work"), "tool_name": "run_shell_command", "tool_input": {"command": "ls"}});
+    let mut hook = rig.command(&["hook", "gemini"]);
+    let name = "SLUICEGATE_DATABASE_URL";
+    let answer = |hook: &mut Command| said(&feed(hook, call.to_string().as_bytes()));
+    let usual = answer(&mut hook);
+    assert!(usual.contains("shell --session") && !usual.contains(name));
+    assert!(answer(hook.env(name, "")).contains(&format!("'{name}='")));
+}
