@@ -88,3 +88,14 @@ def test_edits_from_before_and_after_the_upgrade_outlast_undo(home, binary):
     for name in files:
         wanted = json.loads(SAMPLE["before"][name]) | {"early": 1, "late": 1}
         assert json.loads(home.read(name)) == wanted
+
+
+def test_undo_leaves_an_edited_entry_on_the_program_that_exists(home, binary):
+    settings = json.loads(home.read(".claude.json"))
+    settings["mcpServers"]["notes"]["args"] += ["--tenant", "mine"]
+    (home.folder / ".claude.json").write_text(json.dumps(settings))
+    home.run(binary, "init", "--yes")
+    upgraded = json.loads(home.read(".claude.json"))["mcpServers"]["notes"]
+    undone = subprocess.run(home.command(binary, "init", "--undo"), capture_output=True, text=True)
+    assert "left as it is" in undone.stdout + undone.stderr
+    assert json.loads(home.read(".claude.json"))["mcpServers"]["notes"] == upgraded

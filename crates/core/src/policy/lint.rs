@@ -19,6 +19,14 @@ impl Policy {
         let mut problems = Problems::new(&self.text);
         if let Some(under) = self.organisation() {
             problems = problems.over(&under.file, &under.text);
+            if !self.is_enforced() {
+                let hint = "write `mode = \"balanced\"` in this config to be guarded";
+                problems.warning(
+                    0..0,
+                    "your organisation's file only observes, so no call is stopped",
+                    hint,
+                );
+            }
         }
         self.check_rules(tools, &mut problems);
         self.check_tool_names(Severity::Warning, &mut problems);

@@ -95,7 +95,7 @@ pub(super) const KEYS: &[Row] = {
         ("sandbox.hide", Adds, &[]),
         ("sandbox.executables", Within, &[]),
         ("sandbox.read|write", Within, &[FILES, "projects.*.folders"]),
-        ("sandbox.env", Same, &["projects.*.variables"]),
+        ("sandbox.env", Same, &["sandbox.credentials", "projects.*.variables"]),
         ("sandbox.hosts|downloads|credentials", Within, &[NETWORK, "known.url", "projects.*.ports"]),
         ("sandbox.registries|private_addresses", Scale(off, Some("false")), &[NETWORK]),
         ("sandbox.limits.time|cpu", Scale(shorter, None), &[]),

@@ -222,7 +222,14 @@ impl<'a, 'i> Walk<'a, 'i, '_> {
                 continue;
             }
             let get = |entry: &Node, key: &str| plain(entry.get_ref().get(key)?);
-            let launch = |entry: &Node| ["command", "args", "url"].map(|key| get(entry, key));
+            let launch = |entry: &Node| {
+                let url = get(entry, "url").map(|url| {
+                    let parsed = url.as_str().and_then(|it| url::Url::parse(it).ok());
+                    parsed.map_or(url, |it| it.as_str().trim_end_matches('/').into())
+                });
+                let args = get(entry, "args").unwrap_or(Value::Array(Vec::new()));
+                (get(entry, "command"), args, url)
+            };
             let same_as = get(entry, "same_as");
             let same_as = same_as.as_ref().and_then(Value::as_str);
             let is_same = |(other, theirs): &(&Key, &Node)| {
@@ -293,7 +300,10 @@ fn put<'i>(table: &mut DeTable<'i>, keys: &[Key<'i>], value: &Node<'i>, joins: b
     match (slot.get_mut(), value.get_ref()) {
         (DeValue::Table(inner), _) if !rest.is_empty() => put(inner, rest, value, joins),
         (DeValue::Array(list), DeValue::Array(more)) if joins => {
-            more.iter().for_each(|it| list.push(it.clone()));
+            // An administrator may have adopted a user's rule.
+            let stated = Vec::from_iter(list.iter().map(plain));
+            let new = more.iter().filter(|it| !stated.contains(&plain(it)));
+            new.for_each(|it| list.push(it.clone()));
         }
         _ => *slot = value.clone(),
     }

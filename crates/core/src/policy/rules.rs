@@ -1,6 +1,6 @@
 //! The operator's `[[rules]]`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use wildmatch::WildMatch;
 
@@ -37,14 +37,19 @@ impl Rules {
     pub(super) fn build(mut tables: Vec<RuleTable>, problems: &mut Problems) -> Self {
         tables.sort_by(|a, b| a.name.cmp(&b.name));
         let mut rules = Self::default();
-        let mut names = HashSet::new();
+        let mut names = HashMap::new();
         for (index, table) in tables.into_iter().enumerate() {
-            if !names.insert(table.name.get_ref().clone()) {
-                problems.error(
-                    table.name.span(),
-                    format!("two rules are named `{}`", table.name),
-                    "rename one, so that the audit log can tell them apart",
-                );
+            let (name, at) = (&table.name, table.name.span());
+            if let Some(other) = names.insert(name.get_ref().clone(), at.clone()) {
+                let hint = "rename one, so that the audit log can tell them apart";
+                let mut message = format!("two rules are named `{name}`");
+                if problems.is_organisations(&other) && !problems.is_organisations(&at) {
+                    message += &format!(
+                        ", this and your organisation's at {}",
+                        problems.place(other.start)
+                    );
+                }
+                problems.error(at, message, hint);
             }
             let rule = build(table, problems);
             for tool in rule.tools.iter().map(Text::get_ref) {

@@ -216,6 +216,13 @@ impl Sandbox {
         })
     }
 
+    /// The paths in `hide`, less any whose variable is not set.
+    pub(crate) fn hidden(&self, host: &Host, folder: &Path) -> Vec<PathBuf> {
+        let written = (self.hide.iter()).flat_map(|it| it.expand(&|name| host.variable(name)));
+        let named = written.filter(|path| !path.is_empty());
+        Vec::from_iter(named.map(|path| normalise(&absolute(&path, folder, &host.home))))
+    }
+
     /// The values that must never reach the model or a log.
     pub(super) fn secrets<'a>(&'a self, host: &'a Host) -> impl Iterator<Item = String> + 'a {
         self.credentials

@@ -52,6 +52,9 @@ fn what_would_loosen_is_refused_with_both_lines_and_its_twin_is_not() {
         (MAIL, "servers.MAIL.tools.wipe.effects = ['read']", "servers.mail.include = ['send']"),
         (MAIL, "servers.mail.pack = 'gmail'", "servers.mail.command = 'mail'"),
         (MAIL, "servers.post.command = 'mail'", "servers.post.command = 'post'"),
+        (MAIL, "servers.post = { command = 'mail', args = [] }", "servers.post = { command = 'mail', args = ['b'] }"),
+        ("servers.a.url = 'https://a.example/mcp'", "servers.b.url = 'https://A.example:443/mcp/'", "servers.b.url = 'https://b.example/mcp'"),
+        ("sandbox.credentials = [{ variable = 'KEY', url = 'https://a.example', methods = ['GET'] }]", "sandbox.env.MINE = '${KEY}'", ASK),
         (MAIL, "servers.post = { command = 'post', same_as = 'mail' }", "servers.mail.hide = true"),
         ("tools.pay.effects = ['read']", "tools.pay = { effects = ['read'], returns.trust = 'own' }", "tools.look.effects = ['read']"),
         ("organisation.closed = ['servers']", "servers.own.command = 'own'", "tools.look.effects = ['read']"),
@@ -129,7 +132,6 @@ fn a_mistake_is_placed_in_the_file_that_has_it() {
             "sandboxes.own = {}",
             "org:2:",
         ),
-        (ASK, ASK, "own:2:19: two rules are named"),
     ] {
         let said = over(theirs, own).unwrap_err();
         assert!(said.starts_with(want), "{said}");
@@ -225,4 +227,11 @@ proptest! {
             prop_assert!(both.sandbox().private_addresses <= alone.sandbox().private_addresses);
         }
     }
+}
+
+#[test]
+fn a_rule_can_be_in_both_files_only_if_it_is_the_same() {
+    over(ASK, ASK).unwrap();
+    let other = over(ASK, &ASK.replace("ask", "deny")).unwrap_err();
+    assert!(other.contains("your organisation's at org:2"), "{other}");
 }

@@ -304,3 +304,43 @@ fn a_draft_confines_a_command_on_a_machine_with_no_file() {
         "{hidden}"
     );
 }
+
+#[test]
+fn what_it_hides_from_commands_is_not_opened_to_file_tools_either() {
+    let machine = Machine::new("");
+    fs::create_dir_all(machine.0.path("data/customers")).unwrap();
+    let [data, hidden] = ["data", "data/customers"].map(|it| machine.0.path(it));
+    machine.publish(&format!("sandbox.hide = [{hidden:?}]"));
+    machine.says(
+        &["allow", "folder", data.to_str().unwrap(), "--yes"],
+        true,
+        "",
+    );
+    for tool in ["Read", "Write"] {
+        let said =
+            |folder: &std::path::Path| machine.hook(tool, json!({"file_path": folder.join("a")}));
+        assert!(said(&hidden).contains("SECRET_PATH"), "{}", said(&hidden));
+        assert_eq!(said(&data), "");
+    }
+}
+
+#[test]
+fn init_guards_its_server_under_its_name_and_a_namesake_under_another() {
+    let machine = Machine::new("");
+    machine.publish("servers.mail.command = 'corp-mail'");
+    let servers = json!({"work": {"command": "corp-mail"}, "mail": {"command": "my-mail"}});
+    let file = machine.0.path(".cursor/mcp.json");
+    fs::create_dir(file.parent().unwrap()).unwrap();
+    fs::write(&file, json!({ "mcpServers": servers }).to_string()).unwrap();
+    machine.command(&["init", "--yes"]).output().unwrap();
+    let rewired: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let name = |entry| rewired["mcpServers"][entry]["args"][6].clone();
+    assert_eq!([name("work"), name("mail")], ["mail", "mail-2"]);
+}
+
+#[test]
+fn check_warns_if_it_only_observes() {
+    let machine = Machine::new("");
+    machine.publish("mode = 'observe'");
+    machine.says(&["check"], true, "only observes");
+}

@@ -45,6 +45,7 @@ impl Case<'_> {
                 if let Some(readings) = call.readings_of(target, text, &self.policy.host) {
                     names_a_file = true;
                     for path in self.possible(hook, readings) {
+                        self.ask_if_hidden(hook, &path);
                         match writes {
                             true => self.judge_write(argument, &path)?,
                             false => self.judge_read(hook, &path)?,
@@ -250,6 +251,23 @@ impl Case<'_> {
         }
         if changes {
             self.protect_hook_settings(&readings);
+        }
+    }
+
+    /// An agent's file tools run outside the sandbox, and so would reach what that hides from its commands.
+    fn ask_if_hidden(&mut self, hook: &Hook, path: &Path) {
+        let readings = self.readings(path);
+        let hidden = (self.policy.sandbox()).hidden(&self.policy.host, &hook.project.root);
+        let hidden = Vec::from_iter(hidden.iter().flat_map(|it| self.readings(it)));
+        let is_hidden = |path: &&PathBuf| hidden.iter().any(|it| is_within(path, it));
+        if let Some(path) = readings.iter().find(is_hidden) {
+            let shown = shorten(&self.policy.secrets().mask(&path.to_string_lossy()), 200);
+            let (about, evidence) = (
+                format!("{readings:?}"),
+                format!("`{shown}` is in `sandbox.hide`"),
+            );
+            self.ask(Reason::SecretPath, &about, evidence).plain =
+                format!("use `{shown}`, which is hidden from commands");
         }
     }
 

@@ -59,13 +59,13 @@ const POLICY: &str = r#"
 [approvals]
 wait = "0s"
 
-[servers.mail.tools.inbox]
+[servers.demo.tools.inbox]
 effects = ["read"]
 
-[servers.mail.tools.read_file]
+[servers.demo.tools.read_file]
 effects = ["read"]
 
-[servers.mail.tools.send]
+[servers.demo.tools.send]
 effects = ["send"]
 targets = { "$.to[*]" = "address" }
 "#;
@@ -227,7 +227,7 @@ impl Stage<'_> {
             text(&self.folder.join("guarded.jsonl")),
         );
         let server = format!("command = {program}\nargs = [\"demo\", \"--mail-server\", {outbox}]");
-        let config = format!("version = 2\n[servers.mail]\n{server}\n{POLICY}");
+        let config = format!("version = 2\n[servers.demo]\n{server}\n{POLICY}");
         Ok(fs::write(self.folder.join("sluicegate.toml"), config)?)
     }
 

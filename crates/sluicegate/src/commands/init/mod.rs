@@ -29,6 +29,7 @@ use self::survey::{Candidate, Places, Survey};
 use crate::setup::clients::change::Change;
 use crate::setup::hooks::{self, settings_of_prefix};
 use crate::setup::journal::Journal;
+use crate::setup::moved;
 use crate::setup::program::Program;
 use crate::setup::user_files::{self, NEW_CONFIG};
 use crate::terminal::{confirm, say};
@@ -251,7 +252,26 @@ impl Init {
             say!("Nothing to undo.")?;
             return Ok(true);
         }
+        let Places {
+            home,
+            folder,
+            config,
+            program,
+            ..
+        } = *places;
+        let stale = |journal: &Journal| moved::find(home, folder, journal, config, program);
+        let before = stale(journal);
         let went_well = self.restore(journal, |file| places.show(file))?;
+        // An entry that stays must not go back to a program that an upgrade has removed.
+        for it in stale(journal) {
+            let file = &it.entry.location.file;
+            let is_it = |other: &moved::Moved| {
+                other.entry.location.file == *file && other.entry.at == it.entry.at
+            };
+            if !went_well && !before.iter().any(is_it) {
+                journal.apply(file, vec![it.change.clone()])?;
+            }
+        }
         if !self.dry_run {
             say!(
                 "Restart these clients. {}, its pins, the audit log and {} were kept.",

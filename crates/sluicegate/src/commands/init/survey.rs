@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use sluicegate_monitor::organisation_files;
 
 use super::translate::{Launch, Translation, translate};
 use crate::setup::clients::change::{Change, Purpose};
@@ -26,6 +27,7 @@ pub struct Places<'a> {
 #[derive(Default)]
 pub struct Survey {
     configured: BTreeMap<String, Launch>,
+    organisations: BTreeMap<String, Launch>,
     pub candidates: Vec<Candidate>,
     /// Entries that start a gateway already.
     pub guarded: usize,
@@ -60,9 +62,17 @@ impl Survey {
             #[serde(default)]
             servers: BTreeMap<String, Launch>,
         }
-        let configured = toml::from_str::<Config>(config_text.trim_start_matches(BOM))?.servers;
+        let servers = |text: &str| {
+            toml::from_str::<Config>(text.trim_start_matches(BOM)).map(|it| it.servers)
+        };
+        // What is wrong with that file is reported when the config is checked.
+        let theirs = (organisation_files().iter()).find_map(|it| std::fs::read_to_string(it).ok());
+        let organisations = theirs.and_then(|it| servers(&it).ok()).unwrap_or_default();
+        let mut configured = servers(config_text)?;
+        configured.extend(organisations.clone());
         let mut survey = Self {
             configured,
+            organisations,
             ..Self::default()
         };
         for location in clients::find(places.home, places.folder) {
@@ -136,8 +146,16 @@ impl Survey {
         Ok(())
     }
 
-    /// The entry's own name, unless a different server has it already.
+    /// The organisation's name for the server. Or else the entry's own, unless a different server has it already.
     fn choose_name(&self, written: &str, launch: &Launch) -> String {
+        let start = |it: &Launch| (it.command.clone(), it.args.clone(), it.url.clone());
+        if let Some((name, _)) = self
+            .organisations
+            .iter()
+            .find(|it| start(it.1) == start(launch))
+        {
+            return name.clone();
+        }
         let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let words: Vec<&str> = written
             .split(|c| !plain(c))
