@@ -72,11 +72,12 @@ pub struct Location {
 
 /// The client files that exist: the user's own, then those of the project in `folder`.
 pub fn find(home: &Path, folder: &Path) -> Vec<Location> {
-    let own = user_files(home).map(|(client, file)| (client, file, None));
+    let own = user_files(home).into_iter().chain(packaged_desktop(home));
+    let own = own.map(|(client, file)| (client, file, None));
     let project = PROJECT_FILES.map(|(client, file)| (client, folder.join(file), Some(folder)));
     let mut found = Vec::new();
     let mut seen = Vec::new();
-    for (client, file, project) in own.into_iter().chain(project) {
+    for (client, file, project) in own.chain(project) {
         // In the home folder, a project's files are the user's own.
         let Ok(real) = file.canonicalize() else {
             continue;
@@ -175,4 +176,34 @@ fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
             folder("PI_CODING_AGENT_DIR", ".pi/agent").join("mcp.json"),
         ),
     ]
+}
+
+/// Windows gives an MSIX package an `AppData` of its own, in a folder that is named after the package and its publisher.
+fn packaged_desktop(home: &Path) -> Vec<(Client, PathBuf)> {
+    let local = moved_folder(home, "LOCALAPPDATA", "AppData/Local");
+    let mut files = Vec::new();
+    for (packages, below) in [
+        ("Packages", "LocalCache/Roaming/Claude"),
+        ("Claude-Data", ""),
+    ] {
+        for package in local
+            .join(packages)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let name = package.file_name().to_string_lossy().to_lowercase();
+            if name.starts_with("claude_") || name.starts_with("anthropic") {
+                files.push(
+                    package
+                        .path()
+                        .join(below)
+                        .join("claude_desktop_config.json"),
+                );
+            }
+        }
+    }
+    files.sort();
+    (files.into_iter().map(|file| (Client::ClaudeDesktop, file))).collect()
 }

@@ -25,6 +25,11 @@ fn every_clients_files_are_found() {
     let (desktop, vscode) = (desktop_file(), vscode_file());
     let files = [
         (desktop.as_str(), "mcpServers", "claude-desktop"),
+        (
+            "AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude/claude_desktop_config.json",
+            "mcpServers",
+            "claude-desktop",
+        ),
         (".claude.json", "mcpServers", "claude-code"),
         (CURSOR, "mcpServers", "cursor"),
         (vscode.as_str(), "servers", "vscode"),
