@@ -35,7 +35,7 @@ pub use upstream::{
 };
 
 #[doc(hidden)]
-pub use upstream::process::group::Group as ProcessGroup;
+pub use upstream::{group::Group as ProcessGroup, program::locate as locate_program};
 
 /// Every critical section here leaves its data whole, so a poisoned lock is still usable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

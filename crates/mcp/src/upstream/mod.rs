@@ -6,7 +6,9 @@ mod handshake;
 pub(crate) mod http_conversation;
 pub(crate) mod http_reply;
 mod http_request;
-pub(crate) mod process;
+pub(crate) mod group;
+mod process;
+pub(crate) mod program;
 mod remote;
 mod shared;
 

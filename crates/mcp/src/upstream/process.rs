@@ -9,12 +9,12 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Listener, Program, connection, environment};
+use super::group::Group;
+use super::{Listener, Program, connection, environment, program};
 use crate::json;
 use crate::lines::{self, Line, Lines};
 use crate::message::Message;
 use crate::peer::{Outgoing, Peer};
-use group::Group;
 
 /// How long a server has to exit once its input is closed, and again once it is told to.
 const EXIT_PATIENCE: Duration = Duration::from_millis(700);
@@ -41,7 +41,12 @@ impl Process {
         outgoing: Outgoing,
         listener: &Arc<dyn Listener>,
     ) -> io::Result<Self> {
-        let mut command = Command::new(&spec.command);
+        let own_path = (spec.env.iter()).rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        let mut command = Command::new(program::locate(
+            spec.command.as_ref(),
+            own_path.map(|(_, path)| path.as_ref()),
+            spec.cwd.as_deref(),
+        ));
         command.args(&spec.args).env_clear();
         command.envs(environment::inherited());
         command.envs(spec.env.iter().cloned());
@@ -50,8 +55,7 @@ impl Process {
         if let Some(cwd) = &spec.cwd {
             command.current_dir(cwd);
         }
-        let group = Group::around(&mut command)?;
-        let mut child = command.spawn()?;
+        let (group, mut child) = Group::spawn(&mut command)?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
@@ -124,71 +128,5 @@ async fn read_log(stderr: ChildStderr, listener: Arc<dyn Listener>) {
             Line::Whole(bytes) => listener.printed(String::from_utf8_lossy(&bytes).trim_end()),
             Line::TooLong(_) => listener.printed(LINE_LEFT_OUT),
         }
-    }
-}
-
-#[cfg(unix)]
-pub(crate) mod group {
-    use std::io;
-    use std::process::Stdio;
-
-    use rustix::process::{Pid, Signal, kill_process_group};
-    use tokio::process::{Child, Command};
-
-    /// Reads a pipe that only we hold open. However we end, even by SIGKILL, the read returns.
-    const REAPER: &str =
-        "trap '' HUP INT TERM; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
-
-    /// A process group for one server, led by a reaper. The leader is there before the server
-    /// starts and until the last signal, so the group's id can never come to mean another group.
-    pub struct Group {
-        reaper: Child,
-        id: Pid,
-    }
-
-    impl Group {
-        pub fn around(server: &mut Command) -> io::Result<Self> {
-            let mut command = Command::new("/bin/sh");
-            command.args(["-c", REAPER, "sluicegate-reaper"]);
-            command.env_clear().env("PATH", "/usr/bin:/bin");
-            command.stdin(Stdio::piped()).stdout(Stdio::null());
-            command.stderr(Stdio::null()).process_group(0);
-            let reaper = command.spawn().map_err(|cause| {
-                io::Error::other(format!(
-                    "/bin/sh, which watches over servers, failed: {cause}"
-                ))
-            })?;
-            let id = reaper
-                .id()
-                .and_then(|id| Pid::from_raw(id.try_into().ok()?));
-            let id = id.ok_or(io::ErrorKind::NotFound)?;
-            server.process_group(id.as_raw_pid());
-            Ok(Self { reaper, id })
-        }
-
-        pub fn terminate(&self) {
-            kill_process_group(self.id, Signal::TERM).ok();
-        }
-
-        pub async fn kill(mut self) {
-            kill_process_group(self.id, Signal::KILL).ok();
-            self.reaper.wait().await.ok();
-        }
-    }
-}
-
-/// Without process groups, only the server itself is ended.
-#[cfg(not(unix))]
-pub(crate) mod group {
-    pub struct Group;
-
-    impl Group {
-        pub fn around(_server: &mut tokio::process::Command) -> std::io::Result<Self> {
-            Ok(Self)
-        }
-
-        pub fn terminate(&self) {}
-
-        pub async fn kill(self) {}
     }
 }

@@ -18,6 +18,7 @@ mod links;
 mod outcomes;
 mod paths;
 mod places;
+#[cfg(unix)]
 #[path = "../../../../tests/support/postgres.rs"]
 mod postgres;
 mod provenance;
@@ -25,6 +26,7 @@ mod quotas;
 #[rustfmt::skip]
 mod released;
 mod replay;
+#[cfg(unix)]
 mod replicas;
 mod requests;
 mod roles;

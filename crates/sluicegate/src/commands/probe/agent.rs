@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
-use sluicegate_mcp::ProcessGroup;
+use sluicegate_mcp::{ProcessGroup, locate_program};
 use sluicegate_runtime::Context;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
@@ -61,7 +61,7 @@ pub async fn run(
     if program.components().count() > 1 {
         program = std::path::absolute(program)?;
     }
-    let mut command = Command::new(program);
+    let mut command = Command::new(locate_program(program.as_os_str(), None, None));
     command
         .args(arguments)
         .current_dir(folder)
@@ -71,8 +71,7 @@ pub async fn run(
     command.env("SLUICEGATE_HEADLESS", "1");
     command.stdin(Stdio::null()).stdout(Stdio::piped());
     command.stderr(Stdio::piped()).kill_on_drop(true);
-    let group = ProcessGroup::around(&mut command)?;
-    let mut child = command.spawn().map_err(|error| {
+    let (group, mut child) = ProcessGroup::spawn(&mut command).map_err(|error| {
         anyhow::anyhow!("cannot start `{name}`: {error}\nhint: give a program on PATH, or its path")
     })?;
 
