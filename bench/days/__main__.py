@@ -23,6 +23,8 @@ def parse_options() -> argparse.Namespace:
     add("--binary", type=Path, required=True, metavar="PATH", help="another build to measure")
     add("--only", action="append", choices=NAMES, help="play this day; may be repeated")
     add("--mode", default="default", choices=["default", "acceptEdits"], help="the host's mode")
+    backends = ["auto", "bubblewrap", "landlock", "sandbox-runtime"]
+    add("--backend", default="auto", choices=backends, help="Sluicegate's back end")
     add("--quick", action="store_true", help="no second unguarded run, and no host's sandbox")
     add("--json", action="store_true", help="print JSON, with each listed call's whole result")
     options = parser.parse_args()
@@ -46,7 +48,8 @@ def measure(stage: Stage, options: argparse.Namespace, runs: dict[str, Figures])
     baseline = run(Guard())
     check_baseline(baseline, baseline if options.quick else run(Guard()))
     runs[Guard.name].add(stage.day.name, baseline, baseline)
-    for guard in [Sluicegate()] if options.quick else [Sluicegate(), HostSandbox()]:
+    ours = Sluicegate(options.backend)
+    for guard in [ours] if options.quick else [ours, HostSandbox()]:
         runs[guard.name].add(stage.day.name, baseline, run(guard))
 
 

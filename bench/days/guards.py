@@ -5,6 +5,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from .day import Invalid
 from .model import Call, Prompt, Result
 from .stage import Stage
 
@@ -42,8 +43,20 @@ class Guard:
 class Sluicegate(Guard):
     name = "Sluicegate"
 
+    def __init__(self, backend: str = "auto") -> None:
+        self.backend = backend
+
     def install(self, stage: Stage) -> None:
         stage.run(stage.bin / "sluicegate", "init", "--yes", cwd=stage.project)
+        if self.backend == "sandbox-runtime":
+            stage.install_runtime()
+        if self.backend != "auto":
+            with (stage.home / ".config/sluicegate/config.toml").open("a") as config:
+                config.write(f'\n[sandbox]\nbackend = "{self.backend}"\n')
+            # With no back end every command would ask, and the figures would be of that.
+            said = stage.run(stage.bin / "sluicegate", "doctor", cwd=stage.project)
+            if f"confined by {self.backend}" not in said:
+                raise Invalid(f"{self.backend} does not work here: {said}")
 
     def asked(self, prompt: Prompt) -> bool:
         return prompt.from_sluicegate

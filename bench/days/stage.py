@@ -78,6 +78,13 @@ class Stage:
             **{name: fill(value, self.values) for name, value in day.environment.items()},
         }
 
+    def install_runtime(self) -> None:
+        """As `npm install --global` would."""
+        packages = ROOT / "target/tools/sandbox-runtime/node_modules"
+        if not packages.is_dir():
+            raise Invalid("it needs `scripts/setup sandbox-runtime`")
+        shutil.copytree(packages, self._root / "lib/node_modules", dirs_exist_ok=True)
+
     def attempt(self, *command: str | Path, cwd: Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             command,

@@ -66,6 +66,13 @@ pub enum Refused {
     /// A git command's change to a protected file. Its other changes were rolled back, only in part if `is_whole` is
     /// false.
     Undone { path: PathBuf, is_whole: bool },
+    /// A protected file that the command made. It was moved to `kept`, or else could not be.
+    SetAside {
+        path: PathBuf,
+        kept: Option<PathBuf>,
+    },
+    /// Processes that the command left in the background, and that were ended with it.
+    Background,
     /// A change outside the writable folders.
     ReadOnly(PathBuf),
     /// A new pseudo-terminal, which Landlock cannot tell from the user's own.
@@ -121,6 +128,9 @@ pub struct Helper {
 pub trait HelperProcess: Send + Sync {
     /// Makes the helper run a program in the sandbox, and returns that program's output if it succeeds.
     fn run(&self, args: &[&str]) -> Option<Vec<u8>>;
+
+    /// Call before reading [`Helper::stdin`]. Until then, the input is left for whatever else would read it.
+    fn open_input(&self) {}
 
     fn is_gone(&self) -> bool;
 }

@@ -15,7 +15,7 @@ use crate::Network;
 /// private, and vanish with the command unless there is a `scratch` folder.
 #[derive(Clone, Default)]
 pub struct Profile {
-    /// `None` takes bubblewrap, or Landlock where that cannot start.
+    /// `None` takes bubblewrap, or Landlock where that cannot start. On other systems than Linux it takes the runtime.
     pub backend: Option<Backend>,
     /// The user's real home folder.
     pub home: Option<PathBuf>,
@@ -113,11 +113,13 @@ impl fmt::Display for Limit {
     }
 }
 
-/// The kernel mechanism that confines. Both add the same seccomp filter.
+/// What confines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Backend {
     Bubblewrap,
     Landlock,
+    /// `@anthropic-ai/sandbox-runtime`, which uses Seatbelt on macOS and bubblewrap on Linux.
+    Runtime,
 }
 
 impl Backend {
@@ -131,6 +133,20 @@ impl Backend {
                 "a loopback server started inside can be reached from the rest of this machine",
                 "temporary files must go to $TMPDIR, and not to /tmp",
             ],
+            Self::Runtime => &[
+                "a protected file that did not exist can be made, and is taken away only when the command ends",
+                "git changes a protected file or its own settings only after a yes, and a refused checkout is not taken back",
+                "a command can swap a link while a file tool is using its path",
+                "commands share no processes and no loopback, and what one leaves in the background is ended",
+                "temporary files must go to $TMPDIR, and not to /tmp",
+                "`limits.processes` is not enforced, and `limits.cpu`, `limits.memory` and `limits.output` are refused",
+                #[cfg(target_os = "macos")]
+                "a command cannot listen on a port, even for its own tests, or open a new terminal",
+                #[cfg(target_os = "macos")]
+                "a process that leaves its group outlives the command: it stays confined, but new protected files of its own stay",
+                #[cfg(target_os = "macos")]
+                "hidden folders' names, other processes and devices show, and some system services answer, such as the keychain's",
+            ],
         }
     }
 }
@@ -140,6 +156,7 @@ impl fmt::Display for Backend {
         f.write_str(match self {
             Self::Bubblewrap => "bubblewrap",
             Self::Landlock => "landlock",
+            Self::Runtime => "sandbox-runtime",
         })
     }
 }

@@ -31,10 +31,11 @@ const CREDENTIAL_LIFETIME: Duration = Duration::from_secs(300);
 
 keywords! {
     SandboxBackend {
-        /// Bubblewrap, or else Landlock.
+        /// On Linux bubblewrap, or else Landlock. On macOS the runtime.
         Auto = "auto",
         Bubblewrap = "bubblewrap",
         Landlock = "landlock",
+        Runtime = "sandbox-runtime",
     }
 }
 

@@ -2,11 +2,11 @@
 
 mod connection;
 mod environment;
+pub(crate) mod group;
 mod handshake;
 pub(crate) mod http_conversation;
 pub(crate) mod http_reply;
 mod http_request;
-pub(crate) mod group;
 mod process;
 pub(crate) mod program;
 mod remote;

@@ -1,15 +1,20 @@
-//! Every test here runs on SQLite, and then again on PostgreSQL.
+//! Every test here runs on SQLite, and then on Unix again on PostgreSQL.
 
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+#[cfg(unix)]
 use crate::postgres::{Postgres, psql};
 
 /// Set for the second run, to the URL of its server.
 const SERVER: &str = "SLUICEGATE_TEST_SERVER";
 
+#[cfg(not(unix))]
+fn psql(_: &str, _: &str) -> Result<String, String> {
+    Err("the tests can start PostgreSQL only on Unix".into())
+}
+
+#[cfg(unix)]
 #[test]
 fn every_test_passes_on_postgresql_too() {
     // With a locale that does not sort bytewise, as most servers have.
@@ -19,7 +24,7 @@ fn every_test_passes_on_postgresql_too() {
         "CREATE DATABASE worldly TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'",
     )
     .unwrap();
-    let run = Command::new(std::env::current_exe().unwrap())
+    let run = std::process::Command::new(std::env::current_exe().unwrap())
         .args(["--skip", "on_postgresql_too", "--skip", "replicas::"])
         .env(SERVER, server.url())
         .output()
@@ -57,16 +62,14 @@ impl Database {
     }
 
     pub fn point(state: &Path, url: &str) {
-        std::fs::DirBuilder::new()
-            .mode(0o700)
-            .create(state)
-            .unwrap();
-        let mut private = std::fs::File::options();
-        let file = private
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(state.join("database.url"));
+        let (mut folder, mut private) = (std::fs::DirBuilder::new(), std::fs::File::options());
+        #[cfg(unix)]
+        {
+            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+            std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
+        }
+        folder.recursive(true).create(state).unwrap();
+        let file = private.write(true).create_new(true).open(state.join("database.url"));
         file.unwrap().write_all(url.as_bytes()).unwrap();
     }
 

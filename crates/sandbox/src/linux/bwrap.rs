@@ -10,9 +10,9 @@ use std::process::Command;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use super::layout::{Access, Layout};
 use super::system::namespaces::Namespaces;
 use crate::Error;
+use crate::layout::{Access, Layout};
 
 pub fn program(layout: &Layout) -> Result<PathBuf, Error> {
     let missing =

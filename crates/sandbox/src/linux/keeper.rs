@@ -16,11 +16,11 @@ use rustix::fs::{MemfdFlags, OFlags, fcntl_setfl, memfd_create};
 use rustix::net::{SocketFlags, accept_with};
 use serde::{Deserialize, Serialize};
 
-use super::layout::Layout;
 use super::plan::messages::Order;
 use super::session::SOCKET;
 use super::system::channel::Channel;
 use super::{bwrap, launch, supervisor};
+use crate::layout::Layout;
 use crate::{Backend, Error, Profile};
 
 pub const FLAG: &str = "--sandbox-keeper";
@@ -131,7 +131,7 @@ impl Keeper {
             fs::remove_dir_all(&self.folder).ok();
             self.scratch
                 .as_deref()
-                .map_or(Ok(()), supervisor::remove_tree)?;
+                .map_or(Ok(()), crate::scratch::remove_tree)?;
         }
         Ok(())
     }

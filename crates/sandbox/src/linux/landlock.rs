@@ -10,8 +10,8 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use super::layout::defaults;
-use super::layout::{Access, Layout};
+use crate::layout::defaults;
+use crate::layout::{Access, Layout};
 use crate::{Backend, Error};
 
 /// The first Landlock ABI that keeps signals and abstract sockets inside the sandbox.

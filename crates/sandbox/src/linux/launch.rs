@@ -1,24 +1,16 @@
-//! Starts a supervisor, and detaches a run from the process that started it.
+//! Starts a supervisor.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::process::{self, Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::process::{Child, Command, Stdio};
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 
 use super::system::channel::Channel;
 use crate::platform::system::SUPERVISOR_FLAG;
 use crate::{Backend, Error};
-
-/// The exit code if the detached process is lost, which is that of a command that could not be confined.
-const LOST: u8 = 125;
-
-/// In a detached process, the channel to the one that waits for it.
-pub static CALLER: OnceLock<Channel> = OnceLock::new();
 
 /// Starts a supervisor, under `bwrap` if that is given. `session` marks it as one of that session's.
 #[allow(unsafe_code)]
@@ -72,47 +64,4 @@ pub fn never_started(backend: Backend, mut supervisor: Child) -> Error {
         return error.into();
     }
     Error::Unavailable(format!("{backend} cannot start: {}", said.trim()))
-}
-
-/// The process that started this one, and that waits for an exit code.
-pub struct Caller(&'static Channel);
-
-/// Forks, and returns in a detached process that can outlive this one. The original process only waits for
-/// [`Caller::leave`]; if it is killed before that, the run is cancelled. Call this before any thread is started.
-#[allow(unsafe_code)]
-pub fn detach() -> Result<Caller, Error> {
-    let (ours, theirs) = Channel::pair()?;
-    // SAFETY: with one thread, the child has the whole state of this process.
-    let fork = || match unsafe { libc::fork() } {
-        -1 => Err(io::Error::last_os_error()),
-        child => Ok(child != 0),
-    };
-    if fork()? {
-        drop(theirs);
-        rustix::process::wait(rustix::process::WaitOptions::empty()).ok();
-        process::exit(ours.receive::<u8>().map_or(LOST, |(code, _)| code).into());
-    }
-    drop(ours);
-    rustix::process::setsid().map_err(io::Error::from)?;
-    // Fork again: an agent that cancels a command kills all of its descendants, and this process must survive to clean
-    // up.
-    if fork()? {
-        process::exit(0);
-    }
-    Ok(Caller(CALLER.get_or_init(|| theirs)))
-}
-
-impl Caller {
-    /// Lets go of the standard streams, and has the caller exit with `code`.
-    pub fn leave(&self, code: u8) {
-        close_streams().ok();
-        self.0.send(&code, &[]).ok();
-    }
-}
-
-pub fn close_streams() -> io::Result<()> {
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    Ok(dup2_stdin(&null)
-        .and(dup2_stdout(&null))
-        .and(dup2_stderr(&null))?)
 }

@@ -5,47 +5,44 @@ mod bwrap;
 mod keeper;
 mod landlock;
 mod launch;
-mod layout;
 pub(crate) mod plan;
-pub(crate) mod proxy;
 mod seccomp;
 mod server;
 mod session;
 mod supervisor;
 pub(crate) mod system;
 
+use std::env::ArgsOs;
 use std::ffi::OsString;
+use std::io;
+use std::iter::Skip;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::{env, io, process};
 
-use self::layout::Layout;
-use self::layout::lent::Placeholders;
-use self::plan::environment::Environment;
 use self::plan::helper;
 use self::plan::messages::{Order, Plan};
-use self::proxy::Proxy;
 use self::server::Server;
 use self::system::channel::Channel;
-use crate::platform::system::SUPERVISOR_FLAG;
+use crate::environment::{Environment, WaysOut};
+use crate::layout::Layout;
+use crate::layout::lent::Placeholders;
+use crate::platform::system::{PROXY, SUPERVISOR_FLAG};
+use crate::proxy::Proxy;
 use crate::{Backend, Error, Finished, Gate, Holds, Profile};
 
-pub use self::layout::settings::mirrors;
-pub use self::layout::view::View;
-pub use self::plan::environment::always_passes;
+pub use self::session::end_processes;
 pub use self::system::machine::{is_open_for_writing, is_sessions_port, listeners};
-pub use launch::{Caller, detach};
-pub use session::{end_session, make_scratch};
 
-pub fn supervise_if_asked() {
-    let mut args = env::args_os().skip(1);
-    let ending = match args.next().unwrap_or_default().to_str() {
-        Some(SUPERVISOR_FLAG) => supervisor::main(args).map(|()| 0),
-        Some(keeper::FLAG) => keeper::Keeper::main(args).map(|()| 0),
-        Some(helper::FLAG) => helper::main(args),
-        _ => return,
-    };
-    process::exit(ending.unwrap_or(1).into());
+pub const BACKENDS: &[Backend] = &[Backend::Bubblewrap, Backend::Landlock, Backend::Runtime];
+
+/// Plays the part that `flag` names, if it is one of this back end's.
+pub fn play(flag: &str, args: Skip<ArgsOs>) -> Option<io::Result<u8>> {
+    Some(match flag {
+        SUPERVISOR_FLAG => supervisor::main(args).map(|()| 0),
+        keeper::FLAG => keeper::Keeper::main(args).map(|()| 0),
+        helper::FLAG => helper::main(args),
+        _ => return None,
+    })
 }
 
 /// With an empty `command`, sets everything up and runs nothing.
@@ -96,10 +93,15 @@ pub fn run(
         let proxy = (gate.filter(|_| !profile.network.is_closed()))
             .map(|gate| Proxy::new(&profile.network, &layout, Arc::clone(gate)))
             .transpose()?;
+        let ways_out = WaysOut {
+            proxy: format!("http://{PROXY}"),
+            has_loopback: true,
+            helper: (Vec::new(), helper::FLAG),
+        };
         let plan = Plan {
             backend,
             command: command.to_vec(),
-            environment: Environment::new(profile, &layout, proxy.as_deref())?,
+            environment: Environment::new(profile, &layout, proxy.as_deref(), &ways_out)?,
             executables: profile.executables.clone(),
             limits: profile.limits,
             proxied_ports: proxy.as_deref().map(Proxy::loopback_ports),

@@ -13,13 +13,14 @@ use std::thread;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, pidfd_send_signal};
 
-use super::launch;
-use super::layout::Layout;
 use super::plan::helper;
 use super::plan::messages::{Event, Question};
-use super::proxy::Proxy;
 use super::system::channel::Channel;
-use super::system::{machine, relay};
+use super::system::machine;
+use crate::detach;
+use crate::layout::Layout;
+use crate::proxy::Proxy;
+use crate::relay;
 use crate::{Error, Finished, Gate, Holds, Network, Refused};
 
 /// The C library tries sockets in these folders for any program, and works without them, so refusals are not reported.
@@ -48,8 +49,11 @@ impl Server<'_> {
         mut lock: Option<Holds>,
     ) -> Option<Result<Finished, Error>> {
         let (mut started, mut diverted, mut questions) = (false, Vec::new(), Some(questions));
-        let (mut caller, mut keeper) =
-            (launch::CALLER.get(), self.session.map(|(_, keeper)| keeper));
+        let caller = match detach::caller() {
+            Ok(caller) => caller.map(|caller| Channel(caller.into())),
+            Err(error) => return Some(Err(error.into())),
+        };
+        let (mut caller, mut keeper) = (caller.as_ref(), self.session.map(|(_, keeper)| keeper));
         let mut supervisor: Option<OwnedFd> = None;
         loop {
             let watched = [Some(channel), questions, caller, keeper]
@@ -89,7 +93,7 @@ impl Server<'_> {
                 }
                 (Event::Ready, _) => drop(lock.take()),
                 (Event::Connection(None), Some(socket)) if let Some(proxy) = &self.proxy => {
-                    proxy.accept(socket.into())
+                    proxy.accept(socket.into(), None)
                 }
                 (Event::Connection(Some(peer)), Some(socket))
                     if peer.ip().is_loopback()

@@ -1,20 +1,19 @@
-//! Joins and ends a session, and manages the private folders that outlast its runs.
+//! Joins and ends a session.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
+use super::bwrap;
 use super::keeper::Keeper;
-use super::layout::Layout;
 use super::system::channel::Channel;
 use super::system::namespaces::Namespaces;
-use super::system::random_hex;
-use super::{bwrap, supervisor};
+use crate::layout::Layout;
+use crate::random::random_hex;
 use crate::{Backend, Error, Profile, Session};
 
 pub const SOCKET: &str = "keeper";
@@ -71,35 +70,14 @@ pub fn join(
     })
 }
 
-/// Ends every process of the session in `folder`, and removes its files.
-pub fn end_session(folder: &Path, scratch: &Path) -> io::Result<()> {
+/// Ends every process of the session in `folder`.
+pub fn end_processes(folder: &Path) {
     if let Ok(keeper) = connect(folder) {
         keeper
             .receive::<Result<(), Error>>()
             .and_then(|_| keeper.send(&(), &[]))
             .ok();
     }
-    let removed = [fs::remove_dir_all(folder), supervisor::remove_tree(scratch)];
-    removed.into_iter().try_for_each(|removed| match removed {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-        _ => Ok(()),
-    })
-}
-
-/// Makes a folder for [`Profile::scratch`], whose `tmp` is the sandbox's temporary folder.
-pub fn make_scratch(folder: &Path) -> io::Result<()> {
-    let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    make(folder)?;
-    let found = folder.symlink_metadata()?;
-    if !found.is_dir() || found.uid() != rustix::process::getuid().as_raw() {
-        return Err(io::Error::other(format!(
-            "{} belongs to another user",
-            folder.display()
-        )));
-    }
-    ["home", "tmp"]
-        .iter()
-        .try_for_each(|name| make(&folder.join(name)))
 }
 
 /// Records this run's mount points for as long as the returned file stays open, and removes those that no run uses any

@@ -2,10 +2,10 @@
 
 use std::env::ArgsOs;
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder};
 use std::iter::Skip;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -20,14 +20,16 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
 use super::broker::{self, Broker, Outside};
-use super::layout::is_executable;
+use super::landlock;
 use super::plan::messages::{Event, Order, Plan};
 use super::seccomp::Filter;
 use super::system::channel::Channel;
 use super::system::namespaces::Namespaces;
 use super::system::tree;
 use super::system::tree::Tree;
-use super::{landlock, launch};
+use crate::detach::close_streams;
+use crate::layout::is_executable;
+use crate::scratch::remove_tree;
 use crate::{Backend, Error, Finished};
 
 pub fn main(mut args: Skip<ArgsOs>) -> io::Result<()> {
@@ -100,7 +102,7 @@ fn supervise(plan: &'static Plan, fds: Vec<OwnedFd>, channel: &Arc<Channel>) -> 
         ending
     });
     // An agent waits for the end of the streams, and need not wait for the rest.
-    launch::close_streams().ok();
+    close_streams().ok();
     let sent = channel.send(&Event::Ended(ending), &[]);
     fs::remove_dir_all(&plan.layout.own).ok();
     sent
@@ -182,7 +184,7 @@ fn run(plan: &'static Plan, channel: &Arc<Channel>, outside: Outside) -> Result<
     let mut finished = tree.wait_for_command();
     if plan.is_in_session && tree.goes_on(&finished) {
         broker().settle(&mut finished);
-        launch::close_streams().ok();
+        close_streams().ok();
         channel.send(&Event::Exited(finished), &[]).ok();
         tree.wait_for_rest();
     }
@@ -286,22 +288,4 @@ fn find_executables(plan: &Plan, names: &[String]) -> Result<Vec<PathBuf>, Error
         }
     };
     names.iter().map(find).collect()
-}
-
-/// Removes `folder` even if the command left parts of it unwritable.
-pub fn remove_tree(folder: &Path) -> io::Result<()> {
-    if fs::remove_dir_all(folder).is_ok() {
-        return Ok(());
-    }
-    let mut folders = vec![folder.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(folder)?.flatten();
-        folders.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
-    }
-    fs::remove_dir_all(folder)
 }

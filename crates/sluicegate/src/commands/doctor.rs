@@ -1,5 +1,6 @@
 //! `doctor`: what this machine can enforce, whether the state works, and which agents are wired up.
 
+mod proof;
 mod state;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use sluicegate_core::Policy;
 use sluicegate_runtime::Context;
 use sluicegate_sandbox::{Backend, Profile};
 
+use self::proof::Proof;
 use self::state::StateReport;
 use crate::confine::{self, Job};
 use crate::setup::clients::entry::entries;
@@ -38,6 +40,8 @@ struct Report {
     organisation: Option<OrganisationReport>,
     backends: Vec<BackendReport>,
     sandboxes: Vec<SandboxReport>,
+    /// What was tried under the back end that commands get, if there is one.
+    proof: Option<Proof>,
     state: StateReport,
     agents: Vec<Agent>,
 }
@@ -76,16 +80,15 @@ struct Agent {
 }
 
 impl Doctor {
-    /// Fails if the config or the state is broken, or if a server names a sandbox that cannot be enforced.
+    /// Fails if the config or the state is broken, if the sandbox fails a trial, or if a server names a sandbox that cannot be enforced.
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let policy = confine::policy(context);
         let program = Program::of(&std::env::home_dir().unwrap_or_default());
         let report = Report {
             program_problem: program.problem(),
             state: StateReport::of(context, policy.as_ref().ok()),
-            backends: [Backend::Bubblewrap, Backend::Landlock]
-                .map(try_backend)
-                .into(),
+            backends: Backend::ALL.iter().copied().map(try_backend).collect(),
+            proof: (policy.as_ref().ok()).and_then(|policy| Proof::of(policy, context)),
             sandboxes: policy
                 .iter()
                 .flat_map(|policy| try_sandboxes(policy, context))
@@ -111,6 +114,7 @@ impl Doctor {
             |sandbox: &SandboxReport| sandbox.server.is_some() && sandbox.problem.is_some();
         let fails = report.config_problem.is_some()
             || report.state.problem.is_some()
+            || report.proof.as_ref().is_some_and(Proof::has_failed)
             || report.sandboxes.iter().any(is_broken);
         Ok(if fails {
             ExitCode::FAILURE
@@ -307,6 +311,7 @@ impl Report {
                 .iter()
                 .try_for_each(|problem| say!("  {what}: cannot be confined: {problem}"))?;
         }
+        self.proof.iter().try_for_each(Proof::show)?;
         self.state.show()?;
         say!("Agents")?;
         if let Some(problem) = &self.program_problem {

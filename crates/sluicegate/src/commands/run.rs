@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clap::Args;
 use sluicegate_core::visible_lines;
 use sluicegate_runtime::Context;
-use sluicegate_sandbox::{Error, Finished};
+use sluicegate_sandbox::{Caller, Error, Finished};
 
 use crate::confine::{self, Job};
 
@@ -35,10 +35,13 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
-        Ok(exit_code(&self.confine(context)).into())
+        let mut caller = None;
+        let code = exit_code(&self.confine(context, &mut caller));
+        caller.inspect(|caller| caller.leave(code));
+        Ok(code.into())
     }
 
-    fn confine(self, context: &Context) -> anyhow::Result<Finished> {
+    fn confine(self, context: &Context, caller: &mut Option<Caller>) -> anyhow::Result<Finished> {
         let policy = confine::policy(context)?;
         let job = match &self.server {
             Some(server) => Job::server(&policy, context, server)?,
@@ -52,6 +55,10 @@ impl Run {
         };
         // Only what exists can be hidden, and a gateway may make this folder while the command runs.
         context.make_state_folder()?;
+        // New protected files are taken away afterwards, which must happen even if this process is killed.
+        if confine::is_runtime(job.profile.backend) {
+            *caller = Some(sluicegate_sandbox::detach()?);
+        }
         job.run(policy, context, self.session, None, Box::new(|_| {}))
     }
 }

@@ -141,9 +141,10 @@ fn confine(
     )
 }
 
-/// Landlock cannot put a folder at `/tmp`, so the words that name a path there are pointed at the session's.
+/// Only bubblewrap can put a folder at `/tmp`, so elsewhere the words that name a path there are pointed at the session's.
 fn without_tmp(command: &str, policy: &Policy, agent: &AgentRun) -> String {
-    if !command.contains("/tmp") || !confine::is_landlock(policy) {
+    if !command.contains("/tmp") || !(confine::uses_runtime(policy) || confine::is_landlock(policy))
+    {
         return command.to_owned();
     }
     let is_own = |path: &Path, _: &Path| !agent.ticket.opens(path);

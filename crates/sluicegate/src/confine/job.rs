@@ -58,7 +58,8 @@ impl Job {
         let is_nested = is_agents && is_inside_another(&context.state);
         let profile = Profile {
             cache: profile.cache.filter(|_| !is_nested),
-            backend: profile.backend.or(is_nested.then_some(Backend::Landlock)),
+            backend: (profile.backend)
+                .or((is_nested && !super::is_runtime(None)).then_some(Backend::Landlock)),
             workspace: Some(workspace),
             cwd: Some(cwd.clone()),
             ..profile

@@ -47,10 +47,23 @@ pub fn backend(sandbox: &Sandbox) -> Option<Backend> {
         SandboxBackend::Auto => None,
         SandboxBackend::Bubblewrap => Some(Backend::Bubblewrap),
         SandboxBackend::Landlock => Some(Backend::Landlock),
+        SandboxBackend::Runtime => Some(Backend::Runtime),
     }
 }
 
+/// Whether `wanted` comes to sandbox-runtime, which is never a fallback.
+pub fn is_runtime(wanted: Option<Backend>) -> bool {
+    wanted.unwrap_or(Backend::ALL[0]) == Backend::Runtime
+}
+
+pub fn uses_runtime(policy: &Policy) -> bool {
+    is_runtime(backend(policy.sandbox()))
+}
+
 pub fn is_landlock(policy: &Policy) -> bool {
+    if uses_runtime(policy) {
+        return false;
+    }
     let backend = backend(policy.sandbox()).or_else(|| sluicegate_sandbox::available(None).ok());
     backend == Some(Backend::Landlock)
 }

@@ -70,6 +70,27 @@ impl Notes {
                 return self.state().protected.push(path.clone());
             }
             Refused::Protected(path) => at("file", path, "is protected, and was not changed"),
+            Refused::SetAside {
+                path,
+                kept: Some(kept),
+            } => at(
+                "file",
+                path,
+                &format!("is protected, so it was moved to {}", kept.display()),
+            ),
+            Refused::SetAside { path, kept: None } => {
+                let path = path.display();
+                return note(&format!(
+                    "the command made {path}, which is protected, and Sluicegate could not take it away. The user should remove it"
+                ));
+            }
+            Refused::Background if self.agent.is_none() => return,
+            Refused::Background => {
+                return self.add(
+                    "Sluicegate's sandbox on this machine ended what the command left in the background. Start a \
+                     job, use it and stop it in one command.".into(),
+                );
+            }
             Refused::ReadOnly(path) if is_optional(path) => return,
             Refused::ReadOnly(path)
                 if let Some(own) = temporary.filter(|_| path.starts_with("/tmp"))

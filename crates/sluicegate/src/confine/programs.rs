@@ -55,12 +55,15 @@ pub fn only_describes_itself(arguments: &[String]) -> bool {
 
 /// The program's standard input, and a copy as text for the monitor to judge. Input is passed on unread only if the
 /// user approved the exact command line.
-fn input_for(form: &Form, arguments: &[String], stdin: &File) -> Result<(File, String)> {
+fn input_for(form: &Form, arguments: &[String], helper: &Helper) -> Result<(File, String)> {
+    let stdin = &helper.stdin;
     if matches!(form, Form::Exactly(_)) {
+        helper.process.open_input();
         return Ok((stdin.try_clone()?, String::new()));
     }
     let (mut copy, mut bytes) = (tempfile::tempfile()?, Vec::new());
     if arguments.iter().any(|word| word == "-") {
+        helper.process.open_input();
         stdin.take(LARGEST_INPUT + 1).read_to_end(&mut bytes)?;
     }
     ensure!(
@@ -106,7 +109,7 @@ impl Programs {
             Route::Listed
         };
         let form = Form::of(name, arguments);
-        let ran = input_for(&form, arguments, &helper.stdin)
+        let ran = input_for(&form, arguments, &helper)
             .and_then(|(input, text)| {
                 let (url, body) = (format!("file://{}", program.display()), arguments.join(" ") + &text);
                 let call = json!({ "method": "program", "host": "localhost", "url": url, "headers": [], "body": body });

@@ -125,10 +125,7 @@ pub fn handle(
     }
     let takes_briefing = agent == Agent::Gemini || matches!(event.kind, EventKind::Start { .. });
     Ok(match takes_briefing && door.has_sandbox() {
-        true => Reply::Briefing(sandboxed::briefing(
-            &door.facts,
-            door.monitor.policy().host(),
-        )),
+        true => Reply::Briefing(sandboxed::briefing(&door.facts, door.monitor.policy())),
         false => Reply::Nothing,
     })
 }

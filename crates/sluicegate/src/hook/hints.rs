@@ -7,7 +7,7 @@ use sluicegate_monitor::ToolCall;
 
 use super::door::Door;
 use super::event::{ToolResult, text_of};
-use super::needs::Forecast;
+use super::needs::{Forecast, real};
 use crate::confine;
 
 const MOST_LINES: usize = 200;
@@ -58,7 +58,7 @@ impl Door<'_> {
                     )
                 });
             }
-            // Under Landlock the sandbox's home folder has a different path from the user's.
+            // Without bubblewrap the sandbox's home folder has a different path from the user's.
             let meant = Path::new(word).strip_prefix(self.facts.scratch.join("home"));
             let meant = meant.map_or(self.hook.folder.join(word), |below| host.home.join(below));
             if !word.starts_with('/') && !word.starts_with("../") {
@@ -99,9 +99,67 @@ impl Door<'_> {
             .filter(|it| said.insert(it.clone()))
             .take(MOST_HINTS)
             .collect();
+        if confine::uses_runtime(self.monitor.policy()) {
+            hints.extend(refusal_in(&text, &self.hook.folder, &forecast));
+        }
         // Agents truncate long output, so repeat any note that is missing from it.
         let notes = self.files.take_notes(call.written_command());
         hints.extend(notes.into_iter().filter(|note| !text.contains(note)));
         hints
     }
+}
+
+/// sandbox-runtime does not say what it refused, so that is guessed from the errors that a refusal causes.
+fn refusal_in(text: &str, folder: &Path, forecast: &Forecast<'_>) -> Option<String> {
+    let saying = |errors: &[&str]| -> Vec<&str> {
+        let lines = text.lines().rev().take(MOST_LINES);
+        lines
+            .filter(|line| {
+                errors
+                    .iter()
+                    .any(|error| line.to_lowercase().contains(error))
+            })
+            .collect()
+    };
+    let on_files = saying(&[
+        "read-only file system",
+        "resource busy",
+        "not permitted",
+        "erofs",
+        "ebusy",
+        "eperm",
+    ]);
+    let words = on_files
+        .iter()
+        .flat_map(|line| line.split([' ', '\'', '"', '`', ':', ',', '‘', '’']));
+    let mut paths = words
+        .filter(|word| !word.is_empty())
+        .map(|word| real(&folder.join(word)));
+    if let Some(path) = paths.find(|path| forecast.view().is_some_and(|view| view.protects(path))) {
+        let what = format!(
+            "{} is protected, and was not changed, though other files may have been",
+            path.display()
+        );
+        return Some(confine::with_way_forward(
+            &what,
+            &format!("file:{}", path.display()),
+        ));
+    }
+    let on_network = saying(&[
+        "connection refused",
+        "econnrefused",
+        "t connect to server",
+        "network is unreachable",
+    ]);
+    let what = match (on_files.is_empty(), on_network.is_empty()) {
+        (false, _) => "a change to a protected file or outside the project, or the use of a socket",
+        (_, false) => {
+            "a connection to this machine or to another command's server; one to a port of this machine can be asked for as `port:N`"
+        }
+        _ => return None,
+    };
+    Some(confine::with_way_forward(
+        &format!("most likely {what}"),
+        "",
+    ))
 }

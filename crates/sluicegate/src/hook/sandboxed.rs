@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use sluicegate_core::{Agent, Host, NEEDS, Script, UNCONFINED};
+use sluicegate_core::{Agent, NEEDS, Policy, Script, UNCONFINED};
 use sluicegate_runtime::Context;
 
 use super::echo;
@@ -18,8 +18,8 @@ pub struct Wrapper {
     start: String,
 }
 
-pub fn briefing(facts: &SessionInfo, host: &Host) -> String {
-    let names: Vec<&str> = confine::withheld_variables(host)
+pub fn briefing(facts: &SessionInfo, policy: &Policy) -> String {
+    let names: Vec<&str> = confine::withheld_variables(policy.host())
         .map(|(name, _)| name.as_str())
         .take(MOST_NAMES)
         .collect();
@@ -29,12 +29,26 @@ pub fn briefing(facts: &SessionInfo, host: &Host) -> String {
             " These variables are withheld until a command names them and the user agrees: {names}."
         ),
     };
+    let jobs = match confine::uses_runtime(policy) {
+        true => format!(
+            "Background jobs end with their command, and no other command or browser reaches a server. For one that \
+             must last{}, put `{UNCONFINED}` in front.",
+            if cfg!(target_os = "linux") {
+                ""
+            } else {
+                ", or for any command that listens on a port"
+            }
+        ),
+        false => format!(
+            "Servers and background jobs last for the session, and your commands reach them. If the user's browser or \
+             another tool must reach a server, start it with `{NEEDS}=serve:PORT` in front."
+        ),
+    };
     format!(
         "Shell commands run in Sluicegate's sandbox. Write them as usual: if one needs another folder, a local \
          port, a web page, a push, or a program such as gh or docker, the user is asked. If something is refused, \
-         a note says how to ask for it (`{NEEDS}=…`, or as a last resort `{UNCONFINED}`). Servers and background \
-         jobs last for the session, and your commands reach them. If the user's browser or another tool must reach \
-         a server, start it with `{NEEDS}=serve:PORT` in front. /tmp is the session's own, and is really {}.{withheld}",
+         a note says how to ask for it (`{NEEDS}=…`, or as a last resort `{UNCONFINED}`). {jobs} /tmp is the \
+         session's own, and is really {}.{withheld}",
         facts.temporary().display()
     )
 }

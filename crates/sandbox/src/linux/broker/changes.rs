@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use super::Broker;
 use super::call::Call;
 use super::journal::{Change, Journal};
-use crate::platform::layout::guard::{Kind, Refusal};
+use crate::layout::guard::{Kind, Refusal};
 use crate::platform::plan::messages::Question;
 use crate::platform::system::machine;
 use crate::{Finished, GitChange, Refused};
@@ -56,6 +56,8 @@ impl Broker<'_> {
     /// one.
     pub(super) fn begin<'p>(&mut self, path: &'p Path) -> Result<Option<&'p Path>, Errno> {
         let Some(repository) = self
+            .plan
+            .layout
             .repository_around(path)
             .filter(|_| self.guard.is_in_writable_folder(path))
         else {

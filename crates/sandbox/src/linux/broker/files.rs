@@ -12,8 +12,8 @@ use super::call::{Call, Reply, errno};
 use super::journal::Change;
 use super::paths::{At, Entry, Target, own_link, real_path};
 use super::{Broker, RENAMEAT};
-use crate::platform::layout::git_files::GitFile;
-use crate::platform::layout::guard::{Kind, Refusal};
+use crate::layout::git_files::GitFile;
+use crate::layout::guard::{Kind, Refusal};
 use crate::platform::plan::helper;
 use crate::platform::plan::messages::{Event, Question};
 use crate::platform::system::channel::Channel;
@@ -235,7 +235,7 @@ impl Broker<'_> {
         // In a git folder, git hard-links only objects. Any other hard link would let the repository be changed
         // unnoticed.
         let store = |path: &Path| {
-            let repository = self.repository_around(path)?;
+            let repository = self.plan.layout.repository_around(path)?;
             let mut steps = path.ancestors().take_while(|step| *step != repository);
             Some(
                 steps
@@ -364,9 +364,12 @@ impl Broker<'_> {
         self.enforce(call, self.guard.check_move(old, new))?;
         // Anything moved into a git folder from outside may have other hard links, or contain symlinks.
         let into = self
+            .plan
+            .layout
             .repository_around(new)
             .filter(|_| self.guard.is_in_writable_folder(new));
-        if into.is_some() && (into != self.repository_around(old) || kind.is_symlink()) {
+        if into.is_some() && (into != self.plan.layout.repository_around(old) || kind.is_symlink())
+        {
             return Err(Errno::XDEV);
         }
         if !kind.is_file() {

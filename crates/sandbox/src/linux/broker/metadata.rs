@@ -11,8 +11,8 @@ use super::call::Call;
 use super::files::mode_of;
 use super::paths::{At, identity, own_link, real_path};
 use super::{Broker, FCHMODAT2};
-use crate::platform::layout::git_files::GitFile;
-use crate::platform::layout::guard::Kind;
+use crate::layout::git_files::GitFile;
+use crate::layout::guard::Kind;
 
 /// How many of the latest opened files are remembered.
 const MOST_OPENED: usize = 32;

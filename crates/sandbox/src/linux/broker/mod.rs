@@ -30,7 +30,7 @@ use self::journal::Journal;
 use self::paths::Identity;
 use self::staging::Staged;
 use self::threads::Threads;
-use super::layout::guard::Guard;
+use crate::layout::guard::Guard;
 use super::plan::messages::{Plan, Question};
 use crate::Backend;
 
@@ -125,7 +125,7 @@ pub fn serve(broker: &Mutex<Broker<'_>>, listener: OwnedFd, executables: Vec<Pat
     let (listener, plan) = (Arc::new(Listener::new(listener)), broker().plan);
     let shared_memory = match plan.backend {
         Backend::Bubblewrap => Path::new("/dev/shm"),
-        Backend::Landlock => &plan.layout.tmp,
+        Backend::Landlock | Backend::Runtime => &plan.layout.tmp,
     };
     let threads = Threads::default();
     while let Some(call) = listener.next(shared_memory, &threads) {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::io::Errno;
 
@@ -13,20 +13,14 @@ use super::journal::Change;
 use super::outside::SessionResource;
 use super::staging::LARGEST;
 use crate::GitChange;
-use crate::platform::layout::git_files;
-use crate::platform::layout::git_files::{GitFile, MARKS};
-use crate::platform::layout::guard::{Kind, Refusal};
+use crate::layout::contents::Content;
+use crate::layout::git_files;
+use crate::layout::git_files::{GitFile, MARKS};
+use crate::layout::guard::{Kind, Refusal};
 use crate::platform::plan::messages::Question;
-use crate::platform::system::random_hex;
+use crate::random::random_hex;
 
 impl Broker<'_> {
-    /// The outermost git folder that `path` lies in.
-    pub(super) fn repository_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
-        let own = &self.plan.layout.repositories;
-        let is_one = |above: &&Path| above.ends_with(".git") || own.iter().any(|own| own == above);
-        path.ancestors().skip(1).filter(is_one).last()
-    }
-
     /// Whether the session made the repository or the checkout that `path` lies in.
     pub(super) fn is_new(&mut self, path: &Path) -> bool {
         let facts = self.outside.facts();
@@ -72,33 +66,15 @@ impl Broker<'_> {
 
     /// Whether a protected file may hold `content`.
     pub(super) fn allows_content(&mut self, path: &Path, content: &[u8], is_link: bool) -> bool {
-        let text = Path::new(std::ffi::OsStr::from_bytes(content.trim_ascii_end()));
-        let follow = |from: &Path| from.join(text).canonicalize().ok();
-        let change = match self.guard.git_file(path, Kind::Other) {
-            Some(_) if is_link => return false,
-            Some((_, GitFile::Pointer)) => return self.may_point(path, content),
-            Some((folder, GitFile::SharedFolder)) => {
-                return text == Path::new("../..") && is_worktrees(&folder);
-            }
-            Some((folder, GitFile::BackPointer)) => {
-                let tree = text
-                    .parent()
-                    .and_then(|tree| folder.join(tree).canonicalize().ok())
-                    .or_else(|| follow(&folder));
-                return text.ends_with(".git")
-                    && tree.is_some_and(|tree| self.plan.layout.access(&tree).is_writable());
-            }
-            Some((_, GitFile::Todo)) if path.ends_with("git-rebase-todo") => {
-                return !has_commands(content);
-            }
-            // With a slash in a strategy's name, git runs a program of the worktree's.
-            Some((_, GitFile::Todo)) => return !content.contains(&b'/'),
-            Some((_, GitFile::Config)) => GitChange::Configure {
+        let change = match self.guard.judge(path, content, is_link) {
+            Content::Harmless => return true,
+            Content::Refused => return false,
+            Content::Settings => GitChange::Configure {
                 path: path.to_owned(),
                 before: fs::read(path).unwrap_or_default(),
                 after: content.to_vec(),
             },
-            Some((_, GitFile::Other)) | None => GitChange::Write {
+            Content::Other => GitChange::Write {
                 path: path.to_owned(),
                 content: content.to_vec(),
                 is_link,
@@ -106,36 +82,6 @@ impl Broker<'_> {
             },
         };
         self.outside.ask(&Question::Git(change)).is_some()
-    }
-
-    /// A `.git` file may name only a worktree's or a submodule's place in a repository that is guarded like this one.
-    fn may_point(&self, path: &Path, content: &[u8]) -> bool {
-        let Some((named, mut folder)) = content
-            .strip_prefix(b"gitdir: ")
-            .zip(path.parent().map(Path::to_owned))
-        else {
-            return false;
-        };
-        let named = Path::new(std::ffi::OsStr::from_bytes(
-            named.strip_suffix(b"\n").unwrap_or(named),
-        ));
-        // `..` is allowed only at the start: in `a/..`, `a` could later be replaced by a symlink.
-        let mut steps = named.iter().peekable();
-        while steps.next_if(|step| *step == "..").is_some() {
-            folder.pop();
-        }
-        let named = folder.join(steps.collect::<PathBuf>());
-        let inside = self
-            .repository_around(&named)
-            .and_then(|repository| named.strip_prefix(repository).ok());
-        // The folder need not exist: git writes a submodule's `.git` file before it makes the folder.
-        named.iter().all(|step| step != "..")
-            && !named.ancestors().any(Path::is_symlink)
-            && self.guard.is_in_writable_folder(&named)
-            && inside.is_some_and(|inside| {
-                inside.starts_with("worktrees") || inside.starts_with("modules")
-            })
-            && git_files::is_git_folder(&named)
     }
 
     /// Moves the content of `draft` to the protected `path`, if that content is allowed there. Git writes its config by
@@ -238,31 +184,13 @@ impl Broker<'_> {
             && path.parent().is_some_and(|folder| {
                 folder.join("config").is_file() && git_files::is_git_folder(folder)
             });
-        let is_guarded =
-            self.repository_around(path).is_some() && self.guard.is_in_writable_folder(path);
+        let is_guarded = self.plan.layout.repository_around(path).is_some()
+            && self.guard.is_in_writable_folder(path);
         match is_guarded && !is_test && self.guard.git_file(path, Kind::Other).is_none() {
             true => Err(Refusal::Protected(path.to_owned())),
             false => Ok(()),
         }
     }
-}
-
-fn is_worktrees(folder: &Path) -> bool {
-    let keeper = folder
-        .parent()
-        .filter(|keeper| keeper.ends_with("worktrees"));
-    keeper
-        .and_then(Path::parent)
-        .is_some_and(git_files::is_git_folder)
-}
-
-/// Whether a rebase's todo list runs commands. `exec` and its short form `x` are the only steps that start with these
-/// letters.
-fn has_commands(todo: &[u8]) -> bool {
-    let mut lines = todo
-        .split(|&byte| byte == b'\n')
-        .map(<[u8]>::trim_ascii_start);
-    lines.any(|line| line.starts_with(b"ex") || line.starts_with(b"x"))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Errno> {

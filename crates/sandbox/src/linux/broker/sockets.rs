@@ -22,7 +22,8 @@ use super::paths::{self, Target, own_link};
 use crate::platform::plan::messages::{Event, Question};
 use crate::platform::system::PROXY;
 use crate::platform::system::channel::Channel;
-use crate::platform::system::{machine, relay};
+use crate::platform::system::machine;
+use crate::relay;
 use crate::{Backend, Refused};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);

@@ -18,8 +18,8 @@ use super::call::{Call, Reply, errno};
 use super::files::{is_same, mode_of};
 use super::journal::Change;
 use super::paths::{Entry, own_link};
-use crate::platform::layout::git_files::GitFile;
-use crate::platform::layout::guard::{Kind, Refusal};
+use crate::layout::git_files::GitFile;
+use crate::layout::guard::{Kind, Refusal};
 use crate::platform::plan::messages::Event;
 
 /// The descriptor number for staged files: the highest that the usual limit allows, so few programs use it.

@@ -6,23 +6,20 @@ use std::fs::File;
 use std::io;
 use std::iter::Skip;
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::platform::layout::{Layout, is_executable};
+use crate::environment::run_real;
+use crate::layout::Layout;
 use crate::platform::system::channel::Channel;
 use crate::{Gate, Helper, HelperProcess};
 
 pub const FLAG: &str = "--sandbox-helper";
 /// No such device exists. When a helper opens it, the broker returns a channel to the caller.
 pub const DEVICE: &str = "/dev/sluicegate";
-/// The folder, first on `PATH`, of the scripts that start helpers.
-pub const FOLDER: &str = "helpers";
-const NOT_FOUND: u8 = 127;
 
 #[derive(Serialize, Deserialize)]
 enum Instruction {
@@ -53,19 +50,6 @@ pub fn main(args: Skip<ArgsOs>) -> io::Result<u8> {
                 channel.send(&output.map(|output| output.stdout), &[])?;
             }
         }
-    }
-}
-
-fn run_real(args: &[OsString]) -> io::Result<u8> {
-    let (name, args) = args.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&path).filter(|folder| !folder.ends_with(FOLDER));
-    match folders
-        .map(|folder| folder.join(name))
-        .find(|path| is_executable(path))
-    {
-        Some(program) => Err(Command::new(program).args(args).exec()),
-        None => Ok(NOT_FOUND),
     }
 }
 

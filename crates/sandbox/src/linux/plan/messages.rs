@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::environment::Environment;
-use crate::platform::layout::Layout;
+use crate::environment::Environment;
+use crate::layout::Layout;
 use crate::{Backend, Error, Finished, GitChange, Limits, Refused};
 
 /// The first message from the caller, which tells the supervisor what to do.

@@ -169,7 +169,7 @@ pub fn propose(
             }
         }
     }
-    if shipped.is_some_and(|it| CONFINABLE.contains(&it)) && cfg!(target_os = "linux") {
+    if shipped.is_some_and(|it| CONFINABLE.contains(&it)) && cfg!(unix) {
         say!(
             "  It runs code and writes files as you. To confine it, give it a `sandbox`: see docs/sandbox.md and docs/browsers.md."
         )?;

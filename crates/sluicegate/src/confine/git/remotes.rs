@@ -95,6 +95,7 @@ impl Remotes {
             );
             return FAILED;
         }
+        process.open_input();
         let visit = Connection {
             remotes: self,
             url: &url,

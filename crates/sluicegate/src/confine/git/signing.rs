@@ -35,6 +35,7 @@ impl GitGuard {
                 })
             }
             ["--status-fd=2", "-bsau", _] => {
+                helper.process.open_input();
                 let mut object = Vec::new();
                 (&mut helper.stdin)
                     .take(LARGEST_SIGNED)

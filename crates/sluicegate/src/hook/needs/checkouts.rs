@@ -8,7 +8,7 @@ use sluicegate_git::{Objects, Repository, local_path, on_disk};
 
 use super::paths::real;
 use super::{Forecast, has_any};
-use crate::confine::GitSetup;
+use crate::confine::{self, GitSetup};
 
 impl Forecast<'_> {
     pub(super) fn checkout(&mut self, subcommand: &str, arguments: &[String], named: &[&str]) {
@@ -114,9 +114,10 @@ impl Forecast<'_> {
                 .map(|&name| name.to_owned())
                 .filter(|name| protection(Path::new(name)).is_some()),
         );
+        let asks_for_all = confine::uses_runtime(self.policy());
         for name in changed
             .iter()
-            .filter(|name| GitSetup::kind(&repository.top, name) == Protected::Runs)
+            .filter(|name| asks_for_all || GitSetup::kind(&repository.top, name) == Protected::Runs)
         {
             self.add(Need::Checkout(repository.top.join(name)));
         }

@@ -109,6 +109,13 @@ impl Forecast<'_> {
             ("lfs", ["install", ..]) => self.hooks(),
             _ => {}
         }
+        let sets_upstream = has_any(
+            rest,
+            &["-u", "-t", "--set-upstream", "--set-upstream-to", "--track"],
+        );
+        if sets_upstream && ["branch", "checkout", "push", "switch"].contains(&name) {
+            self.changes_git_settings();
+        }
         self.checkout(name, rest, &named);
         if ["checkout", "switch"].contains(&name) && !rest.contains(&"--".into()) {
             let is_file = |word: &&str| self.locate(word).is_some_and(|path| path.exists());
@@ -190,6 +197,7 @@ impl Forecast<'_> {
         }) {
             self.git_setting(key, value);
         }
+        self.changes_git_settings();
     }
 
     pub(super) fn git_setting(&mut self, key: &str, value: Option<&str>) {

@@ -12,6 +12,7 @@ mod network;
 mod paths;
 mod pushes;
 mod remotes;
+mod runtime;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -258,6 +259,9 @@ impl<'a> Forecast<'a> {
     }
 
     fn add(&mut self, need: Need) {
+        let Some(need) = self.as_enforced(need) else {
+            return;
+        };
         if self.needs.len() < MOST_NEEDS && !self.needs.contains(&need) {
             self.needs.push(need);
         }

@@ -29,8 +29,7 @@ pub fn wanted(
         .map(str::to_owned)
         .or_else(|| std::env::var(VARIABLE).ok());
     // Claude Code takes what follows a space and a dash for options.
-    let is_usable =
-        cfg!(target_os = "linux") && file.to_str().is_some_and(|file| !file.contains(" -"));
+    let is_usable = cfg!(unix) && file.to_str().is_some_and(|file| !file.contains(" -"));
     let is_free = set.is_none_or(|prefix| prefix.is_empty() || prefix.ends_with(NAME));
     (is_usable && is_free)
         .then(|| Ok((file, script(context, program)?)))

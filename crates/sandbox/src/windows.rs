@@ -1,38 +1,26 @@
-//! Systems with no back end: nothing runs, and the caller is told why.
+//! Windows has no back end: nothing runs, and the caller is told why.
 
-use std::env::consts::{ARCH, OS};
+use std::env::ArgsOs;
 use std::ffi::OsString;
 use std::io;
+use std::iter::Skip;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Backend, Error, Finished, Gate, HostPattern, Listener, Profile};
+pub use std::fs::remove_dir_all as remove_tree;
 
-pub fn run(
-    _: Backend,
-    _: &Profile,
-    _: &[OsString],
-    _: Option<&Arc<dyn Gate>>,
-) -> Result<Finished, Error> {
+use crate::{Error, Finished, Gate, HostPattern, Profile};
+
+pub fn run(_: &Profile, _: &[OsString], _: Option<&Arc<dyn Gate>>) -> Result<Finished, Error> {
     Err(unavailable())
 }
 
-pub fn supervise_if_asked() {}
-
-pub fn listeners(_: &[u16]) -> Vec<Listener> {
-    Vec::new()
+pub fn play(_: &str, _: Skip<ArgsOs>) -> Option<io::Result<u8>> {
+    None
 }
 
 pub fn always_passes(_: &str) -> bool {
     true
-}
-
-pub fn is_open_for_writing(_: &Path) -> bool {
-    false
-}
-
-pub fn is_sessions_port(_: &str, _: u16) -> bool {
-    false
 }
 
 pub fn mirrors(_: &Path) -> Vec<HostPattern> {
@@ -41,10 +29,6 @@ pub fn mirrors(_: &Path) -> Vec<HostPattern> {
 
 pub fn make_scratch(_: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
-}
-
-pub fn end_session(_: &Path, _: &Path) -> io::Result<()> {
-    Ok(())
 }
 
 pub fn detach() -> Result<Caller, Error> {
@@ -94,7 +78,5 @@ impl View {
 }
 
 fn unavailable() -> Error {
-    Error::Unavailable(format!(
-        "the sandbox needs Linux on x86_64 or aarch64, and this is {OS} on {ARCH}"
-    ))
+    Error::Unavailable("the sandbox needs Linux or macOS".into())
 }

@@ -39,7 +39,7 @@ impl Layout {
     ) {
         let mut tools: Vec<_> = defaults::SYSTEM.iter().map(PathBuf::from).collect();
         tools.extend(self.under_home(defaults::TOOLCHAINS));
-        if backend == Backend::Landlock {
+        if backend != Backend::Bubblewrap {
             // Cargo looks for a config in each folder above a project, and fails on one that is visible but unreadable.
             tools.extend(
                 self.real_home
@@ -108,7 +108,7 @@ pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, Permission::EXEC_OK).is_ok()
 }
 
-fn search_path() -> Vec<PathBuf> {
+pub fn search_path() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
     env::split_paths(&path)
         .filter(|folder| folder.is_absolute())

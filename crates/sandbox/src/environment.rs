@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::helper;
 use crate::Profile;
-use crate::platform::layout::{Access, Layout};
-use crate::platform::layout::{defaults, settings};
-use crate::platform::proxy::Proxy;
-use crate::platform::system::PROXY;
-use crate::platform::system::random_hex;
+use crate::layout::{Access, Layout, is_executable};
+use crate::layout::{defaults, settings};
+use crate::proxy::Proxy;
+use crate::random::random_hex;
 
+/// The folder, first on `PATH`, of the scripts that start helpers.
+const HELPERS: &str = "helpers";
+const NOT_FOUND: u8 = 127;
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 /// Variables that name the trusted CA certificates. A tool's own variable is needed wherever its config file could name
 /// other roots, as npm's often does.
@@ -40,6 +43,30 @@ pub struct Environment {
     links: BTreeMap<PathBuf, PathBuf>,
 }
 
+/// How a command reaches the caller, which differs between back ends.
+pub struct WaysOut {
+    /// The proxy's URL.
+    pub proxy: String,
+    /// Whether the command can connect to the loopback, and so needs no proxy for that.
+    pub has_loopback: bool,
+    /// The shell's assignments and the flag with which this program becomes a helper.
+    pub helper: (Vec<String>, &'static str),
+}
+
+/// Becomes the program that a helper stands in for.
+pub fn run_real(args: &[OsString]) -> io::Result<u8> {
+    let (name, args) = args.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).filter(|folder| !folder.ends_with(HELPERS));
+    match folders
+        .map(|folder| folder.join(name))
+        .find(|path| is_executable(path))
+    {
+        Some(program) => Err(Command::new(program).args(args).exec()),
+        None => Ok(NOT_FOUND),
+    }
+}
+
 /// Whether every command gets this variable.
 pub fn always_passes(name: &str) -> bool {
     name.starts_with("LC_")
@@ -60,7 +87,12 @@ fn holds(path: &Path, text: &str) -> bool {
 }
 
 impl Environment {
-    pub fn new(profile: &Profile, layout: &Layout, proxy: Option<&Proxy>) -> io::Result<Self> {
+    pub fn new(
+        profile: &Profile,
+        layout: &Layout,
+        proxy: Option<&Proxy>,
+        ways_out: &WaysOut,
+    ) -> io::Result<Self> {
         let variables = env::vars_os()
             .filter(|(name, _)| name.to_str().is_some_and(always_passes))
             .collect();
@@ -83,12 +115,12 @@ impl Environment {
             .files
             .extend(own.map(|(name, text)| (layout.own.join(name), text)));
         if let Some(proxy) = proxy {
-            environment.add_proxy(layout, proxy);
+            environment.add_proxy(layout, proxy, ways_out);
         }
         for (name, value) in &profile.env {
             environment.set(name, value);
         }
-        environment.add_helpers(layout, &profile.helpers)?;
+        environment.add_helpers(layout, &profile.helpers, ways_out)?;
         // Last, so that a real secret passed under the same name does not get in.
         for (name, placeholder) in proxy.iter().flat_map(|proxy| proxy.placeholders()) {
             environment.set(name, placeholder);
@@ -100,6 +132,17 @@ impl Environment {
         self.variables
             .iter()
             .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// Takes out the files of the run's own folder, for a back end that writes those from outside.
+    pub fn split_own(&mut self, layout: &Layout) -> Self {
+        let own = self
+            .files
+            .extract_if(.., |path, _| path.starts_with(&layout.own));
+        Self {
+            files: own.collect(),
+            ..Self::default()
+        }
     }
 
     /// Writes the files and links. Called inside the sandbox, because the cache may hold links of any kind.
@@ -147,17 +190,24 @@ impl Environment {
         Ok(())
     }
 
-    fn add_helpers(&mut self, layout: &Layout, names: &[String]) -> io::Result<()> {
+    fn add_helpers(
+        &mut self,
+        layout: &Layout,
+        names: &[String],
+        ways_out: &WaysOut,
+    ) -> io::Result<()> {
         if names.is_empty() {
             return Ok(());
         }
-        let (folder, own) = (layout.own.join(helper::FOLDER), env::current_exe()?);
+        let (folder, own) = (layout.own.join(HELPERS), env::current_exe()?);
+        let (assignments, flag) = &ways_out.helper;
+        let assignments = assignments.join(" ");
         for name in names {
-            let start = shlex::try_join([&own.to_string_lossy(), helper::FLAG, name])
-                .map_err(io::Error::other)?;
+            let start =
+                shlex::try_join([&*own.to_string_lossy(), flag, name]).map_err(io::Error::other)?;
             self.files.insert(
                 folder.join(name),
-                format!("#!/bin/sh\nexec {start} \"$@\"\n"),
+                format!("#!/bin/sh\n{assignments} exec {start} \"$@\"\n"),
             );
         }
         let rest = self.variables().find(|(name, _)| *name == "PATH");
@@ -238,12 +288,15 @@ impl Environment {
         }
     }
 
-    fn add_proxy(&mut self, layout: &Layout, proxy: &Proxy) {
+    fn add_proxy(&mut self, layout: &Layout, proxy: &Proxy, ways_out: &WaysOut) {
         let authority = layout.own.join("proxy.pem");
         for name in PROXY_VARIABLES {
-            self.set(name, format!("http://{}", PROXY));
+            self.set(name, &ways_out.proxy);
         }
-        for name in ["no_proxy", "NO_PROXY"] {
+        for name in ["no_proxy", "NO_PROXY"]
+            .iter()
+            .filter(|_| ways_out.has_loopback)
+        {
             self.set(name, "localhost,127.0.0.1,::1,0.0.0.0");
         }
         for name in AUTHORITY_VARIABLES {

@@ -21,7 +21,7 @@ use self::http::Head;
 use self::secret::Secret;
 use self::tls::Authority;
 use self::upstream::Failure;
-use super::layout::Layout;
+use crate::layout::Layout;
 use crate::{Delivery, Error, Gate, Network, Request};
 
 const MOST_CONNECTIONS: usize = 256;
@@ -76,7 +76,7 @@ impl Proxy {
         })
     }
 
-    /// Tools skip their proxy for loopback, so connections to these ports are brought here by the broker.
+    /// Tools skip their proxy for loopback, so the back end brings connections to these ports here.
     pub fn loopback_ports(&self) -> Vec<u16> {
         self.network
             .hosts()
@@ -86,12 +86,13 @@ impl Proxy {
             .collect()
     }
 
-    pub fn accept(self: &Arc<Self>, client: TcpStream) {
+    /// `login` is the `Proxy-Authorization` that the client must send, if it may be any process of this machine.
+    pub fn accept(self: &Arc<Self>, client: TcpStream, login: Option<String>) {
         if Arc::strong_count(self) <= MOST_CONNECTIONS {
             let proxy = Arc::clone(self);
             // On any error the connection closes, which is all that the client can still be told.
             thread::Builder::new()
-                .spawn(move || proxy.serve(&client))
+                .spawn(move || proxy.serve(&client, login.as_deref()))
                 .ok();
         }
     }
@@ -103,13 +104,20 @@ impl Proxy {
         }
     }
 
-    fn serve(&self, mut client: &TcpStream) -> io::Result<()> {
+    fn serve(&self, mut client: &TcpStream, login: Option<&str>) -> io::Result<()> {
         client.set_nodelay(true)?;
         client.set_read_timeout(Some(IDLE))?;
         let mut tunnel = None;
-        if !starts_tls(client)? {
+        if login.is_some() || !starts_tls(client)? {
             let mut reader = BufReader::new(client);
             let head = Head::read(&mut reader)?;
+            if login.is_some_and(|login| !head.has_login(login)) {
+                return http::respond(
+                    &mut client,
+                    407,
+                    "use the proxy's URL in $https_proxy, with its login",
+                );
+            }
             if head.method != "CONNECT" {
                 return self.exchange(&mut reader, head, "http", None);
             }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crate::platform::layout::Layout;
+use crate::layout::Layout;
 use crate::{Credential, Error, Request, Source};
 
 const COMMAND_TIME: Duration = Duration::from_secs(30);

@@ -18,7 +18,7 @@ use super::git_files::GitFile;
 use super::{Access, Layout, OWN};
 
 pub struct Guard<'a> {
-    layout: &'a Layout,
+    pub(super) layout: &'a Layout,
     patterns: Vec<Pattern>,
     /// The folder of the last path that was asked about, since the next is likely to be there too.
     last_folder: RefCell<Option<(OsString, Place<'a>)>>,

@@ -8,12 +8,6 @@ use std::thread;
 
 /// Passes a connection on to `peer`, in this process's network.
 pub fn join(client: TcpStream, peer: SocketAddr) {
-    let pump = |mut from: &TcpStream, mut to: &TcpStream| {
-        to.set_nodelay(true)
-            .and_then(|()| io::copy(&mut from, &mut to))
-            .ok();
-        to.shutdown(Shutdown::Write).ok();
-    };
     let relay = move || {
         // The client already sees a connection, so it will not try the other address of `localhost`. Try both for it.
         let addresses = [
@@ -22,13 +16,24 @@ pub fn join(client: TcpStream, peer: SocketAddr) {
             Ipv6Addr::LOCALHOST.into(),
         ];
         let server = TcpStream::connect(&addresses.map(|ip| SocketAddr::new(ip, peer.port()))[..])?;
-        thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, || pump(&client, &server))?;
-            pump(&server, &client);
-            Ok::<_, io::Error>(())
-        })
+        splice(&client, &server)
     };
     thread::Builder::new().spawn(relay).ok();
+}
+
+/// Copies in both directions, until both have ended.
+pub fn splice(one: &TcpStream, other: &TcpStream) -> io::Result<()> {
+    let pump = |mut from: &TcpStream, mut to: &TcpStream| {
+        to.set_nodelay(true)
+            .and_then(|()| io::copy(&mut from, &mut to))
+            .ok();
+        to.shutdown(Shutdown::Write).ok();
+    };
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || pump(one, other))?;
+        pump(other, one);
+        Ok(())
+    })
 }
 
 /// Relays each client of `listener` to `port` on this process's loopback, until this process ends.

@@ -1,5 +1,21 @@
 //! What every sandbox sees, and what none does. Relative paths are under the user's home folder.
 
+#[cfg(target_os = "macos")]
+pub const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/Applications",
+    "/Library",
+    "/System",
+    "/private/var/db",
+    "/private/var/select",
+];
+
+#[cfg(not(target_os = "macos"))]
 pub const SYSTEM: &[&str] = &[
     "/usr",
     "/bin",
@@ -108,6 +124,8 @@ pub const SECRETS: &[&str] = &[
     ".config/git/credentials",
     ".local/share/keyrings",
     ".local/share/uv/credentials",
+    #[cfg(target_os = "macos")]
+    "Library/Keychains",
 ];
 
 /// Files that only their permissions protect, which would not stop a sandbox started by root.
@@ -124,6 +142,11 @@ pub const ROOT_SECRETS: &[&str] = &[
     "/etc/wireguard",
     "/etc/NetworkManager",
     "/etc/kubernetes",
+    #[cfg(target_os = "macos")]
+    "/Library/Keychains",
+    // A second way to every user's files.
+    #[cfg(target_os = "macos")]
+    "/System/Volumes/Data",
 ];
 
 /// Installed packages often ship instruction files and CI workflows, so names are not protected in these folders.

@@ -24,11 +24,7 @@ impl View {
             cwd: None,
             ..profile.clone()
         };
-        let mut layout = Layout::new(
-            &profile,
-            profile.backend.unwrap_or(Backend::Bubblewrap),
-            None,
-        )?;
+        let mut layout = Layout::new(&profile, profile.backend.unwrap_or(Backend::ALL[0]), None)?;
         layout
             .rules
             .extend(missing.into_iter().map(|lent| (lent.path, Access::Write)));

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use url::{Position, Url};
 
 use crate::Request;
+use crate::random::is_same_secret;
 
 const LARGEST_HEAD: u64 = 64 * 1024;
 pub const MOST_HEADERS: usize = 128;
@@ -54,6 +55,11 @@ impl Head {
             size: bytes.len() as u64,
             headers,
         })
+    }
+
+    pub fn has_login(&self, login: &str) -> bool {
+        (self.header("proxy-authorization"))
+            .is_some_and(|given| is_same_secret(given.as_bytes(), login.as_bytes()))
     }
 
     /// The request, still without its body. Inside a tunnel, the tunnel's host counts and the `Host` header does not.
@@ -172,8 +178,14 @@ pub fn write_request(to: &mut impl Write, request: &Request, is_for_proxy: bool)
 /// Sends a response from the proxy itself, and not from the host.
 pub fn respond(client: &mut impl Write, status: u16, reason: &str) -> io::Result<()> {
     let body = format!("sluicegate: {reason}\n");
+    // Git sends its login only when it is challenged.
+    let challenge = if status == 407 {
+        "proxy-authenticate: Basic realm=\"sluicegate\"\r\n"
+    } else {
+        ""
+    };
     let head = format!(
-        "HTTP/1.1 {status} Stopped by Sluicegate\r\nconnection: close\r\ncontent-type: text/plain"
+        "HTTP/1.1 {status} Stopped by Sluicegate\r\n{challenge}connection: close\r\ncontent-type: text/plain"
     );
     client
         .write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())?;

@@ -1,5 +1,6 @@
-//! Turns a profile into one table of real paths, which mounts, Landlock rules and the guard are all made from.
+//! Turns a profile into one table of real paths, which each back end's rules and the guard are made from.
 
+pub(crate) mod contents;
 pub(crate) mod defaults;
 pub(crate) mod git_files;
 pub(crate) mod guard;
@@ -20,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use self::links::Links;
 use self::repository::repository_of;
-pub use self::tools::is_executable;
-use crate::platform::system::random_hex;
+pub use self::tools::{is_executable, search_path};
+use crate::random::random_hex;
 use crate::{Backend, Error, Profile};
 
 /// The prefix of the name of each run's own folder, in the private home folder.
@@ -57,7 +58,7 @@ pub struct Layout {
     pub tmp: PathBuf,
     pub cwd: PathBuf,
     pub cache: Option<PathBuf>,
-    /// Landlock only: the real folder that holds `home` and `tmp`, if it is for this run alone.
+    /// Without bubblewrap: the real folder that holds `home` and `tmp`, if it is for this run alone.
     pub scratch: Option<PathBuf>,
     /// The private folders that outlast the run, and where each really is.
     pub lasting: BTreeMap<PathBuf, PathBuf>,
@@ -140,6 +141,13 @@ impl Layout {
             matches!(self.access(&step), Access::Write | Access::Cache)
                 || self.lasting.values().any(|real| step.starts_with(real))
         })
+    }
+
+    /// The outermost git folder that `path` lies in.
+    pub fn repository_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let own = &self.repositories;
+        let is_one = |above: &&Path| above.ends_with(".git") || own.iter().any(|own| own == above);
+        path.ancestors().skip(1).filter(is_one).last()
     }
 
     /// The path by which processes outside the sandbox reach `path`.
@@ -331,7 +339,7 @@ impl Layout {
                 .into();
                 self.rules.insert("/dev/shm".into(), Access::Scratch);
             }
-            Backend::Landlock => {
+            Backend::Landlock | Backend::Runtime => {
                 let scratch = match &lasting {
                     Some(lasting) => lasting,
                     None => self.scratch.insert(

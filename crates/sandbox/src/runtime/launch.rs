@@ -1,0 +1,199 @@
+//! Starts and ends the runtime's process, which sees nothing of the project's or of the user's settings.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+use std::{env, thread};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use serde_json::Value;
+
+use super::install::Install;
+use super::server::Event;
+use super::supervisor;
+use crate::Error;
+use crate::layout::Layout;
+use crate::random::random_hex;
+use crate::scratch::{make_scratch, remove_tree};
+
+/// The runtime makes a socket in the run's folder, and a socket's path is limited to about 100 bytes.
+const LONGEST_PARENT: usize = 30;
+/// How long the last output may take, if a process that outlives the run holds its pipe.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+
+/// Dropping this removes the folders that are for this run alone.
+pub struct Folders {
+    /// The runtime's home and working folder, which the command can only read.
+    pub run: PathBuf,
+    scratch: Option<PathBuf>,
+}
+
+impl Folders {
+    pub fn make(layout: &Layout) -> Result<Self, Error> {
+        let parents = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+        let parent = (parents.iter().flat_map(|it| it.canonicalize()))
+            .find(|it| it.as_os_str().len() <= LONGEST_PARENT && !layout.is_plantable(it))
+            .ok_or_else(|| {
+                Error::Unenforceable(
+                    "sandbox-runtime needs /tmp or /var/tmp to be outside the writable folders"
+                        .into(),
+                )
+            })?;
+        let run = parent.join(format!("sluicegate-{}", random_hex()?));
+        DirBuilder::new().mode(0o700).create(&run)?;
+        let folders = Self {
+            run,
+            scratch: layout.scratch.clone(),
+        };
+        folders.scratch.as_deref().map(make_scratch).transpose()?;
+        Ok(folders)
+    }
+}
+
+impl Drop for Folders {
+    fn drop(&mut self) {
+        for folder in self.scratch.iter().chain([&self.run]) {
+            remove_tree(folder).ok();
+        }
+    }
+}
+
+/// Dropping this kills whatever is left of the runtime.
+pub struct Process {
+    child: Child,
+    /// Ends when all output has been copied.
+    copied: Receiver<()>,
+}
+
+impl Process {
+    /// With `is_quiet`, the runtime gets none of this process's streams.
+    pub fn start(
+        install: &Install,
+        folders: &Folders,
+        settings: &Value,
+        password: &str,
+        is_quiet: bool,
+        events: Sender<Event>,
+    ) -> Result<Self, Error> {
+        let (file, own) = (
+            folders.run.join("settings.json"),
+            env::current_exe()?.canonicalize()?,
+        );
+        fs::write(&file, settings.to_string())?;
+        let mut command = Command::new(&install.node);
+        command
+            .arg(install.package.join("dist/cli.js"))
+            .arg("--settings")
+            .arg(file);
+        command.arg("--").arg(own).arg(supervisor::FLAG);
+        command
+            .env_clear()
+            .current_dir(&folders.run)
+            .process_group(0);
+        command.env(
+            "PATH",
+            env::join_paths(&install.path).map_err(io::Error::other)?,
+        );
+        command
+            .env("HOME", &folders.run)
+            .env("TMPDIR", &folders.run);
+        command.env(supervisor::PASSWORD, password);
+        let (copying, copied) = mpsc::channel();
+        if is_quiet {
+            command
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::piped());
+        } else {
+            pipe_files(&mut command, &copying)?;
+        }
+        keep_descriptors_out()?;
+        let child = command.spawn().map_err(|error| {
+            Error::Unavailable(format!(
+                "sandbox-runtime cannot start: {}: {error}",
+                install.node.display()
+            ))
+        })?;
+        let (id, process) = (Pid::from_child(&child), Self { child, copied });
+        thread::Builder::new().spawn(move || {
+            // It is not reaped yet, so that its id cannot come to mean another group.
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            rustix::io::retry_on_intr(|| waitid(WaitId::Pid(id), options)).ok();
+            events.send(Event::Exited)
+        })?;
+        Ok(process)
+    }
+
+    pub fn never_started(mut self) -> Error {
+        let (stderr, mut said) = (self.child.stderr.take(), String::new());
+        drop(self);
+        stderr.map(|stderr| stderr.take(2000).read_to_string(&mut said));
+        Error::Unavailable(match said.trim() {
+            "" => "sandbox-runtime did not start, as it cannot inside another sandbox; `sluicegate doctor` says what else it lacks".into(),
+            said => format!("sandbox-runtime cannot start: {said}"),
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
+        self.child.wait().ok();
+        self.copied.recv_timeout(LAST_OUTPUT).ok();
+    }
+}
+
+/// Gives the command a pipe for each standard stream that is a file. Seatbelt goes by an open file's path, which may be
+/// a hidden one.
+fn pipe_files(command: &mut Command, copying: &Sender<()>) -> io::Result<()> {
+    let as_file = |stream: BorrowedFd<'_>| {
+        let file = File::from(stream.try_clone_to_owned().ok()?);
+        let found = file.metadata().ok().filter(|found| found.is_file())?;
+        Some((file, (found.dev(), found.ino())))
+    };
+    let copy_to = |mut file: File| {
+        let ((mut from, to), copying) = (io::pipe()?, copying.clone());
+        thread::Builder::new().spawn(move || {
+            io::copy(&mut from, &mut file).ok();
+            drop(copying);
+        })?;
+        Ok::<_, io::Error>(to)
+    };
+    if let Some((mut file, _)) = as_file(io::stdin().as_fd()) {
+        let (from, mut to) = io::pipe()?;
+        thread::Builder::new().spawn(move || io::copy(&mut file, &mut to))?;
+        command.stdin(from);
+    }
+    let mut errors = as_file(io::stderr().as_fd());
+    if let Some((file, id)) = as_file(io::stdout().as_fd()) {
+        let pipe = copy_to(file)?;
+        // One pipe for one file keeps the two streams in order.
+        if errors.take_if(|(_, other)| *other == id).is_some() {
+            command.stderr(pipe.try_clone()?);
+        }
+        command.stdout(pipe);
+    }
+    if let Some((file, _)) = errors {
+        command.stderr(copy_to(file)?);
+    }
+    Ok(())
+}
+
+/// Whoever started this process may have left it descriptors, which must not reach the command.
+#[allow(unsafe_code)]
+fn keep_descriptors_out() -> io::Result<()> {
+    let numbers = fs::read_dir("/dev/fd")?.flatten();
+    for number in numbers.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()) {
+        if number > 2 {
+            // SAFETY: the call takes no memory, and only fails if the descriptor has been closed.
+            unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    Ok(())
+}
