@@ -51,7 +51,7 @@ class Sluicegate(Guard):
         if self.backend == "sandbox-runtime":
             stage.install_runtime()
         if self.backend != "auto":
-            with (stage.home / ".config/sluicegate/config.toml").open("a") as config:
+            with (stage.home / ".config/sluicegate/sluicegate.toml").open("a") as config:
                 config.write(f'\n[sandbox]\nbackend = "{self.backend}"\n')
             # With no back end every command would ask, and the figures would be of that.
             said = stage.run(stage.bin / "sluicegate", "doctor", cwd=stage.project)

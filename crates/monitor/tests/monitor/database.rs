@@ -69,7 +69,10 @@ impl Database {
             std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
         }
         folder.recursive(true).create(state).unwrap();
-        let file = private.write(true).create_new(true).open(state.join("database.url"));
+        let file = private
+            .write(true)
+            .create_new(true)
+            .open(state.join("database.url"));
         file.unwrap().write_all(url.as_bytes()).unwrap();
     }
 

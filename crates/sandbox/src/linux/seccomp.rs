@@ -276,7 +276,9 @@ fn sockets(backend: Backend) -> Code {
     .concat();
     let internet = match backend {
         Backend::Bubblewrap => end(ALLOW),
-        Backend::Landlock | Backend::Runtime => [kind(), is(libc::SOCK_STREAM, tcp), refuse()].concat(),
+        Backend::Landlock | Backend::Runtime => {
+            [kind(), is(libc::SOCK_STREAM, tcp), refuse()].concat()
+        }
     };
     let routes = [argument(2), is(libc::NETLINK_ROUTE, end(ALLOW)), refuse()].concat();
     [

@@ -6,8 +6,22 @@
 macro_rules! on_both_back_ends {
     ($($test:ident),+ $(,)?) => {
         mod bubblewrap { $(#[test] fn $test() { super::$test("bubblewrap") })+ }
-        mod landlock { $(#[test] fn $test() { super::$test("landlock") })+ }
+        mod landlock { $(#[test] fn $test() { super::$test(&crate::second_back_end()) })+ }
     };
+}
+
+/// Makes a third test of each. It takes a start of Node.js for each command, so few get one.
+#[cfg(target_os = "linux")]
+macro_rules! on_the_runtime_too {
+    ($($test:ident),+ $(,)?) => {
+        mod runtime { $(#[test] fn $test() { super::$test(crate::rig::RUNTIME) })+ }
+    };
+}
+
+/// The variable tries all of Landlock's tests on another back end.
+#[cfg(target_os = "linux")]
+fn second_back_end() -> String {
+    std::env::var("SLUICEGATE_TEST_BACKEND").unwrap_or("landlock".into())
 }
 
 mod agent;

@@ -30,6 +30,9 @@ pub use support_desk::SupportDesk;
 /// How long anything that should happen is waited for.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+#[cfg(target_os = "linux")]
+pub const RUNTIME: &str = "sandbox-runtime";
+
 pub struct Rig {
     home: TempDir,
 }
@@ -47,6 +50,27 @@ impl Rig {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
+    }
+
+    /// Puts `srt` on the rig's `PATH` if `backend` needs it, as `npm install --global` would.
+    #[cfg(target_os = "linux")]
+    pub fn install_back_end(&self, backend: &str) {
+        if backend == RUNTIME {
+            let cli = PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+                .join("../../target/tools/sandbox-runtime/node_modules/.bin/srt")
+                .canonicalize();
+            fs::create_dir_all(self.path(".npm-global/bin")).unwrap();
+            let cli = cli.expect("run scripts/setup to install sandbox-runtime");
+            std::os::unix::fs::symlink(cli, self.path(".npm-global/bin/srt")).unwrap();
+        }
+    }
+
+    /// `path`, and then what has been installed for this rig.
+    pub fn search_path(&self, path: &str) -> String {
+        match self.path(".npm-global/bin") {
+            own if own.exists() => format!("{path}:{}", own.display()),
+            _ => path.to_owned(),
+        }
     }
 
     pub fn config(&self) -> PathBuf {
@@ -87,7 +111,7 @@ impl Rig {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sluicegate"));
         command.arg("--config").arg(self.config()).args(args);
         command.env_clear().env("HOME", self.home.path());
-        command.env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("PATH", self.search_path(&std::env::var("PATH").unwrap()));
         command.env("SLUICEGATE_HEADLESS", "1");
         command.env("SLUICEGATE_STATE", self.path("state"));
         command.current_dir(self.path("work")).stdin(Stdio::null());

@@ -30,9 +30,9 @@ use self::journal::Journal;
 use self::paths::Identity;
 use self::staging::Staged;
 use self::threads::Threads;
-use crate::layout::guard::Guard;
 use super::plan::messages::{Plan, Question};
 use crate::Backend;
+use crate::layout::guard::Guard;
 
 pub use outside::Outside;
 pub use staging::STAGED;

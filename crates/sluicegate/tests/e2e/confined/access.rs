@@ -23,6 +23,7 @@ on_both_back_ends!(
     a_package_managers_own_git_asks_for_a_remote,
     a_build_goes_where_the_users_variable_says,
 );
+on_the_runtime_too!(a_program_with_a_login_runs_outside_in_the_form_that_was_shown);
 
 fn a_folder_takes_one_question(backend: &str) {
     let desk = Desk::new(backend);

@@ -7,6 +7,7 @@ mod kills;
 mod protected;
 mod remotes;
 mod repositories;
+mod runtime;
 mod session;
 
 use std::cell::{Cell, RefCell};
@@ -47,8 +48,9 @@ impl Desk {
         ));
         fs::write(rig.path(".gitconfig"), IDENTITY).unwrap();
         let path = format!("{}:/usr/local/bin:/usr/bin:/bin", rig.path("bin").display());
+        rig.install_back_end(backend);
         Self {
-            variables: vec![("PATH".into(), path)],
+            variables: vec![("PATH".into(), rig.search_path(&path))],
             folder: rig.path("work").into(),
             session: Cell::new(0),
             calls: Cell::new(0),

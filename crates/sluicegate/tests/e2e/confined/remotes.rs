@@ -10,6 +10,7 @@ on_both_back_ends!(
     ssh_runs_outside_with_the_users_keys,
     a_push_that_cannot_be_judged_names_the_way_forward,
 );
+on_the_runtime_too!(ssh_runs_outside_with_the_users_keys);
 
 fn pushed(desk: &Desk) -> String {
     desk.user("git -C ~/origin.git for-each-ref --format='%(refname:short) %(subject)'")

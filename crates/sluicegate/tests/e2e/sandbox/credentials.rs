@@ -9,6 +9,7 @@ on_both_back_ends!(
     a_credential_from_a_command_is_short_lived,
     a_credential_that_cannot_be_had_stops_the_request,
 );
+on_the_runtime_too!(a_credential_goes_only_to_its_host_method_and_path);
 
 const SIGNED: &str = "-H \"Authorization: Bearer $TOKEN\"";
 

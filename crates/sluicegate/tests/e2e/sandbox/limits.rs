@@ -3,6 +3,7 @@
 use super::{Cell, python};
 
 on_both_back_ends!(time, cpu, memory, processes, output);
+on_the_runtime_too!(time);
 
 /// Gives what `beyond` printed.
 #[track_caller]

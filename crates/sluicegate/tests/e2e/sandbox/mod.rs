@@ -8,6 +8,7 @@ mod limits;
 mod network;
 mod processes;
 mod protected;
+mod runtime;
 mod servers;
 pub mod site;
 mod tools;
@@ -33,6 +34,7 @@ impl Cell {
             "approvals.wait = '0s'\n[sandbox]\nbackend = '{backend}'\n{settings}"
         ));
         fs::create_dir(rig.path("tmp")).unwrap();
+        rig.install_back_end(backend);
         Self { rig }
     }
 

@@ -18,6 +18,10 @@ on_both_back_ends!(
     the_monitor_judges_requests_as_fetch_or_send,
     https_is_checked_against_this_machines_roots,
 );
+on_the_runtime_too!(
+    only_listed_hosts_are_reached_and_all_is_audited,
+    https_is_checked_against_this_machines_roots
+);
 
 /// Fails on an HTTP error, and prints the answer either way.
 pub const CURL: &str = "curl -sS --fail-with-body --max-time 60";

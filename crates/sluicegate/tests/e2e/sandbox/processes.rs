@@ -19,6 +19,11 @@ on_both_back_ends!(
     cancelling_ends_the_whole_tree,
     nothing_outlives_the_command,
 );
+on_the_runtime_too!(
+    exit_codes_and_streams_pass_through,
+    the_environment_is_clean,
+    cancelling_ends_the_whole_tree
+);
 
 /// Leaves a process in a session of its own, deaf to SIGTERM, that holds a lock on `held` while it lives.
 const DAEMON: &str =
