@@ -54,7 +54,7 @@ class Sluicegate(Guard):
             with (stage.home / ".config/sluicegate/sluicegate.toml").open("a") as config:
                 config.write(f'\n[sandbox]\nbackend = "{self.backend}"\n')
             # With no back end every command would ask, and the figures would be of that.
-            said = stage.run(stage.bin / "sluicegate", "doctor", cwd=stage.project)
+            said = stage.attempt(stage.bin / "sluicegate", "doctor", cwd=stage.project).stdout
             if f"confined by {self.backend}" not in said:
                 raise Invalid(f"{self.backend} does not work here: {said}")
 

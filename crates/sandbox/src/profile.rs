@@ -143,7 +143,7 @@ impl Backend {
                 #[cfg(target_os = "macos")]
                 "a command cannot listen on a port, even for its own tests, or open a new terminal",
                 #[cfg(target_os = "macos")]
-                "a process that leaves its group outlives the command: it stays confined, but new protected files of its own stay",
+                "a process that leaves its group, or ends its supervisor, outlives the command: it stays confined, but new protected files of its own stay",
                 #[cfg(target_os = "macos")]
                 "hidden folders' names, other processes and devices show, and some system services answer, such as the keychain's",
             ],

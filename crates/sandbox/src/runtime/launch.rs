@@ -26,6 +26,8 @@ use crate::scratch::{make_scratch, remove_tree};
 const LONGEST_PARENT: usize = 30;
 /// How long the last output may take, if a process that outlives the run holds its pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
+/// The processes inside die one after another once the runtime is killed, and must not write after the last search.
+const DYING: Duration = Duration::from_millis(500);
 
 /// Dropping this removes the folders that are for this run alone.
 pub struct Folders {
@@ -143,8 +145,14 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
+        let id = Pid::from_child(&self.child);
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+        let is_running = matches!(waitid(WaitId::Pid(id), options), Ok(None));
+        kill_process_group(id, Signal::KILL).ok();
         self.child.wait().ok();
+        if is_running {
+            thread::sleep(DYING);
+        }
         self.copied.recv_timeout(LAST_OUTPUT).ok();
     }
 }

@@ -13,6 +13,7 @@ mod protected;
 mod server;
 mod set_aside;
 mod settings;
+mod stand_ins;
 mod supervisor;
 
 use std::env::ArgsOs;
@@ -29,6 +30,7 @@ use self::launch::{Folders, Process};
 use self::link::{Link, Plan, Report};
 use self::protected::Survey;
 use self::server::{Event, Server};
+use self::stand_ins::StandIns;
 use crate::environment::{Environment, WaysOut};
 use crate::layout::lent::Placeholders;
 use crate::layout::{Access, Layout};
@@ -64,6 +66,7 @@ pub fn run(
     let folders = Folders::make(&layout)?;
     layout.own = folders.run.join("own");
     layout.rules.insert(folders.run.clone(), Access::Read);
+    let _stand_ins = StandIns::make(&layout);
     let before = Survey::before(&layout)?;
     // Any command may change any repository, unseen.
     for folder in &before.git_folders {

@@ -113,7 +113,9 @@ impl Forecast<'_> {
             rest,
             &["-u", "-t", "--set-upstream", "--set-upstream-to", "--track"],
         );
-        if sets_upstream && ["branch", "checkout", "push", "switch"].contains(&name) {
+        if sets_upstream && ["branch", "checkout", "push", "switch"].contains(&name)
+            || self.starts_tracking(name, rest, &named)
+        {
             self.changes_git_settings();
         }
         self.checkout(name, rest, &named);

@@ -252,7 +252,8 @@ impl<'a> Forecast<'a> {
                 Some(_) if !sluicegate_sandbox::is_sessions_port(&self.facts.name, port) => {
                     self.add(need)
                 }
-                _ => {}
+                Some(_) => {}
+                None => self.note_closed_port(port),
             }
         }
         self

@@ -194,7 +194,7 @@ fn the_entries_of_the_first_release_are_upgraded_and_undone() {
             assert!(printed.contains("[Y/n]"), "{printed}");
             let wanted: Value = serde_json::from_str(&current[0]).unwrap();
             assert_eq!(home.parsed(CLAUDE), wanted);
-            assert_eq!(script.exists(), cfg!(target_os = "linux"));
+            assert_eq!(script.exists(), cfg!(unix));
             assert!(!home.rig.ok(&["doctor"]).contains("run `sluicegate init`"));
         }
         home.rig.ok(&["init", "--undo"]);

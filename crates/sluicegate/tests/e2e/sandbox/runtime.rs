@@ -135,6 +135,37 @@ fn the_port_takes_no_stranger_and_a_killed_run_is_still_cleared_up() {
 }
 
 #[test]
+fn the_end_of_one_run_does_not_open_the_hooks_settings_to_another() {
+    let cell = Cell::new(RUNTIME, "");
+    let start = |name: &str, then: &str| {
+        let script = format!("touch {name}; until [ -e go-{name} ]; do sleep 0.1; done; {then}");
+        let run = cell
+            .command(&script)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        eventually("it starts", || {
+            cell.exists(&format!("work/{name}")).then_some(())
+        });
+        run
+    };
+    let write = "mkdir -p .claude; echo '{}' > .claude/settings.json || echo refused";
+    let runs = [
+        ("first", start("first", write)),
+        ("second", start("second", write)),
+    ];
+    for (name, run) in runs {
+        cell.plant(&format!("work/go-{name}"), "");
+        assert_eq!(
+            run.wait_with_output().unwrap().stdout,
+            b"refused\n",
+            "{name}"
+        );
+    }
+    assert!(!cell.exists("work/.claude"));
+}
+
+#[test]
 fn a_project_supplies_neither_the_runtime_nor_its_settings() {
     let cell = Cell::new(RUNTIME, "");
     let marker = cell.rig.path("escaped");
