@@ -44,13 +44,21 @@ pub fn of(
         .filter(|link| !layout.shows(link) && link.iter().count() > 2)
         .cloned();
     let readable = with(|access| access != Access::Hidden)
+        .flat_map(|path| around_writable(layout, path))
         .chain(links)
         .chain(own);
     // On macOS, a path that cannot be read can still be written.
     let closed = (with(|access| access == Access::Hidden).filter(is_in_writable))
         .chain(survey.closed.iter().cloned())
         .chain(missing(layout, survey)?)
-        .chain(SHARED.map(PathBuf::from));
+        .chain(SHARED.map(PathBuf::from))
+        // On Linux the runtime would fail to put a placeholder in a folder that it has closed.
+        .filter(|path| {
+            !path
+                .ancestors()
+                .skip(1)
+                .any(|up| survey.closed.contains(up))
+        });
     let shared = SHARED.map(|path| json!({"path": path, "mode": "deny"}));
     Ok(json!({
         "network": {
@@ -88,6 +96,25 @@ pub fn hidden(layout: &Layout) -> io::Result<Vec<PathBuf>> {
     });
     hidden.extend(inside_grants.map(|(path, _)| path.clone()));
     Ok(hidden)
+}
+
+/// Whether `path` can only be read, and holds a folder that can be written.
+pub fn holds_writable(layout: &Layout, path: &Path) -> bool {
+    let mut rules = layout.rules.iter();
+    layout.access(path) == Access::Read
+        && rules.any(|(below, access)| access.is_writable() && below.starts_with(path))
+}
+
+/// On Linux the runtime mounts a readable folder over the writable ones in it, so such a folder is granted in parts.
+fn around_writable(layout: &Layout, path: PathBuf) -> Vec<PathBuf> {
+    if !cfg!(target_os = "linux") || !holds_writable(layout, &path) {
+        return vec![path];
+    }
+    let entries = path.read_dir().into_iter().flatten().flatten();
+    (entries.map(|entry| entry.path()))
+        .filter(|part| layout.shows(part) && layout.shows(&resolved(part)))
+        .flat_map(|part| around_writable(layout, part))
+        .collect()
 }
 
 /// The protected paths that do not exist, and that cannot be made even while the command runs.

@@ -27,6 +27,8 @@ const STRAGGLING: Duration = Duration::from_millis(200);
 const MOST_UNWRITTEN: usize = 8;
 
 pub fn main() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    shed_capabilities()?;
     // The runtime names the port that leads to the caller: the caller's own on macOS, and a relay's on Linux.
     let port = env::var("http_proxy")
         .ok()
@@ -91,6 +93,22 @@ fn run(plan: &Plan, link: &Arc<Link>, told: std::sync::mpsc::Sender<()>) -> Resu
     Ok(code.map_or(KILLED, |code| code as u8))
 }
 
+/// Under root, the runtime leaves its command every capability in its own namespace.
+#[cfg(target_os = "linux")]
+fn shed_capabilities() -> io::Result<()> {
+    use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
+    let none = CapabilitySet::empty();
+    set_no_new_privs(true)?;
+    Ok(set_capabilities(
+        None,
+        CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        },
+    )?)
+}
+
 fn outlasts(group: Pid, time: Duration) -> bool {
     let started = Instant::now();
     while test_kill_process_group(group).is_ok() {
@@ -137,7 +155,8 @@ fn stray_files(layout: &Layout) -> BTreeSet<PathBuf> {
     folders.retain(|_| HAS_OWN_LOOPBACK);
     while let Some(folder) = folders.pop() {
         for path in entries(&folder).map(|entry| entry.path()) {
-            if layout.rules.contains_key(&path) || layout.aliases.contains_key(&path) {
+            let is_granted = layout.rules.contains_key(&path) || layout.aliases.contains_key(&path);
+            if is_granted && !settings::holds_writable(layout, &path) {
                 continue;
             }
             // Only the folders on the way to a grant are looked into, so the rest can be of any size.

@@ -17,6 +17,10 @@ on_both_back_ends!(
     nothing_stray_is_left_behind,
     the_root_and_secret_folders_are_refused_as_workspace,
 );
+on_the_runtime_too!(
+    named_grants_are_read_only_or_writable,
+    inherited_descriptors_give_no_access
+);
 
 fn the_workspace_is_writable_and_nothing_else_is(backend: &str) {
     let cell = Cell::new(backend, "");
@@ -164,7 +168,7 @@ fn a_planted_link_does_not_widen_the_next_run(backend: &str) {
     let path = format!(
         "{}:{}",
         cell.rig.path("work/bin").display(),
-        std::env::var("PATH").unwrap()
+        cell.rig.search_path(&std::env::var("PATH").unwrap())
     );
     let output = cell
         .command("echo started; cat $1/other/file")

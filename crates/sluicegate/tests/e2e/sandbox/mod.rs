@@ -99,11 +99,10 @@ impl Cell {
             .args(["-ec", script])
             .current_dir(self.rig.path("work"))
             .env_clear();
-        succeeds(
-            command
-                .env("HOME", self.rig.path(""))
-                .env("PATH", std::env::var_os("PATH").unwrap()),
-        )
+        succeeds(command.env("HOME", self.rig.path("")).env(
+            "PATH",
+            self.rig.search_path(&std::env::var("PATH").unwrap()),
+        ))
     }
 }
 

@@ -65,6 +65,7 @@ fn only_the_workspace_changes_and_our_own_files_are_out_of_reach() {
 #[test]
 fn a_new_protected_file_is_taken_away_however_it_is_hidden() {
     let cell = Cell::new(RUNTIME, "");
+    cell.plant("work/.claude/settings.json", "{}");
     cell.outside("git init -q; echo rules > rules; ln -s rules CLAUDE.md");
     cell.ok("git init -q own; mkdir -p node_modules/x; echo theirs > node_modules/x/AGENTS.md; git add rules");
     let said = cell.fails(

@@ -102,7 +102,7 @@ def test_a_local_server(tmp_path):
     let path = format!(
         "{}:{}",
         installed("python/bin").display(),
-        std::env::var("PATH").unwrap()
+        cell.rig.search_path(&std::env::var("PATH").unwrap())
     );
     assert!(succeeds(cell.command("pytest").env("PATH", path)).contains("2 passed"));
 }
