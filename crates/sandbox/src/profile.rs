@@ -137,6 +137,7 @@ impl Backend {
                 "a protected file that did not exist can be made, and is taken away only when the command ends",
                 "git changes a protected file or its own settings only after a yes, and a refused checkout is not taken back",
                 "a command can swap a link while a file tool is using its path",
+                "a command can give its files the setuid bit",
                 "commands share no processes and no loopback, and what one leaves in the background is ended",
                 "temporary files must go to $TMPDIR, and not to /tmp",
                 "`limits.processes` is not enforced, and `limits.cpu`, `limits.memory` and `limits.output` are refused",

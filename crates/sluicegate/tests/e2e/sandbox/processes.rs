@@ -20,7 +20,6 @@ on_both_back_ends!(
     nothing_outlives_the_command,
 );
 on_the_runtime_too!(
-    no_privilege_is_left,
     exit_codes_and_streams_pass_through,
     the_environment_is_clean,
     cancelling_ends_the_whole_tree

@@ -201,6 +201,12 @@ fn a_project_supplies_neither_the_runtime_nor_its_settings() {
 }
 
 #[test]
+fn even_root_keeps_no_capability() {
+    let kept = Cell::new(RUNTIME, "").ok("grep CapPrm /proc/self/status");
+    assert_eq!(kept, "CapPrm:\t0000000000000000\n");
+}
+
+#[test]
 fn an_old_runtime_or_a_limit_that_it_cannot_keep_runs_nothing() {
     let cell = Cell::new(RUNTIME, "");
     imitate(&cell, "old", "0.0.9", "");
