@@ -31,6 +31,7 @@ mod confined;
 mod demo;
 mod drills;
 mod evidence;
+#[cfg(unix)]
 mod fleet;
 mod gateway;
 mod handles;
