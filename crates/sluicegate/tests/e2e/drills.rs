@@ -2,6 +2,7 @@
 
 mod approvals;
 mod customers;
+#[cfg(unix)]
 mod delegation;
 mod kills;
 mod races;
