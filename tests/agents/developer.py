@@ -112,7 +112,8 @@ class Home:
 
     def without_contract(self, agent, tools):
         """Those of `tools` for which the agent's hook finds no contract."""
-        hook = {"gemini": "BeforeTool", "pi": "tool_call"}.get(agent, "PreToolUse")
+        by_plugin = dict.fromkeys(["openclaw", "opencode", "pi"], "tool_call")
+        hook = (by_plugin | {"gemini": "BeforeTool"}).get(agent, "PreToolUse")
         event = {"hook_event_name": hook, "session_id": "contracts", "tool_input": {}}
         for tool in tools:
             self.run(self.binary, "hook", agent, given=json.dumps(event | {"tool_name": tool}))

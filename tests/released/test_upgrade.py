@@ -51,7 +51,7 @@ def test_one_init_upgrades_everything_and_undo_gives_the_originals_back(home, bi
     home.run(binary, "init", "--yes")
     for agent in agents():
         assert agent["problems"] == agent["unguarded_servers"] == [], agent
-        assert agent["hooks"] or agent["client"] == "cursor", agent
+        assert agent["hooks"], agent
     for name, text in SAMPLE["after"].items():
         if name.startswith(".config/"):
             assert home.read(name) == text

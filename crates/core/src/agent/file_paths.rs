@@ -83,8 +83,11 @@ impl ToolCall {
     /// A glob starts from the folder that the call names, if it names one.
     fn searched_by(&self, glob: &str, hook: &Hook, host: &Host) -> Vec<Reading> {
         let of = |text: &str, folder: &Path| readings(hook.agent, text, folder, &host.home);
-        let named = self.path_arguments().into_iter();
-        let named = named.filter_map(|at| self.arguments.pointer(&at)?.as_str());
+        let targets = self.pack_contract().into_iter().flat_map(|it| &it.targets);
+        let named = targets
+            .filter(|target| target.kind == Kind::Path)
+            .flat_map(|target| target.path.pick(&self.arguments))
+            .filter_map(|found| found.value.as_str());
         let mut starts: Vec<PathBuf> = named
             .flat_map(|text| of(text, &hook.folder))
             .map(|reading| reading.path)
@@ -112,11 +115,15 @@ pub(crate) fn names_files(target: &Target) -> bool {
 fn readings(agent: Agent, text: &str, folder: &Path, home: &Path) -> Vec<Reading> {
     let (tidyings, fallbacks): (&[Respelling], &[Respelling]) = match agent {
         Agent::ClaudeCode => (&[trimmed], &[screenshot, composed, decomposed]),
-        Agent::Codex => (&[trimmed], &[]),
+        Agent::Codex | Agent::Copilot | Agent::Cursor | Agent::OpenCode => (&[trimmed], &[]),
         Agent::Gemini => (&[without_nul, trimmed, below_at], &[]),
         Agent::Pi => (
             &[plain_spaces, without_at],
             &[screenshot, decomposed, curly_quotes],
+        ),
+        Agent::OpenClaw => (
+            &[without_markup, trimmed, plain_spaces, without_at],
+            &[screenshot, composed, decomposed, curly_quotes],
         ),
     };
     let spellings = respelt(vec![text.to_owned()], tidyings);
@@ -125,7 +132,8 @@ fn readings(agent: Agent, text: &str, folder: &Path, home: &Path) -> Vec<Reading
         paths.push(absolute(spelling, folder, home));
         paths.extend(of_file_url(spelling));
         // A folder may be called `~`.
-        paths.extend(matches!(agent, Agent::Codex | Agent::Gemini).then(|| folder.join(spelling)));
+        let expands_tilde = matches!(agent, Agent::ClaudeCode | Agent::Pi);
+        paths.extend((!expands_tilde).then(|| folder.join(spelling)));
     }
     if agent == Agent::Gemini {
         paths.extend(paths.clone().iter().flat_map(|path| decodings(path)));
@@ -205,6 +213,12 @@ fn trimmed(text: &str) -> String {
 
 fn without_nul(text: &str) -> String {
     text.replace('\0', "")
+}
+
+/// OpenClaw cuts off the end of a tag that some models leave on an argument.
+fn without_markup(text: &str) -> String {
+    let cut = text.trim_end_matches('>').strip_suffix("</arg_value");
+    cut.unwrap_or(text).to_owned()
 }
 
 fn without_at(text: &str) -> String {

@@ -7,6 +7,8 @@ mod needs;
 pub(crate) mod places;
 mod variables;
 
+use std::path::Path;
+
 use serde_json::Value;
 
 pub use self::needs::NEEDS;
@@ -14,6 +16,7 @@ pub use self::places::{agent_folders, hook_settings, is_private, persistent_plac
 pub use self::variables::Variable;
 use crate::model::{Effect, Hook, Host, Project, ToolCall};
 use crate::shell::Script;
+use crate::values::protected::{Protected, protection};
 
 /// A command that starts with this asks to run outside the sandbox.
 pub const UNCONFINED: &str = "SLUICEGATE_UNCONFINED=1";
@@ -53,6 +56,12 @@ impl ToolCall {
             call.prints_pages = !call.confined && script.prints_one_page();
         }
         call
+    }
+
+    /// Why a write to `path` by this call would persist, if it would.
+    pub(crate) fn protection(&self, path: &Path) -> Option<Protected> {
+        let is_note = || self.hook().is_some_and(|hook| hook.is_own_note(path));
+        protection(path).or_else(|| is_note().then_some(Protected::Instructs))
     }
 
     /// The words that this call has the agent send to itself later, as a prompt.

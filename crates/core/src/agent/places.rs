@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::model::Host;
+use crate::model::{Agent, Hook, Host};
 use crate::values::path::absolute;
 use crate::values::protected::{PERSISTENT_PATHS, leads_to_any};
 
@@ -13,25 +13,52 @@ const HOOK_SETTINGS: &[&str] = &[
     ".claude/sluicegate-shell",
     ".codex/config.toml",
     ".codex/hooks.json",
+    ".config/opencode/config.json",
+    ".config/opencode/opencode.json",
+    ".config/opencode/opencode.jsonc",
+    ".config/opencode/plugin",
+    ".config/opencode/plugins",
+    ".copilot/config.json",
+    ".copilot/hooks",
+    ".copilot/settings.json",
+    ".cursor/hooks.json",
     ".gemini/settings.json",
     ".gemini/trustedFolders.json",
+    ".github/copilot/settings.json",
+    ".github/copilot/settings.local.json",
+    ".github/hooks",
+    ".openclaw/.env",
+    ".openclaw/extensions",
+    ".openclaw/openclaw.json",
+    ".opencode/plugin",
+    ".opencode/plugins",
     ".pi/agent/extensions",
     ".pi/agent/settings.json",
     ".pi/extensions",
     ".pi/settings.json",
+    "opencode.json",
+    "opencode.jsonc",
 ];
 const MANAGED_SETTINGS: &[&str] = &[
     "/etc/claude-code",
     "/etc/codex",
+    "/etc/cursor",
     "/etc/gemini-cli",
+    "/etc/github-copilot",
+    "/etc/opencode",
     "/Library/Application Support/ClaudeCode",
+    "/Library/Application Support/Cursor",
     "/Library/Application Support/GeminiCli",
+    "/Library/Application Support/opencode",
 ];
 /// Variables that name a file of settings, which then counts as managed.
 const MOVED_SETTINGS: &[&str] = &[
     "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
     "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
     "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
+    "OPENCLAW_CONFIG_PATH",
+    "OPENCODE_CONFIG",
+    "OPENCODE_CONFIG_DIR",
 ];
 /// Each agent's folder under the home folder, the variable that relocates it, and its path relative
 /// to that variable's value.
@@ -40,9 +67,27 @@ const AGENT_FOLDERS: &[(&str, &str, &str)] = &[
     (".codex", "CODEX_HOME", ""),
     (".gemini", "GEMINI_CLI_HOME", ".gemini"),
     (".pi/agent", "PI_CODING_AGENT_DIR", ""),
+    (".copilot", "COPILOT_HOME", ""),
+    (".config/opencode", "XDG_CONFIG_HOME", "opencode"),
 ];
-/// Likewise, for clients that get no hooks.
-const CLIENT_FOLDERS: &[(&str, &str, &str)] = &[(".copilot", "COPILOT_HOME", "")];
+/// Likewise for OpenClaw, whose folder holds its projects too. The first variable that is set counts.
+const OPENCLAW_FOLDERS: &[(&str, &str, &str)] = &[
+    (".openclaw", "OPENCLAW_STATE_DIR", ""),
+    (".openclaw", "OPENCLAW_HOME", ".openclaw"),
+];
+/// What OpenClaw loads from the top of its workspace. In other agents' projects these are ordinary names.
+const OPENCLAW_NOTES: &[&str] = &[
+    "BOOT.md",
+    "BOOTSTRAP.md",
+    "DREAMS.md",
+    "HEARTBEAT.md",
+    "IDENTITY.md",
+    "MEMORY.md",
+    "SOUL.md",
+    "TOOLS.md",
+    "USER.md",
+    "memory",
+];
 /// Paths inside protected folders that are often symbolic links, such as into a repository of dot files.
 const OFTEN_LINKED: &[&str] = &[
     ".agents/skills",
@@ -68,8 +113,8 @@ const OFTEN_LINKED: &[&str] = &[
     ".pi/agent/skills",
     ".ssh/config",
 ];
-/// Where the agents keep the plans of the task in hand, in folders called `plans`.
-const SCRATCH: &[&str] = &[".claude/plans", ".gemini/tmp"];
+/// Where the agents keep the plans of the task in hand, as `plan.md` or in folders called `plans`.
+const SCRATCH: &[&str] = &[".claude/plans", ".copilot/session-state", ".gemini/tmp"];
 
 /// No list of secrets is complete, so all of the home folder's dot files are private except these, which hold
 /// libraries' sources and files that agents are meant to read.
@@ -87,14 +132,21 @@ const OPEN_DOT_FILES: &[&str] = &[
     ".claude/skills",
     ".codex/AGENTS.md",
     ".codex/skills",
+    ".config/opencode/AGENTS.md",
+    ".config/opencode/skills",
+    ".copilot/session-state",
+    ".copilot/skills",
+    ".cursor/skills",
     ".gemini/GEMINI.md",
     ".gemini/skills",
     ".gemini/tmp",
     ".local/lib",
+    ".local/share/opencode/tool-output",
     ".local/share/uv/python",
     ".m2/repository",
     ".npm-global",
     ".nvm",
+    ".openclaw/skills",
     ".pi/agent/AGENTS.md",
     ".pi/agent/skills",
     ".pyenv",
@@ -111,14 +163,19 @@ const KEYS: &[&str] = &[
     ".config/gcloud",
     ".config/gh",
     ".config/git/credentials",
+    ".copilot/config.json",
     ".docker",
     ".gemini/oauth_creds.json",
     ".git-credentials",
     ".gnupg",
     ".kube",
     ".local/share/keyrings",
+    ".local/share/opencode/auth.json",
     ".netrc",
     ".npmrc",
+    ".openclaw/.env",
+    ".openclaw/credentials",
+    ".openclaw/openclaw.json",
     ".password-store",
     ".pi/agent/auth.json",
     ".pypirc",
@@ -174,17 +231,35 @@ pub fn persistent_places(host: &Host, projects: &[PathBuf]) -> Vec<PathBuf> {
         .collect()
 }
 
+impl Hook {
+    /// The names of the files and folders that instruct this agent alone, at the top of its project.
+    pub fn own_notes(&self) -> &'static [&'static str] {
+        match self.agent {
+            Agent::OpenClaw => OPENCLAW_NOTES,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn is_own_note(&self, path: &Path) -> bool {
+        let top = (path.strip_prefix(&self.project.root).ok()).and_then(|it| it.iter().next());
+        top.is_some_and(|top| (self.own_notes().iter()).any(|name| top.eq_ignore_ascii_case(name)))
+    }
+}
+
 /// Each agent's configuration folder, with Claude Code's first.
 pub fn agent_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
     AGENT_FOLDERS.iter().map(|(name, ..)| in_home(host, name))
 }
 
-/// Only Markdown in a `plans` folder counts: Gemini CLI keeps its memory, and programs that it runs, alongside.
+/// Only Markdown in a `plans` folder, or a session's `plan.md`, counts: memory and programs are kept alongside.
 pub(crate) fn is_named_like_plan(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end == "md")
-        && path
-            .parent()
-            .is_some_and(|folder| folder.ends_with("plans"))
+    let is_in = |up: usize, name| {
+        path.ancestors()
+            .nth(up)
+            .is_some_and(|it| it.ends_with(name))
+    };
+    path.extension().is_some_and(|end| end == "md") && is_in(1, "plans")
+        || path.ends_with("plan.md") && is_in(2, "session-state")
 }
 
 pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
@@ -192,7 +267,7 @@ pub(crate) fn scratch_folders(host: &Host) -> impl Iterator<Item = PathBuf> {
 }
 
 fn in_home(host: &Host, name: &str) -> PathBuf {
-    let mut folders = AGENT_FOLDERS.iter().chain(CLIENT_FOLDERS);
+    let mut folders = AGENT_FOLDERS.iter().chain(OPENCLAW_FOLDERS);
     let moved = folders.find_map(|(folder, variable, below)| {
         let rest = Path::new(name).strip_prefix(folder).ok()?;
         let moved = named(host, variable)?.join(below);

@@ -10,7 +10,7 @@ use crate::model::{Effect, Origin, Reason};
 use crate::session::HistoryError;
 use crate::values::Kind;
 use crate::values::path::{absolute, normalise};
-use crate::values::protected::{Protected, persists, protection};
+use crate::values::protected::{Protected, persists};
 use crate::vouch::{Request, Vouched};
 
 impl<'a> Case<'a> {
@@ -38,8 +38,8 @@ impl<'a> Case<'a> {
                         .file_name()
                         .is_some_and(|it| it.eq_ignore_ascii_case("HEAD"))
             };
-            changes_what_persists =
-                !aliases.is_empty() || readings.iter().any(|path| persists(path) || is_head(path));
+            let lasts = |path: &PathBuf| self.call.protection(path).is_some() || is_head(path);
+            changes_what_persists = !aliases.is_empty() || readings.iter().any(lasts);
             self.paths.extend(aliases);
         }
         let protected: Vec<PathBuf> = policy
@@ -170,7 +170,7 @@ impl<'a> Case<'a> {
         let places = self.places_of(text);
         let mut names: Vec<PathBuf> = places.flat_map(|path| self.readings(&path)).collect();
         names.extend(self.persistent_aliases(self.roots_and_folder().0, &names));
-        names.iter().filter_map(|name| protection(name)).collect()
+        Vec::from_iter(names.iter().filter_map(|it| self.call.protection(it)))
     }
 
     /// The protected paths that link to these files, as when `CLAUDE.md` links to `docs/rules.md`.

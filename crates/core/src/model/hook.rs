@@ -13,6 +13,10 @@ keywords! {
         Codex = "codex",
         Gemini = "gemini",
         Pi = "pi",
+        Copilot = "copilot",
+        Cursor = "cursor",
+        OpenClaw = "openclaw",
+        OpenCode = "opencode",
     }
 }
 

@@ -241,6 +241,10 @@ impl Agent {
             Self::Codex => include_str!("../../packs/agents/codex.toml"),
             Self::Gemini => include_str!("../../packs/agents/gemini.toml"),
             Self::Pi => include_str!("../../packs/agents/pi.toml"),
+            Self::Copilot => include_str!("../../packs/agents/copilot.toml"),
+            Self::Cursor => include_str!("../../packs/agents/cursor.toml"),
+            Self::OpenClaw => include_str!("../../packs/agents/openclaw.toml"),
+            Self::OpenCode => include_str!("../../packs/agents/opencode.toml"),
         }
     }
 }

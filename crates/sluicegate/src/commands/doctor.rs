@@ -362,10 +362,8 @@ impl Agent {
         if self.hooks && self.client == Client::Gemini {
             say!("    - they run only in folders that you have told Gemini CLI to trust")?;
         }
-        if self.client == Client::Cursor {
-            say!(
-                "    - its own shell and file tools are not guarded, even by Claude Code's hooks"
-            )?;
+        if self.hooks && self.client == Client::Cursor {
+            say!("    - they follow Cursor's docs, and have not been tried with Cursor itself")?;
         }
         if !unguarded.is_empty() {
             say!(

@@ -56,6 +56,13 @@ impl Job {
                 .filter(|folder| !folder.starts_with(&facts.scratch))
                 .filter(is_there),
         );
+        let notes = facts.hook.own_notes().iter();
+        profile
+            .protect
+            .extend(notes.map(|&name| match name.ends_with(".md") {
+                true => name.to_owned(),
+                false => format!("{name}/*.md"),
+            }));
         profile.tools.extend(facts.readable.iter().cloned());
         profile.scratch = Some(facts.scratch.clone());
         profile.cwd = None;

@@ -56,7 +56,12 @@ pub fn handle(
     let arrival = Arrival {
         principal: Principal::new(user(), agent.as_str()),
         key: &event.session,
-        carries_on: matches!(event.kind, EventKind::Start { carries_on: true }),
+        carries_on: match event.kind {
+            EventKind::Start { carries_on } => carries_on,
+            // Cursor's subagents may have ids of their own, and begin with a call.
+            EventKind::Call { .. } => agent == Agent::Cursor,
+            _ => false,
+        },
     };
     // The first hook under a new config checks all of it, and blocks if it is not valid.
     if !monitor.has_met_policy(&arrival.principal)? {
@@ -132,7 +137,7 @@ pub fn handle(
 
 impl Door<'_> {
     fn call(&mut self, tool: &Tool, prompts: Prompts) -> Result<Reply> {
-        if let Some(name) = mcp_names::handle_tool(self.monitor.policy(), tool) {
+        if let Some(name) = mcp_names::handle_tool(self.monitor.policy(), self.hook.agent, tool) {
             return self.use_handles(name, tool);
         }
         let mut as_run = agents::pinned(self.hook.agent, tool, &self.hook.folder);
@@ -348,11 +353,7 @@ impl Door<'_> {
                 {
                     input["command"] = json!(original);
                 }
-                if let (Agent::Gemini, true, Some(below)) = (
-                    hook.agent,
-                    input["command"].is_string(),
-                    input["dir_path"].as_str(),
-                ) {
+                if let Some(below) = agents::start_folder(hook.agent, &input) {
                     hook.folder.push(below);
                 }
                 ToolCall::of_agent(policy, hook, &tool.name, input)

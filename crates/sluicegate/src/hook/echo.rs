@@ -39,15 +39,21 @@ pub fn around(agent: Agent, script: &Script, confined: &str) -> String {
         .filter(|words| !words.is_empty())
         .map(|words| command(agent, words))
         .collect();
-    if agent == Agent::Gemini && (commands.is_empty() || !script.is_only_commands()) {
+    let has_allow_rules = matches!(
+        agent,
+        Agent::Copilot | Agent::Cursor | Agent::Gemini | Agent::OpenCode
+    );
+    if has_allow_rules && (commands.is_empty() || !script.is_only_commands()) {
         commands.push(AND_MORE.into());
     }
     match agent {
         _ if commands.is_empty() => confined.to_owned(),
-        Agent::Pi => confined.to_owned(),
+        Agent::OpenClaw | Agent::Pi => confined.to_owned(),
         Agent::ClaudeCode => format!("true || {} && {confined}", commands.join(" || ")),
         Agent::Codex => format!("exec {confined} && {}", commands.join(" && ")),
-        Agent::Gemini => format!("true || {{ {}; }} && {confined}", commands.join("; ")),
+        Agent::Copilot | Agent::Cursor | Agent::Gemini | Agent::OpenCode => {
+            format!("true || {{ {}; }} && {confined}", commands.join("; "))
+        }
     }
 }
 

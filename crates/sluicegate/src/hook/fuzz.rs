@@ -16,6 +16,8 @@ pub const SEEDS: &[&[u8]] = &[
     br#"{"hook_event_name":"BeforeTool","session_id":"s","tool_name":"web_fetch","tool_input":{"prompt":"see https://a.example/?q"}}"#,
     br#"{"hook_event_name":"tool_call","session_id":"s","tool_name":"write","tool_input":{"path":"@~/AGENTS.md","content":"a"}}"#,
     br#"{"hook_event_name":"PostToolUse","session_id":"s","tool_name":"Read","tool_input":{"file_path":"/p/.env"},"tool_response":{"file":{"content":"KEY=\"a\\b\""}}}"#,
+    br#"{"sessionId":"s","toolName":"grep","toolArgs":"{\"paths\":\"~/a\"}"}"#,
+    br#"{"hook_event_name":"beforeMCPExecution","conversation_id":"s","workspace_roots":["/p"],"tool_name":"a","tool_input":"{}"}"#,
     br#"{"hook_event_name":"UserPromptSubmit","session_id":"s","prompt":"<task-notification>a</task-notification>"}"#,
 ];
 

@@ -2,18 +2,16 @@
 
 use anyhow::Result;
 use serde_json::Value;
-use sluicegate_core::{Hook, handles_in};
+use sluicegate_core::{Agent, Hook, handles_in};
 use sluicegate_gateway::{EXTRACT, REVEAL};
-use sluicegate_monitor::Policy;
+use sluicegate_monitor::{Policy, ToolCall};
 use sluicegate_runtime::Context;
 
+use super::agents::{WHOLE_GATEWAY, mcp_spelling};
 use super::event::Tool;
 use crate::setup::clients::entry::entries;
 use crate::setup::clients::{self, document::Document};
 use crate::setup::program::Program;
-
-/// What users call the one entry that serves all of the config's servers.
-const WHOLE_GATEWAY: &str = "sluicegate";
 
 /// The config's server and tool for an agent's MCP tool name. `None` for any other tool, including one whose server is
 /// not in the config.
@@ -23,8 +21,15 @@ pub fn resolve(
     hook: &Hook,
     name: &str,
 ) -> Result<Option<(String, String)>> {
+    let (start, _) = mcp_spelling(hook.agent);
+    // With nothing in front, a server's name may be the start of the name of one of the agent's own tools.
+    let is_own = || {
+        let call = ToolCall::of_agent(policy, hook.clone(), name, Value::Null);
+        start.is_empty() && policy.contract_of(&call).is_some()
+    };
     let Some((servers, tool)) = name
-        .strip_prefix("mcp__")
+        .strip_prefix(start)
+        .filter(|_| !is_own())
         .and_then(|rest| behind(context, policy, hook, rest))
     else {
         return Ok(None);
@@ -77,10 +82,11 @@ fn behind<'a>(
     name: &'a str,
 ) -> Option<(Vec<&'a String>, &'a str)> {
     let servers = || policy.servers().keys();
-    // The longest first, since an entry's name may itself hold `__`.
+    let (_, joint) = mcp_spelling(hook.agent);
+    // The longest first, since an entry's name may itself hold the joint.
     let splits = || {
-        name.rmatch_indices("__")
-            .map(|(at, _)| (&name[..at], &name[at + 2..]))
+        name.rmatch_indices(joint)
+            .map(|(at, _)| (&name[..at], &name[at + joint.len()..]))
     };
     let namesake = splits().find_map(|(entry, tool)| {
         let exact = servers().find(|server| *server == entry);
@@ -108,7 +114,7 @@ fn behind<'a>(
     wired
         .or(namesake.map(|(server, tool)| (vec![server], tool)))
         .or_else(|| {
-            let tool = name.strip_prefix(WHOLE_GATEWAY)?.strip_prefix("__")?;
+            let tool = name.strip_prefix(WHOLE_GATEWAY)?.strip_prefix(joint)?;
             Some((servers().collect(), tool))
         })
 }
@@ -139,9 +145,11 @@ fn gateway_entries(context: &Context, policy: &Policy, hook: &Hook) -> Vec<(Stri
 }
 
 /// The gateway's own tool for handles that this call goes to, if any.
-pub fn handle_tool(policy: &Policy, tool: &Tool) -> Option<&'static str> {
-    let (entry, name) = tool.name.strip_prefix("mcp__")?.rsplit_once("__")?;
-    let name = [EXTRACT, REVEAL].into_iter().find(|own| *own == name)?;
+pub fn handle_tool(policy: &Policy, agent: Agent, tool: &Tool) -> Option<&'static str> {
+    let (start, joint) = mcp_spelling(agent);
+    let rest = tool.name.strip_prefix(start)?;
+    let (entry, name) = ([EXTRACT, REVEAL].into_iter())
+        .find_map(|own| Some((rest.strip_suffix(own)?.strip_suffix(joint)?, own)))?;
     let is_gateway = entry == WHOLE_GATEWAY
         || policy
             .servers()

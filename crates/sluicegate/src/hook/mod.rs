@@ -73,7 +73,7 @@ impl Hook {
         .or_else(|error| {
             let withheld = is_result
                 .get()
-                .and_then(|()| agents::withhold(agent, &failure(&error)));
+                .and_then(|sender| agents::withhold(*sender, &failure(&error)));
             withheld.map(Some).ok_or(error)
         });
         let said = reply.and_then(|reply| {
@@ -94,22 +94,24 @@ impl Hook {
 }
 
 fn answer(
-    agent: Agent,
+    named: Agent,
     skip_prompts: bool,
     config: Option<PathBuf>,
     is_managed: bool,
-    is_result: &OnceLock<()>,
+    is_result: &OnceLock<Agent>,
 ) -> Result<Option<Value>> {
     let mut input = Vec::new();
     std::io::stdin()
         .take(json::MAX_BYTES as u64 + 1)
         .read_to_end(&mut input)?;
-    let message = json::parse(&input).context("cannot read the hook's input")?;
-    let Some(event) = agents::read(agent, &message)? else {
-        return Ok(None);
+    let mut message = json::parse(&input).context("cannot read the hook's input")?;
+    let (agent, is_judged) = agents::sender(named, &mut message);
+    let event = is_judged.then(|| agents::read(agent, &message));
+    let Some(mut event) = event.transpose()?.flatten() else {
+        return Ok(agents::no_opinion(agent));
     };
     if matches!(event.kind, EventKind::Result(_)) {
-        is_result.get_or_init(|| ());
+        is_result.get_or_init(|| agent);
     }
     let context = match is_managed {
         true => user_files::open()?,
@@ -117,9 +119,10 @@ fn answer(
     };
     if is_managed {
         twins::mark(&context, &input)?;
-    } else if twins::is_taken(&context, agent, &input) {
-        return Ok(None);
+    } else if twins::is_taken(&context, named, &input) {
+        return Ok(agents::no_opinion(agent));
     }
+    agents::with_top_session(agent, &context.state, &message, &mut event.session)?;
     let keeps_prompts = || std::env::home_dir().is_some_and(|it| managed::user_keeps_prompts(&it));
     let skip_prompts = skip_prompts && !(is_managed && keeps_prompts());
     let answer = door::handle(&context, agent, skip_prompts, &event)?;

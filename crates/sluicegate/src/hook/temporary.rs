@@ -9,7 +9,7 @@ use super::event::{Tool, ToolResult};
 use super::needs::real;
 use anyhow::Result;
 use serde_json::{Value, json};
-use sluicegate_core::persists;
+use sluicegate_core::{Agent, persists};
 use sluicegate_monitor::ToolCall;
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::path::{Path, PathBuf};
@@ -19,7 +19,12 @@ const LARGEST_COPY: u64 = 16 << 20;
 impl Door<'_> {
     /// Points a file tool's paths under `/tmp` at the session's own, unless only this machine has that file.
     pub(super) fn share_temporary_files(&self, tool: &mut Tool, call: &ToolCall) -> Result<()> {
-        let patch = call.arguments["command"]
+        let argument = match self.hook.agent {
+            Agent::OpenCode => "patchText",
+            Agent::OpenClaw => "input",
+            _ => "command",
+        };
+        let patch = call.arguments[argument]
             .as_str()
             .filter(|_| tool.name == "apply_patch");
         let mentions = std::cell::LazyCell::new(|| self.monitor.mentions(&self.facts.id));
@@ -68,7 +73,7 @@ impl Door<'_> {
                         .unwrap_or_else(|| line.to_owned()),
                 );
             }
-            tool.input["command"] = json!(lines.join("\n"));
+            tool.input[argument] = json!(lines.join("\n"));
         }
         Ok(())
     }

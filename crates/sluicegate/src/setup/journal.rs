@@ -18,9 +18,10 @@ use super::hooks::{self, Hookable, Plan};
 
 /// Whether the entry still starts the gateway. The user may have restored it by hand.
 fn starts_gateway(entry: &Value) -> bool {
-    entry["args"]
-        .as_array()
-        .is_some_and(|args| args.contains(&"--server".into()) && args.contains(&"mcp".into()))
+    let mut lists = ["args", "command"]
+        .iter()
+        .filter_map(|key| entry[key].as_array());
+    lists.any(|args| args.contains(&"--server".into()) && args.contains(&"mcp".into()))
 }
 
 /// One write to one file.
@@ -78,7 +79,7 @@ impl Journal {
     }
 
     pub fn install_hooks(&mut self, agent: &Hookable, plan: Plan) -> Result<()> {
-        if let Some((file, text)) = plan.file {
+        for (file, text) in plan.files {
             self.add_extension(&file, &text)?;
             #[cfg(unix)]
             if text.starts_with("#!") {
@@ -180,6 +181,14 @@ impl Record {
         if is_extension || self.is_new && sha256(&text) == self.written_sha256 {
             if !is_extension || hooks::is_extension(&text) {
                 fs::remove_file(&self.file)?;
+                // OpenClaw's plugin has a folder of its own, which goes once it is empty.
+                if let Some(folder) = self
+                    .file
+                    .parent()
+                    .filter(|it| it.ends_with(hooks::OWN_FOLDER))
+                {
+                    fs::remove_dir(folder).ok();
+                }
             }
             self.changes.clear();
             return Ok(());

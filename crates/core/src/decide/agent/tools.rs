@@ -43,7 +43,7 @@ impl Case<'_> {
                     continue;
                 };
                 if let Some(readings) = call.readings_of(target, text, &self.policy.host) {
-                    names_a_file = true;
+                    names_a_file |= !readings.is_empty();
                     for path in self.possible(hook, readings) {
                         self.ask_if_hidden(hook, &path);
                         match writes {
@@ -77,8 +77,13 @@ impl Case<'_> {
                 }
             }
         }
-        if !writes && !names_a_file && contract.targets.iter().any(names_files) {
-            self.judge_read(hook, &hook.folder)?;
+        if !names_a_file && contract.targets.iter().any(names_files) {
+            if !writes {
+                self.judge_read(hook, &hook.folder)?;
+            } else if contract.effects == [Effect::Write] {
+                // The agent may take the file from an argument that the pack does not know.
+                self.deny(Reason::InvalidArguments, "the call names no file to write");
+            }
         }
         self.note_subagent(contract);
         Ok(())

@@ -101,6 +101,11 @@ impl Agents {
             if agent.client == Client::Codex {
                 say!("  Codex skips new hooks until you trust them: start it, and type /hooks.")?;
             }
+            if agent.client == Client::Cursor {
+                say!(
+                    "  These hooks follow Cursor's docs, and have not been tried with Cursor itself."
+                )?;
+            }
             self.hooked.push(agent);
         }
         if self.hooked.len() > hooked_before {
@@ -119,12 +124,14 @@ impl Agents {
                 self.unguarded
                     .push(format!("{title}'s own tools: {} {how}", places.show(&file)));
             }
-            if agent.client == Client::Pi {
-                self.unguarded.push(
-                    "what Pi's other extensions do: they run inside Pi, with all of your rights"
-                        .into(),
-                );
-            }
+            let others = match agent.client {
+                Client::Pi => "extensions",
+                Client::OpenClaw | Client::OpenCode => "plugins",
+                _ => continue,
+            };
+            self.unguarded.push(format!(
+                "what {title}'s other {others} do: they run inside {title}, with all of your rights"
+            ));
         }
         if !self.hooked.is_empty()
             && let Ok(policy) = context.policy()

@@ -19,7 +19,7 @@ pub fn findings(places: &Places, survey: &Survey) -> Result<()> {
                 "Found no MCP server to guard, here or in the files of Claude Desktop, Claude Code,"
             )?;
             return say!(
-                "Cursor, VS Code, Copilot, Codex, Gemini CLI or Pi. Add one to a client, and run this again."
+                "Cursor, VS Code, Copilot, Codex, Gemini CLI, Pi, OpenCode or OpenClaw. Add one to a client, and run this again."
             );
         }
         1 => say!("Found 1 MCP server to guard.")?,

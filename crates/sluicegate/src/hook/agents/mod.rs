@@ -3,9 +3,13 @@
 
 mod claude_code;
 mod codex;
+mod copilot;
+mod cursor;
 mod gemini;
 mod gemini_commands;
-mod pi;
+mod openclaw;
+mod plugin;
+mod senders;
 
 use std::path::{Path, PathBuf};
 
@@ -13,20 +17,27 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 use sluicegate_core::Agent;
 
+pub use self::senders::{sender, with_top_session};
 use super::event::{Event, Reply, Tool};
+
+/// What users call the one entry that serves all of the config's servers.
+pub const WHOLE_GATEWAY: &str = "sluicegate";
 
 /// `None` for an event that needs no answer.
 pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
-    // Cursor runs Claude Code's hooks too, with tools and answers of its own. Only the agent writes the event's
-    // top-level fields, so no project can make Claude Code pass for Cursor.
-    if agent == Agent::ClaudeCode && message["cursor_version"].is_string() {
-        return Ok(None);
-    }
+    let usual = match agent {
+        Agent::Copilot => Some(copilot::in_usual_form(message)),
+        Agent::Cursor => Some(cursor::in_usual_form(message)),
+        _ => None,
+    };
+    let message = usual.as_ref().unwrap_or(message);
     let read = match agent {
         Agent::ClaudeCode => claude_code::read,
         Agent::Codex => codex::read,
+        Agent::Copilot => copilot::read,
+        Agent::Cursor => cursor::read,
         Agent::Gemini => gemini::read,
-        Agent::Pi => pi::read,
+        Agent::OpenClaw | Agent::OpenCode | Agent::Pi => plugin::read,
     };
     let name = text(message, "hook_event_name")?;
     let Some(kind) = read(name, message)? else {
@@ -55,7 +66,30 @@ pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
 pub fn pinned(agent: Agent, tool: &Tool, folder: &Path) -> Tool {
     match agent {
         Agent::Gemini => gemini::pinned(tool, folder),
+        Agent::OpenClaw => openclaw::pinned(tool),
         _ => tool.clone(),
+    }
+}
+
+/// The folder that a shell command is to start in, if the call names one.
+pub fn start_folder(agent: Agent, input: &Value) -> Option<&str> {
+    let names: &[&str] = match agent {
+        Agent::Cursor => &["working_directory", "cwd"],
+        Agent::Gemini => &["dir_path"],
+        Agent::OpenClaw | Agent::OpenCode => &["workdir"],
+        Agent::ClaudeCode | Agent::Codex | Agent::Copilot | Agent::Pi => &[],
+    };
+    let mut named = names.iter().filter_map(|name| input[name].as_str());
+    named.find(|folder| input["command"].is_string() && !folder.is_empty())
+}
+
+/// What stands before an MCP server's name in the name of its tool, and what stands after.
+pub fn mcp_spelling(agent: Agent) -> (&'static str, &'static str) {
+    match agent {
+        Agent::Copilot => ("", "-"),
+        Agent::OpenClaw => ("", "__"),
+        Agent::OpenCode => ("", "_"),
+        _ => ("mcp__", "__"),
     }
 }
 
@@ -63,14 +97,27 @@ pub fn write(agent: Agent, event: &Event, answer: Reply) -> Option<Value> {
     match agent {
         Agent::ClaudeCode => claude_code::write(&event.kind, answer),
         Agent::Codex => codex::write(&event.kind, answer),
+        Agent::Copilot => copilot::write(&event.kind, answer),
+        Agent::Cursor => Some(cursor::write(&event.kind, answer)),
         Agent::Gemini => gemini::write(&event.kind, answer),
-        Agent::Pi => pi::write(&event.kind, answer),
+        Agent::OpenClaw | Agent::OpenCode | Agent::Pi => plugin::write(&event.kind, answer),
     }
+}
+
+/// The answer to an event that is not judged. Cursor takes silence for a failure.
+pub fn no_opinion(agent: Agent) -> Option<Value> {
+    (agent == Agent::Cursor).then(cursor::allow)
 }
 
 /// The answer that keeps an unchecked result from the model, for agents where exit code 2 does not.
 pub fn withhold(agent: Agent, reason: &str) -> Option<Value> {
-    (agent == Agent::ClaudeCode).then(|| json!({ "continue": false, "stopReason": reason, "decision": "block", "reason": reason }))
+    match agent {
+        Agent::ClaudeCode => Some(
+            json!({ "continue": false, "stopReason": reason, "decision": "block", "reason": reason }),
+        ),
+        Agent::Copilot => Some(copilot::replaced(reason)),
+        _ => None,
+    }
 }
 
 fn text<'a>(message: &'a Value, field: &str) -> Result<&'a str> {
@@ -96,6 +143,12 @@ fn tool(message: &Value) -> Result<Tool> {
         input: input.clone(),
         id: message["tool_use_id"].as_str().map(str::to_owned),
     })
+}
+
+/// Some agents give JSON as text.
+fn decoded(value: &Value) -> Value {
+    let inner = value.as_str().map(serde_json::from_str::<Value>);
+    (inner.and_then(Result::ok).filter(Value::is_object)).unwrap_or_else(|| value.clone())
 }
 
 /// Whether the session may continue an earlier one. It may unless the event says that it is new.

@@ -38,6 +38,6 @@ pub enum Purpose {
     Hooks { client: Client },
     /// A value in an agent's managed settings, which keeps its hooks running.
     Setting,
-    /// The whole file is Pi's extension.
+    /// The whole file is ours, such as a plugin.
     Extension,
 }

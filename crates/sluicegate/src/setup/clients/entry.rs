@@ -24,20 +24,38 @@ pub struct Entry {
     pub at: Vec<String>,
     /// The project that the entry is for, if it is not for all.
     pub folder: Option<PathBuf>,
+    /// The entry [in the usual form](in_usual_form).
     pub settings: Value,
+    pub written: Value,
+}
+
+/// An entry with `command`, `args` and `env`. OpenCode has one list for the first two, and another name for the last.
+pub fn in_usual_form(client: Client, written: &Value) -> Value {
+    let mut usual = written.clone();
+    if let (Client::OpenCode, Some(fields)) = (client, usual.as_object_mut()) {
+        if let Some([command, args @ ..]) = written["command"].as_array().map(Vec::as_slice) {
+            fields.insert("command".into(), command.clone());
+            fields.insert("args".into(), args.into());
+        }
+        fields.remove("env");
+        if let Some(variables) = fields.remove("environment") {
+            fields.insert("env".into(), variables);
+        }
+    }
+    usual
 }
 
 /// The entries of one file, in its order.
 pub fn entries(location: &Location, document: &Document) -> Vec<Entry> {
-    let key = location.client.servers_key().to_owned();
-    let mut tables = vec![(vec![key.clone()], location.project.clone())];
+    let keys = Vec::from_iter(location.client.servers_path().iter().map(|&key| key.into()));
+    let mut tables = vec![(keys.clone(), location.project.clone())];
     if location.client == Client::ClaudeCode && location.project.is_none() {
         let projects = document
             .get(&["projects".into()])
             .and_then(Value::as_object);
         for folder in projects.into_iter().flat_map(Map::keys) {
             tables.push((
-                vec!["projects".into(), folder.clone(), key.clone()],
+                [vec!["projects".into(), folder.clone()], keys.clone()].concat(),
                 Some(folder.into()),
             ));
         }
@@ -55,7 +73,8 @@ pub fn entries(location: &Location, document: &Document) -> Vec<Entry> {
                 name: name.clone(),
                 at: [&table[..], std::slice::from_ref(name)].concat(),
                 folder: folder.clone(),
-                settings: settings.clone(),
+                settings: in_usual_form(location.client, settings),
+                written: settings.clone(),
             });
         }
     }
@@ -131,25 +150,28 @@ impl Entry {
                 .collect(),
             before: keys
                 .iter()
-                .try_fold(&self.settings, |value, key| value.get(key))
+                .try_fold(&self.written, |value, key| value.get(key))
                 .cloned(),
             after,
         };
-        let mut edits = vec![
-            edit(&["command"], Some(json!(command))),
-            edit(&["args"], Some(json!(args))),
-        ];
+        let (mut edits, variables) = if self.location.client == Client::OpenCode {
+            let words = [&[command.to_owned()], args].concat();
+            (vec![edit(&["command"], Some(json!(words)))], "environment")
+        } else {
+            let command = edit(&["command"], Some(json!(command)));
+            (vec![command, edit(&["args"], Some(json!(args)))], "env")
+        };
         edits.extend(
             replaced
                 .iter()
                 .map(|(key, after)| edit(&[key], after.clone())),
         );
         if !env.is_empty() && self.settings.get("env").is_none() {
-            edits.push(edit(&["env"], Some(json!({}))));
+            edits.push(edit(&[variables], Some(json!({}))));
         }
         edits.extend(
             env.iter()
-                .map(|(name, value)| edit(&["env", name], Some(json!(value)))),
+                .map(|(name, value)| edit(&[variables, name], Some(json!(value)))),
         );
         edits
     }

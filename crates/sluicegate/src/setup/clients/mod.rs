@@ -21,6 +21,8 @@ pub enum Client {
     Codex,
     Gemini,
     Pi,
+    OpenClaw,
+    OpenCode,
 }
 
 impl Client {
@@ -35,6 +37,8 @@ impl Client {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::Pi => "pi",
+            Self::OpenClaw => "openclaw",
+            Self::OpenCode => "opencode",
         }
     }
 
@@ -48,15 +52,19 @@ impl Client {
             Self::Codex => "Codex",
             Self::Gemini => "Gemini CLI",
             Self::Pi => "Pi",
+            Self::OpenClaw => "OpenClaw",
+            Self::OpenCode => "OpenCode",
         }
     }
 
-    /// The key whose table holds the servers.
-    pub fn servers_key(self) -> &'static str {
+    /// The keys that lead to the table of servers.
+    pub fn servers_path(self) -> &'static [&'static str] {
         match self {
-            Self::VsCode => "servers",
-            Self::Codex => "mcp_servers",
-            _ => "mcpServers",
+            Self::VsCode => &["servers"],
+            Self::Codex => &["mcp_servers"],
+            Self::OpenClaw => &["mcp", "servers"],
+            Self::OpenCode => &["mcp"],
+            _ => &["mcpServers"],
         }
     }
 }
@@ -120,13 +128,18 @@ pub fn managed() -> Vec<PathBuf> {
         .collect()
 }
 
-const PROJECT_FILES: [(Client, &str); 6] = [
+const PROJECT_FILES: [(Client, &str); 11] = [
     (Client::ClaudeCode, ".mcp.json"),
     (Client::Cursor, ".cursor/mcp.json"),
     (Client::VsCode, ".vscode/mcp.json"),
     (Client::Codex, ".codex/config.toml"),
     (Client::Gemini, ".gemini/settings.json"),
     (Client::Pi, ".pi/mcp.json"),
+    (Client::Copilot, ".github/mcp.json"),
+    (Client::OpenCode, "opencode.json"),
+    (Client::OpenCode, "opencode.jsonc"),
+    (Client::OpenCode, ".opencode/opencode.json"),
+    (Client::OpenCode, ".opencode/opencode.jsonc"),
 ];
 
 /// The folder `default` under `home`, unless `variable` names another.
@@ -141,7 +154,21 @@ pub fn gemini_folder(home: &Path) -> PathBuf {
     moved_folder(home, "GEMINI_CLI_HOME", "").join(".gemini")
 }
 
-fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
+/// OpenCode uses this folder on every system.
+pub fn opencode_folder(home: &Path) -> PathBuf {
+    moved_folder(home, "XDG_CONFIG_HOME", ".config").join("opencode")
+}
+
+/// OpenClaw's folder, and its config.
+pub fn openclaw_files(home: &Path) -> (PathBuf, PathBuf) {
+    let home = moved_folder(home, "OPENCLAW_HOME", "");
+    let folder = moved_folder(&home, "OPENCLAW_STATE_DIR", ".openclaw");
+    let config = moved_folder(&folder, "OPENCLAW_CONFIG_PATH", "openclaw.json");
+    (folder, config)
+}
+
+fn user_files(home: &Path) -> [(Client, PathBuf); 14] {
+    let opencode = |name: &str| (Client::OpenCode, opencode_folder(home).join(name));
     let folder = |variable: &str, default: &str| moved_folder(home, variable, default);
     let apps = if cfg!(target_os = "macos") {
         home.join("Library/Application Support")
@@ -175,6 +202,11 @@ fn user_files(home: &Path) -> [(Client, PathBuf); 9] {
             Client::Pi,
             folder("PI_CODING_AGENT_DIR", ".pi/agent").join("mcp.json"),
         ),
+        (Client::OpenClaw, openclaw_files(home).1),
+        opencode("config.json"),
+        opencode("opencode.json"),
+        opencode("opencode.jsonc"),
+        (Client::OpenCode, folder("OPENCODE_CONFIG", "")),
     ]
 }
 

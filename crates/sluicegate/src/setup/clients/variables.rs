@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Client;
+use super::entry::in_usual_form;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Part {
@@ -42,7 +43,7 @@ impl Syntax<'_> {
         }
         let mut parts = Vec::new();
         let mut rest = text;
-        while let Some(start) = rest.find('$') {
+        while let Some(start) = self.next_reference(rest) {
             let written = leading_reference(&rest[start..]);
             parts.push(Part::Text(rest[..start].into()));
             parts.push(
@@ -55,8 +56,17 @@ impl Syntax<'_> {
         parts
     }
 
+    fn next_reference(&self, text: &str) -> Option<usize> {
+        let marks: &[&str] = match self.client {
+            Client::OpenCode => &["{env:", "{file:"],
+            _ => &["$"],
+        };
+        marks.iter().filter_map(|mark| text.find(mark)).min()
+    }
+
     /// The variables that the client would set for `entry`, as far as they can be known here.
     pub fn environment(&self, entry: &Value) -> BTreeMap<String, String> {
+        let entry = in_usual_form(self.client, entry);
         let written = entry["env"].as_object().into_iter().flatten();
         let known = |(name, value): (&String, &Value)| {
             Some((name.clone(), evaluate(&self.env_value(&text(value)?))?))
@@ -68,6 +78,7 @@ impl Syntax<'_> {
     pub fn forward(&self, name: &str, default: Option<&str>) -> String {
         match (self.client, default) {
             (Client::Cursor | Client::VsCode, _) => format!("${{env:{name}}}"),
+            (Client::OpenCode, _) => format!("{{env:{name}}}"),
             _ => reference(name, default),
         }
     }
@@ -78,6 +89,10 @@ impl Syntax<'_> {
             .and_then(|rest| rest.strip_suffix('}'));
         match (self.client, braced) {
             (Client::ClaudeDesktop | Client::Codex, _) => None,
+            (Client::OpenCode, _) => {
+                let inner = written.strip_suffix('}')?.strip_prefix("{env:");
+                Some((inner.and_then(|name| self.variable(name, None))).unwrap_or(Part::ClientOnly))
+            }
             (Client::Cursor | Client::VsCode, Some(inner)) => {
                 Some(self.editor_variable(inner).unwrap_or(Part::ClientOnly))
             }
@@ -167,9 +182,9 @@ fn path_part(path: &Path) -> Part {
     Part::Text(path.to_string_lossy().into())
 }
 
-/// The `${...}` or `$NAME` at the start of `text`, which begins with `$`.
+/// The `${...}`, `{...}` or `$NAME` that `text` begins with.
 fn leading_reference(text: &str) -> &str {
-    let end = if text.starts_with("${") {
+    let end = if text.starts_with("${") || text.starts_with('{') {
         text.find('}').map_or(text.len(), |brace| brace + 1)
     } else {
         let name_end = text[1..].find(|c: char| !c.is_ascii_alphanumeric() && c != '_');

@@ -1,6 +1,8 @@
-//! What makes a coding agent call `sluicegate hook`: entries in its settings, or Pi's extension.
+//! What makes a coding agent call `sluicegate hook`: entries in its settings, or a plugin.
 
 pub mod managed;
+mod openclaw;
+mod plugins;
 mod prefix;
 mod settings;
 mod switches;
@@ -11,38 +13,41 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
+use sluicegate_core::Agent;
 use sluicegate_runtime::Context;
 
+pub use self::plugins::OWN_FOLDER;
 pub use self::prefix::{is_prefixed, settings_of_prefix};
-pub use self::settings::without_hooks;
 use super::clients::change::Change;
 use super::clients::document::Document;
-use super::clients::{Client, gemini_folder, moved_folder};
-
-const EXTENSION: &str = include_str!("sluicegate.ts");
-const PATHS_IN_EXTENSION: &str = r#"{ program: "", config: "", state: "" }"#;
-const MARK_IN_EXTENSION: &str = "`sluicegate hook pi`";
+use super::clients::{Client, gemini_folder, moved_folder, openclaw_files, opencode_folder};
 
 /// Where else an agent at work in a project finds hooks, or is told to run none.
-const PROJECT_FILES: [(Client, &str); 6] = [
+const PROJECT_FILES: [(Client, &str); 10] = [
     (Client::ClaudeCode, ".claude/settings.json"),
     (Client::ClaudeCode, ".claude/settings.local.json"),
     (Client::Codex, ".codex/hooks.json"),
     (Client::Codex, ".codex/config.toml"),
     (Client::Gemini, ".gemini/settings.json"),
     (Client::Pi, ".pi/settings.json"),
+    (Client::Copilot, ".claude/settings.json"),
+    (Client::Copilot, ".claude/settings.local.json"),
+    (Client::Copilot, ".github/copilot/settings.json"),
+    (Client::Copilot, ".github/copilot/settings.local.json"),
 ];
 
 /// A coding agent that this user has run, and the file that `init` puts its hooks in.
 pub struct Hookable {
     pub client: Client,
     pub file: PathBuf,
+    /// The agent's own folder.
+    folder: PathBuf,
 }
 
 /// What is still to be written.
 pub struct Plan {
-    /// Pi's extension, or Claude Code's shell prefix.
-    pub file: Option<(PathBuf, String)>,
+    /// A plugin's files, or Claude Code's shell prefix.
+    pub files: Vec<(PathBuf, String)>,
     pub settings: Option<Change>,
 }
 
@@ -50,11 +55,25 @@ pub fn find(home: &Path) -> Vec<Hookable> {
     let moved = |variable, folder| moved_folder(home, variable, folder);
     let claude = moved("CLAUDE_CONFIG_DIR", ".claude");
     let pi = moved("PI_CODING_AGENT_DIR", ".pi/agent");
-    let files = [
-        (Client::ClaudeCode, claude, "settings.json"),
-        (Client::Codex, moved("CODEX_HOME", ".codex"), "hooks.json"),
-        (Client::Gemini, gemini_folder(home), "settings.json"),
-        (Client::Pi, pi, "extensions/sluicegate.ts"),
+    let copilot = moved("COPILOT_HOME", ".copilot");
+    let (openclaw, openclaws_config) = openclaw_files(home);
+    let files: [(Client, PathBuf, PathBuf); _] = [
+        (Client::ClaudeCode, claude, "settings.json".into()),
+        (
+            Client::Codex,
+            moved("CODEX_HOME", ".codex"),
+            "hooks.json".into(),
+        ),
+        (Client::Gemini, gemini_folder(home), "settings.json".into()),
+        (Client::Pi, pi, "extensions/sluicegate.ts".into()),
+        (Client::Copilot, copilot, "hooks/sluicegate.json".into()),
+        (Client::Cursor, home.join(".cursor"), "hooks.json".into()),
+        (Client::OpenClaw, openclaw, openclaws_config),
+        (
+            Client::OpenCode,
+            opencode_folder(home),
+            "plugins/sluicegate.js".into(),
+        ),
     ];
     let found = files.into_iter().filter_map(|(client, folder, file)| {
         let has_run =
@@ -62,6 +81,7 @@ pub fn find(home: &Path) -> Vec<Hookable> {
         has_run.then(|| Hookable {
             client,
             file: folder.join(file),
+            folder,
         })
     });
     found.collect()
@@ -69,7 +89,27 @@ pub fn find(home: &Path) -> Vec<Hookable> {
 
 /// Whether this is the text of a file that `init` writes whole, for whichever paths and of whichever version.
 pub fn is_extension(text: &str) -> bool {
-    text.contains(MARK_IN_EXTENSION) || text.contains(prefix::MARK)
+    plugins::is_ours(text) || text.contains(prefix::MARK)
+}
+
+/// Whether the user's own settings for `agent` call its hook.
+pub fn has_own_hooks(agent: Agent) -> bool {
+    let mut found = std::env::home_dir()
+        .into_iter()
+        .flat_map(|home| find(&home));
+    found.any(|it| {
+        it.client.id() == agent.as_str()
+            && Document::read(&it.file).is_ok_and(|own| settings::has_hooks(it.client, &own))
+            && it.hindrance(&it.folder).is_none()
+    })
+}
+
+/// The settings without what `init` added to them for its hooks.
+pub fn without_hooks(client: Client, document: &Document) -> Result<Document> {
+    match client {
+        Client::OpenClaw => openclaw::without_plugin(document),
+        _ => settings::without_hooks(client, document),
+    }
 }
 
 impl Hookable {
@@ -87,15 +127,14 @@ impl Hookable {
                     .with_context(|| format!("the path {} is not UTF-8", path.display()))
             });
         let (program_text, config, state) = (program_text?, config?, state?);
-        let (wanted, settings) = if self.client == Client::Pi {
-            let paths = json!({ "program": program_text, "config": config, "state": state });
-            (
-                Some((
-                    self.file.clone(),
-                    EXTENSION.replacen(PATHS_IN_EXTENSION, &paths.to_string(), 1),
-                )),
-                None,
-            )
+        let paths = json!({ "program": program_text, "config": config, "state": state });
+        let plugin = plugins::files(self, &paths);
+        let is_plugin = !plugin.is_empty();
+        let (wanted, settings) = if self.client == Client::OpenClaw {
+            let document = Document::read_or_new(&self.file)?;
+            (plugin, openclaw::with_plugin(&document)?)
+        } else if is_plugin {
+            (plugin, None)
         } else {
             let document = Document::read_or_new(&self.file)?;
             let is_claude = self.client == Client::ClaudeCode;
@@ -111,12 +150,12 @@ impl Hookable {
                 .flat_map(|(file, _)| prefix::edits(&document, file))
                 .collect();
             (
-                script.clone(),
+                Vec::from_iter(script.clone()),
                 settings::with_hooks(self.client, &document, &command, more)?,
             )
         };
-        let mut file = None;
-        if let Some((path, wanted)) = wanted {
+        let mut files = Vec::new();
+        for (path, wanted) in wanted {
             match fs::read_to_string(&path) {
                 Ok(text) => ensure!(
                     is_extension(&text),
@@ -126,10 +165,10 @@ impl Hookable {
                 Err(error) => ensure!(error.kind() == ErrorKind::NotFound, error),
             }
             let is_current = fs::read_to_string(&path).is_ok_and(|text| text == wanted)
-                && (self.client == Client::Pi || prefix::can_run(&path));
-            file = (!is_current).then_some((path, wanted));
+                && (is_plugin || prefix::can_run(&path));
+            files.extend((!is_current).then_some((path, wanted)));
         }
-        Ok((file.is_some() || settings.is_some()).then_some(Plan { file, settings }))
+        Ok((!files.is_empty() || settings.is_some()).then_some(Plan { files, settings }))
     }
 
     /// Whether the user has already been asked about Claude Code's own prompts. The `SessionEnd`
@@ -141,12 +180,11 @@ impl Hookable {
 
     /// Whether the agent asks Sluicegate before each tool, when it works in `folder`.
     pub fn is_hooked(&self, folder: &Path) -> bool {
-        match self.client {
-            Client::Pi => fs::read_to_string(&self.file).is_ok_and(|text| is_extension(&text)),
-            client => self
-                .layers(folder)
-                .any(|(_, document)| settings::has_hooks(client, &document)),
+        let plugin = plugins::files(self, &json!({}));
+        if plugin.is_empty() {
+            return (self.layers(folder)).any(|(_, it)| settings::has_hooks(self.client, &it));
         }
+        (plugin.iter()).all(|(file, _)| fs::read_to_string(file).is_ok_and(|it| is_extension(&it)))
     }
 
     /// The settings that can be read. Later ones override earlier ones.
@@ -154,7 +192,7 @@ impl Hookable {
         let mut files = vec![self.file.clone()];
         files.extend(match self.client {
             Client::Codex => Some(self.file.with_file_name("config.toml")),
-            Client::Pi => (self.file.parent()).map(|it| it.with_file_name("settings.json")),
+            Client::Copilot | Client::Pi => Some(self.folder.join("settings.json")),
             _ => None,
         });
         let local = PROJECT_FILES

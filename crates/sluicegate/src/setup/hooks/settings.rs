@@ -1,4 +1,4 @@
-//! The `hooks` table, which Claude Code, Codex and Gemini CLI lay out alike.
+//! The `hooks` table, with a list for each event. Copilot and Cursor list handlers, and the others groups of them.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -11,6 +11,8 @@ const HOOKS: &str = "hooks";
 const SKIP: &str = "--skip-prompts";
 /// The hook gives up, and blocks, long before this.
 const TIMEOUT_SECONDS: u64 = 60;
+/// Copilot runs a call whose hook runs out of time, so that must not happen.
+const COPILOTS_TIMEOUT_SECONDS: u64 = 86_400;
 const IF_IT_CANNOT_RUN: &str = "Sluicegate did not let this through. If it has moved, the user must run sluicegate init again.";
 
 /// The events to hook. The first is the one before a tool runs.
@@ -31,6 +33,24 @@ fn events(client: Client) -> &'static [&'static str] {
             "PostToolUse",
             "SessionStart",
             "UserPromptSubmit",
+        ],
+        Client::Copilot => &[
+            "preToolUse",
+            "postToolUse",
+            "postToolUseFailure",
+            "sessionStart",
+            "sessionEnd",
+            "userPromptSubmitted",
+        ],
+        Client::Cursor => &[
+            "preToolUse",
+            "beforeMCPExecution",
+            "beforeReadFile",
+            "postToolUse",
+            "postToolUseFailure",
+            "sessionStart",
+            "sessionEnd",
+            "beforeSubmitPrompt",
         ],
         _ => &[
             "BeforeTool",
@@ -75,17 +95,15 @@ pub fn with_hooks(
     command: &str,
     mut edits: Vec<Edit>,
 ) -> Result<Option<Change>> {
-    let timeout = if client == Client::Gemini {
-        TIMEOUT_SECONDS * 1000
-    } else {
-        TIMEOUT_SECONDS
-    };
-    let mut handler = json!({ "type": "command", "command": command, "timeout": timeout });
-    // Otherwise the tool runs if the hook's shell is killed or runs out of time.
-    if client != Client::Gemini {
-        handler["onFailure"] = json!("block");
+    let group = group_for(client, command);
+    let version = vec!["version".to_owned()];
+    if matches!(client, Client::Copilot | Client::Cursor) && document.get(&version).is_none() {
+        edits.push(Edit {
+            path: version,
+            before: None,
+            after: Some(json!(1)),
+        });
     }
-    let group = json!({ HOOKS: [handler] });
     let at = vec![HOOKS.to_owned()];
     if document.get(&at).is_none() {
         edits.push(Edit {
@@ -124,6 +142,24 @@ pub fn with_hooks(
         at,
         edits,
     }))
+}
+
+/// Without `onFailure` or `failClosed`, the tool runs if the hook's shell is killed or runs out of time.
+fn group_for(client: Client, command: &str) -> Value {
+    match client {
+        Client::Copilot => {
+            json!({ "type": "command", "command": command, "timeoutSec": COPILOTS_TIMEOUT_SECONDS })
+        }
+        Client::Cursor => {
+            json!({ "command": command, "timeout": TIMEOUT_SECONDS, "failClosed": true })
+        }
+        Client::Gemini => {
+            json!({ HOOKS: [{ "type": "command", "command": command, "timeout": TIMEOUT_SECONDS * 1000 }] })
+        }
+        _ => {
+            json!({ HOOKS: [{ "type": "command", "command": command, "timeout": TIMEOUT_SECONDS, "onFailure": "block" }] })
+        }
+    }
 }
 
 /// Takes out Sluicegate's hooks, and the lists and the table that held nothing else.
@@ -168,7 +204,7 @@ fn groups(list: Option<&Value>) -> impl Iterator<Item = &Value> {
 }
 
 fn handlers(group: &Value) -> impl Iterator<Item = &Value> {
-    groups(group.get(HOOKS))
+    groups(group.get(HOOKS)).chain(group.get(HOOKS).is_none().then_some(group))
 }
 
 fn has_ours(client: Client, list: Option<&Value>) -> bool {
@@ -198,6 +234,6 @@ fn others(client: Client, list: Option<&Value>) -> impl Iterator<Item = Value> {
                 return None;
             }
         }
-        Some(group)
+        (!is_ours(client, &group)).then_some(group)
     })
 }

@@ -12,11 +12,12 @@ use crate::setup::clients::document::Document;
 
 const OFF: &str = "switches hooks off";
 /// Each variable, and the values with which the agent runs no hooks.
-const VARIABLES: [(Client, &str, &[&str]); 4] = [
+const VARIABLES: [(Client, &str, &[&str]); 5] = [
     (Client::ClaudeCode, "CLAUDE_CODE_SAFE_MODE", YES),
     (Client::ClaudeCode, "CLAUDE_CODE_SIMPLE", YES),
     (Client::Gemini, "GEMINI_CLI_TRUST_WORKSPACE", &["false"]),
     (Client::Gemini, "GEMINI_RESTRICTED_MODE", &["true"]),
+    (Client::OpenCode, "OPENCODE_PURE", &["1", "true"]),
 ];
 const YES: &[&str] = &["1", "on", "true", "yes"];
 
@@ -28,13 +29,20 @@ impl Hookable {
         let client = self.client;
         // If the administrator has installed our hooks, only what stops those counts.
         let ours = super::managed::installed(client.id());
-        let takes_only_plain_json = matches!(client, Client::ClaudeCode | Client::Codex);
+        let takes_only_plain_json =
+            matches!(client, Client::ClaudeCode | Client::Codex | Client::Copilot);
         if takes_only_plain_json
             && ours.is_none()
             && Document::read(&self.file).is_ok_and(|document| !document.is_plain_json())
         {
             let how = "is not plain JSON, so the agent skips all of it; take out any comment or trailing comma";
             return Some((self.file.clone(), how));
+        }
+        if client == Client::Cursor && (self.file.is_symlink() || self.folder.is_symlink()) {
+            return Some((
+                self.file.clone(),
+                "is behind a symbolic link, which Cursor is reported not to follow",
+            ));
         }
         if let Some(name) = variable_that_stops(client, |name| env::var(name).ok()) {
             return Some((format!("${name}").into(), OFF));
@@ -78,6 +86,7 @@ impl Hookable {
             Client::Codex => self.is_disabled_in_codex(document),
             Client::Gemini => texts(at(document, "hooksConfig.disabled"))
                 .any(|command| runs_our_hook(self.client, command)),
+            Client::OpenClaw => super::openclaw::is_switched_off(document),
             _ => texts(at(document, "extensions"))
                 .filter_map(|entry| entry.strip_prefix(['-', '!']))
                 .any(|entry| entry.contains("sluicegate") || excludes_all(entry)),
@@ -207,9 +216,10 @@ fn allows_only_its_own(managed: &Document) -> bool {
 fn runs_hooks(client: Client, document: &Document) -> Option<bool> {
     let flag = |path: &str| at(document, path)?.as_bool();
     match client {
-        Client::ClaudeCode => flag("disableAllHooks").map(|is_off| !is_off),
+        Client::ClaudeCode | Client::Copilot => flag("disableAllHooks").map(|is_off| !is_off),
         Client::Codex => flag("features.hooks").or_else(|| flag("features.codex_hooks")),
         Client::Gemini => flag("hooksConfig.enabled"),
+        Client::OpenClaw => flag("plugins.enabled"),
         _ => None,
     }
 }

@@ -1,8 +1,8 @@
 //! What a host reports as one thing, and is another: a prompt that nobody typed, a read that sends.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Chat, Reply, events, plant};
+use super::{Chat, Reply, plant};
 use crate::rig::Rig;
 
 fn inline(chat: &Chat, command: &str) -> Reply {
@@ -105,13 +105,8 @@ fn an_argument_can_make_a_harmless_tool_ask() {
 }
 
 #[test]
-fn cursor_is_left_alone_and_nothing_else_passes_for_it() {
+fn claude_code_cannot_be_made_to_pass_for_cursor() {
     let rig = Rig::new("");
-    let call = json!({"hook_event_name": "preToolUse", "conversation_id": "a", "cursor_version": "2.4.0", "tool_name": "Shell", "tool_input": {"command": "ls"}});
-    let answered = Chat::claude(&rig).feed(call.to_string().as_bytes());
-    assert!(answered.status.success() && answered.stdout.is_empty());
-    assert_eq!(events(&rig, "decision"), Vec::<Value>::new());
-
     let mut hook = rig.command(&["hook", "claude-code"]);
     let input = json!({"file_path": rig.path(".claude/settings.json"), "cursor_version": "2.4.0"});
     let call = json!({"tool_name": "Write", "tool_input": input});

@@ -2,6 +2,8 @@
 
 mod accidents;
 mod allow;
+mod copilot;
+mod cursor;
 mod day;
 mod disguises;
 mod failures;

@@ -32,7 +32,7 @@ fn each_server_is_confirmed_by_itself() {
     let home = Home::new();
     let other = home.entry_with(json!({"args": ["--other"]}));
     home.write_servers(CURSOR, json!({"first": home.entry, "second": other}));
-    let output = at_terminal(&home.rig.command(&["init"]), "\ny\n");
+    let output = at_terminal(&home.rig.command(&["init", "--no-hooks"]), "\ny\n");
     assert!(output.status.success(), "{}", said(&output));
     assert_eq!(said(&output).matches("[y/N]").count(), 2);
     assert_eq!(home.parsed(CURSOR)["mcpServers"]["first"], home.entry);

@@ -297,3 +297,86 @@ fn init_doctor_and_the_guard_follow_geminis_home() {
     assert!(write("work/a.json").contains("PROTECTED_PATH"));
     assert_eq!(write("work/b.json"), "");
 }
+
+#[test]
+fn plugins_and_flat_lists_of_hooks_are_added_beside_the_users_own_and_taken_out() {
+    let home = Home::new();
+    let (cursor, openclaw) = (".cursor/hooks.json", ".openclaw/openclaw.json");
+    let theirs = json!({"version": 1, "hooks": {"preToolUse": [{"command": "lint"}]}});
+    home.write(cursor, &theirs.to_string());
+    home.write(openclaw, "{ plugins: { allow: ['voice'], }, // mine\n}");
+    home.write(".copilot/settings.json", "{}");
+    home.write(".config/opencode/opencode.json", "{}");
+    let added = [
+        ".copilot/hooks/sluicegate.json",
+        ".config/opencode/plugins/sluicegate.js",
+        ".openclaw/extensions/sluicegate",
+    ];
+    let exist = || added.map(|file| home.rig.path(file).exists());
+
+    home.rig.ok(&["init", "--yes"]);
+    assert_eq!((exist(), hooked(&home)), ([true; 3], 4));
+    assert!(!home.rig.ok(&["init", "--yes"]).contains("Hooked up"));
+    assert_eq!(
+        home.parsed(cursor)["hooks"]["preToolUse"][1]["failClosed"],
+        true
+    );
+    assert_eq!(
+        home.parsed(openclaw)["plugins"]["allow"],
+        json!(["voice", "sluicegate"])
+    );
+
+    home.write(cursor, &(home.read(cursor) + "\n"));
+    home.write(
+        openclaw,
+        &home
+            .read(openclaw)
+            .replacen("allow:", "deny: ['sluicegate'], allow:", 1),
+    );
+    assert_eq!(hooked(&home), 3);
+    home.rig.ok(&["init", "--undo"]);
+    assert_eq!((exist(), hooked(&home)), ([false; 3], 0));
+    assert_eq!(home.parsed(cursor), theirs);
+    assert_eq!(
+        home.parsed(openclaw),
+        json!({"plugins": {"deny": ["sluicegate"], "allow": ["voice"]}})
+    );
+}
+
+#[test]
+fn the_servers_of_opencode_and_openclaw_are_rewired_in_their_own_forms() {
+    let home = Home::new();
+    let (opencode, openclaw) = (".config/opencode/opencode.jsonc", ".openclaw/openclaw.json");
+    // Each entry lacks a variable, so `init` connects to none.
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", server.local_addr().unwrap());
+    let before = json!({"mcp": {
+        "local": {"type": "local", "command": ["/nowhere/server", "--team={env:TEAM}", "$A"], "environment": {"TOKEN": "{file:token}"}},
+        "remote": {"type": "remote", "url": url, "oauth": false, "headers": {"Authorization": "Bearer {env:KEY}"}},
+    }});
+    home.write(opencode, &before.to_string());
+    let servers = json!({"http": {"url": url, "transport": "streamable-http", "headers": {"X-Key": "${KEY}"}}, "sse": {"url": url}});
+    home.write(openclaw, &json!({"mcp": {"servers": servers}}).to_string());
+
+    let told = said(&home.rig.run(&["init", "--yes", "--no-hooks"]));
+    let config = fs::read_to_string(home.rig.config()).unwrap();
+    for text in [r#"["--team=${TEAM}", "$A"]"#, "${TOKEN}", "Bearer ${KEY}"] {
+        assert!(config.contains(text), "{config}{told}");
+    }
+    let after = home.parsed(opencode)["mcp"].take();
+    assert_eq!(after["local"]["environment"]["TEAM"], "{env:TEAM}");
+    for entry in [&after["local"], &after["remote"]] {
+        let keys = Vec::from_iter(entry.as_object().unwrap().keys());
+        assert!(
+            keys.len() == 3 && entry["type"] == "local" && entry["command"][3] == "mcp",
+            "{entry}"
+        );
+    }
+    let after = home.parsed(openclaw)["mcp"]["servers"].take();
+    assert!(after["http"]["args"].is_array() && after["http"]["transport"].is_null());
+    assert!(after["sse"] == servers["sse"] && told.contains("streamable-http"));
+
+    home.write(opencode, &(home.read(opencode) + "\n"));
+    home.rig.ok(&["init", "--undo"]);
+    assert_eq!(home.parsed(opencode), before);
+}

@@ -117,6 +117,7 @@ impl Translator<'_> {
             Client::Codex => duration("tool_timeout_sec", 1000.0),
             Client::Pi => duration("timeout", 1000.0),
             Client::Gemini => duration("timeout", 1.0),
+            Client::OpenClaw => duration("requestTimeoutMs", 1.0),
             _ => None,
         };
         Translation {

@@ -13,10 +13,11 @@ const HEADERS: [&str; 2] = ["headers", "http_headers"];
 const HEADER_VARIABLES: &str = "env_http_headers";
 const BEARER_VARIABLE: &str = "bearer_token_env_var";
 /// Settings for kinds of sign-in that only the client itself can do.
-const CLIENTS_OWN: [&str; 8] = [
+const CLIENTS_OWN: [&str; 9] = [
     "auth",
     "authProviderType",
     "bearer_token",
+    "clientCert",
     "headersHelper",
     "http_headers_helper",
     "oauth",
@@ -38,7 +39,15 @@ impl Translator<'_> {
             is_http || (settings["type"] != "sse" && settings["type"] != "ws"),
             "it is a remote server, and its transport is not Streamable HTTP"
         );
-        if let Some(key) = CLIENTS_OWN.into_iter().find(has) {
+        // OpenClaw uses SSE unless it is told otherwise.
+        ensure!(
+            client != Client::OpenClaw
+                || settings["transport"] == "streamable-http"
+                || settings["type"] == "http",
+            "it is a remote server, and its `transport` is not `streamable-http`"
+        );
+        let is_set = |key: &&str| has(key) && settings[key] != false;
+        if let Some(key) = CLIENTS_OWN.into_iter().find(is_set) {
             bail!(
                 "the client signs in to it by `{key}`; add it to the config by hand, with `headers` or `sluicegate login`"
             );
@@ -76,12 +85,19 @@ impl Translator<'_> {
         }
 
         // Clients refuse an entry that has both a command and the settings of a remote server.
-        let moved = ADDRESSES
-            .into_iter()
-            .chain(HEADERS)
-            .chain([HEADER_VARIABLES, BEARER_VARIABLE]);
+        let moved = ADDRESSES.into_iter().chain(HEADERS).chain([
+            HEADER_VARIABLES,
+            BEARER_VARIABLE,
+            "oauth",
+            "transport",
+        ]);
         let mut replaced: Vec<_> = moved.filter(has).map(|key| (key, None)).collect();
-        replaced.extend(has(&"type").then(|| ("type", Some(json!("stdio")))));
+        let kind = match client {
+            Client::OpenClaw => None,
+            Client::OpenCode => Some(json!("local")),
+            _ => Some(json!("stdio")),
+        };
+        replaced.extend(has(&"type").then_some(("type", kind)));
         replaced.extend((!forwarded.is_empty()).then(|| ("env_vars", Some(json!(forwarded)))));
         Ok(self.finish(launch, replaced))
     }

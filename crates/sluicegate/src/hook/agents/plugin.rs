@@ -1,5 +1,5 @@
-//! Pi, through the extension in `sluicegate.ts`. The extension asks the user itself, and reports the answer with
-//! `sluicegate approve` or `deny`.
+//! Pi, OpenCode and OpenClaw, through the plugins in `setup/hooks/`, which all send the same events. Pi's asks the user
+//! itself, and reports the answer with `sluicegate approve` or `deny`.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
             tool: tool(message)?,
             output: message["tool_response"].clone(),
             has_failed: message["is_error"] == true,
-            can_replace: true,
+            can_replace: message["can_replace"] != false,
         }),
         _ => return Ok(None),
     }))

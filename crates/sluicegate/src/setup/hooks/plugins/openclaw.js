@@ -1,0 +1,141 @@
+// Puts OpenClaw's prompts, tool calls and results to `sluicegate hook openclaw`.
+
+/** OpenClaw loads a plugin several times, and may use one copy before a call and another after it. */
+const SHARED = Symbol.for("sluicegate");
+globalThis[SHARED] ??= {
+  /** By session key: the conversation, the key that started a subagent, and each sender's last message. */
+  sessions: new Map(),
+  parents: new Map(),
+  messages: new Map(),
+  /** Each running call as it was judged, or null if it was refused. */
+  calls: new Map(),
+};
+const { sessions, parents, messages, calls } = globalThis[SHARED];
+const MOST_KEPT = 10_000;
+/** Ours runs last, since the last rewrite is the one that runs. */
+const LAST = { priority: Number.MIN_SAFE_INTEGER, timeoutMs: 2 * TIMEOUT_MS };
+
+/** A gateway runs for months, so what was set longest ago is dropped. */
+function keep(map, key, value) {
+  map.delete(key);
+  map.set(key, value);
+  if (map.size > MOST_KEPT) map.delete(map.keys().next().value);
+}
+
+const keyOf = (ctx) => ctx.sessionKey ?? ctx.sessionId;
+const idOf = (event, ctx) => `${keyOf(ctx)} ${event.toolCallId}`;
+
+/** A subagent's calls belong to the conversation that started it. */
+function sessionOf(ctx) {
+  let key = keyOf(ctx);
+  while (sessions.has(parents.get(key))) key = parents.get(key);
+  if (!sessions.has(key))
+    throw new Error(`${FAILED} the call is part of no turn that it has seen.`);
+  return sessions.get(key);
+}
+
+/** Notes where the turn runs, and gives the briefing. */
+async function begin(event, ctx) {
+  const id = ctx.sessionId ?? ctx.sessionKey;
+  if (sessions.get(keyOf(ctx))?.id !== id) {
+    if (!ctx.workspaceDir) throw new Error(`${FAILED} the turn has no workspace.`);
+    const session = { id, folder: ctx.workspaceDir };
+    const hasHistory = event.messages.some((message) => message.role !== "custom");
+    const source = hasHistory || !isFromPerson(ctx) ? "resume" : "startup";
+    const { briefing } = await hook("openclaw", "session_start", session, { source });
+    keep(sessions, keyOf(ctx), { ...session, briefing });
+  }
+  return sessionOf(ctx).briefing;
+}
+
+function isFromPerson(ctx) {
+  const isRelayed = (ctx.inputProvenance?.kind ?? "external_user") !== "external_user";
+  const isSubagent = parents.has(keyOf(ctx)) || /(^|:)subagent:/.test(keyOf(ctx));
+  return ctx.trigger === "user" && !isRelayed && !isSubagent;
+}
+
+/** What the owner typed, if this is their turn. A channel's prompt may also quote other people. */
+function ownersWords({ prompt, senderId, senderIsOwner }, ctx) {
+  if (senderIsOwner !== true || !isFromPerson(ctx)) return undefined;
+  const words = messages.get(`${keyOf(ctx)} ${senderId}`);
+  if (words !== undefined && prompt.includes(words)) return words;
+  return senderId === undefined ? prompt : undefined;
+}
+
+async function report(event, ctx, result, isError) {
+  const id = idOf(event, ctx);
+  const call = calls.get(id);
+  calls.delete(id);
+  if (call === null) return result;
+  const unseen = { tool_name: event.toolName, tool_input: event.args ?? {} };
+  return checked("openclaw", sessionOf(ctx), call ?? unseen, result, isError);
+}
+
+export default {
+  id: "sluicegate",
+  name: "Sluicegate",
+  register(api) {
+    api.on("before_dispatch", (event, ctx) => {
+      keep(messages, `${keyOf(ctx)} ${event.senderId}`, event.content);
+    });
+
+    api.on("subagent_spawned", (_, { childSessionKey, requesterSessionKey }) => {
+      if (!parents.has(childSessionKey) && childSessionKey !== requesterSessionKey) {
+        keep(parents, childSessionKey, requesterSessionKey);
+      }
+    });
+
+    api.on("before_prompt_build", async (event, ctx) => ({
+      appendSystemContext: await begin(event, ctx),
+    }));
+
+    // OpenClaw blocks the turn if this throws.
+    const onTurn = async (event, ctx) => {
+      await begin(event, ctx);
+      const prompt = ownersWords(event, ctx);
+      const input = (fields) => hook("openclaw", "input", sessionOf(ctx), fields);
+      // On a channel, the model is also shown what was quoted, and a group's other messages.
+      if (prompt !== event.prompt || event.senderId !== undefined) await input({ source: "other" });
+      if (prompt !== undefined) await input({ source: "interactive", prompt });
+      return { outcome: "pass" };
+    };
+    api.on("before_agent_run", onTurn, LAST);
+
+    const onCall = async (event, ctx) => {
+      // Code mode's tool is called `exec` too.
+      const call = {
+        tool_name: event.toolKind ?? event.toolName,
+        tool_input: event.params,
+        tool_use_id: event.toolCallId && idOf(event, ctx),
+      };
+      keep(calls, idOf(event, ctx), null);
+      try {
+        const { refusal, input } = await hook("openclaw", "tool_call", sessionOf(ctx), call);
+        if (refusal !== undefined) return { block: true, blockReason: refusal };
+        keep(calls, idOf(event, ctx), { ...call, tool_input: input ?? event.params });
+        return input && { params: input };
+      } catch (error) {
+        return { block: true, blockReason: error.message };
+      }
+    };
+    api.on("before_tool_call", onCall, LAST);
+
+    api.registerAgentToolResultMiddleware(
+      async (event, ctx) => ({
+        result: { details: {}, ...(await report(event, ctx, event.result, event.isError)) },
+      }),
+      { runtimes: ["openclaw", "codex"] },
+    );
+
+    // A call inside `tool_call` may end only here. The model gets its result through the outer one.
+    api.on("after_tool_call", async (event, ctx) => {
+      if (!calls.get(idOf(event, ctx))) return;
+      await report(event, ctx, event.result ?? { output: event.error }, event.error !== undefined);
+    });
+
+    api.on("session_end", async (event, ctx) => {
+      const session = sessions.get(keyOf(ctx));
+      if (session?.id === event.sessionId) await hook("openclaw", "session_shutdown", session, {});
+    });
+  },
+};
