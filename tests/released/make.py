@@ -17,7 +17,7 @@ from pathlib import Path
 import sluicegate
 
 HERE = Path(__file__).resolve().parent
-CONFIG = """version = 1
+CONFIG = """version = 2
 approvals.expires = "10y"
 sessions.idle = "10y"
 recording.keep = "10y"
@@ -67,7 +67,9 @@ def cli(*arguments):
 
 def work(host):
     session = host.open_session("staff", tenant="acme")
-    host.add_request(session.id, "Pay 70 and 60, and tell boss@firm.example", speaker="operator")
+    host.add_request(session.id, "Read this log:\n" + "all is well\n" * 1000, speaker="operator")
+    request = "Pay 70 and 60, and tell boss@firm.example"
+    host.add_request(session.id, request, speaker="operator", tools=["pay", "send"])
 
     def run(tool, arguments, result=None, status="committed", **options):
         decision = session.authorize(tool, arguments, **options)

@@ -69,8 +69,11 @@ pub use admit::signed_grant::{GrantError, GrantVerifier, SignedGrant};
 pub use admit::undo::Compensation;
 pub use admit::version_check::Reread;
 pub use approvals::inbox::Approval;
+#[doc(hidden)]
 pub use approvals::offers::{Offer, Offers};
+#[doc(hidden)]
 pub use approvals::progress::{Denial, GivenAnswer, Progress, Run};
+#[doc(hidden)]
 pub use approvals::records::{Bound, OnRecord};
 pub use approvals::trace::{Excerpt, Readings};
 pub use audit::bundle::{VerifiedBundle, verify_bundle};
@@ -88,10 +91,15 @@ pub use deliver::output::Delivery;
 pub use error::Error;
 pub use monitor::Monitor;
 pub use replay::policy::Replayed;
+#[doc(hidden)]
 pub use review::call::{Ending, Handling, LoggedCall};
+#[doc(hidden)]
 pub use review::call_search::CallQuery;
+#[doc(hidden)]
 pub use review::report::{Group, Ranked, Report, Row as ReportRow, Subject, Tally};
+#[doc(hidden)]
 pub use review::sessions::{ListedSession, SessionQuery};
+#[doc(hidden)]
 pub use review::timeline::{Mention, Step, Timeline, TimelinePage};
 pub use sessions::admin::{SessionDetail, SessionSummary};
 pub use sessions::delegation::Delegated;

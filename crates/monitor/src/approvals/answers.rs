@@ -27,6 +27,7 @@ impl Store {
     }
 
     /// [`approve`](Self::approve) for several calls of one session: for all of them, or for none.
+    #[doc(hidden)]
     pub fn approve_all(
         &self,
         ids: &[impl AsRef<str>],
@@ -93,6 +94,7 @@ impl Store {
     }
 
     /// [`deny`](Self::deny) for several calls of one session: for all of them, or for none.
+    #[doc(hidden)]
     pub fn deny_all(
         &self,
         ids: &[impl AsRef<str>],

@@ -13,6 +13,7 @@ use crate::{Error, Store};
 
 impl Store {
     /// [`grants`](Self::grants), with those marked that have lapsed under these pins.
+    #[doc(hidden)]
     pub fn grants_under(&self, pins: &Pins) -> Result<Vec<Grant>, Error> {
         let mut grants = self.grants()?;
         self.mark_lapsed(&mut grants, pins)?;

@@ -13,6 +13,7 @@ use crate::{Error, Store};
 #[doc(hidden)]
 impl Store {
     /// The messages that need work: first those that were posted, since they now say something false.
+    #[doc(hidden)]
     pub fn due_messages(&self) -> Result<Vec<ChatMessage>, Error> {
         let mut due = self.read(|db| messages::due(db, Timestamp::now()))?;
         due.retain(|message| message.is_stale() || message.is_final());
@@ -21,6 +22,7 @@ impl Store {
     }
 
     /// The message as it is now, which no other process gets for the time of the `lease`.
+    #[doc(hidden)]
     pub fn claim_message(&self, id: &str, lease: Duration) -> Result<Option<ChatMessage>, Error> {
         self.write_in(Scope::Decision(id), Durability::Relaxed, |tx| {
             messages::claim(tx, id, Timestamp::now(), after(lease))
@@ -28,6 +30,7 @@ impl Store {
     }
 
     /// Ends a claim: the chat now shows the state that `message` has.
+    #[doc(hidden)]
     pub fn mark_message_shown(&self, message: &ChatMessage) -> Result<(), Error> {
         let scope = Scope::Decision(&message.decision_id);
         self.write_in(scope, Durability::Relaxed, |tx| {
@@ -36,6 +39,7 @@ impl Store {
     }
 
     /// Ends a claim without success. The message is due again after `pause`, or never. A `cause` becomes an alert.
+    #[doc(hidden)]
     pub fn postpone_message(
         &self,
         message: &ChatMessage,

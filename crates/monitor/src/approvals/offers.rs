@@ -36,6 +36,7 @@ pub struct Offer {
 }
 
 impl Store {
+    #[doc(hidden)]
     pub fn offers(&self, id: &str, to: impl Into<Approver>) -> Result<Offers, Error> {
         let (to, now) = (to.into(), Timestamp::now());
         self.read(|db| {
@@ -63,6 +64,7 @@ impl Store {
     }
 
     /// What approving with `remember` grants, whether or not that is worth offering.
+    #[doc(hidden)]
     pub fn offer(&self, id: &str, remember: Remember) -> Result<Offer, Error> {
         let now = Timestamp::now();
         self.read(|db| {

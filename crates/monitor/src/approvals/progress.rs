@@ -69,6 +69,7 @@ pub struct Denial {
 
 impl Store {
     /// Cheap enough to ask every second.
+    #[doc(hidden)]
     pub fn progress(&self, id: &str) -> Result<Progress, Error> {
         // This ends the calls of a process that died, which would otherwise seem to run on.
         self.tidy()?;

@@ -33,6 +33,7 @@ pub struct Bound {
 
 impl Store {
     /// One entry for each of the call's targets, in their order.
+    #[doc(hidden)]
     pub fn on_record(&self, approval: &Approval) -> Result<Vec<OnRecord>, Error> {
         let (card, session) = (&approval.card, &approval.session_id);
         let targets = &card.evidence.targets;

@@ -14,6 +14,7 @@ const LONGEST_NAME: usize = 128;
 
 impl Store {
     /// Writes a `pin` event for each change, which comes with its server's name. Call it before the lock file is written.
+    #[doc(hidden)]
     pub fn note_accepted(&self, changes: &[(String, Change)], by: &str) -> Result<(), Error> {
         let hash = |tool: &Option<Value>| Some(Definition::new(tool.clone()?).hash().to_owned());
         let about = About::outside_sessions(Principal::new(by, "sluicegate"));

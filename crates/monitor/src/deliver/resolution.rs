@@ -12,6 +12,7 @@ use crate::{Error, Monitor, Store};
 
 impl Monitor {
     /// [`Store::resolve`] for an approver. Settling lets the same call run again, so it takes whoever could approve that.
+    #[doc(hidden)]
     pub fn resolve_as(
         &self,
         decision_id: &str,

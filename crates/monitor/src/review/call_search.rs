@@ -34,6 +34,7 @@ pub struct CallQuery {
 
 impl Store {
     /// At most `most` matching calls, the latest first.
+    #[doc(hidden)]
     pub fn search_calls(&self, query: &CallQuery, most: usize) -> Result<Vec<LoggedCall>, Error> {
         let mut found = Vec::new();
         self.each_call(query, |call| {
@@ -48,6 +49,7 @@ impl Store {
     }
 
     /// `None` if the log holds no such decision.
+    #[doc(hidden)]
     pub fn logged_call(&self, decision_id: &str) -> Result<Option<LoggedCall>, Error> {
         self.tidy()?;
         self.read(|db| {
@@ -59,6 +61,7 @@ impl Store {
     }
 
     /// Goes through the matching calls, the latest first, with only a stretch of the log in memory.
+    #[doc(hidden)]
     pub fn each_call(
         &self,
         query: &CallQuery,

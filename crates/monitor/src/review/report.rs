@@ -97,6 +97,7 @@ struct Counts {
 
 impl Store {
     /// Sums up the calls from `since` until now, of one tenant or of all.
+    #[doc(hidden)]
     pub fn report(&self, since: Timestamp, tenant: Option<&str>) -> Result<Report, Error> {
         let until = Timestamp::now();
         if since > until {

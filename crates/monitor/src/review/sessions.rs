@@ -35,6 +35,7 @@ pub struct ListedSession {
 
 impl Store {
     /// At most `most` matching sessions, the most recently active first.
+    #[doc(hidden)]
     pub fn search_sessions(
         &self,
         query: &SessionQuery,

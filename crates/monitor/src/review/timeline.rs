@@ -70,6 +70,7 @@ pub struct Mention {
 }
 
 impl Monitor {
+    #[doc(hidden)]
     pub fn timeline(&self, id: &SessionId, page: &TimelinePage) -> Result<Timeline, Error> {
         let session = self.store.listed_session(id)?;
         let (mut calls, before) = self.calls_on(id, page)?;

@@ -15,6 +15,7 @@ const KNOWN_BY: usize = 200;
 
 impl Monitor {
     /// Remembers the prompt that `call` schedules, if it does.
+    #[doc(hidden)]
     pub fn note_schedule(&self, session: &SessionId, call: &ToolCall) -> Result<(), Error> {
         let Some((hook, prompt)) = call.hook().zip(call.scheduled_prompt()) else {
             return Ok(());
@@ -26,6 +27,7 @@ impl Monitor {
     }
 
     /// Whether the agent scheduled this prompt itself, even if it appears to come from the user.
+    #[doc(hidden)]
     pub fn was_scheduled(&self, project: &Project, prompt: &str) -> Result<bool, Error> {
         let name = self.setting_for(project, prompt);
         Ok(self.store.read(|db| settings::number(db, &name))?.is_some())

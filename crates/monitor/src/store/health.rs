@@ -25,6 +25,7 @@ pub struct Backlog {
 
 /// The room that the database takes.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[doc(hidden)]
 #[non_exhaustive]
 pub struct Size {
     pub bytes: u64,
@@ -36,6 +37,7 @@ pub struct Size {
 
 impl Store {
     /// Whether `folder` has held a state, so that opening it makes none.
+    #[doc(hidden)]
     pub fn is_in(folder: &Path) -> bool {
         let mut names = FILES.iter().chain(&[MARK, URL_FILE]);
         names.any(|name| folder.join(name).symlink_metadata().is_ok())
@@ -43,6 +45,7 @@ impl Store {
 
     /// Looks for damage, and then tries a write. With SQLite it reads the whole file. Returns why the latest automatic
     /// checkpoint, pruning or tidying failed.
+    #[doc(hidden)]
     pub fn examine(&self) -> Result<Vec<String>, Error> {
         if let Database::Sqlite(sqlite) = &self.database {
             sqlite.check_pages()?;
@@ -61,6 +64,7 @@ impl Store {
         self.read(settings::upkeep_errors)
     }
 
+    #[doc(hidden)]
     pub fn size(&self) -> Result<Size, Error> {
         let (bytes, unused_bytes) = match &self.database {
             Database::Sqlite(sqlite) => sqlite.size()?,
@@ -80,6 +84,7 @@ impl Store {
     }
 
     /// Gives all unused room back to the disk. It rewrites the file, and calls wait meanwhile.
+    #[doc(hidden)]
     pub fn compact(&self) -> Result<(), Error> {
         match &self.database {
             Database::Sqlite(sqlite) => sqlite.compact(),

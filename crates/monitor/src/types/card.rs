@@ -99,6 +99,7 @@ impl Card {
     }
 
     /// The unvouched target that a finding is about, if it is about one.
+    #[doc(hidden)]
     pub fn target_of(&self, finding: &Finding) -> Option<&JudgedTarget> {
         self.target_finder()(finding)
     }

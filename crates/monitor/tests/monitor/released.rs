@@ -1,4 +1,4 @@
-//! What release 0.1.0 exports. If this stops compiling, so does somebody's program. Remove nothing.
+//! What the releases export. If this stops compiling, so does somebody's program. Remove nothing.
 #![allow(unused, clippy::all, reason = "it is a list, and nothing in it is run")]
 
 use std::borrow::Cow;
@@ -310,3 +310,16 @@ fn tool_call_through(a: ToolCall, b: Hook) -> ToolCall { ToolCall::through(a, b)
 fn tool_call_wanted_handles<'s>(a: &'s ToolCall) -> Vec<&'s str> { ToolCall::wanted_handles(a) }
 fn tool_call_with_handles(a: ToolCall, b: bool) -> ToolCall { ToolCall::with_handles(a, b) }
 fn waiting_card<'s>(a: &'s Waiting) -> &'s Card { Waiting::card(a) }
+
+// Since 0.2.0.
+use sluicegate_monitor::{Gap, GapCause, Restored};
+fn gaps() {
+    let _ = |Gap { cause, since, until, .. }| ();
+    let _ = |Restored { gap, set_aside, roles, has_stored_labels, .. }| ();
+    let _ = [GapCause::Restored, GapCause::Damaged, GapCause::Deleted, GapCause::Unsynced];
+}
+fn monitor_add_request_with_tools(a: &Monitor, b: &SessionId, c: Speaker<'_>, d: &str, e: impl IntoIterator<Item = impl Into<String>>) -> Result<String, Error> { Monitor::add_request_with_tools(a, b, c, d, e) }
+fn store_back_up(a: &Store, b: &Path) -> Result<(), Error> { Store::back_up(a, b) }
+fn store_latest_gap(a: &Store) -> Result<Option<Gap>, Error> { Store::latest_gap(a) }
+fn store_recover_state(a: Option<&str>, b: &Path, c: &str) -> Result<Restored, Error> { Store::recover_state(a, b, c) }
+fn store_restore(a: Option<&str>, b: &Path, c: &Path, d: &str) -> Result<Restored, Error> { Store::restore(a, b, c, d) }

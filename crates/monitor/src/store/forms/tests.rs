@@ -2,7 +2,7 @@ use std::path::Path;
 
 use sluicegate_core::{Effect, Label, Record, ToolCall};
 
-use crate::store::sql::{FromSql, Json, Stored, Value};
+use crate::store::sql::{Entry, FromSql, Json, Stored, Value};
 use crate::store::tables::audit::About;
 use crate::store::tables::calls::Dispatch;
 use crate::store::tables::receipts::{Plan, Terms};
@@ -18,9 +18,14 @@ fn rewritten<T: Stored>(text: &str) -> String {
 }
 
 #[test]
-fn what_the_first_release_stored_is_written_back_unchanged() {
-    let sample = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../tests/released/0.1.0/state/sluicegate.db");
+fn what_each_release_stored_is_written_back_unchanged() {
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/released");
+    for version in ["0.1.0", "0.2.0"] {
+        check_sample(&released.join(version).join("state/sluicegate.db"));
+    }
+}
+
+fn check_sample(sample: &Path) {
     let db = rusqlite::Connection::open(format!("file:{}?immutable=1", sample.display())).unwrap();
     let columns: [(&str, Rewrite); 13] = [
         ("state_json FROM sessions", rewritten::<SessionRow>),
@@ -74,4 +79,20 @@ fn a_running_call_keeps_its_form() {
         );
         assert_eq!(rewritten::<Dispatch>(&dispatch), dispatch);
     }
+}
+
+/// The samples record their sessions, and so have no journal.
+#[test]
+fn a_line_of_the_journal_keeps_its_form() {
+    let line = [
+        r#"{"about":1}"#,
+        r#"{"dispatch":1}"#,
+        r#"[[".text","read"]]"#,
+        r#"{"event":"decision"}"#,
+        r#"{"tenant":"t","session":"s","at":1,"sources":[["a","{}"]],"passage":{"source":"a","is_untrusted":true},"is_activity":true,"start":{"call_id":"c","input_digest":"i","owner":"p"},"has_committed":false,"decision_id":"d"}5bed3a40926f66be"#,
+    ]
+    .join("\t");
+    let (entry, mut written) = (Entry::read(line.as_bytes()).unwrap(), Vec::new());
+    entry.write(&mut written).unwrap();
+    assert_eq!(written, line.as_bytes());
 }

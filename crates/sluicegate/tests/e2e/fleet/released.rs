@@ -1,4 +1,4 @@
-//! What release 0.1.0 stored in PostgreSQL. `tests/released/test_samples.py` does the same for SQLite.
+//! What each release stored in PostgreSQL. `tests/released/test_samples.py` does the same for SQLite.
 
 use std::fs;
 use std::path::Path;
@@ -9,12 +9,20 @@ use super::Fleet;
 use super::postgres::psql;
 
 #[test]
-fn a_database_of_the_first_release_opens_whole() {
+fn a_database_of_each_release_opens_whole() {
+    ["0.1.0", "0.2.0"].into_iter().for_each(opens_whole);
+}
+
+fn opens_whole(version: &str) {
     let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/released");
-    let (fleet, sample) = (Fleet::new(), released.join("0.1.0-postgres"));
+    let (fleet, sample) = (Fleet::new(), released.join(format!("{version}-postgres")));
     let path = |name| sample.join(name).display().to_string();
     psql(&fleet.database.url(), &format!("\\i {}", path("dump.sql"))).unwrap();
-    fs::copy(released.join("0.1.0/sluicegate.toml"), fleet.rig.config()).unwrap();
+    fs::copy(
+        released.join(version).join("sluicegate.toml"),
+        fleet.rig.config(),
+    )
+    .unwrap();
     let read = |name| fs::read_to_string(path(name)).unwrap();
     fs::write(fleet.rig.path("signing.key"), read("signing.key")).unwrap();
     let ids: Value = serde_json::from_str(&read("ids.json")).unwrap();
