@@ -99,3 +99,13 @@ def test_undo_leaves_an_edited_entry_on_the_program_that_exists(home, binary):
     undone = subprocess.run(home.command(binary, "init", "--undo"), capture_output=True, text=True)
     assert "left as it is" in undone.stdout + undone.stderr
     assert json.loads(home.read(".claude.json"))["mcpServers"]["notes"] == upgraded
+
+
+@pytest.mark.parametrize("file", sorted(HERE.glob("*-home.json")), ids=lambda file: file.name)
+def test_each_releases_entries_still_serve_and_can_be_undone(file, binary, tmp_path):
+    sample = json.loads(file.read_text())
+    home = Home(tmp_path / "home", sample["after"])
+    home.run(binary, "init", "--yes")
+    assert lists_notes(home, json.loads(home.read(".claude.json"))["mcpServers"]["notes"])
+    home.run(binary, "init", "--undo")
+    assert {name: home.read(name) for name in sample["before"]} == sample["before"]
