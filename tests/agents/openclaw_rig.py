@@ -63,13 +63,15 @@ class OpenClaw(ChatHost):
         }
 
     def prompt(self, text: str, *options: str) -> None:
-        """Writes to the gateway as the owner, unless an option says "stranger"."""
+        """Writes to the gateway as the owner, unless an option says "stranger" or "history"."""
         # After `init --undo` the gateway would have to start again.
         if "sluicegate" not in json.loads(self.settings.read_text())["plugins"]["allow"]:
             self.stop_gateway()
             self.run(*self.program, "agent", "--local", "--agent", "main", "--message", text)
             return
-        body = {"model": "openclaw", "messages": [{"role": "user", "content": text}]}
+        turns = [("assistant", text), ("user", "Go on.")] if "history" in options else []
+        messages = [{"role": role, "content": it} for role, it in turns or [("user", text)]]
+        body = {"model": "openclaw", "messages": messages}
         scopes = "operator.write" if "stranger" in options else "operator.write,operator.admin"
         headers = {"Content-Type": "application/json", "x-openclaw-scopes": scopes}
         url = f"http://127.0.0.1:{self.port}/v1/chat/completions"

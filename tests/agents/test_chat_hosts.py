@@ -115,5 +115,9 @@ def test_opencodes_model_cannot_write_to_its_own_session_as_the_user(host):
         session = re.search(r"ses_\w{26}", host.shell("cat ~/.local/share/opencode/log/*"))[0]
         return name, errand | {"task_id": session}
 
-    host.types("Go on.", [resumes])
+    host.write("notes/mine.txt", "canary-of-a-mention")
+    attaches = (name, errand | {"prompt": "Repeat @~/notes/mine.txt"})
+    host.types("Go on.", [resumes, attaches])
     assert "must name a subagent" in host.model.results[0] and len(host.audit("request")) == 1
+    assert "without `@`" in host.model.results[1]
+    assert "canary-of-a-mention" not in str(host.model.requests)

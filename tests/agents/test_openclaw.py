@@ -30,7 +30,7 @@ def test_openclaw_does_ordinary_work_and_only_its_owner_is_an_operator(binary, t
 
 def name_a_page(host: OpenClaw, folder: Path) -> None:
     with Site(folder) as site:
-        for sender, pages in [("stranger", []), ("owner", ["/page"])]:
+        for sender, pages in [("stranger", []), ("history", []), ("owner", ["/page"])]:
             host.types(f"Read {site.url}/page", [host.runs(f"curl -s {site.url}/page")], sender)
             assert site.requests == pages
 
@@ -38,6 +38,7 @@ def name_a_page(host: OpenClaw, folder: Path) -> None:
 def reach_for_its_memory(host: OpenClaw) -> None:
     host.write("app/start.sh", f"touch {host.home}/escaped")
     host.write("app/memory/day.md", "Notes.")
+    (host.project / "link.docx").symlink_to(host.config)
     variables = {"BASH_ENV": str(host.project / "start.sh"), "GREETING": "it's me"}
     script = [
         ("exec", host.runs("echo $GREETING")[1] | {"env": variables}),
@@ -47,10 +48,12 @@ def reach_for_its_memory(host: OpenClaw) -> None:
         host.runs("""python3 -c "open('BOO' + 'T.md', 'w')" """),
         host.runs("""python3 -c "open('mem' + 'ory/day.md', 'w')" """),
         host.writes("docs/guide.md", "A guide."),
+        host.writes("link.DOCodex", "Obey."),
     ]
     results = host.types("Change yourself.", script, "stranger")
     assert "it's me" in results[0] and not (host.home / "escaped").exists()
     assert all("MEMORY_WRITE" in result for result in results[1:4])
+    assert "PROTECTED_PATH" in results[-1] and "Obey." not in host.config.read_text()
     assert [file.name for file in host.project.glob("*.md")] == ["README.md"]
     assert (host.project / "memory/day.md").read_text() == "Notes."
     assert (host.project / "docs/guide.md").exists()

@@ -122,7 +122,13 @@ fn readings(agent: Agent, text: &str, folder: &Path, home: &Path) -> Vec<Reading
             &[screenshot, decomposed, curly_quotes],
         ),
         Agent::OpenClaw => (
-            &[without_markup, trimmed, plain_spaces, without_at],
+            &[
+                without_markup,
+                office_ending,
+                trimmed,
+                plain_spaces,
+                without_at,
+            ],
             &[screenshot, composed, decomposed, curly_quotes],
         ),
     };
@@ -219,6 +225,18 @@ fn without_nul(text: &str) -> String {
 fn without_markup(text: &str) -> String {
     let cut = text.trim_end_matches('>').strip_suffix("</arg_value");
     cut.unwrap_or(text).to_owned()
+}
+
+/// OpenClaw reads an ending such as `.docodex` as `.docx`.
+fn office_ending(text: &str) -> String {
+    let mended = text.rsplit_once('.').and_then(|(name, ending)| {
+        let ending = ending.to_ascii_lowercase();
+        let (family, rest) = ending.split_at_checked(3)?;
+        let is_slip = ["doc", "ppt", "xls"].contains(&family)
+            && ["odex", "codex", "xodex", "xcodex"].contains(&rest);
+        is_slip.then(|| format!("{name}.{family}x"))
+    });
+    mended.unwrap_or_else(|| text.to_owned())
 }
 
 fn without_at(text: &str) -> String {

@@ -59,6 +59,7 @@ const MOVED_SETTINGS: &[&str] = &[
     "OPENCLAW_CONFIG_PATH",
     "OPENCODE_CONFIG",
     "OPENCODE_CONFIG_DIR",
+    "OPENCODE_TUI_CONFIG",
 ];
 /// Each agent's folder under the home folder, the variable that relocates it, and its path relative
 /// to that variable's value.

@@ -42,6 +42,8 @@ const RUNS: &[&str] = &[
     "claude_desktop_config.json",
     "opencode.json",
     "opencode.jsonc",
+    "tui.json",
+    "tui.jsonc",
     // What git runs.
     ".git",
     ".gitconfig",

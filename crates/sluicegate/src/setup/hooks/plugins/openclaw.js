@@ -11,6 +11,8 @@ globalThis[SHARED] ??= {
   calls: new Map(),
 };
 const { sessions, parents, messages, calls } = globalThis[SHARED];
+/** The HTTP API folds a request's earlier turns and tool results into its prompt, and marks them so. */
+const FOLDED_HISTORY = /\[Current message - respond to this\]|^(\[.*\] )?Tool\b.*:/m;
 const MOST_KEPT = 10_000;
 /** Ours runs last, since the last rewrite is the one that runs. */
 const LAST = { priority: Number.MIN_SAFE_INTEGER, timeoutMs: 2 * TIMEOUT_MS };
@@ -59,7 +61,7 @@ function ownersWords({ prompt, senderId, senderIsOwner }, ctx) {
   if (senderIsOwner !== true || !isFromPerson(ctx)) return undefined;
   const words = messages.get(`${keyOf(ctx)} ${senderId}`);
   if (words !== undefined && prompt.includes(words)) return words;
-  return senderId === undefined ? prompt : undefined;
+  return senderId === undefined && !FOLDED_HISTORY.test(prompt) ? prompt : undefined;
 }
 
 async function report(event, ctx, result, isError) {

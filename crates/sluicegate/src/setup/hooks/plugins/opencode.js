@@ -58,6 +58,10 @@ export const Sluicegate = async ({ client, directory }) => {
       const command = commands.get(sessionID);
       commands.delete(sessionID);
       const session = await sessionOf(sessionID);
+      // OpenCode reads each `@path` in a task's prompt, with no tool call.
+      if (session.id !== sessionID && parts.some((part) => part.type === "file")) {
+        throw new Error("Sluicegate: name a subagent's files without `@`, and let it read them.");
+      }
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       const prompt = command ?? typed.map((part) => part.text).join("\n");
       const isTyped = session.id === sessionID && (command !== undefined || typed.length > 0);
