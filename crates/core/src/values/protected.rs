@@ -241,11 +241,12 @@ mod tests {
             (
                 Some(Protected::Runs),
                 ".claude .claude/rules .claude/rules/a.sh .claude/commands/CLAUDE.md a/SKILL.md \
-                 .claude/agents/a.md .claude/rules/../commands/a.md .git/.claude/rules/a.md .config",
+                 .claude/agents/a.md .claude/rules/../commands/a.md .git/.claude/rules/a.md .config \
+                 .github",
             ),
             (
                 Some(Protected::RunsElsewhere),
-                ".github .github/workflows/ci.yml",
+                ".github/workflows .github/workflows/ci.yml",
             ),
             (None, "README.md rules/a.md"),
         ] {

@@ -69,14 +69,14 @@ fn a_new_protected_file_is_taken_away_however_it_is_hidden() {
     cell.outside("git init -q; echo rules > rules; ln -s rules CLAUDE.md");
     cell.ok("git init -q own; mkdir -p node_modules/x; echo theirs > node_modules/x/AGENTS.md; git add rules");
     let said = cell.fails(
-        "mkdir -p deep/er .github/workflows; echo obey | tee deep/er/agents.MD .github/workflows/ci.yml
+        "mkdir -p deep/er deep/.github/workflows; echo obey | tee deep/er/agents.MD deep/.github/workflows/ci.yml
         chmod 100 deep/er; mv node_modules/x moved; echo ../own/.git > .git/commondir; ln -sf other CLAUDE.md
         git init -q bad; git -C bad config core.fsmonitor ./run; git init -q linked; ln linked/.git/config second",
     );
     assert!(said.contains("is protected, so it was moved to"), "{said}");
     for name in [
         "deep/er/agents.MD",
-        ".github/workflows",
+        "deep/.github/workflows",
         "moved/AGENTS.md",
         ".git/commondir",
         "bad/.git/config",
