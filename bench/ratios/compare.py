@@ -49,7 +49,12 @@ def hook(binary: Path) -> Iterator[Works]:
         def report(event: str, **fields: object) -> float:
             message = {"hook_event_name": event, "session_id": "s", "cwd": str(stage.project)}
             given = json.dumps(message | fields).encode()
-            return _cpu_of_process(stage, "hook", "claude-code", given=given)
+            resident = stage.resident("s")
+            before = _cpu_so_far(resident) if resident else 0
+            spent = _cpu_of_process(stage, "hook", "claude-code", given=given)
+            # The resident reads the next policy after it has answered.
+            time.sleep(0.005)
+            return spent + (_cpu_so_far(resident) - before if resident else 0)
 
         def use(tool: str, **arguments: str) -> float:
             call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": str(next(numbers))}

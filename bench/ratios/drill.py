@@ -3,13 +3,17 @@
 import argparse
 import contextlib
 import json
+import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -47,7 +51,8 @@ class Lane:
         self._lives: dict[str, float] = {}
 
     def run(self, kills: int) -> None:
-        victims = [self._gateway] * 4 + [self._hook] * 4 + [self._reader, self._migration]
+        victims = [self._gateway] * 4 + [self._hook] * 3 + [self._resident] * 2
+        victims += [self._reader, self._migration]
         while self.kills.total() < kills:
             self._random.choice(victims)()
 
@@ -81,8 +86,8 @@ class Lane:
         ensure('"isError":true' not in said, f"a call was stopped: {said[-2000:]}")
         self.answered.update(re.findall(r"served (\w+)\.", said))
 
-    def _hook(self) -> None:
-        key = self._key()
+    def _write(self, key: str) -> Iterator[tuple[bytes, set[str]]]:
+        """The two events of one call, each with the set that has the call once it is answered."""
         event = {
             "session_id": self._name,
             "cwd": str(self._stage.project),
@@ -91,12 +96,52 @@ class Lane:
             "tool_input": {"file_path": str(self._stage.project / key)},
         }
         for name, done in [("PreToolUse", self.passed), ("PostToolUse", self.answered)]:
+            yield json.dumps(event | {"hook_event_name": name, "tool_response": {}}).encode(), done
+
+    def _hook(self) -> None:
+        key = self._key()
+        for given, done in self._write(key):
             before = self.kills.total()
-            given = json.dumps(event | {"hook_event_name": name, "tool_response": {}}).encode()
             said = self._kill("hooks", self._stage, "hook", "claude-code", given=given)
             ensure(b"permissionDecision" not in said, f"a call was stopped: {said!r}")
             if self.kills.total() > before:
                 return
+            done.add(key)
+
+    def _resident(self) -> None:
+        """Makes calls until the session's resident has been killed, at some moment of one of them."""
+        began = time.perf_counter()
+        self._call()
+        life, resident = time.perf_counter() - began, self._stage.resident(self._name)
+        if resident is None:
+            return
+
+        def kill() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(resident, signal.SIGKILL)
+                self.kills["residents"] += 1
+
+        killer = threading.Timer(self._random.random() * life, kill)
+        killer.start()
+        while killer.is_alive():
+            self._call()
+
+    def _call(self) -> None:
+        """Only the loss of the resident may keep a hook from answering."""
+        key = self._key()
+        for given, done in self._write(key):
+            hook = subprocess.run(
+                self._stage.command("hook", "claude-code"),
+                input=given,
+                capture_output=True,
+                cwd=self._stage.project,
+                env=self._stage.environment,
+                check=False,
+            )
+            said = hook.stdout + hook.stderr
+            if b"ended before it had answered" in said:
+                return
+            ensure(hook.returncode == 0 and not said, f"a call was stopped: {said!r}")
             done.add(key)
 
     def _reader(self) -> None:
@@ -154,6 +199,7 @@ def drill(binary: Path, kills: int, upstream: str = UPSTREAM) -> str:
             with ThreadPoolExecutor(LANES) as threads:
                 list(threads.map(lambda lane: lane.run(kills // LANES), lanes))
             counts = sum((lane.kills for lane in lanes), Counter[str]())
+            ensure(counts["residents"], "no resident was killed")
             killed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
             return f"Killed {killed}. {check(stage, lanes)}"
         finally:

@@ -1,11 +1,12 @@
 """A scratch home with a config and a state, and the check of its audit log."""
 
+import hashlib
 import json
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,6 +96,16 @@ class Stage:
                 cwd=self.project,
                 env=self.environment,
             )
+
+    def resident(self, session: str) -> int | None:
+        """The process that answers this session's hooks, if one does."""
+        name = hashlib.sha256(f"claude-code {session}".encode()).hexdigest()[:32]
+        ending = f"--resident\0{self.state / 'sandboxes' / name}\0".encode()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "cmdline").read_bytes().endswith(ending):
+                    return int(process.name)
+        return None
 
     def complaints(self) -> str:
         return (self.home / "stderr").read_text(errors="replace")[-2000:]

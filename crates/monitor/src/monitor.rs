@@ -42,12 +42,8 @@ impl Monitor {
     }
 
     /// For a store that was opened by [`Store::connect`]. Its password is masked from here on.
-    pub fn with_store(mut policy: Policy, store: Store) -> Result<Self, Error> {
-        if !store.credentials().is_empty() {
-            policy
-                .add_secrets(store.credentials())
-                .map_err(Error::Invalid)?;
-        }
+    pub fn with_store(policy: Policy, store: Store) -> Result<Self, Error> {
+        let policy = masking_password(policy, &store)?;
         let store = Arc::new(store);
         Ok(Self {
             policy,
@@ -71,6 +67,13 @@ impl Monitor {
             last_runs: Arc::clone(&self.last_runs),
             owner: Arc::clone(&self.owner),
         })
+    }
+
+    /// The same as a new monitor of `policy`, without opening the store again.
+    #[doc(hidden)]
+    pub fn renewed(self, policy: Policy) -> Result<Self, Error> {
+        let policy = masking_password(policy, &self.store)?;
+        Ok(Self { policy, ..self })
     }
 
     pub fn policy(&self) -> &Policy {
@@ -98,4 +101,11 @@ impl Monitor {
     pub fn contain(&self, value: &mut Value) {
         self.policy.secrets().mask_json(value);
     }
+}
+
+fn masking_password(mut policy: Policy, store: &Store) -> Result<Policy, Error> {
+    if !store.credentials().is_empty() {
+        (policy.add_secrets(store.credentials())).map_err(Error::Invalid)?;
+    }
+    Ok(policy)
 }

@@ -5,6 +5,7 @@ pub mod files;
 pub mod log;
 pub mod notice;
 pub mod oauth;
+mod policy_files;
 mod reload;
 pub mod spans;
 mod stderr;
@@ -13,6 +14,7 @@ pub mod tool_diff;
 pub mod wording;
 
 pub use context::{Context, DATABASE_URL, user};
+pub use policy_files::ReadPolicy;
 pub use reload::LiveMonitor;
 pub use stderr::Stderr;
 pub use sync::lock;

@@ -1,14 +1,14 @@
 //! The monitor of a long-running process, replaced whenever the config or the organisation's file changes.
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use sluicegate_monitor::{Monitor, Policy, load_policy_noting_packs, organisation_files};
+use sluicegate_core::Compile;
+use sluicegate_monitor::{Monitor, Policy, organisation_files};
 use tokio::sync::watch;
 
 use crate::context::{Context, user};
+use crate::policy_files::{Versions, load, versions};
 use crate::sync::lock;
 
 /// How often the file is checked between calls.
@@ -17,8 +17,6 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const SETTLE_TIME: Duration = Duration::from_millis(300);
 /// How many times a call waits for a file that keeps changing, before the old policy decides it.
 const MOST_WAITS: usize = 5;
-
-type Versions = Vec<(PathBuf, Option<FileVersion>)>;
 
 pub struct LiveMonitor {
     context: Context,
@@ -38,7 +36,7 @@ impl LiveMonitor {
         context: &Context,
         say: impl Fn(String) + Send + Sync + 'static,
     ) -> anyhow::Result<Arc<Self>> {
-        let (policy, read) = load(context);
+        let (policy, read) = load(context, Compile::AtOnce);
         let policy = policy?;
         let live = Arc::new(Self {
             applied: Mutex::new(of_organisation(&policy, &read)),
@@ -94,7 +92,7 @@ impl LiveMonitor {
                 return;
             }
             std::thread::sleep(SETTLE_TIME);
-            let (loaded, named) = load(&self.context);
+            let (loaded, named) = load(&self.context, Compile::AtOnce);
             if version == versions(read.iter().map(|it| &it.0)) {
                 *read = version;
                 let applied = loaded.as_ref().map(|it| of_organisation(it, &named));
@@ -188,26 +186,6 @@ fn launch(policy: &Policy, name: &str) -> Option<impl PartialEq> {
     ))
 }
 
-fn versions<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Versions {
-    let files = files.into_iter();
-    files.map(|it| (it.clone(), FileVersion::of(it))).collect()
-}
-
-/// The policy, and the version that each of its files had just before it was read.
-fn load(
-    Context { config, state }: &Context,
-) -> (Result<Policy, sluicegate_monitor::Error>, Versions) {
-    let read = RefCell::new(versions(organisation_files().iter().chain([config])));
-    let note = |pack: PathBuf| {
-        let mut read = read.borrow_mut();
-        if read.iter().all(|it| it.0 != pack) {
-            read.extend(versions([&pack]));
-        }
-    };
-    let policy = load_policy_noting_packs(config, state, &note, sluicegate_core::Compile::AtOnce);
-    (policy, read.into_inner())
-}
-
 fn of_organisation(policy: &Policy, read: &Versions) -> Versions {
     let mut files = organisation_files();
     files.extend(
@@ -218,27 +196,4 @@ fn of_organisation(policy: &Policy, read: &Versions) -> Versions {
     );
     let theirs = read.iter().filter(|it| files.contains(&it.0));
     theirs.cloned().collect()
-}
-
-/// Tells two versions of a file apart, even if an editor preserves its modification time.
-#[derive(Clone, PartialEq)]
-struct FileVersion {
-    length: u64,
-    modified: Option<SystemTime>,
-    #[cfg(unix)]
-    identity: (u64, i64, i64),
-}
-
-impl FileVersion {
-    fn of(path: &Path) -> Option<Self> {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-        let file = path.metadata().ok()?;
-        Some(Self {
-            length: file.len(),
-            modified: file.modified().ok(),
-            #[cfg(unix)]
-            identity: (file.ino(), file.ctime(), file.ctime_nsec()),
-        })
-    }
 }

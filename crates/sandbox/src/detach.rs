@@ -1,6 +1,6 @@
 //! Detaches a run from the process that started it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process;
@@ -64,4 +64,17 @@ pub fn close_streams() -> io::Result<()> {
     Ok(dup2_stdin(&null)
         .and(dup2_stdout(&null))
         .and(dup2_stderr(&null))?)
+}
+
+/// Whoever started this process may have left it descriptors, which must not reach the programs that it starts.
+#[allow(unsafe_code)]
+pub fn keep_descriptors_out() -> io::Result<()> {
+    let numbers = fs::read_dir("/dev/fd")?.flatten();
+    for number in numbers.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()) {
+        if number > 2 {
+            // SAFETY: the call takes no memory, and only fails if the descriptor has been closed.
+            unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    Ok(())
 }

@@ -82,7 +82,7 @@ pub use proxy::fuzz;
 pub use windows::{Caller, View, always_passes, detach, make_scratch, mirrors};
 #[cfg(unix)]
 pub use {
-    detach::{Caller, detach},
+    detach::{Caller, detach, keep_descriptors_out},
     environment::always_passes,
     layout::{settings::mirrors, view::View},
     scratch::make_scratch,

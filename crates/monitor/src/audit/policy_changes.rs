@@ -26,7 +26,7 @@ impl Monitor {
             })
     }
 
-    /// Logs a policy change if the user's previous hook ran under another policy. Each hook is a separate process, so
+    /// Logs a policy change if the user's previous hook ran under another policy. Hooks are separate processes, so
     /// the previous version is kept in the store.
     pub(crate) fn note_policy_met(&self, principal: &Principal) -> Result<(), Error> {
         if self.has_met_policy(principal)? {

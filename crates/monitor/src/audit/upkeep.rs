@@ -42,7 +42,7 @@ impl Monitor {
         if store.journal_is_overdue() {
             store.empty_journal().ok();
         }
-        // A new process, as every hook is, learns by one read that nothing is due.
+        // A new process, such as a hook, learns by one read that nothing is due.
         if runs.checkpoints.load(Relaxed) == 0
             && let Ok(times) = store.peek(|db| settings::numbers(db, CLOCKS))
         {

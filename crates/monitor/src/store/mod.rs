@@ -20,6 +20,7 @@ mod traces;
 mod unlocked;
 
 pub use self::backup::Restored;
+pub use self::database::URL_FILE as DATABASE_URL_FILE;
 pub use self::health::{Backlog, Size};
 pub(crate) use self::owners::Owner;
 pub(crate) use self::tidying::ago;

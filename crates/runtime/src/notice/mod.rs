@@ -105,7 +105,7 @@ fn send_off(context: &Context, notice: &Notice) -> Result<()> {
 
 /// Gives the child its own process group and none of our pipes. A client waits for those pipes to
 /// close, may show their content to the model, and kills our group when it is done.
-pub(crate) fn detached(command: &mut Command) -> &mut Command {
+pub fn detached(command: &mut Command) -> &mut Command {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     command

@@ -18,6 +18,7 @@ use super::install::Install;
 use super::server::Event;
 use super::supervisor;
 use crate::Error;
+use crate::detach::keep_descriptors_out;
 use crate::layout::Layout;
 use crate::random::random_hex;
 use crate::scratch::{make_scratch, remove_tree};
@@ -189,19 +190,6 @@ fn pipe_files(command: &mut Command, copying: &Sender<()>) -> io::Result<()> {
     }
     if let Some((file, _)) = errors {
         command.stderr(copy_to(file)?);
-    }
-    Ok(())
-}
-
-/// Whoever started this process may have left it descriptors, which must not reach the command.
-#[allow(unsafe_code)]
-fn keep_descriptors_out() -> io::Result<()> {
-    let numbers = fs::read_dir("/dev/fd")?.flatten();
-    for number in numbers.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()) {
-        if number > 2 {
-            // SAFETY: the call takes no memory, and only fails if the descriptor has been closed.
-            unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
-        }
     }
     Ok(())
 }

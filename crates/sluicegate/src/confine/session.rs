@@ -109,7 +109,7 @@ impl SessionFiles {
 
     pub fn issue(&self, command: &str, ticket: &Ticket) -> Result<()> {
         self.note_lasting(&ticket.widening)?;
-        let name = format!("{}.{}.ticket", digest(command), std::process::id());
+        let name = format!("{}.{:x}.ticket", digest(command), getrandom::u64()?);
         self.write(&self.folder.join(name), &serde_json::to_vec(ticket)?)
     }
 

@@ -14,6 +14,7 @@ use sluicegate_runtime::{Context, user};
 use super::claude_rules::Rules;
 use super::event::question;
 use super::event::{Event, EventKind, Pass, Prompts, Reply, Tool, ToolResult, text_of};
+use super::kept::Kept;
 use super::needs::real;
 use super::sandboxed::{self, Wrapper};
 use super::{agents, host_folders, mcp_names, survey};
@@ -26,7 +27,7 @@ const TOO_LONG: &str = "Sluicegate does not read a prompt of over 1 MiB, so it w
 
 pub struct Door<'a> {
     pub context: &'a Context,
-    pub monitor: Monitor,
+    pub monitor: &'a mut Monitor,
     pub hook: Hook,
     pub files: SessionFiles,
     pub facts: SessionInfo,
@@ -37,6 +38,7 @@ pub struct Door<'a> {
 
 pub fn handle(
     context: &Context,
+    kept: &mut Kept,
     agent: Agent,
     skips_prompts: bool,
     event: &Event,
@@ -46,13 +48,11 @@ pub fn handle(
         files.end()?;
         return Ok(Reply::Nothing);
     }
-    let (mut policy, program) = (context.unchecked_policy()?, std::env::current_exe()?);
-    policy.protect(program.clone());
+    let (monitor, program) = (kept.monitor(context)?, std::env::current_exe()?);
     let (backend, home) = (
-        confine::backend(policy.sandbox()),
-        policy.host().home.clone(),
+        confine::backend(monitor.policy().sandbox()),
+        monitor.policy().host().home.clone(),
     );
-    let mut monitor = context.monitor_of(policy)?;
     let arrival = Arrival {
         principal: Principal::new(user(), agent.as_str()),
         key: &event.session,
@@ -69,7 +69,7 @@ pub fn handle(
     }
     let (session, project) =
         monitor.attend(arrival, || survey::project(&event.folder, &home, backend))?;
-    confine::learn_withheld_variables(&mut monitor)?;
+    confine::learn_withheld_variables(monitor)?;
     let (host, scratch) = (monitor.policy().host(), SessionFiles::scratch_for(&session));
     let mut hook = Hook {
         agent,
@@ -177,22 +177,18 @@ impl Door<'_> {
         let (passage, card, widening) =
             self.monitor
                 .admit_widened(&self.session, &call, &key, prompts.can_ask);
-        span.queue(&self.monitor, &card);
+        span.queue(self.monitor, &card);
         let question = match passage {
             Passage::Stop(refusal) => {
                 self.release(&call, &as_run)?;
                 if refusal.card().decision == sluicegate_core::Decision::Ask {
-                    sluicegate_runtime::notice::waiting(
-                        self.context,
-                        &self.monitor,
-                        refusal.card(),
-                    );
+                    sluicegate_runtime::notice::waiting(self.context, self.monitor, refusal.card());
                 }
                 let warnings = question::warnings(self.monitor.store(), refusal.card());
                 return Ok(Reply::Refuse(Box::new(refusal), warnings));
             }
             Passage::Prompt(card) => {
-                sluicegate_runtime::notice::waiting(self.context, &self.monitor, &card);
+                sluicegate_runtime::notice::waiting(self.context, self.monitor, &card);
                 Some(question::for_prompt(self.monitor.store(), &card))
             }
             Passage::Go => None,

@@ -1,4 +1,5 @@
-//! `sluicegate hook AGENT`: the entry point for a coding agent's hooks. Each event runs in a new process.
+//! `sluicegate hook AGENT`: the entry point for a coding agent's hooks. Each event starts a process, which decides it or hands it to
+//! the session's [`resident`].
 //!
 //! Most agents run the tool if their hook crashes or is slow. So whatever goes wrong here ends in
 //! an answer that blocks, well before the agent's own time limit.
@@ -13,8 +14,11 @@ mod event;
 pub mod fuzz;
 mod hints;
 mod host_folders;
+mod kept;
 mod mcp_names;
 mod needs;
+#[cfg_attr(not(unix), path = "resident/absent.rs")]
+mod resident;
 mod sandboxed;
 pub mod survey;
 mod temporary;
@@ -35,6 +39,9 @@ use sluicegate_mcp::json;
 use sluicegate_runtime::Context;
 
 use self::event::{Event, EventKind, Reply};
+use self::kept::Kept;
+use self::resident::Turn;
+use crate::confine::SessionFiles;
 use crate::setup::hooks::managed;
 use crate::setup::{program, user_files};
 
@@ -52,6 +59,17 @@ pub struct Hook {
     /// Have Claude Code run a confined command without its own prompt. Its deny and ask rules still hold
     #[arg(long)]
     skip_prompts: bool,
+    /// Stay, and answer the hooks of the session that has this folder
+    #[arg(long, hide = true)]
+    resident: Option<PathBuf>,
+}
+
+struct Options {
+    /// The agent whose settings name this hook. Another may have read them, and sent the event.
+    agent: Agent,
+    skip_prompts: bool,
+    config: Option<PathBuf>,
+    is_managed: bool,
 }
 
 fn agent_parser() -> impl TypedValueParser<Value = Agent> {
@@ -61,20 +79,23 @@ fn agent_parser() -> impl TypedValueParser<Value = Agent> {
 
 impl Hook {
     pub fn run(self, config: Option<PathBuf>, is_managed: bool) -> ExitCode {
-        let Self {
-            agent,
-            skip_prompts,
-        } = self;
+        let options = Options {
+            agent: self.agent,
+            skip_prompts: self.skip_prompts,
+            config,
+            is_managed,
+        };
+        if let Some(folder) = self.resident {
+            let served = resident::serve(options, &folder);
+            return served.map_or(ExitCode::from(BLOCK), |()| ExitCode::SUCCESS);
+        }
         let is_result = Arc::new(OnceLock::new());
         let noted = Arc::clone(&is_result);
-        let reply = within(DEADLINE, move || {
-            answer(agent, skip_prompts, config, is_managed, &noted)
-        })
-        .or_else(|error| {
+        let reply = within(DEADLINE, move || answer(&options, &noted)).or_else(|error| {
             let withheld = is_result
                 .get()
                 .and_then(|sender| agents::withhold(*sender, &failure(&error)));
-            withheld.map(Some).ok_or(error)
+            withheld.map(|it| Some(it.to_string())).ok_or(error)
         });
         let said = reply.and_then(|reply| {
             let mut output = std::io::stdout().lock();
@@ -93,41 +114,103 @@ impl Hook {
     }
 }
 
-fn answer(
-    named: Agent,
-    skip_prompts: bool,
-    config: Option<PathBuf>,
-    is_managed: bool,
-    is_result: &OnceLock<Agent>,
-) -> Result<Option<Value>> {
+impl Options {
+    fn context(&self) -> Result<Context> {
+        match self.is_managed {
+            true => user_files::open(),
+            false => Context::new(self.config.clone()),
+        }
+    }
+}
+
+/// One event, as its agent sent it.
+struct Message {
+    agent: Agent,
+    fields: Value,
+    /// `None` if there is nothing to judge.
+    event: Option<Event>,
+}
+
+impl Message {
+    fn read(named: Agent, input: &[u8]) -> Result<Self> {
+        let mut fields = json::parse(input).context("cannot read the hook's input")?;
+        let (agent, is_judged) = agents::sender(named, &mut fields);
+        let event = is_judged.then(|| agents::read(agent, &fields));
+        Ok(Self {
+            event: event.transpose()?.flatten(),
+            agent,
+            fields,
+        })
+    }
+}
+
+fn answer(options: &Options, is_result: &OnceLock<Agent>) -> Result<Option<String>> {
     let mut input = Vec::new();
     std::io::stdin()
         .take(json::MAX_BYTES as u64 + 1)
         .read_to_end(&mut input)?;
-    let mut message = json::parse(&input).context("cannot read the hook's input")?;
-    let (agent, is_judged) = agents::sender(named, &mut message);
-    let event = is_judged.then(|| agents::read(agent, &message));
-    let Some(mut event) = event.transpose()?.flatten() else {
-        return Ok(agents::no_opinion(agent));
+    let Message {
+        agent,
+        fields,
+        event,
+    } = Message::read(options.agent, &input)?;
+    let no_opinion = || Ok(agents::no_opinion(agent).map(|it| it.to_string()));
+    let Some(mut event) = event else {
+        return no_opinion();
     };
     if matches!(event.kind, EventKind::Result(_)) {
         is_result.get_or_init(|| agent);
     }
-    let context = match is_managed {
-        true => user_files::open()?,
-        false => Context::new(config)?,
-    };
-    if is_managed {
+    let context = options.context()?;
+    if options.is_managed {
         twins::mark(&context, &input)?;
-    } else if twins::is_taken(&context, named, &input) {
-        return Ok(agents::no_opinion(agent));
+    } else if twins::is_taken(&context, options.agent, &input) {
+        return no_opinion();
     }
-    agents::with_top_session(agent, &context.state, &message, &mut event.session)?;
+    agents::with_top_session(agent, &context.state, &fields, &mut event.session)?;
+    let turn = match event.kind {
+        // These two come once, and some agents give them variables of their own.
+        EventKind::Start { .. } | EventKind::End => None,
+        _ => Turn::take(
+            &SessionFiles::of(&context.state, agent, &event.session).folder,
+            &input,
+        ),
+    };
+    if let Some(answer) = (turn.as_ref()).and_then(|turn| turn.ask(options, &context, &input)) {
+        return answer;
+    }
+    let answer = decide(options, &context, agent, &event, &mut Kept::default())?;
+    // Without one, the next hook only takes longer.
+    turn.map(Turn::start_resident);
+    Ok(answer)
+}
+
+/// The resident's part of [`answer`].
+#[cfg(unix)]
+fn decide_text(
+    options: &Options,
+    context: &Context,
+    input: &[u8],
+    kept: &mut Kept,
+) -> Result<Option<String>> {
+    let message = Message::read(options.agent, input)?;
+    let (agent, mut event) = (message.agent, message.event.context("it is no event")?);
+    agents::with_top_session(agent, &context.state, &message.fields, &mut event.session)?;
+    decide(options, context, agent, &event, kept)
+}
+
+fn decide(
+    options: &Options,
+    context: &Context,
+    agent: Agent,
+    event: &Event,
+    kept: &mut Kept,
+) -> Result<Option<String>> {
     let keeps_prompts = || std::env::home_dir().is_some_and(|it| managed::user_keeps_prompts(&it));
-    let skip_prompts = skip_prompts && !(is_managed && keeps_prompts());
-    let answer = door::handle(&context, agent, skip_prompts, &event)?;
-    let answer = agents::write(agent, &event, answer);
-    Ok(with_reminder(agent, &event, answer))
+    let skip_prompts = options.skip_prompts && !(options.is_managed && keeps_prompts());
+    let reply = door::handle(context, kept, agent, skip_prompts, event)?;
+    let answer = with_reminder(agent, event, agents::write(agent, event, reply));
+    Ok(answer.map(|it| it.to_string()))
 }
 
 /// With each prompt, the user is told if an upgrade has left the hooks behind.

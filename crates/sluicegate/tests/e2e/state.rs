@@ -200,6 +200,11 @@ fn no_backup_is_replaced_by_a_state_that_has_lost_its_events() {
     rig.ok(&["state", "restore", "nightly"]);
     assert_eq!(count(&rig, "dispatch"), 1);
     rig.ok(&["state", "backup", "nightly"]);
+
+    let damaged = rusqlite::Connection::open(rig.path("work/nightly")).unwrap();
+    (damaged.execute_batch("ALTER TABLE events RENAME TO unreadable")).unwrap();
+    drop(damaged);
+    assert!(said(&rig.run(&["state", "backup", "nightly"])).contains("cannot be read"));
 }
 
 #[test]

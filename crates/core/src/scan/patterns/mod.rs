@@ -1,5 +1,5 @@
 //! Searches whose automata are made by the build script. Compiling them at run time would take a
-//! hook, which is a new process for each call, longer than all else that it does.
+//! hook, which may be a new process, longer than all else that it does.
 
 pub(crate) mod credentials;
 #[cfg(test)]

@@ -139,11 +139,18 @@ impl Sqlite {
                 to.display()
             )));
         }
-        if let Ok(Some(end)) = without_log(to).and_then(|db| end_of(&db)) {
+        if to.metadata().is_ok_and(|it| it.len() > 0) {
             let sql = "SELECT 1 FROM events WHERE position = ? AND hash = ?";
-            if !self.alone(|db| Ok(db.prepare(sql)?.exists(end)?))? {
+            let fault = match without_log(to).and_then(|db| end_of(&db)) {
+                Ok(None) => None,
+                Ok(Some(end)) => (!self.alone(|db| Ok(db.prepare(sql)?.exists(end)?))?).then_some(
+                    "holds audit events that this state lacks, so it was kept; restore it",
+                ),
+                Err(_) => Some("has audit events that cannot be read, so it was kept; move it"),
+            };
+            if let Some(fault) = fault {
                 return Err(Error::Conflict(format!(
-                    "{} holds audit events that this state lacks, so it was kept; restore it, or name another file",
+                    "{} {fault}, or name another file",
                     to.display()
                 )));
             }

@@ -11,7 +11,7 @@ use super::wait_for_lock;
 use crate::Error;
 use crate::store::sql;
 
-/// Enough for a busy server's threads, since opening one takes as long as ten calls.
+/// Enough for a busy server's threads, since a new one must read the schema and prepare its statements again.
 const MOST_IDLE: usize = 64;
 
 pub(super) struct Readers {

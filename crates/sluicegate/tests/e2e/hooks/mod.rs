@@ -19,6 +19,8 @@ mod policy_changes;
 mod questions;
 mod reach;
 mod readings;
+#[cfg(target_os = "linux")]
+mod resident;
 mod sessions;
 mod shell;
 
