@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -29,6 +30,12 @@ def binary():
         for message in messages
         if message.get("executable") and message["target"]["name"] == "sluicegate"
     )
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """pytest uses a path again, and Sluicegate would take the new state there for a deleted one."""
+    return Path(tempfile.mkdtemp(prefix="", dir=tmp_path))
 
 
 def scratch_environment(folder):

@@ -118,7 +118,7 @@ pub use store::tables::roles::Assignment;
 pub use store::tables::search::EventQuery;
 pub use store::tables::sessions::Source;
 pub use store::tables::stored_labels::StoredLabel;
-pub use store::{Backlog, DATABASE_URL_FILE, Restored, Size, Store};
+pub use store::{Backlog, Restored, Size, Store, lock_by_open_file};
 pub use types::{
     Card, Evidence, Execution, NewSession, Obligation, Outcome, RaisedAlert, Receipt, Refusal,
     Ruled, SessionId, Supersession,

@@ -91,11 +91,6 @@ impl Context {
         url.map(|url| url.to_string_lossy().into_owned())
     }
 
-    /// The file that names a database, if the variable does not.
-    pub fn database_url_file(&self) -> PathBuf {
-        self.state.join(sluicegate_monitor::DATABASE_URL_FILE)
-    }
-
     pub fn make_state_folder(&self) -> anyhow::Result<()> {
         let mut folder = DirBuilder::new();
         #[cfg(unix)]

@@ -19,6 +19,7 @@ use sluicegate_core::visible_lines;
 
 fn main() -> ExitCode {
     sluicegate_sandbox::supervise_if_asked();
+    sluicegate_monitor::lock_by_open_file();
     cli::Cli::parse().run().unwrap_or_else(|error| {
         // The reader of our output, such as `head`, has exited. 141 is the shell's code for that.
         if error

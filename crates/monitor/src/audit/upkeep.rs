@@ -58,7 +58,13 @@ impl Monitor {
         });
         let every = audit.keep.map_or(HOUR, |keep| keep.min(HOUR));
         store.run_if_due("pruning", &runs.pruning, every, || match audit.keep {
-            Some(keep) => Ok(store.prune_batch(ago(keep), "retention")?.events < BATCH.into()),
+            Some(keep) => {
+                let pruned = store.prune_batch(ago(keep), "retention")?;
+                if pruned.events > 0 || pruned.records > 0 {
+                    store.try_scrub()?;
+                }
+                Ok(pruned.events < BATCH.into())
+            }
             None => Ok(true),
         });
         store.run_if_due("tidying", &runs.tidying, HOUR, || {

@@ -1,5 +1,6 @@
 //! A coding agent's session: its project, and the credentials in that project's `.env` files.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,7 @@ impl Monitor {
         arrival: Arrival<'_>,
         survey: impl FnOnce() -> Project,
     ) -> Result<(SessionId, Project), Error> {
-        self.store.tune_for_short_process()?;
+        self.store.tune_for_short_process();
         self.note_policy_met(&arrival.principal)?;
         let Principal { agent, tenant, .. } = arrival.principal.clone();
         let session = self.open_session(NewSession::ongoing(
@@ -121,6 +122,12 @@ impl Monitor {
     fn learn_files(&mut self, mut files: Vec<PathBuf>) -> Result<(), Error> {
         files.sort();
         files.dedup();
+        // Except on Linux, closing a link to the database would drop this process's locks on it.
+        let state = LazyCell::new(|| self.store.folder().canonicalize());
+        files.retain(|file| {
+            let real = file.canonicalize();
+            real.is_ok_and(|real| !state.as_ref().is_ok_and(|state| real.starts_with(state)))
+        });
         let is_small = |file: &&PathBuf| {
             file.metadata()
                 .is_ok_and(|about| about.is_file() && about.len() <= LARGEST_ENV_FILE)

@@ -10,8 +10,7 @@ use super::sqlite::Sqlite;
 use crate::Error;
 
 /// A state folder that has this file keeps its state in the database that the file names.
-#[doc(hidden)]
-pub const URL_FILE: &str = "database.url";
+pub(super) const URL_FILE: &str = "database.url";
 
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub(super) enum Database {

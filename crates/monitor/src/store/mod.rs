@@ -20,9 +20,9 @@ mod traces;
 mod unlocked;
 
 pub use self::backup::Restored;
-pub use self::database::URL_FILE as DATABASE_URL_FILE;
 pub use self::health::{Backlog, Size};
 pub(crate) use self::owners::Owner;
+pub use self::sqlite::lock_by_open_file;
 pub(crate) use self::tidying::ago;
 
 use std::path::{Path, PathBuf};
@@ -134,11 +134,17 @@ impl Store {
     }
 
     /// Tunes the store for a short-lived process that is one of many in a row, such as a hook.
-    pub(crate) fn tune_for_short_process(&self) -> Result<(), Error> {
-        match &self.database {
-            Database::Sqlite(sqlite) => sqlite.keep_short_journal(),
-            Database::Postgres(_) => Ok(()),
+    pub(crate) fn tune_for_short_process(&self) {
+        if let Database::Sqlite(sqlite) = &self.database {
+            sqlite.keep_short_journal();
         }
+    }
+
+    /// Whether this is the SQLite state that a new process would open.
+    #[doc(hidden)]
+    pub fn is_in_place(&self) -> bool {
+        matches!(&self.database, Database::Sqlite(sqlite) if sqlite.is_in_place())
+            && (self.folder.join(database::URL_FILE).symlink_metadata()).is_err()
     }
 
     /// Returns when each write that other replicas have under way has ended.
@@ -152,6 +158,14 @@ impl Store {
     pub(crate) fn scrub(&self) -> Result<(), Error> {
         self.empty_journal()?;
         self.database.scrub()
+    }
+
+    /// [`scrub`](Self::scrub) for a chore, which must hold nobody up. While others read, it leaves the text to be overwritten.
+    pub(crate) fn try_scrub(&self) -> Result<(), Error> {
+        match &self.database {
+            Database::Sqlite(sqlite) => sqlite.try_scrub(),
+            Database::Postgres(_) => Ok(()),
+        }
     }
 
     /// Runs `work` while nobody else writes, and keeps all of it or none. It holds up every tenant.

@@ -67,12 +67,6 @@ impl Owner {
 }
 
 impl Store {
-    /// Whether what was opened can still be used: the same files, or a server that knows this process.
-    #[doc(hidden)]
-    pub fn is_in_reach(&self) -> bool {
-        self.database.read(|db| self.check_presence(db)).is_ok()
-    }
-
     /// Fails while other processes would take this one for dead, and so end any call that it began.
     pub(crate) fn check_presence(&self, db: &Connection) -> Result<(), Error> {
         match self.owner.get().filter(|_| self.is_shared()) {

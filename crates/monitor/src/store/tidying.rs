@@ -30,6 +30,7 @@ impl Store {
             self.write_in(Scope::CHORES, Durability::Relaxed, |tx| {
                 receipts::expire(tx, Timestamp::now())
             })?;
+            self.try_scrub()?;
         }
         Ok(is_done)
     }

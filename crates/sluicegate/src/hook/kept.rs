@@ -22,19 +22,18 @@ impl Kept {
         };
         Ok(self.monitor.insert(monitor))
     }
-}
 
-#[cfg(unix)]
-impl Kept {
+    /// Whether the open state is the one that a new process would open. PostgreSQL is never kept, since each session
+    /// would hold two of the server's connections.
+    pub fn may_be_kept(&self) -> bool {
+        (self.monitor.as_ref()).is_none_or(|monitor| monitor.store().is_in_place())
+    }
+
     /// Reads the next event's policy, while no hook waits.
+    #[cfg(unix)]
     pub fn read_ahead(&mut self, context: &Context) {
         if self.next.is_none() {
             self.next = Some(ReadPolicy::unchecked(context));
         }
-    }
-
-    /// Whether the open state is the one that a new process would open.
-    pub fn is_current(&self) -> bool {
-        (self.monitor.as_ref()).is_none_or(|monitor| monitor.store().is_in_reach())
     }
 }

@@ -171,17 +171,19 @@ fn answer(options: &Options, is_result: &OnceLock<Agent>) -> Result<Option<Strin
     let turn = match event.kind {
         // These two come once, and some agents give them variables of their own.
         EventKind::Start { .. } | EventKind::End => None,
-        _ => Turn::take(
-            &SessionFiles::of(&context.state, agent, &event.session).folder,
-            &input,
-        ),
+        _ => {
+            let files = SessionFiles::of(&context.state, agent, &event.session);
+            Turn::take(options, &context, &files.folder, &input)
+        }
     };
-    if let Some(answer) = (turn.as_ref()).and_then(|turn| turn.ask(options, &context, &input)) {
+    if let Some(answer) = turn.as_ref().and_then(|turn| turn.ask(&input)) {
         return answer;
     }
-    let answer = decide(options, &context, agent, &event, &mut Kept::default())?;
+    let mut kept = Kept::default();
+    let answer = decide(options, &context, agent, &event, &mut kept)?;
     // Without one, the next hook only takes longer.
-    turn.map(Turn::start_resident);
+    turn.filter(|_| kept.may_be_kept())
+        .map(Turn::start_resident);
     Ok(answer)
 }
 

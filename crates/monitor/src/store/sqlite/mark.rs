@@ -84,6 +84,10 @@ impl Mark {
         }
     }
 
+    pub fn file(&self) -> Option<std::fs::Metadata> {
+        self.0.as_ref()?.metadata().ok()
+    }
+
     pub fn set_id(&mut self, id: u64) {
         self.write(0, &[[id, 0, 0]]);
     }

@@ -5,6 +5,7 @@
 
 pub(super) mod copies;
 mod errors;
+mod locks;
 mod mark;
 mod readers;
 mod space;
@@ -14,13 +15,14 @@ mod watch;
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
+pub use self::locks::lock_by_open_file;
 pub(super) use self::mark::NAME as MARK;
 use self::readers::Readers;
 use self::watch::Watch;
@@ -48,6 +50,7 @@ pub(super) struct Sqlite {
     /// How many writers wait for `database`. A group stays uncommitted only if one of them will take it over.
     queued: AtomicUsize,
     journal: PathBuf,
+    keeps_short_journal: AtomicBool,
     watch: Arc<Watch>,
 }
 
@@ -84,6 +87,7 @@ impl Sqlite {
             }),
             queued: AtomicUsize::new(0),
             journal: path.with_extension("db-wal"),
+            keeps_short_journal: AtomicBool::new(false),
             watch,
         })
     }
@@ -160,13 +164,25 @@ impl Sqlite {
         }
     }
 
-    /// Skips the checkpoint on closing while the write-ahead log is short. A checkpoint takes two syncs, and
+    /// [`scrub`](Self::scrub), unless it would have to wait for anybody.
+    pub fn try_scrub(&self) -> Result<(), Error> {
+        let mut database = self.database();
+        database.commit();
+        let connection = &mut database.connection;
+        connection.busy_handler(Some(|_| false))?;
+        let done = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        Ok(connection.busy_handler(Some(wait_for_lock)).and(done)?)
+    }
+
+    /// Skips the checkpoint on closing if the write-ahead log is then short. A checkpoint takes two syncs, and
     /// starting the next log two more.
-    pub fn keep_short_journal(&self) -> Result<(), Error> {
-        let length = self.journal.metadata().map_or(0, |file| file.len());
-        let (connection, is_short) = (&self.database().connection, length < LONGEST_KEPT_JOURNAL);
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
-        Ok(())
+    pub fn keep_short_journal(&self) {
+        self.keeps_short_journal.store(true, SeqCst);
+    }
+
+    /// Whether a new process would find the same files, the mark included.
+    pub fn is_in_place(&self) -> bool {
+        self.check_files().is_ok() && self.watch.has_mark()
     }
 
     /// A panic rolls its own work back, so the connection is still sound afterwards.
@@ -177,6 +193,15 @@ impl Sqlite {
 
 impl Drop for Sqlite {
     fn drop(&mut self) {
+        let is_short = || (self.journal.metadata()).is_ok_and(|it| it.len() < LONGEST_KEPT_JOURNAL);
+        if self.keeps_short_journal.load(SeqCst) && is_short() {
+            let no_checkpoint = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+            (self
+                .database()
+                .connection
+                .set_db_config(no_checkpoint, true))
+            .ok();
+        }
         self.check_files().ok();
     }
 }

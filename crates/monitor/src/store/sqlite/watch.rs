@@ -107,6 +107,13 @@ impl Watch {
         Ok(())
     }
 
+    /// Whether the mark that this process writes is still the one beside the database.
+    pub fn has_mark(&self) -> bool {
+        let named = self.paths[0].with_file_name(super::MARK).metadata().ok();
+        let both = named.zip(self.known().mark.file());
+        both.is_some_and(|(named, own)| identity(&named) == identity(&own))
+    }
+
     fn same(&self, index: usize) -> Result<Metadata, Error> {
         let path = &self.paths[index];
         let how = match path.metadata() {

@@ -10,11 +10,11 @@ use super::Options;
 pub enum Turn {}
 
 impl Turn {
-    pub fn take(_: &Path, _: &[u8]) -> Option<Self> {
+    pub fn take(_: &Options, _: &Context, _: &Path, _: &[u8]) -> Option<Self> {
         None
     }
 
-    pub fn ask(&self, _: &Options, _: &Context, _: &[u8]) -> Option<Result<Option<String>>> {
+    pub fn ask(&self, _: &[u8]) -> Option<Result<Option<String>>> {
         match *self {}
     }
 

@@ -14,7 +14,9 @@ use anyhow::{Result, anyhow};
 use sluicegate_runtime::Context;
 use sluicegate_runtime::notice::detached;
 
-use super::{Challenge, LARGEST_EVENT, Options, Outcome, SOCKET, fingerprint, proof, turn_file};
+use super::{
+    Challenge, Fingerprint, LARGEST_EVENT, Options, Outcome, SOCKET, fingerprint, proof, turn_file,
+};
 
 /// A resident that has not greeted by then is taken for stuck, and replaced.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -25,25 +27,32 @@ const LOST: &str =
 pub struct Turn {
     file: File,
     folder: PathBuf,
+    fingerprint: Fingerprint,
+    /// Whether the session's last hook was like this one. A resident is of no use to hooks that all differ.
+    is_steady: bool,
 }
 
 impl Turn {
     /// Never waits. `folder` is the session's, which its first hook makes.
-    pub fn take(folder: &Path, event: &[u8]) -> Option<Self> {
+    pub fn take(options: &Options, context: &Context, folder: &Path, event: &[u8]) -> Option<Self> {
         let file = (event.len() <= LARGEST_EVENT).then(|| turn_file(folder, true).ok())??;
         file.try_lock().ok()?;
-        let folder = folder.to_owned();
-        Some(Self { file, folder })
+        let (fingerprint, mut last) = (fingerprint(options, context).ok()?, Fingerprint::default());
+        let last = file.read_exact_at(&mut last, 0).ok().map(|()| last);
+        if last != Some(fingerprint) {
+            file.write_all_at(&fingerprint, 0).ok()?;
+        }
+        Some(Self {
+            is_steady: last.is_none_or(|last| last == fingerprint),
+            folder: folder.to_owned(),
+            file,
+            fingerprint,
+        })
     }
 
     /// `None` if the resident has surely not decided the event, and never will.
-    pub fn ask(
-        &self,
-        options: &Options,
-        context: &Context,
-        event: &[u8],
-    ) -> Option<Result<Option<String>>> {
-        let mut resident = self.greeted(options, context).ok()?;
+    pub fn ask(&self, event: &[u8]) -> Option<Result<Option<String>>> {
+        let mut resident = self.greeted().ok()?;
         let mut exchange = || -> Result<Outcome> {
             resident.write_all(event)?;
             resident.shutdown(Shutdown::Write)?;
@@ -59,13 +68,14 @@ impl Turn {
         }
     }
 
-    fn greeted(&self, options: &Options, context: &Context) -> io::Result<UnixStream> {
+    fn greeted(&self) -> io::Result<UnixStream> {
         let mut resident = self.at_socket(UnixStream::connect)?;
-        let (own, mut challenge) = (fingerprint(options, context)?, Challenge::default());
+        let mut challenge = Challenge::default();
         resident.set_read_timeout(Some(PATIENCE))?;
         resident.read_exact(&mut challenge)?;
         resident.set_read_timeout(None)?;
-        self.file.write_all_at(&proof(&challenge, &own), 0)?;
+        self.file
+            .write_all_at(&proof(&challenge, &self.fingerprint), 0)?;
         Ok(resident)
     }
 
@@ -81,6 +91,9 @@ impl Turn {
     /// The socket is made here, so that the next hook finds it however soon it comes. An earlier resident leaves when
     /// its own is gone.
     pub fn start_resident(self) -> io::Result<()> {
+        if !self.is_steady {
+            return Ok(());
+        }
         fs::remove_file(self.folder.join(SOCKET)).ok();
         let listener = self.at_socket(UnixListener::bind)?;
         // The agent may be waiting for a pipe to close, or hold a lock through a descriptor.

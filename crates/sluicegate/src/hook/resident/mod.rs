@@ -48,11 +48,12 @@ fn fingerprint(options: &Options, context: &Context) -> io::Result<Fingerprint> 
         hash.update(part);
     };
     let (program, folder) = (std::env::current_exe()?, std::env::current_dir()?);
-    let version = |file: Metadata| (identity(&file), file.ctime(), file.ctime_nsec());
+    let (binary, place) = (program.metadata()?, identity(&folder.metadata()?));
     let files = (
-        version(program.metadata()?),
-        identity(&folder.metadata()?),
-        context.database_url_file().metadata().ok().map(version),
+        identity(&binary),
+        binary.ctime(),
+        binary.ctime_nsec(),
+        place,
     );
     let flags = (options.agent, options.skip_prompts, options.is_managed);
     add(format!("{flags:?} {files:?}").as_bytes());
@@ -73,7 +74,7 @@ fn identity(file: &Metadata) -> (u64, u64) {
 }
 
 fn proof(challenge: &Challenge, fingerprint: &Fingerprint) -> Vec<u8> {
-    [challenge.as_slice(), fingerprint].concat()
+    [fingerprint.as_slice(), challenge].concat()
 }
 
 fn turn_file(folder: &Path, may_create: bool) -> io::Result<File> {

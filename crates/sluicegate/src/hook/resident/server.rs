@@ -83,7 +83,7 @@ impl Resident {
     }
 
     fn answer(&mut self, mut hook: UnixStream) -> Result<()> {
-        if !self.kept.is_current() {
+        if !self.kept.may_be_kept() {
             // The old state is closed before the hook goes on to open the new one.
             self.kept = Kept::default();
             bail!("the state has been replaced");

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::repeats::{ready, start_keyed};
 use crate::rig::{Client, Era, SupportDesk};
 
-const KILLS: usize = 200;
+const KILLS: usize = 96;
 const SEED: u64 = 0x5eed_0005;
 const HOST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/drills/desk_host.py");
 

@@ -188,3 +188,71 @@ fn a_resident_holds_nothing_that_its_hook_was_given() {
         |file: &PathBuf| file.ends_with("given") || file.to_string_lossy().starts_with("pipe:");
     assert!(!files.iter().any(is_given), "{files:?}");
 }
+
+#[test]
+fn a_resident_leaves_files_that_have_changed_to_a_new_process() {
+    let rig = Rig::new("");
+    let chat = Chat::claude(&rig);
+    answering(&chat);
+    fs::remove_file(rig.path("state/sluicegate.mark")).unwrap();
+    chat.read("work/a.txt").passes();
+    assert!(rig.path("state/sluicegate.mark").exists());
+}
+
+#[test]
+fn hooks_whose_variables_all_differ_start_no_residents() {
+    let rig = Rig::new("");
+    let mut chat = Chat::claude(&rig);
+    answering(&chat);
+    for _ in 0..3 {
+        chat.path.push_str(":/nowhere");
+        chat.read("work/a.txt").passes();
+    }
+    eventually("it to leave", || residents(&rig).is_empty().then_some(()));
+    assert!(!folder(&rig).join("hooks").exists());
+    answering(&chat);
+}
+
+#[test]
+fn a_projects_links_to_the_database_take_no_lock_away() {
+    let rig = Rig::new("");
+    let chat = Chat::claude(&rig);
+    let resident = answering(&chat);
+    fs::create_dir(rig.path("work/.claude")).unwrap();
+    for (link, file) in [
+        (".claude/settings.json", "sluicegate.db"),
+        (".claude/settings.local.json", "sluicegate.db-shm"),
+        (".env", "sluicegate.db-shm"),
+    ] {
+        let link = rig.path("work").join(link);
+        std::os::unix::fs::symlink(rig.path("state").join(file), link).unwrap();
+    }
+    // A command has the hook read Claude Code's rules.
+    chat.shell("ls").confined();
+    let details = fs::read_dir(resident.join("fdinfo")).unwrap().flatten();
+    let details = details.flat_map(|it| fs::read_to_string(it.path()));
+    let locked = details.filter(|text| text.lines().any(|it| it.contains("ADVISORY  READ")));
+    assert_eq!(locked.count(), 2);
+}
+
+#[test]
+fn pruned_text_does_not_stay_in_the_files_that_a_resident_holds_open() {
+    let rig = Rig::new("[audit]\nkeep = '1s'");
+    let chat = Chat::claude(&rig);
+    answering(&chat);
+    let is_stored = || {
+        let files = ["state/sluicegate.db", "state/sluicegate.db-wal"];
+        let bytes = files.map(|it| fs::read(rig.path(it)).unwrap()).concat();
+        bytes
+            .windows(CANARY.len())
+            .any(|it| it == CANARY.as_bytes())
+    };
+    chat.prompt(CANARY);
+    assert!(is_stored());
+    chat.prompt("Go on");
+    eventually("the prompt to be erased", || {
+        std::thread::sleep(std::time::Duration::from_millis(600));
+        expose(&chat);
+        (!is_stored()).then_some(())
+    });
+}
