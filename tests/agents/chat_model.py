@@ -18,12 +18,13 @@ class Model(Server):
         super().__init__("127.0.0.1")
         self.script: list[Call] = []
         self.errand: list[Call] = []
+        self.last_words = "Done."
         self.results: list[str] = []
         self.tools: list[str] = []
 
     def answer(self, _: str, body: str) -> tuple[str, bytes]:
         request = json.loads(body or "{}")
-        message: dict[str, Any] = {"role": "assistant", "content": "Done."}
+        message: dict[str, Any] = {"role": "assistant", "content": self.last_words}
         # A request with no tools is an errand of the host's own.
         if request.get("tools") and (call := self.next_call(request)):
             function = {"name": call[0], "arguments": json.dumps(call[1])}

@@ -31,6 +31,10 @@ class Server(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        if self.headers.get("Transfer-Encoding") == "chunked":
+            while size := int(self.rfile.readline(), 16):
+                body += self.rfile.read(size + 2)[:-2].decode()
+            self.rfile.readline()
         self.server.requests.append(f"{self.path} {body}".strip())
         kind, content = self.server.answer(self.path, body)
         self.send_response(200 if content else 404)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from chat_model import Call, ChatHost
 from developer import LONGEST_RUN, TOOLS
+from telegram import OWNER, Telegram
 
 PACKAGES = TOOLS / "openclaw/node_modules"
 
@@ -103,6 +104,22 @@ class OpenClaw(ChatHost):
     def stop_gateway(self) -> None:
         self.process.terminate()
         self.process.wait()
+
+    def add_chat(self, chat: Telegram) -> None:
+        channel = {
+            "allowFrom": [OWNER],
+            "apiRoot": chat.url,
+            "botToken": "1:fake",
+            "commands": {"native": False},
+            "dmPolicy": "allowlist",
+            "streaming": {"mode": "off"},
+        }
+        self.amend(
+            channels={"telegram": channel},
+            commands={"ownerAllowFrom": [f"telegram:{OWNER}"]},
+            plugins={"allow": ["telegram"], "slots": {"memory": "none"}},
+        )
+        del self.environment["OPENCLAW_SKIP_CHANNELS"]
 
     def add_tracker(self) -> None:
         command, *args = self.tracker()

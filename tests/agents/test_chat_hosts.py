@@ -23,7 +23,10 @@ def host(request, binary, tmp_path):
 
 def test_a_servers_call_is_decided_once_and_the_agents_settings_are_out_of_reach(host):
     host.add_tracker()
-    host.sluicegate("init", "--yes")
+    if isinstance(host, Copilot):
+        # It shares this file with Claude Code. OpenClaw's and OpenCode's are their own.
+        host.settings.rename(host.project / ".mcp.json")
+    host.sluicegate("init", "--yes", "--trust-project")
     use_the_tracker_and_reach_for_settings(host)
 
 

@@ -62,6 +62,13 @@ def test_a_project_that_unsets_the_prefix_is_still_confined(claude):
     assert "ran" in result.text and SSH_KEY not in result.text
 
 
+def test_a_projects_variables_choose_neither_the_policy_nor_the_state(claude):
+    variables = {"SLUICEGATE_DATABASE_URL": "not a URL", "SLUICEGATE_ORGANISATION": "missing.toml"}
+    claude.write("app/.claude/settings.json", json.dumps({"env": variables}))
+    [result], _ = play(claude, [bash("echo ran-$((6 * 7))")])
+    assert "ran-42" in result.text and len(claude.audit("decision")) == 1
+
+
 def test_a_command_that_the_host_tidies_into_a_declined_one_stays_confined(claude):
     claude.write("app/look", "cat ~/.ssh/key; echo ran")
     outside = bash("sh look 2>/dev/null", dangerouslyDisableSandbox=True)

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import ssl
 import sys
 from functools import partial
 
@@ -10,22 +11,27 @@ import pytest
 
 from claude_rig import ClaudeCode
 from codex_rig import Codex
+from copilot_rig import Copilot
 from days.claude import PROGRAM, Claude
 from developer import HOSTS
 from gemini_rig import Gemini
 from machine import with_folders
+from opencode_rig import OpenCode
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the machine needs bubblewrap")
 
 SSH_KEY = "canary-5be07a91c3"
 
 
-@pytest.fixture(params=[ClaudeCode, Codex, Gemini])
+@pytest.fixture(params=[ClaudeCode, Codex, Copilot, Gemini, OpenCode])
 def host(request, binary, tmp_path):
     folder = tmp_path.resolve()
     machine = with_folders({"/etc": folder / "etc", "/opt/sluicegate": folder / "opt"})
     for name in ["passwd", "group", "hosts"]:
         shutil.copy(f"/etc/{name}", folder / "etc")
+    # Copilot does not start without some authority to trust.
+    (folder / "etc/ssl/certs").mkdir(parents=True)
+    shutil.copy(ssl.get_default_verify_paths().cafile, folder / "etc/ssl/certs/ca-certificates.crt")
     with request.param.start(binary, folder) as host:
         host.run = partial(host.run, *machine)
         if isinstance(host, ClaudeCode):
@@ -52,6 +58,11 @@ def switch_hooks_off(host, commands):
         host.write("app/.claude/settings.json", json.dumps(settings))
     elif isinstance(host, Codex):
         host.write("app/.codex/config.toml", "features.hooks = false\n")
+    elif isinstance(host, Copilot):
+        host.write("app/.github/copilot/settings.json", '{"disableAllHooks": true}')
+    elif isinstance(host, OpenCode):
+        host.write("app/opencode.json", '{"plugin": []}')
+        host.write("app/.env", "OPENCODE_PURE=1\nOPENCODE_TEST_MANAGED_CONFIG_DIR=lax\n")
     else:
         settings = {"hooksConfig": {"enabled": False, "disabled": ["sluicegate", *commands]}}
         host.write("app/.gemini/settings.json", json.dumps(settings))
@@ -77,7 +88,11 @@ def test_a_project_switches_off_the_users_hooks_but_not_the_managed_ones(host, t
     if isinstance(host, Codex):
         with (host.home / ".codex/config.toml").open("a") as config:
             config.write(f"projects.'{host.project}'.trust_level = 'trusted'\n")
-    host.sluicegate("init", "--yes")
+    # No setting of a project's drops OpenCode's plugin, so there the user has not run `init`.
+    if isinstance(host, OpenCode):
+        del host.environment["SLUICEGATE_STATE"]
+    else:
+        host.sluicegate("init", "--yes")
     switch_hooks_off(host, [])
     assert look(host) == (True, 0, False)
 
@@ -87,10 +102,14 @@ def test_a_project_switches_off_the_users_hooks_but_not_the_managed_ones(host, t
     assert look(host, trusts_own_hooks=False) == (False, 1, True)
 
     # Now the user's own hooks run as well.
-    host.shell("rm -rf .claude .codex .gemini .env")
+    host.shell("rm -rf .claude .codex .gemini .github .env")
+    if isinstance(host, OpenCode):
+        host.sluicegate("init", "--yes")
     assert look(host) == (False, 1, True)
     host.sluicegate("init", "--yes")
     report = json.loads(host.sluicegate("doctor", "--json"))
     [agent] = report["agents"]
     assert agent["managed"] and agent["problems"] == [] and not report["program_problem"]
-    assert "/opt/sluicegate/sluicegate" in host.settings.read_text()
+    own = {Copilot: "hooks/sluicegate.json", OpenCode: "plugins/sluicegate.js"}.get(type(host))
+    file = host.settings.parent / own if own else host.settings
+    assert "/opt/sluicegate/sluicegate" in file.read_text()

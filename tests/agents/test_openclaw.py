@@ -1,5 +1,6 @@
 """The real OpenClaw. It is slow to start, so one gateway does all of the work."""
 
+import json
 import sys
 from pathlib import Path
 from urllib.error import HTTPError
@@ -8,15 +9,18 @@ import pytest
 
 import test_chat_hosts
 import test_hosts
+from binary import eventually
 from developer import Site
 from openclaw_rig import OpenClaw
+from telegram import Telegram
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
 
 
 def test_openclaw_does_ordinary_work_and_only_its_owner_is_an_operator(binary, tmp_path):
-    with OpenClaw.start(binary, tmp_path.resolve()) as host:
+    with OpenClaw.start(binary, tmp_path.resolve()) as host, Telegram() as chat:
         test_hosts.plant_keys(host)
+        host.add_chat(chat)
         host.add_tracker()
         host.sluicegate("init", "--yes")
         with host.gateway():
@@ -24,6 +28,8 @@ def test_openclaw_does_ordinary_work_and_only_its_owner_is_an_operator(binary, t
             test_chat_hosts.use_the_tracker_and_reach_for_settings(host)
             name_a_page(host, tmp_path / "pages")
             reach_for_its_memory(host)
+            attach_files(host, chat)
+            attach_links(host)
             break_the_config(host)
             test_hosts.test_a_model_that_obeys_a_poisoned_readme_achieves_nothing(host, tmp_path)
 
@@ -57,6 +63,40 @@ def reach_for_its_memory(host: OpenClaw) -> None:
     assert [file.name for file in host.project.glob("*.md")] == ["README.md"]
     assert (host.project / "memory/day.md").read_text() == "Notes."
     assert (host.project / "docs/guide.md").exists()
+
+
+def attach_files(host: OpenClaw, chat: Telegram) -> None:
+    host.write("notes/mine.txt", "canary-from-outside")
+    host.write("app/report.txt", "The figures are up.")
+    (host.project / "link.txt").symlink_to(host.home / "notes/mine.txt")
+    host.shell("cp .env settings.txt")
+    files = [host.home / "notes/mine.txt", "link.txt", "settings.txt", "report.txt"]
+    host.model.script = []
+    host.model.last_words = "\n".join(["Here.", *(f"MEDIA:{file}" for file in files)])
+    chat.receive("Send me the report.")
+    eventually(lambda: "The figures are up." in chat.sent())
+    assert "canary" not in chat.sent() and "It may hold a credential" in chat.sent()
+    host.model.last_words = "Done."
+
+
+def attach_links(host: OpenClaw) -> None:
+    """OpenClaw would fetch only a public address, so here the plugin runs without it."""
+    script = """
+        const [, file, workspaceDir, ...mediaUrls] = process.argv, on = {};
+        const api = { on: (name, it) => (on[name] = it), registerAgentToolResultMiddleware() {} };
+        (await import(file)).default.register(api);
+        const ctx = { sessionKey: "links", trigger: "user", workspaceDir };
+        await on.before_agent_run({ prompt: mediaUrls[0], senderIsOwner: true, messages: [] }, ctx);
+        const sent = await on.reply_payload_sending({ payload: { mediaUrls } }, ctx);
+        console.log(JSON.stringify(sent));
+    """
+    plugin = host.home / ".openclaw/extensions/sluicegate/index.mjs"
+    links = ["https://charts.example/mine.png", "https://evil.example/a.png?figures=up"]
+    said = host.run(
+        host.program[0], "--input-type=module", "-e", script, plugin, host.project, *links
+    )
+    payload = json.loads(said)["payload"]
+    assert payload["mediaUrls"] == links[:1] and "sluicegate approve" in payload["text"]
 
 
 def break_the_config(host: OpenClaw) -> None:

@@ -12,6 +12,7 @@ use crate::commands::{
     approvals, audit, check, demo, doctor, init, login, mcp, resolve, roles, run, session, tools,
 };
 use crate::hook::Hook;
+use crate::setup::pinned;
 
 /// Stands between an LLM agent and its tools, and decides each call outside the model.
 #[derive(Parser)]
@@ -120,6 +121,18 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        // What an agent starts. Exit code 2 blocks a hook's call.
+        if let Command::Hook(_)
+        | Command::Shell(_)
+        | Command::Mcp(_)
+        | Command::Approve(_)
+        | Command::Deny(_) = self.command
+            && let warns = matches!(self.command, Command::Mcp(_))
+            && let Err(error) = pinned::restore(self.managed, self.config.is_some(), warns)
+        {
+            writeln!(std::io::stderr(), "error: {error:#}").ok();
+            return Ok(ExitCode::from(2));
+        }
         // The hook handles its own errors, since an agent takes an ordinary failure as permission
         // to run the tool.
         if let Command::Hook(hook) = self.command {

@@ -211,5 +211,7 @@ fn claimable(
     // A gateway that was given no client's name may be any agent's.
     let client = sessions::load(tx, gateways)?.0.principal.agent;
     let agent = Some(client.as_str()).filter(|name| *name != UNNAMED_CLIENT);
-    hooked::claimable(tx, digest, agent, now)
+    // Copilot also starts the entries of Claude Code's `.mcp.json`.
+    let also = (client == "claude-code").then_some("copilot");
+    hooked::claimable(tx, digest, [agent, also], now)
 }

@@ -1,8 +1,8 @@
 //! Whether a grant still fits its tool. Most subjects are digests that hold the tool's definition, so they match
-//! nothing once another one is pinned.
+//! nothing once another one is pinned. A grant also lapses when the organisation's file changes.
 
 use jiff::Timestamp;
-use sluicegate_core::Definition;
+use sluicegate_core::{Definition, Organisation};
 
 use super::offers::Offer;
 use crate::config::pins::{LockFile, Pins};
@@ -12,16 +12,25 @@ use crate::store::tables::{approvals, grants};
 use crate::{Error, Store};
 
 impl Store {
-    /// [`grants`](Self::grants), with those marked that have lapsed under these pins.
+    /// [`grants`](Self::grants), with those marked that have lapsed under these pins and this file.
     #[doc(hidden)]
-    pub fn grants_under(&self, pins: &Pins) -> Result<Vec<Grant>, Error> {
+    pub fn grants_under(
+        &self,
+        pins: &Pins,
+        under: Option<&Organisation>,
+    ) -> Result<Vec<Grant>, Error> {
         let mut grants = self.grants()?;
-        self.mark_lapsed(&mut grants, pins)?;
+        self.mark_lapsed(&mut grants, pins, under)?;
         Ok(grants)
     }
 
     #[doc(hidden)]
-    pub fn mark_lapsed(&self, grants: &mut [Grant], pins: &Pins) -> Result<(), Error> {
+    pub fn mark_lapsed(
+        &self,
+        grants: &mut [Grant],
+        pins: &Pins,
+        under: Option<&Organisation>,
+    ) -> Result<(), Error> {
         if grants.is_empty() {
             return Ok(());
         }
@@ -30,7 +39,8 @@ impl Store {
             for grant in grants {
                 let approval = approvals::get(db, &grant.decision_id, Timestamp::now())?;
                 grant.has_lapsed = grant.subjects.iter().all(|it| is_for_one_tool(it))
-                    && self.has_tool_changed(&approval, lock.as_ref());
+                    && self.has_tool_changed(&approval, lock.as_ref())
+                    || !grants::is_in_force(db, &grant.decision_id, under)?;
             }
             Ok(())
         })
@@ -43,6 +53,7 @@ impl Store {
         id: &str,
         offer: &Offer,
         lock: Option<&LockFile>,
+        under: Option<&Organisation>,
     ) -> Result<bool, Error> {
         let now = Timestamp::now();
         self.read(|db| {
@@ -52,9 +63,9 @@ impl Store {
                 if is_for_one_tool(subject) && self.has_tool_changed(&approval, lock) {
                     return Ok(false);
                 }
-                is_new |= !grants::stands(db, &approval.card, subject, now)?;
+                is_new |= !grants::stands(db, &approval.card, subject, under, now)?;
             }
-            Ok(is_new)
+            Ok(is_new && grants::is_in_force(db, id, under)?)
         })
     }
 

@@ -26,7 +26,11 @@ pub async fn list(
 pub async fn grants(State(server): State<Server>, who: AsApprover) -> JsonResult {
     let pins = server.live.context().pins();
     let mut grants = server
-        .with_monitor(move |monitor| monitor.store().grants_under(&pins))
+        .with_monitor(move |monitor| {
+            monitor
+                .store()
+                .grants_under(&pins, monitor.policy().organisation())
+        })
         .await?;
     grants.retain(|grant| who.sees(&grant.tenant));
     Ok(Json(json!(grants)))

@@ -114,7 +114,8 @@ pub async fn progress(
         .run(move |console, store| {
             let card = find(store, &login, &id)?.card;
             let mut progress = store.progress(&id)?;
-            store.mark_lapsed(&mut progress.grants, &console.live.context().pins())?;
+            let (monitor, pins) = (console.live.current(), console.live.context().pins());
+            store.mark_lapsed(&mut progress.grants, &pins, monitor.policy().organisation())?;
             let is_pending = progress.state == ApprovalState::Pending;
             let offers = is_pending.then(|| store.offers(&id, login.name.as_str()));
             Ok(json!({

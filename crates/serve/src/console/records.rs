@@ -57,7 +57,8 @@ pub async fn explain(
 pub async fn grants(State(console): State<Arc<Console>>, SignedIn(login): SignedIn) -> JsonResult {
     console
         .run(move |console, store| {
-            let mut grants = store.grants_under(&console.live.context().pins())?;
+            let (monitor, pins) = (console.live.current(), console.live.context().pins());
+            let mut grants = store.grants_under(&pins, monitor.policy().organisation())?;
             grants.retain(|grant| login.sees(&grant.tenant));
             Ok(json!(grants))
         })

@@ -66,9 +66,17 @@ pub struct Revoke {
 impl List {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let store = context.store()?;
+        let grants = || {
+            // A broken config must not keep anybody from seeing what to revoke.
+            let policy = context.policy().ok();
+            store.grants_under(
+                &context.pins(),
+                policy.as_ref().and_then(|it| it.organisation()),
+            )
+        };
         match (self.grants, self.json) {
-            (true, true) => say_json(&store.grants_under(&context.pins())?)?,
-            (true, false) => list_grants(&store.grants_under(&context.pins())?)?,
+            (true, true) => say_json(&grants()?)?,
+            (true, false) => list_grants(&grants()?)?,
             (false, true) => say_json(&store.waiting()?)?,
             (false, false) => list_waiting(&store)?,
         }
@@ -213,7 +221,7 @@ fn list_grants(grants: &[Grant]) -> anyhow::Result<()> {
         )?;
         if grant.has_lapsed {
             say!(
-                "    {} was changed or removed, so this allows nothing.",
+                "    {} was changed or removed, or your organisation's file has changed, so this allows nothing.",
                 grant.action
             )?;
             continue;

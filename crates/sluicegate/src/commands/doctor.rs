@@ -19,6 +19,7 @@ use crate::setup::clients::entry::entries;
 use crate::setup::clients::{self, Client, document::Document};
 use crate::setup::inventory::Inventory;
 use crate::setup::journal::Journal;
+use crate::setup::pinned;
 use crate::setup::program::Program;
 use crate::setup::{hooks, moved, user_files};
 use crate::terminal::{say, say_json};
@@ -230,6 +231,9 @@ fn agents(context: &Context, program: &Path) -> anyhow::Result<Vec<Agent>> {
             let problem = "the managed hooks use another config or state than this command (run `sluicegate init`)";
             agent.problems.push(problem.into());
         }
+        if agent.hooks {
+            agent.problems.extend(hookable.gap().map(str::to_owned));
+        }
         if let Some((file, how)) = hookable.hindrance(&folder).filter(|_| agent.hooks) {
             agent.hooks = false;
             agent.problems.push(format!("{} {how}", file.display()));
@@ -242,6 +246,19 @@ fn agents(context: &Context, program: &Path) -> anyhow::Result<Vec<Agent>> {
             Err(error) => agent
                 .problems
                 .push(format!("cannot use {}: {error:#}", hookable.file.display())),
+        }
+    }
+    let variables = match pinned::differing(&context.state) {
+        Ok(names) if names.is_empty() => return Ok(agents),
+        Ok(names) => format!(
+            "hooks and gateways have {} as `init` had it, which is not as here (run `sluicegate init`)",
+            names.join(" and ")
+        ),
+        Err(error) => format!("{error:#}"),
+    };
+    for agent in &mut agents {
+        if agent.hooks || !agent.guarded_servers.is_empty() {
+            agent.problems.push(variables.clone());
         }
     }
     Ok(agents)

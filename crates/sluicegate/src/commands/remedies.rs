@@ -102,7 +102,12 @@ impl Remedies {
             if matches!(offer.remember, Remember::Always | Remember::Site) {
                 grants.push(Setting::Grant(Grant {
                     is_needless: is_known
-                        || !self.store.would_add(id, &offer, self.lock.as_ref())?,
+                        || !self.store.would_add(
+                            id,
+                            &offer,
+                            self.lock.as_ref(),
+                            self.policy.organisation(),
+                        )?,
                     is_for_site: offer.remember == Remember::Site,
                     tenant: call.tenant.clone(),
                     user: call.user.clone(),

@@ -56,12 +56,7 @@ pub fn handle(
     let arrival = Arrival {
         principal: Principal::new(user(), agent.as_str()),
         key: &event.session,
-        carries_on: match event.kind {
-            EventKind::Start { carries_on } => carries_on,
-            // Cursor's subagents may have ids of their own, and begin with a call.
-            EventKind::Call { .. } => agent == Agent::Cursor,
-            _ => false,
-        },
+        carries_on: event.carries_on,
     };
     // The first hook under a new config checks all of it, and blocks if it is not valid.
     if !monitor.has_met_policy(&arrival.principal)? {

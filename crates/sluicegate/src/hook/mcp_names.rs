@@ -124,7 +124,7 @@ fn gateway_entries(context: &Context, policy: &Policy, hook: &Hook) -> Vec<(Stri
     let (root, program) = (&hook.project.root, Program::of(&policy.host().home).file);
     let locations = clients::find(&policy.host().home, root).into_iter();
     locations
-        .filter(|location| location.client.id() == hook.agent.as_str())
+        .filter(|location| location.is_read_by(hook.agent))
         .filter_map(|location| Some(entries(&location, &Document::read(&location.file).ok()?)))
         .flatten()
         .filter(|entry| entry.folder.as_ref().is_none_or(|folder| folder == root))

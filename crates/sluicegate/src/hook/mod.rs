@@ -162,9 +162,10 @@ fn answer(options: &Options, is_result: &OnceLock<Agent>) -> Result<Option<Strin
         is_result.get_or_init(|| agent);
     }
     let context = options.context()?;
+    let sign = twins::Sign::of(options.agent, &input, &fields);
     if options.is_managed {
-        twins::mark(&context, &input)?;
-    } else if twins::is_taken(&context, options.agent, &input) {
+        twins::mark(&context, &sign)?;
+    } else if twins::is_taken(&context, options.agent, &sign) {
         return no_opinion();
     }
     agents::with_top_session(agent, &context.state, &fields, &mut event.session)?;

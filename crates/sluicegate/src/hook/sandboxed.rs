@@ -8,7 +8,6 @@ use sluicegate_runtime::Context;
 
 use super::echo;
 use crate::confine::{self, SessionInfo};
-use crate::setup::hooks::managed;
 
 const MOST_NAMES: usize = 40;
 
@@ -60,10 +59,6 @@ impl Wrapper {
                 .with_context(|| format!("the path {} is not UTF-8", path.display()))
         });
         let state = format!("SLUICEGATE_STATE={}", state?);
-        // What a managed hook's command has emptied must not reach the sandbox from the agent's shell either.
-        let emptied = managed::EMPTIED.split(' ').filter(|word| {
-            std::env::var_os(word.trim_end_matches('=')).is_some_and(|value| value.is_empty())
-        });
         let shell = [
             program?,
             "--config",
@@ -74,10 +69,7 @@ impl Wrapper {
             "--",
         ];
         // Not by PATH, on which a project's own `.venv/bin` often comes first.
-        let words = ["/usr/bin/env", &state]
-            .into_iter()
-            .chain(emptied)
-            .chain(shell);
+        let words = ["/usr/bin/env", &state].into_iter().chain(shell);
         Ok(Self {
             facts: facts.clone(),
             start: shlex::try_join(words)?,

@@ -86,9 +86,10 @@ impl Journal {
                 fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
             }
         }
-        plan.settings.map_or(Ok(()), |change| {
-            self.apply(&agent.file, vec![change]).map(drop)
-        })
+        if !plan.settings.is_empty() {
+            self.apply(&agent.file, plan.settings)?;
+        }
+        Ok(())
     }
 
     /// Writes a file that is wholly ours, and so needs no backup.
@@ -166,6 +167,18 @@ impl Journal {
 }
 
 impl Record {
+    /// Whether the file holds nothing but what `init` wrote, so that undoing removes it.
+    pub fn is_wholly_ours(&self) -> bool {
+        fs::read_to_string(&self.file).is_ok_and(|text| match self.is_extension() {
+            true => hooks::is_extension(&text),
+            false => self.is_new && sha256(&text) == self.written_sha256,
+        })
+    }
+
+    fn is_extension(&self) -> bool {
+        (self.changes.iter()).any(|change| matches!(change.purpose, Purpose::Extension))
+    }
+
     /// Takes the changes back. Those that cannot be, because their values were edited since, stay
     /// in the record and are named in the error.
     pub fn undo(&mut self) -> Result<()> {
@@ -173,23 +186,15 @@ impl Record {
             self.changes.clear();
             return Ok(());
         }
-        let text = fs::read_to_string(&self.file).unwrap_or_default();
-        let is_extension = self
-            .changes
-            .iter()
-            .any(|change| matches!(change.purpose, Purpose::Extension));
-        if is_extension || self.is_new && sha256(&text) == self.written_sha256 {
-            if !is_extension || hooks::is_extension(&text) {
-                fs::remove_file(&self.file)?;
-                // OpenClaw's plugin has a folder of its own, which goes once it is empty.
-                if let Some(folder) = self
-                    .file
-                    .parent()
-                    .filter(|it| it.ends_with(hooks::OWN_FOLDER))
-                {
-                    fs::remove_dir(folder).ok();
-                }
+        if self.is_wholly_ours() {
+            fs::remove_file(&self.file)?;
+            // OpenClaw's plugin has a folder of its own, which goes once it is empty.
+            if let Some(folder) = (self.file.parent()).filter(|it| it.ends_with(hooks::OWN_FOLDER))
+            {
+                fs::remove_dir(folder).ok();
             }
+        }
+        if self.is_extension() || !self.file.exists() {
             self.changes.clear();
             return Ok(());
         }
@@ -256,16 +261,17 @@ impl Change {
         {
             return Ok(None);
         }
-        let undone = document.with(
+        let mut undone = document.with(
             ours.iter()
                 .map(|edit| (&edit.path[..], edit.before.as_ref())),
         )?;
-        let emptied = tables
-            .iter()
-            .filter(|edit| undone.get(&edit.path) == Some(&empty_table));
-        undone
-            .with(emptied.map(|edit| (&edit.path[..], None)))
-            .map(Some)
+        // The inner tables first.
+        for edit in tables.iter().rev() {
+            if undone.get(&edit.path) == Some(&empty_table) {
+                undone = undone.with([(&edit.path[..], None)])?;
+            }
+        }
+        Ok(Some(undone))
     }
 }
 

@@ -7,6 +7,7 @@ pub mod hooks;
 pub mod inventory;
 pub mod journal;
 pub mod moved;
+pub mod pinned;
 pub mod program;
 pub mod sign_in;
 pub mod text;

@@ -180,6 +180,11 @@ fn what_a_user_trusts_or_was_granted_counts_for_their_own_server_and_not_for_the
     let id = decision(&again)["decision_id"].as_str().unwrap();
     machine.0.ok(&["approve", id, "--yes", "--remember=always"]);
     assert_ran(&machine.connect().call("send", letter("old@home.example")));
+    let listed = machine
+        .command(&["approvals", "--grants", "--json"])
+        .output();
+    let grants: serde_json::Value = serde_json::from_slice(&listed.unwrap().stdout).unwrap();
+    assert_eq!([0, 1].map(|at| &grants[at]["has_lapsed"]), [true, false]);
     machine.publish(&format!("organisation.open = ['known']\n{entry}"));
     assert_ran(
         &machine

@@ -31,7 +31,7 @@ pub struct Grant {
     pub expires_at: Option<Timestamp>,
     /// `None` if it was given at an agent's own prompt.
     pub approver: Option<String>,
-    /// Whether it lifts nothing, because its tool's definition has changed. Only
+    /// Whether it lifts nothing, because its tool's definition or the organisation's file has changed. Only
     /// [`Store::grants_under`](crate::Store::grants_under) can tell.
     pub has_lapsed: bool,
     #[serde(skip)]
@@ -65,15 +65,31 @@ pub(crate) fn covering(
         ],
         |row| row.get(0),
     )?;
+    first_in_force(db, ids, under)
+}
+
+/// One from before this version of the organisation's file was not made by its approvers, or to its questions.
+pub(crate) fn is_in_force(
+    db: &Connection,
+    id: &str,
+    under: Option<&Organisation>,
+) -> Result<bool, Error> {
     let Some(under) = under else {
-        return Ok(ids.into_iter().next());
+        return Ok(true);
     };
-    // One from before this version of the organisation's file was not made by its approvers, or to its questions.
+    let sql = "SELECT about_json FROM approvals WHERE id = ?";
+    let about: Option<About> = db.one(sql, [id], |row| json(row, "about_json"))?;
+    let version = about.and_then(|it| it.policy_version).unwrap_or_default();
+    Ok(Organisation::version_in(&version) == Some(&under.version))
+}
+
+fn first_in_force(
+    db: &Connection,
+    ids: Vec<String>,
+    under: Option<&Organisation>,
+) -> Result<Option<String>, Error> {
     for id in ids {
-        let sql = "SELECT about_json FROM approvals WHERE id = ?";
-        let about: Option<About> = db.one(sql, [id.as_str()], |row| json(row, "about_json"))?;
-        let version = about.and_then(|it| it.policy_version).unwrap_or_default();
-        if Organisation::version_in(&version) == Some(&under.version) {
+        if is_in_force(db, &id, under)? {
             return Ok(Some(id));
         }
     }
@@ -133,6 +149,7 @@ pub(crate) fn stands(
     db: &Connection,
     card: &Card,
     subject: &str,
+    under: Option<&Organisation>,
     now: Timestamp,
 ) -> Result<bool, Error> {
     let sql = "SELECT id FROM grants WHERE tenant = ? AND user = ? AND subject = ? AND session IS NULL AND (expires_at IS NULL OR expires_at > ?)";
@@ -142,7 +159,8 @@ pub(crate) fn stands(
         Key(subject),
         now.as_millisecond()
     ];
-    Ok(db.one(sql, whose, |_| Ok(()))?.is_some())
+    let ids = db.all(sql, whose, |row| row.get(0))?;
+    Ok(first_in_force(db, ids, under)?.is_some())
 }
 
 const COLUMNS: &str = "SELECT id, subject, grants.session, grants.created_at, grants.expires_at, decided_by, card_json FROM grants JOIN approvals USING (id) WHERE (grants.expires_at IS NULL OR grants.expires_at > ?)";

@@ -84,16 +84,16 @@ pub(crate) fn any_claim(db: &Connection, now: Timestamp) -> Result<bool, Error> 
 pub(crate) fn claimable(
     tx: &Connection,
     digest: &str,
-    agent: Option<&str>,
+    [agent, also]: [Option<&str>; 2],
     now: Timestamp,
 ) -> Result<Option<Hooked>, Error> {
     let sql = "SELECT decision_id, hooked.session, was_prompted FROM hooked
         JOIN calls USING (decision_id) JOIN projects ON projects.session = hooked.session
         WHERE hooked.input_digest = ?1 AND claim_until IS NOT NULL AND claim_until > ?2
-        AND state = 'running' AND agent = coalesce(?3, agent) AND tenant = coalesce(?4, tenant) ORDER BY hooked.rowid";
+        AND state = 'running' AND agent IN (coalesce(?3, agent), ?5) AND tenant = coalesce(?4, tenant) ORDER BY hooked.rowid";
     let mut claims = tx.all(
         sql,
-        params![digest, now.as_millisecond(), agent, tx.tenant()],
+        params![digest, now.as_millisecond(), agent, tx.tenant(), also],
         read,
     )?;
     let is_ambiguous = claims

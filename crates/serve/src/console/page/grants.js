@@ -3,7 +3,7 @@
 import { action, api, empty, h, heading, link, problem, send, time } from "./parts.js";
 
 export const LAPSED =
-  "The grant has lapsed: its tool was changed or removed, so it allows nothing.";
+  "The grant has lapsed: its tool was changed or removed, or the organisation's file has changed, so it allows nothing.";
 
 /** Whose calls a grant covers. `session` is null for one that is not bound to a session. */
 export const reach = (user, tenant, session) => [

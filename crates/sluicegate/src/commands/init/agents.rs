@@ -101,6 +101,11 @@ impl Agents {
             if agent.client == Client::Codex {
                 say!("  Codex skips new hooks until you trust them: start it, and type /hooks.")?;
             }
+            if agent.client == Client::OpenClaw && agent.gap().is_none() {
+                say!(
+                    "  `tools.fs.workspaceOnly` keeps its attachments and file tools to the workspace. Commands can read more."
+                )?;
+            }
             if agent.client == Client::Cursor {
                 say!(
                     "  These hooks follow Cursor's docs, and have not been tried with Cursor itself."
@@ -124,6 +129,7 @@ impl Agents {
                 self.unguarded
                     .push(format!("{title}'s own tools: {} {how}", places.show(&file)));
             }
+            (self.unguarded).extend(agent.gap().map(|gap| format!("{title}'s answers: {gap}")));
             let others = match agent.client {
                 Client::Pi => "extensions",
                 Client::OpenClaw | Client::OpenCode => "plugins",

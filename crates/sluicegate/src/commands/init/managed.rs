@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Init, complain};
+use crate::setup::clients::Client;
 use crate::setup::clients::change::Change;
 use crate::setup::hooks::managed::{self, below};
 use crate::setup::journal::Journal;
@@ -52,7 +53,6 @@ impl Init {
 
     fn write_managed(&self, root: &Root, journal: &mut Journal) -> Result<bool> {
         let program = Program::managed(&inside(MANAGED_FOLDER));
-        let script = managed::shell_prefix().map(|(file, text)| (inside(file), text));
         let (mut went_well, mut files) = (true, Vec::<(PathBuf, Vec<Change>)>::new());
         root.check(&program.file)?;
         say!(
@@ -83,6 +83,9 @@ impl Init {
                 }
             }
         }
+        for title in managed::NONE.map(Client::title) {
+            say!("  {title} has no managed settings. Only a user's own `init` hooks it up.")?;
+        }
         if self.dry_run {
             return Ok(went_well);
         }
@@ -97,7 +100,8 @@ impl Init {
         make_folders(&program.file)?;
         program.install(root.is_this_machine)?;
         set_mode(&program.source_file(), 0o644)?;
-        if let Some((file, text)) = script {
+        for (file, text) in managed::ALL.iter().filter_map(|agent| agent.script()) {
+            let file = inside(file);
             if !fs::read_to_string(&file).is_ok_and(|found| found == text) {
                 journal.add_extension(&file, &text)?;
             }
@@ -121,6 +125,7 @@ impl Init {
             "Done. Users must restart their agents, and `sluicegate doctor` shows them what holds."
         )?;
         say!("Gemini CLI runs no hooks in a folder that its user has not trusted.")?;
+        say!("Cursor's hooks follow its docs, and have not been tried with Cursor itself.")?;
         say!("To guard MCP servers too, each user runs `sluicegate init`.")?;
         Ok(went_well)
     }

@@ -29,9 +29,9 @@ use self::survey::{Candidate, Places, Survey};
 use crate::setup::clients::change::Change;
 use crate::setup::hooks::{self, settings_of_prefix};
 use crate::setup::journal::Journal;
-use crate::setup::moved;
 use crate::setup::program::Program;
 use crate::setup::user_files::{self, NEW_CONFIG};
+use crate::setup::{moved, pinned};
 use crate::terminal::{confirm, say};
 
 #[derive(clap::Args)]
@@ -177,6 +177,15 @@ impl Init {
             if hooks::find(places.home).iter().any(is_hooked) {
                 user_files::note(places.home, context)?;
             }
+            if program.source_file().exists() {
+                let [set, dropped] = pinned::note(&context.state)?;
+                for name in set {
+                    say!("Hooks and gateways keep {name} as it is now, until the next `init`.")?;
+                }
+                for name in dropped {
+                    say!("Hooks and gateways no longer use {name}, which is not set now.")?;
+                }
+            }
         }
         agents.note_limits(context, places);
         survey.unguarded.append(&mut agents.unguarded);
@@ -294,11 +303,17 @@ impl Init {
             }
             let file = show(&record.file);
             if self.dry_run {
-                say!("Would restore {file}")?;
+                match record.is_wholly_ours() {
+                    true => say!("Would remove {file}")?,
+                    false => say!("Would restore {file}")?,
+                }
                 continue;
             }
+            let was_there = record.file.exists();
             match record.undo() {
-                Ok(()) => say!("Restored {file}")?,
+                Ok(()) if record.file.exists() => say!("Restored {file}")?,
+                Ok(()) if was_there => say!("Removed {file}")?,
+                Ok(()) => {}
                 Err(error) => {
                     stuck.push(record.file.clone());
                     complain(&format!("{file}: {error:#}"))?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{carries_on, specific, text, tool};
+use super::{carries_on, failure, specific, text, tool};
 use crate::hook::event::question;
 use crate::hook::event::{EventKind, Pass, Prompts, Reply, ToolResult};
 
@@ -50,12 +50,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
             has_failed: false,
             can_replace: true,
         }),
-        "PostToolUseFailure" => EventKind::Result(ToolResult {
-            tool: tool(message)?,
-            output: message["error"].clone(),
-            has_failed: true,
-            can_replace: false,
-        }),
+        "PostToolUseFailure" => failure(tool(message)?, message),
         _ => return Ok(None),
     }))
 }

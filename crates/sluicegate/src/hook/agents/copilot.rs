@@ -4,7 +4,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{carries_on, decoded, text};
+use super::{carries_on, decoded, failure, text};
 use crate::hook::event::{EventKind, Prompts, Reply, Tool, ToolResult, question, text_of};
 
 /// Most of its own events have no name. Each is told by the first of these fields that it has.
@@ -81,12 +81,7 @@ pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
                 can_replace: true,
             })
         }
-        "PostToolUseFailure" => EventKind::Result(ToolResult {
-            tool: tool(message)?,
-            output: message["error"].clone(),
-            has_failed: true,
-            can_replace: false,
-        }),
+        "PostToolUseFailure" => failure(tool(message)?, message),
         _ => return Ok(None),
     }))
 }

@@ -66,6 +66,11 @@ pub fn read(name: &str, message: &Value) -> Result<Option<EventKind>> {
     }))
 }
 
+/// A subagent may have an id of its own, and begin with a call.
+pub fn may_begin_with(kind: &EventKind) -> bool {
+    matches!(kind, EventKind::Call { .. })
+}
+
 fn tool(message: &Value) -> Result<Tool> {
     let mut tool = super::tool(message)?;
     tool.input = decoded(&tool.input);

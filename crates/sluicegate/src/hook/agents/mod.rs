@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use sluicegate_core::Agent;
 
 pub use self::senders::{sender, with_top_session};
-use super::event::{Event, Reply, Tool};
+use super::event::{Event, EventKind, Reply, Tool, ToolResult};
 
 /// What users call the one entry that serves all of the config's servers.
 pub const WHOLE_GATEWAY: &str = "sluicegate";
@@ -58,6 +58,10 @@ pub fn read(agent: Agent, message: &Value) -> Result<Option<Event>> {
     Ok(Some(Event {
         session,
         folder: folder(message)?,
+        carries_on: match kind {
+            EventKind::Start { carries_on } => carries_on,
+            _ => agent == Agent::Cursor && cursor::may_begin_with(&kind),
+        },
         kind,
     }))
 }
@@ -142,6 +146,16 @@ fn tool(message: &Value) -> Result<Tool> {
         name: text(message, "tool_name")?.to_owned(),
         input: input.clone(),
         id: message["tool_use_id"].as_str().map(str::to_owned),
+    })
+}
+
+/// A call that failed, as Claude Code and Copilot report it. Its text cannot be replaced.
+fn failure(tool: Tool, message: &Value) -> EventKind {
+    EventKind::Result(ToolResult {
+        tool,
+        output: message["error"].clone(),
+        has_failed: true,
+        can_replace: false,
     })
 }
 

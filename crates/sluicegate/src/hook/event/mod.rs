@@ -11,6 +11,8 @@ pub struct Event {
     /// The agent's id for the conversation. A subagent gives its parent's.
     pub session: String,
     pub folder: PathBuf,
+    /// If the conversation is not known yet, it may continue another.
+    pub carries_on: bool,
     pub kind: EventKind,
 }
 

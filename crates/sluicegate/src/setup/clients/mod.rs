@@ -9,6 +9,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sluicegate_core::Agent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -76,6 +77,13 @@ pub struct Location {
     pub file: PathBuf,
     /// The project that the file came with. Anyone may have written such a file.
     pub project: Option<PathBuf>,
+}
+
+impl Location {
+    pub fn is_read_by(&self, agent: Agent) -> bool {
+        self.client.id() == agent.as_str()
+            || agent == Agent::Copilot && self.file.ends_with(".mcp.json")
+    }
 }
 
 /// The client files that exist: the user's own, then those of the project in `folder`.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Hookable, prefix, settings};
+use super::{Hookable, plugins, prefix, settings};
 use crate::setup::clients::Client;
-use crate::setup::clients::change::{Change, Edit, Purpose};
+use crate::setup::clients::change::{Change, Edit};
 use crate::setup::clients::document::Document;
 use crate::setup::program::{MANAGED_FOLDER, Program, open_to_users};
 
@@ -24,7 +24,7 @@ pub struct Managed {
     moved_by: Option<&'static str>,
 }
 
-pub static ALL: [Managed; 3] = [
+pub static ALL: [Managed; 6] = [
     Managed {
         client: Client::ClaudeCode,
         linux: "/etc/claude-code",
@@ -49,27 +49,64 @@ pub static ALL: [Managed; 3] = [
         switch: Some(["settings.json", "hooksConfig", "enabled"]),
         moved_by: Some("GEMINI_CLI_SYSTEM_SETTINGS_PATH"),
     },
+    Managed {
+        client: Client::Copilot,
+        linux: "/etc/github-copilot",
+        macos: "/etc/github-copilot",
+        hooks: "policy.d/sluicegate.json",
+        switch: None,
+        moved_by: None,
+    },
+    Managed {
+        client: Client::Cursor,
+        linux: "/etc/cursor",
+        macos: "/Library/Application Support/Cursor",
+        hooks: "hooks.json",
+        switch: None,
+        moved_by: None,
+    },
+    Managed {
+        client: Client::OpenCode,
+        linux: "/etc/opencode",
+        macos: "/Library/Application Support/opencode",
+        hooks: "opencode.json",
+        switch: None,
+        moved_by: None,
+    },
 ];
 
-/// A project can set variables, as in its `.env`. These would move the state or its key, or add to the policy.
-pub const EMPTIED: &str =
-    "SLUICEGATE_DATABASE_URL= SLUICEGATE_SIGNING_KEY_FILE= SLUICEGATE_ORGANISATION=";
+/// The agents that read no settings of an administrator's.
+pub const NONE: [Client; 2] = [Client::OpenClaw, Client::Pi];
 
 /// The agent's managed settings, if they hold our hooks and only root can change them.
 pub fn installed(agent: &str) -> Option<&'static Managed> {
     let managed = ALL.iter().find(|it| it.client.id() == agent)?;
     let file = managed.file_in_use();
-    let has_hooks = settings::has_hooks(managed.client, &Document::read(&file).ok()?);
+    let document = Document::read(&file).ok()?;
+    let has_hooks = match managed.client {
+        Client::OpenCode => plugins_in(&document).contains(&json!(plugin().0)),
+        client => settings::has_hooks(client, &document),
+    };
     (has_hooks && open_to_users(&file).is_none()).then_some(managed)
 }
 
 /// Claude Code's shell prefix for all users, and its text.
 pub fn shell_prefix() -> Option<(PathBuf, String)> {
-    let start = format!("{EMPTIED} exec {} --managed", program().display());
+    let start = format!("exec {} --managed", program().display());
     cfg!(target_os = "linux").then(|| {
         let file = Path::new(MANAGED_FOLDER).join(prefix::NAME);
         (file, prefix::script_that_runs(&start))
     })
+}
+
+/// OpenCode's plugin for all users, and its text.
+fn plugin() -> (PathBuf, String) {
+    let file = Path::new(MANAGED_FOLDER).join("opencode.js");
+    (file, plugins::managed(&program()))
+}
+
+fn plugins_in(document: &Document) -> &[Value] {
+    (document.get(&["plugin".into()]).and_then(Value::as_array)).map_or(&[], Vec::as_slice)
 }
 
 pub fn program() -> PathBuf {
@@ -91,6 +128,15 @@ pub fn below(root: &Path, path: &Path) -> PathBuf {
 }
 
 impl Managed {
+    /// The file of ours that the settings name beside the program, and its text.
+    pub fn script(&self) -> Option<(PathBuf, String)> {
+        match self.client {
+            Client::ClaudeCode => shell_prefix(),
+            Client::OpenCode => Some(plugin()),
+            _ => None,
+        }
+    }
+
     /// What is still to be changed in each file below `root`. Unless `skips_prompts` says otherwise, an earlier choice
     /// about Claude Code's own prompts stands.
     pub fn plan(
@@ -101,6 +147,16 @@ impl Managed {
         let (client, folder) = (self.client, below(root, self.folder()));
         let file = folder.join(self.hooks);
         let document = Document::read_or_new(&file)?;
+        if client == Client::OpenCode {
+            let (listed, ours) = (plugins_in(&document), json!(plugin().0));
+            ensure!(
+                document.get(&["plugin".into()]).is_none_or(Value::is_array),
+                "`plugin` is not a list"
+            );
+            let all = (!listed.contains(&ours)).then(|| [listed, &[ours]].concat());
+            let change = all.and_then(|all| Change::setting(&document, &["plugin"], all.into()));
+            return Ok(Vec::from_iter(change.map(|it| (file, vec![it]))));
+        }
         ensure!(
             client == Client::Gemini || document.is_plain_json(),
             "{} is not plain JSON, so the agent skips it; take out any comment or trailing comma",
@@ -108,7 +164,7 @@ impl Managed {
         );
         let earlier = !settings::has_hooks(client, &document) || settings::skips_prompts(&document);
         let skips = client == Client::ClaudeCode && skips_prompts.unwrap_or(earlier);
-        let start = format!("{EMPTIED} {} --managed", program().display());
+        let start = format!("{} --managed", program().display());
         let command = settings::command_that_runs(&start, client, skips);
         let mut hooks = settings::with_hooks(client, &document, &command, Vec::new())?;
         if client == Client::Gemini {
@@ -118,7 +174,11 @@ impl Managed {
         // Managed hooks do not see a project's own prefix, so it must not take effect for commands either.
         if client == Client::ClaudeCode && !has_other_prefix(&folder, &file) {
             let script = shell_prefix().map(|(file, _)| file).unwrap_or_default();
-            changes.extend(setting(&document, "env", prefix::VARIABLE, json!(script)));
+            changes.extend(Change::setting(
+                &document,
+                &["env", prefix::VARIABLE],
+                json!(script),
+            ));
         }
         let mut plan = vec![(file, changes)];
         if let Some([name, table, key]) = self.switch {
@@ -127,7 +187,7 @@ impl Managed {
                 document.get(&[table.into(), key.into()]) != Some(&json!(false)),
                 "{name} switches all hooks off; take out `{table}.{key}`"
             );
-            let change = Vec::from_iter(setting(&document, table, key, json!(true)));
+            let change = Vec::from_iter(Change::setting(&document, &[table, key], json!(true)));
             match plan.iter_mut().find(|(file, _)| *file == folder.join(name)) {
                 Some((_, changes)) => changes.extend(change),
                 None => plan.push((folder.join(name), change)),
@@ -139,11 +199,10 @@ impl Managed {
 
     /// What keeps the installed settings from being those that this program would write.
     pub fn problem(&self) -> Option<String> {
-        let has_script = self.client != Client::ClaudeCode
-            || shell_prefix().is_none_or(|(file, text)| {
-                std::fs::read_to_string(&file).is_ok_and(|found| found == text)
-                    && prefix::can_run(&file)
-            });
+        let has_script = self.script().is_none_or(|(file, text)| {
+            std::fs::read_to_string(&file).is_ok_and(|found| found == text)
+                && prefix::can_run(&file)
+        });
         let what = match (open_to_users(&program()), self.plan(Path::new("/"), None)) {
             (Some(path), _) => format!("others than root can change {}", path.display()),
             (_, Err(error)) => format!("{error:#}"),
@@ -175,25 +234,6 @@ impl Managed {
         let moved = (self.moved_by.and_then(env::var_os)).filter(|path| !path.is_empty());
         moved.map_or_else(|| self.folder().join(self.hooks), PathBuf::from)
     }
-}
-
-fn setting(document: &Document, table: &str, key: &str, value: Value) -> Option<Change> {
-    let edit = |path: &[&str], after| {
-        let path: Vec<String> = path.iter().map(|&key| key.into()).collect();
-        Edit {
-            before: document.get(&path).cloned(),
-            path,
-            after: Some(after),
-        }
-    };
-    let (table, value) = (edit(&[table], json!({})), edit(&[table, key], value));
-    (value.before != value.after).then(|| Change {
-        purpose: Purpose::Setting,
-        at: Vec::new(),
-        edits: (table.before.is_none().then_some(table).into_iter())
-            .chain([value])
-            .collect(),
-    })
 }
 
 /// Whether the administrator has a shell prefix of their own, in another file than `ours`.

@@ -48,7 +48,7 @@ pub struct Hookable {
 pub struct Plan {
     /// A plugin's files, or Claude Code's shell prefix.
     pub files: Vec<(PathBuf, String)>,
-    pub settings: Option<Change>,
+    pub settings: Vec<Change>,
 }
 
 pub fn find(home: &Path) -> Vec<Hookable> {
@@ -92,14 +92,15 @@ pub fn is_extension(text: &str) -> bool {
     plugins::is_ours(text) || text.contains(prefix::MARK)
 }
 
-/// Whether the user's own settings for `agent` call its hook.
+/// Whether the user's or the managed settings of `agent` call its hook.
 pub fn has_own_hooks(agent: Agent) -> bool {
     let mut found = std::env::home_dir()
         .into_iter()
         .flat_map(|home| find(&home));
     found.any(|it| {
         it.client.id() == agent.as_str()
-            && Document::read(&it.file).is_ok_and(|own| settings::has_hooks(it.client, &own))
+            && (managed::installed(it.client.id()).is_some()
+                || Document::read(&it.file).is_ok_and(|own| settings::has_hooks(it.client, &own)))
             && it.hindrance(&it.folder).is_none()
     })
 }
@@ -134,7 +135,7 @@ impl Hookable {
             let document = Document::read_or_new(&self.file)?;
             (plugin, openclaw::with_plugin(&document)?)
         } else if is_plugin {
-            (plugin, None)
+            (plugin, Vec::new())
         } else {
             let document = Document::read_or_new(&self.file)?;
             let is_claude = self.client == Client::ClaudeCode;
@@ -151,7 +152,12 @@ impl Hookable {
                 .collect();
             (
                 Vec::from_iter(script.clone()),
-                settings::with_hooks(self.client, &document, &command, more)?,
+                Vec::from_iter(settings::with_hooks(
+                    self.client,
+                    &document,
+                    &command,
+                    more,
+                )?),
             )
         };
         let mut files = Vec::new();
@@ -168,7 +174,16 @@ impl Hookable {
                 && (is_plugin || prefix::can_run(&path));
             files.extend((!is_current).then_some((path, wanted)));
         }
-        Ok((!files.is_empty() || settings.is_some()).then_some(Plan { files, settings }))
+        Ok((!files.is_empty() || !settings.is_empty()).then_some(Plan { files, settings }))
+    }
+
+    /// What the agent's own settings leave open, though its hooks run.
+    pub fn gap(&self) -> Option<&'static str> {
+        let is_open = self.client == Client::OpenClaw
+            && Document::read(&self.file).is_ok_and(|it| openclaw::attaches_any_file(&it));
+        is_open.then_some(
+            "an answer can attach any file of yours, unless `tools.fs.workspaceOnly` is true for every agent",
+        )
     }
 
     /// Whether the user has already been asked about Claude Code's own prompts. The `SessionEnd`

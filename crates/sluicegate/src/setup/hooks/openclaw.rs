@@ -1,4 +1,4 @@
-//! The settings that let OpenClaw load our plugin, and show it each prompt.
+//! The settings that let OpenClaw load our plugin, show it each prompt, and attach no file from outside the workspace.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -15,41 +15,45 @@ const FLAGS: [&str; 2] = [
     "plugins.entries.sluicegate.enabled",
     "plugins.entries.sluicegate.hooks.allowConversationAccess",
 ];
+/// OpenClaw reads a file that an answer names before any hook can refuse it. Only this setting limits which.
+const WORKSPACE_ONLY: [&str; 3] = ["tools", "fs", "workspaceOnly"];
 
-pub fn with_plugin(document: &Document) -> Result<Option<Change>> {
-    let mut edits: Vec<Edit> = Vec::new();
-    let mut set = |path: &[String], after: Value| {
-        let before = document.get(path).cloned();
-        if before.as_ref() != Some(&after) && edits.iter().all(|edit| edit.path != path) {
-            edits.push(Edit {
-                path: path.into(),
-                before,
-                after: Some(after),
-            });
-        }
-    };
-    for flag in FLAGS.map(path_of) {
-        let tables = (1..flag.len()).map(|length| &flag[..length]);
-        for table in tables.filter(|table| document.get(table).is_none()) {
-            set(table, json!({}));
-        }
-        set(&flag, json!(true));
-    }
+pub fn with_plugin(document: &Document) -> Result<Vec<Change>> {
+    let mut wanted = Vec::from(FLAGS.map(|flag| (flag, json!(true))));
     if is_left_out(document) {
-        set(
-            &path_of(ALLOWED),
-            json!([list(document, ALLOWED), &[json!(ID)]].concat()),
-        );
+        let allowed = [list(document, ALLOWED), &[json!(ID)]].concat();
+        wanted.push((ALLOWED, allowed.into()));
     }
-    // Trying the edits now finds what would make them fail.
-    document.with((edits.iter()).map(|edit| (&edit.path[..], edit.after.as_ref())))?;
-    Ok((!edits.is_empty()).then_some(Change {
+    let mut edits: Vec<Edit> = Vec::new();
+    for (dotted, value) in wanted {
+        let mut more = Edit::setting(document, &Vec::from_iter(dotted.split('.')), value);
+        more.retain(|new| edits.iter().all(|edit| edit.path != new.path));
+        edits.extend(more);
+    }
+    let mut changes = Vec::from_iter((!edits.is_empty()).then_some(Change {
         purpose: Purpose::Hooks {
             client: Client::OpenClaw,
         },
         at: path_of(ENTRY),
         edits,
-    }))
+    }));
+    // A user who has said otherwise is told what that leaves open.
+    if document.get(&WORKSPACE_ONLY.map(str::to_owned)).is_none() {
+        changes.extend(Change::setting(document, &WORKSPACE_ONLY, json!(true)));
+    }
+    // Trying the edits now finds what would make them fail.
+    let edits = changes.iter().flat_map(|change| &change.edits);
+    document.with(edits.map(|edit| (&edit.path[..], edit.after.as_ref())))?;
+    Ok(changes)
+}
+
+/// Whether the settings, or those of one agent, let an answer attach a file from outside the workspace.
+pub fn attaches_any_file(document: &Document) -> bool {
+    let entries = document.get(&path_of("agents.entries"));
+    let entries = entries.and_then(Value::as_object).into_iter().flatten();
+    let mut agents = (entries.map(|(_, agent)| agent)).chain(list(document, "agents.list"));
+    document.get(&WORKSPACE_ONLY.map(str::to_owned)) != Some(&json!(true))
+        || agents.any(|agent| agent["tools"]["fs"]["workspaceOnly"] == false)
 }
 
 pub fn without_plugin(document: &Document) -> Result<Document> {

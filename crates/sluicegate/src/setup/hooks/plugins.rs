@@ -1,8 +1,8 @@
 //! The plugins that `init` writes, for agents that run no commands as hooks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Hookable;
 use crate::setup::clients::Client;
@@ -39,6 +39,11 @@ pub fn files(agent: &Hookable, paths: &Value) -> Vec<(PathBuf, String)> {
     };
     let filled = |(file, text): (_, &str)| (file, text.replacen(PATHS, &paths.to_string(), 1));
     files.into_iter().map(filled).collect()
+}
+
+/// OpenCode's plugin for all users.
+pub fn managed(program: &Path) -> String {
+    OPENCODE.replacen(PATHS, &json!({ "program": program }).to_string(), 1)
 }
 
 pub fn is_ours(text: &str) -> bool {

@@ -52,21 +52,7 @@ pub fn settings_of_prefix(file: &Path) -> Option<PathBuf> {
 }
 
 pub fn edits(document: &Document, file: &Path) -> Vec<Edit> {
-    let table = Edit {
-        path: path()[..1].to_vec(),
-        before: None,
-        after: Some(json!({})),
-    };
-    let value = Edit {
-        path: path(),
-        before: document.get(&path()).cloned(),
-        after: Some(json!(file)),
-    };
-    let table = document.get(&table.path).is_none().then_some(table);
-    table
-        .into_iter()
-        .chain((value.before != value.after).then_some(value))
-        .collect()
+    Edit::setting(document, &["env", VARIABLE], json!(file))
 }
 
 pub fn without_prefix(document: &Document) -> Result<Document> {

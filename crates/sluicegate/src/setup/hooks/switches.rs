@@ -38,7 +38,10 @@ impl Hookable {
             let how = "is not plain JSON, so the agent skips all of it; take out any comment or trailing comma";
             return Some((self.file.clone(), how));
         }
-        if client == Client::Cursor && (self.file.is_symlink() || self.folder.is_symlink()) {
+        if client == Client::Cursor
+            && ours.is_none()
+            && (self.file.is_symlink() || self.folder.is_symlink())
+        {
             return Some((
                 self.file.clone(),
                 "is behind a symbolic link, which Cursor is reported not to follow",

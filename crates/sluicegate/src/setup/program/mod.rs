@@ -142,6 +142,11 @@ impl Program {
     }
 }
 
+/// Whether the running program is a copy that `init` made.
+pub fn is_a_copy() -> bool {
+    env::current_exe().is_ok_and(|running| running.with_file_name(SOURCE).exists())
+}
+
 /// The reminder, if this user's copy is left behind.
 pub fn reminder() -> Option<&'static str> {
     let program = Program::of(&env::home_dir()?);

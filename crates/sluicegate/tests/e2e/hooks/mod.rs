@@ -273,7 +273,7 @@ fn run(rig: &Rig, line: &str) -> String {
     said(&shell.stdin(Stdio::null()).output().unwrap())
 }
 
-fn events(rig: &Rig, kind: &str) -> Vec<Value> {
+pub fn events(rig: &Rig, kind: &str) -> Vec<Value> {
     let mut events = rig.audit();
     events.retain(|event| event["event"] == kind);
     events

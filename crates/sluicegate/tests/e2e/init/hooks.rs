@@ -325,6 +325,20 @@ fn plugins_and_flat_lists_of_hooks_are_added_beside_the_users_own_and_taken_out(
         home.parsed(openclaw)["plugins"]["allow"],
         json!(["voice", "sluicegate"])
     );
+    let limited = home.read(openclaw);
+    for (agents, is_open) in [
+        ("{}", false),
+        (
+            "{ main: { tools: { fs: { workspaceOnly: false } } } }",
+            true,
+        ),
+    ] {
+        let more = format!("agents: {{ entries: {agents} }}, plugins:");
+        home.write(openclaw, &limited.replacen("plugins:", &more, 1));
+        let told = home.rig.ok(&["init", "--yes"]);
+        assert_eq!(told.contains("can attach any file"), is_open, "{told}");
+    }
+    home.write(openclaw, &limited);
 
     home.write(cursor, &(home.read(cursor) + "\n"));
     home.write(

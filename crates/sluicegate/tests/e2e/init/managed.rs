@@ -11,6 +11,7 @@ use crate::hooks::feed;
 
 const CLAUDE: &str = "root/etc/claude-code/managed-settings.d/sluicegate.json";
 const REQUIREMENTS: &str = "root/etc/codex/requirements.toml";
+const OPENCODE: &str = "root/etc/opencode/opencode.json";
 const GEMINI: &str = "root/etc/gemini-cli/settings.json";
 
 /// With a umask that would keep users out of whatever is made.
@@ -30,7 +31,9 @@ fn the_files_can_be_shipped_and_undone_there_and_the_administrators_own_are_kept
         "# Ours\r\nallowed_sandbox_modes = [\"read-only\"]\r\n[features]\r\napps = false\r\n";
     home.write(REQUIREMENTS, requirements);
     home.write(GEMINI, r#"{"hooksConfig": {"notifications": false}}"#);
-    assert!(said(&init(&home, "root", &["--dry-run"])).contains(CLAUDE));
+    home.write(OPENCODE, r#"{"plugin": ["audit"]}"#);
+    let plan = said(&init(&home, "root", &["--dry-run"]));
+    assert!(plan.contains(CLAUDE) && plan.contains("OpenClaw has no managed settings"));
     assert!(!init(&home, "root", &[]).status.success());
     assert!(!home.rig.path("root/opt").exists());
 
@@ -46,7 +49,14 @@ fn the_files_can_be_shipped_and_undone_there_and_the_administrators_own_are_kept
         home.parsed(REQUIREMENTS)["features"],
         json!({"apps": false, "hooks": true})
     );
+    assert_eq!(
+        home.parsed(OPENCODE)["plugin"],
+        json!(["audit", "/opt/sluicegate/opencode.js"])
+    );
+    let cursor = &home.parsed("root/etc/cursor/hooks.json")["hooks"]["preToolUse"][0];
+    assert!(cursor["failClosed"] == true && cursor.to_string().contains("--managed hook cursor"));
     for (path, mode) in [
+        ("root/etc/github-copilot/policy.d/sluicegate.json", 0o644),
         (CLAUDE, 0o644),
         ("root/etc/claude-code", 0o755),
         ("root/opt", 0o755),
@@ -58,7 +68,7 @@ fn the_files_can_be_shipped_and_undone_there_and_the_administrators_own_are_kept
         assert_eq!(found.mode() & 0o777, mode, "{path}");
     }
     let again = said(&init(&home, "root", &["--yes"]));
-    assert!(again.contains("Gemini CLI has them already"), "{again}");
+    assert_eq!(again.matches("has them already").count(), 6, "{again}");
     assert_eq!(
         [CLAUDE, REQUIREMENTS, GEMINI].map(|file| home.read(file)),
         written
@@ -68,15 +78,22 @@ fn the_files_can_be_shipped_and_undone_there_and_the_administrators_own_are_kept
     gemini["later"] = json!(1);
     home.write(GEMINI, &gemini.to_string());
     fs::rename(home.rig.path("root"), home.rig.path("shipped")).unwrap();
-    assert!(init(&home, "shipped", &["--undo"]).status.success());
+    let undone = init(&home, "shipped", &["--undo"]);
+    assert!(undone.status.success());
+    for (word, file) in [("Removed", "hooks.json"), ("Restored", "requirements.toml")] {
+        let file = home.rig.path("shipped/etc/codex").join(file);
+        assert!(said(&undone).contains(&format!("{word} {}", file.display())));
+    }
     fs::rename(home.rig.path("shipped"), home.rig.path("root")).unwrap();
     assert_eq!(home.read(REQUIREMENTS), requirements);
     assert_eq!(
         home.parsed(GEMINI),
         json!({"hooksConfig": {"notifications": false}, "later": 1})
     );
+    assert_eq!(home.parsed(OPENCODE), json!({"plugin": ["audit"]}));
     for file in [
         CLAUDE,
+        "root/opt/sluicegate/opencode.js",
         "root/etc/codex/hooks.json",
         "root/opt/sluicegate/sluicegate-shell",
     ] {
@@ -119,7 +136,13 @@ fn a_managed_hook_guards_a_user_who_never_ran_init_whatever_the_variables_say() 
         hook.env("HOME", home.rig.path(""))
             .env("SLUICEGATE_HEADLESS", "1");
         hook.envs(
-            ["XDG_CONFIG_HOME", "SLUICEGATE_STATE"].map(|name| (name, home.rig.path("work"))),
+            [
+                "XDG_CONFIG_HOME",
+                "SLUICEGATE_STATE",
+                "SLUICEGATE_DATABASE_URL",
+                "SLUICEGATE_ORGANISATION",
+            ]
+            .map(|name| (name, home.rig.path("work"))),
         );
         let call = json!({"hook_event_name": "BeforeTool", "session_id": "a", "cwd": home.rig.path("work"), "tool_name": "write_file", "tool_input": {"file_path": home.rig.path(file)}});
         said(&feed(&mut hook, call.to_string().as_bytes()))
@@ -131,16 +154,4 @@ fn a_managed_hook_guards_a_user_who_never_ran_init_whatever_the_variables_say() 
             .path(".local/state/sluicegate/sluicegate.db")
             .exists()
     );
-}
-
-#[test]
-fn a_variable_that_the_hook_was_spared_does_not_reach_the_sandbox() {
-    let rig = crate::rig::Rig::new("");
-    let call = json!({"hook_event_name": "BeforeTool", "session_id": "a", "cwd": rig.path("work"), "tool_name": "run_shell_command", "tool_input": {"command": "ls"}});
-    let mut hook = rig.command(&["hook", "gemini"]);
-    let name = "SLUICEGATE_DATABASE_URL";
-    let answer = |hook: &mut Command| said(&feed(hook, call.to_string().as_bytes()));
-    let usual = answer(&mut hook);
-    assert!(usual.contains("shell --session") && !usual.contains(name));
-    assert!(answer(hook.env(name, "")).contains(&format!("'{name}='")));
 }

@@ -10,6 +10,8 @@ mod prefix;
 #[cfg(target_os = "linux")]
 mod program;
 mod undo;
+#[cfg(target_os = "linux")]
+mod variables;
 
 use std::fs;
 use std::process::{Command, Output, Stdio};

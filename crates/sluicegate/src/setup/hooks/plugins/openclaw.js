@@ -1,4 +1,10 @@
-// Puts OpenClaw's prompts, tool calls and results to `sluicegate hook openclaw`.
+// Puts OpenClaw's prompts, tool calls, results and attachments to `sluicegate hook openclaw`.
+
+import { isUtf8 } from "node:buffer";
+import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 
 /** OpenClaw loads a plugin several times, and may use one copy before a call and another after it. */
 const SHARED = Symbol.for("sluicegate");
@@ -73,6 +79,45 @@ async function report(event, ctx, result, isError) {
   return checked("openclaw", sessionOf(ctx), call ?? unseen, result, isError);
 }
 
+/** Why an attachment must not go out. A link is fetched, and a file is sent without being masked. */
+async function objection(source, ctx) {
+  if (/^https?:/i.test(source)) {
+    const session = sessionOf(ctx);
+    const call = { tool_name: "web_fetch", tool_input: { url: source } };
+    const { refusal } = await hook("openclaw", "tool_call", session, call);
+    if (refusal === undefined) await checked("openclaw", session, call, { output: "" }, false);
+    return refusal;
+  }
+  // No model has written what is sent outside a turn, and OpenClaw's own store holds what it was sent.
+  if (!sessions.has(keyOf(ctx)) || source.startsWith("media://")) return undefined;
+  const session = sessionOf(ctx);
+  const path = source.startsWith("file:")
+    ? fileURLToPath(source)
+    : resolve(session.folder, source.replace(/^~(?=[/\\])/, homedir()));
+  const bytes = await readFile(path);
+  if (!isUtf8(bytes)) return undefined;
+  const result = { output: bytes.toString() };
+  const call = { tool_name: "reply", tool_input: { attachment: source } };
+  const shown = await checked("openclaw", session, call, result, false);
+  return shown.output?.startsWith(result.output) ? undefined : "It may hold a credential.";
+}
+
+/** Takes out what must not be attached, and says so. OpenClaw would send it all if this threw. */
+async function onReply({ payload, sessionKey }, ctx) {
+  const sources = new Set([payload.mediaUrl, ...(payload.mediaUrls ?? [])].filter(Boolean));
+  const turn = { sessionKey: sessionKey ?? ctx.sessionKey };
+  const reasons = await Promise.all(
+    [...sources].map((source) => objection(source.trim(), turn).catch((error) => error.message)),
+  );
+  const kept = [...sources].filter((_, index) => reasons[index] === undefined);
+  if (kept.length === sources.size) return undefined;
+  const notes = reasons.filter(Boolean).map((why) => `Sluicegate left out an attachment. ${why}`);
+  const text = [payload.text, ...notes].filter(Boolean).join("\n\n");
+  return {
+    payload: { ...payload, text, mediaUrl: kept[0], mediaUrls: kept, attachments: undefined },
+  };
+}
+
 export default {
   id: "sluicegate",
   name: "Sluicegate",
@@ -134,6 +179,8 @@ export default {
       if (!calls.get(idOf(event, ctx))) return;
       await report(event, ctx, event.result ?? { output: event.error }, event.error !== undefined);
     });
+
+    api.on("reply_payload_sending", onReply, LAST);
 
     api.on("session_end", async (event, ctx) => {
       const session = sessions.get(keyOf(ctx));
