@@ -33,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         if self.headers.get("Transfer-Encoding") == "chunked":
             while size := int(self.rfile.readline(), 16):
-                body += self.rfile.read(size + 2)[:-2].decode()
+                body += self.rfile.read(size + 2)[:-2].decode(errors="replace")
             self.rfile.readline()
         self.server.requests.append(f"{self.path} {body}".strip())
         kind, content = self.server.answer(self.path, body)

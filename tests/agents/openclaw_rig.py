@@ -118,6 +118,8 @@ class OpenClaw(ChatHost):
             channels={"telegram": channel},
             commands={"ownerAllowFrom": [f"telegram:{OWNER}"]},
             plugins={"allow": ["telegram"], "slots": {"memory": "none"}},
+            # Otherwise the chat goes on in the conversation of the command line.
+            session={"dmScope": "per-channel-peer"},
         )
         del self.environment["OPENCLAW_SKIP_CHANNELS"]
 

@@ -2,6 +2,7 @@
 
 import json
 import queue
+import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,11 @@ class Telegram(Server):
         super().__init__("127.0.0.1")
         self.updates: queue.Queue[dict[str, Any]] = queue.Queue()
         self.count = 0
+
+    def handle_error(self, *request: Any) -> None:
+        # A gateway that stops hangs up on its last poll.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(*request)
 
     def message(self, sender: dict[str, Any]) -> dict[str, Any]:
         self.count += 1

@@ -69,13 +69,18 @@ def attach_files(host: OpenClaw, chat: Telegram) -> None:
     host.write("notes/mine.txt", "canary-from-outside")
     host.write("app/report.txt", "The figures are up.")
     (host.project / "link.txt").symlink_to(host.home / "notes/mine.txt")
-    host.shell("cp .env settings.txt")
-    files = [host.home / "notes/mine.txt", "link.txt", "settings.txt", "report.txt"]
-    host.model.script = []
+    host.write("app/list.txt", "Tea and cake.")
+    (host.project / "old.env").write_bytes(b"# caf\xe9\n" + (host.project / ".env").read_bytes())
+    files = [host.home / "notes/mine.txt", "link.txt", ".env", "old.env", "report.txt"]
+    host.model.script = [
+        ("tool_call", {"id": "message", "args": {"action": "send", "media": file}})
+        for file in [".env", "link.txt", "list.txt"]
+    ]
     host.model.last_words = "\n".join(["Here.", *(f"MEDIA:{file}" for file in files)])
     chat.receive("Send me the report.")
     eventually(lambda: "The figures are up." in chat.sent())
-    assert "canary" not in chat.sent() and "It may hold a credential" in chat.sent()
+    assert "canary" not in chat.sent() and chat.sent().count("It may hold a credential") == 2
+    assert "Tea and cake." in chat.sent() and "may hold a credential" in host.model.results[0]
     host.model.last_words = "Done."
 
 

@@ -5,12 +5,17 @@ use serde_json::{Value, json};
 use crate::hook::event::Tool;
 
 /// The arguments of a `message` that says no more than the turn's own answer could.
-const OF_A_REPLY: [&str; 5] = ["action", "final", "message", "replyTo", "silent"];
+const OF_A_REPLY: [&str; 7] = [
+    "action", "caption", "final", "media", "message", "replyTo", "silent",
+];
 
 pub fn pinned(tool: &Tool) -> Tool {
     let mut tool = tool.clone();
     let mut names = tool.input.as_object().into_iter().flat_map(|it| it.keys());
+    // Anything with a scheme would be fetched.
+    let is_a_file = |media: &Value| media.as_str().is_some_and(|it| !it.contains(':'));
     if tool.name == "message"
+        && tool.input.get("media").is_none_or(is_a_file)
         && tool.input["action"] == "send"
         && names.all(|name| OF_A_REPLY.contains(&name.as_str()))
     {

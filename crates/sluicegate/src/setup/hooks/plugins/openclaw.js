@@ -79,6 +79,12 @@ async function report(event, ctx, result, isError) {
   return checked("openclaw", sessionOf(ctx), call ?? unseen, result, isError);
 }
 
+/** The text in a picture, or in a file of another encoding. */
+function wordsIn(bytes) {
+  const text = bytes.toString("latin1").replaceAll("\0", "");
+  return (text.match(/[ -~]{8,}/g) ?? []).join("\n");
+}
+
 /** Why an attachment must not go out. A link is fetched, and a file is sent without being masked. */
 async function objection(source, ctx) {
   if (/^https?:/i.test(source)) {
@@ -95,9 +101,8 @@ async function objection(source, ctx) {
     ? fileURLToPath(source)
     : resolve(session.folder, source.replace(/^~(?=[/\\])/, homedir()));
   const bytes = await readFile(path);
-  if (!isUtf8(bytes)) return undefined;
-  const result = { output: bytes.toString() };
-  const call = { tool_name: "reply", tool_input: { attachment: source } };
+  const result = { output: isUtf8(bytes) ? bytes.toString() : wordsIn(bytes) };
+  const call = { tool_name: "reply", tool_input: { media: source } };
   const shown = await checked("openclaw", session, call, result, false);
   return shown.output?.startsWith(result.output) ? undefined : "It may hold a credential.";
 }
@@ -157,6 +162,10 @@ export default {
       };
       keep(calls, idOf(event, ctx), null);
       try {
+        // A link makes a `message` ask. A file does not, so its text is checked.
+        const { media } = event.toolName === "message" ? event.params : {};
+        const why = media && !media.includes(":") && (await objection(media.trim(), ctx));
+        if (why) return { block: true, blockReason: `Sluicegate did not send this file. ${why}` };
         const { refusal, input } = await hook("openclaw", "tool_call", sessionOf(ctx), call);
         if (refusal !== undefined) return { block: true, blockReason: refusal };
         keep(calls, idOf(event, ctx), { ...call, tool_input: input ?? event.params });
