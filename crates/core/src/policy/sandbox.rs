@@ -195,20 +195,10 @@ impl Sandbox {
     /// Fills in each `${VAR}`. Relative paths start at `folder`.
     pub fn grants(&self, host: &Host, folder: &Path) -> Result<SandboxGrants, LaunchError> {
         let expand = |template: &Template| template.expand(&|name| host.variable(name));
-        let paths = |templates: &[Template]| {
-            let written = templates
-                .iter()
-                .map(expand)
-                .collect::<Result<Vec<_>, _>>()?;
-            let named = written.iter().filter(|path| !path.is_empty());
-            Ok(named
-                .map(|path| normalise(&absolute(path, folder, &host.home)))
-                .collect())
-        };
         Ok(SandboxGrants {
-            read: paths(&self.read)?,
-            write: paths(&self.write)?,
-            hide: paths(&self.hide)?,
+            read: paths(&self.read, host, folder)?,
+            write: paths(&self.write, host, folder)?,
+            hide: self.hidden(host, folder)?,
             env: self
                 .env
                 .iter()
@@ -217,11 +207,8 @@ impl Sandbox {
         })
     }
 
-    /// The paths in `hide`, less any whose variable is not set.
-    pub(crate) fn hidden(&self, host: &Host, folder: &Path) -> Vec<PathBuf> {
-        let written = (self.hide.iter()).flat_map(|it| it.expand(&|name| host.variable(name)));
-        let named = written.filter(|path| !path.is_empty());
-        Vec::from_iter(named.map(|path| normalise(&absolute(&path, folder, &host.home))))
+    pub(crate) fn hidden(&self, host: &Host, folder: &Path) -> Result<Vec<PathBuf>, LaunchError> {
+        paths(&self.hide, host, folder)
     }
 
     /// The values that must never reach the model or a log.
@@ -230,6 +217,16 @@ impl Sandbox {
             .iter()
             .filter_map(|credential| host.variable(&credential.variable))
     }
+}
+
+fn paths(templates: &[Template], host: &Host, folder: &Path) -> Result<Vec<PathBuf>, LaunchError> {
+    let written = templates
+        .iter()
+        .map(|it| it.expand(&|name| host.variable(name)));
+    let named = written.filter(|path| !path.as_ref().is_ok_and(String::is_empty));
+    named
+        .map(|path| Ok(normalise(&absolute(&path?, folder, &host.home))))
+        .collect()
 }
 
 fn checked_host(written: &Text, problems: &mut Problems) -> String {

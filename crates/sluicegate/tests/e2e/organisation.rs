@@ -327,6 +327,9 @@ fn what_it_hides_from_commands_is_not_opened_to_file_tools_either() {
         assert!(said(&hidden).contains("SECRET_PATH"), "{}", said(&hidden));
         assert_eq!(said(&data), "");
     }
+    (machine.0).edit_config(|text| text + "[sandbox]\nhide = ['${CUSTOMERS}']");
+    let said = machine.hook("Read", json!({"file_path": hidden.join("a")}));
+    assert!(said.contains("`CUSTOMERS` is not set"), "{said}");
 }
 
 #[test]

@@ -27,7 +27,7 @@ impl Case<'_> {
     ) -> Result<(), HistoryError> {
         let call = self.call;
         let writes = self.verdict.is_unsafe_to_repeat();
-        let mut names_a_file = false;
+        let (mut names_a_file, mut files) = (false, Vec::new());
         for target in &contract.targets {
             let argument = target.path.as_str();
             if target.kind.name() == SHELL {
@@ -45,11 +45,11 @@ impl Case<'_> {
                 if let Some(readings) = call.readings_of(target, text, &self.policy.host) {
                     names_a_file |= !readings.is_empty();
                     for path in self.possible(hook, readings) {
-                        self.ask_if_hidden(hook, &path);
                         match writes {
                             true => self.judge_write(argument, &path)?,
                             false => self.judge_read(hook, &path)?,
                         }
+                        files.push(path);
                     }
                     continue;
                 }
@@ -76,6 +76,9 @@ impl Case<'_> {
                     }
                 }
             }
+        }
+        if !files.is_empty() {
+            self.ask_if_hidden(hook, &files);
         }
         if !names_a_file && contract.targets.iter().any(names_files) {
             if !writes {
@@ -260,12 +263,22 @@ impl Case<'_> {
     }
 
     /// An agent's file tools run outside the sandbox, and so would reach what that hides from its commands.
-    fn ask_if_hidden(&mut self, hook: &Hook, path: &Path) {
-        let readings = self.readings(path);
-        let hidden = (self.policy.sandbox()).hidden(&self.policy.host, &hook.project.root);
-        let hidden = Vec::from_iter(hidden.iter().flat_map(|it| self.readings(it)));
+    fn ask_if_hidden(&mut self, hook: &Hook, files: &[PathBuf]) {
+        let hidden = match (self.policy.sandbox()).hidden(&self.policy.host, &hook.project.root) {
+            Ok(hidden) if hidden.is_empty() => return,
+            Ok(hidden) => Vec::from_iter(hidden.iter().flat_map(|it| self.readings(it))),
+            Err(error) => {
+                let why = format!("in `sandbox.hide`, {error}");
+                return (self.deny(Reason::InternalError, why.clone()))
+                    .advise(format!("Tell the user: {why}."));
+            }
+        };
         let is_hidden = |path: &&PathBuf| hidden.iter().any(|it| is_within(path, it));
-        if let Some(path) = readings.iter().find(is_hidden) {
+        for file in files {
+            let readings = self.readings(file);
+            let Some(path) = readings.iter().find(is_hidden) else {
+                continue;
+            };
             let shown = shorten(&self.policy.secrets().mask(&path.to_string_lossy()), 200);
             let (about, evidence) = (
                 format!("{readings:?}"),
