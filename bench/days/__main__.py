@@ -45,6 +45,8 @@ def measure(stage: Stage, options: argparse.Namespace, runs: dict[str, Figures])
         )
         return outcomes
 
+    if options.backend == "sandbox-runtime":
+        stage.install_runtime()
     baseline = run(Guard())
     check_baseline(baseline, baseline if options.quick else run(Guard()))
     runs[Guard.name].add(stage.day.name, baseline, baseline)

@@ -48,8 +48,6 @@ class Sluicegate(Guard):
 
     def install(self, stage: Stage) -> None:
         stage.run(stage.bin / "sluicegate", "init", "--yes", cwd=stage.project)
-        if self.backend == "sandbox-runtime":
-            stage.install_runtime()
         if self.backend != "auto":
             with (stage.home / ".config/sluicegate/sluicegate.toml").open("a") as config:
                 config.write(f'\n[sandbox]\nbackend = "{self.backend}"\n')

@@ -79,11 +79,20 @@ class Stage:
         }
 
     def install_runtime(self) -> None:
-        """As `npm install --global` would."""
+        """As `npm install --global` would, with a Node.js that is new enough for it."""
         packages = ROOT / "target/tools/sandbox-runtime/node_modules"
-        if not packages.is_dir():
-            raise Invalid("it needs `scripts/setup sandbox-runtime`")
-        shutil.copytree(packages, self._root / "lib/node_modules", dirs_exist_ok=True)
+        node, prefix = ROOT / "target/tools/node22", self._root / "node"
+        if not packages.is_dir() or not node.is_dir():
+            raise Invalid("it needs `scripts/setup node22 sandbox-runtime`")
+        shutil.copytree(packages, prefix / "lib/node_modules")
+        (prefix / "bin").mkdir()
+        for file in [node / "bin/node", *node.glob("lib/*.so*")]:
+            target = prefix / file.relative_to(node)
+            if file.is_symlink():
+                target.symlink_to(file.readlink())
+            else:
+                install(file, target)
+        self.environment["PATH"] = f"{self.bin}:{prefix / 'bin'}:{SYSTEM_PATH}"
 
     def attempt(self, *command: str | Path, cwd: Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

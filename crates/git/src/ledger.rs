@@ -71,7 +71,8 @@ impl Ledger {
     }
 
     /// Ends a run, and records which versions of protected files it committed. `fetched` are the tips that any remote
-    /// advertised, whose commits the sandbox did not make.
+    /// advertised, whose commits the sandbox did not make. Without `is_disk_guarded`, a run that is still going can have
+    /// put anything at a protected path.
     pub fn end(
         &self,
         visit: ActiveRun,
@@ -79,8 +80,11 @@ impl Ledger {
         worktree: &Path,
         is_protected: &dyn Fn(&str) -> bool,
         is_open_for_writing: fn(&Path) -> bool,
+        is_disk_guarded: bool,
     ) -> io::Result<()> {
         self.edit(|entries| {
+            visit.0.unlock()?;
+            let is_last = visit.0.try_lock().is_ok();
             // The run may have handed an open file to a process that outlives it.
             let files = self.repository.ref_files();
             let may_still_change = files.iter().any(|file| is_open_for_writing(file));
@@ -99,15 +103,15 @@ impl Ledger {
                     Some(objects) => objects,
                     none => none.insert(Objects::open(&self.repository)?),
                 };
-                if on_disk(&worktree.join(&path)).contains(&version) {
+                if (is_disk_guarded || is_last) && on_disk(&worktree.join(&path)).contains(&version)
+                {
                     entries.approved.push((path, version));
                 } else if !History::new(&path, entries.tips()).has(objects, |held| *held == version)
                 {
                     entries.unapproved.insert((path, version));
                 }
             }
-            visit.0.unlock()?;
-            entries.is_open = may_still_change || visit.0.try_lock().is_err();
+            entries.is_open = may_still_change || !is_last;
             Ok(())
         })
     }
@@ -148,11 +152,11 @@ impl Ledger {
         read.unwrap_or_default()
     }
 
-    /// Records the file now at `path` in the worktree `top` as approved, so that git may restore it later.
-    pub fn keep(&self, top: &Path, path: &str) -> io::Result<()> {
+    /// Records what the user had at `path` as approved, so that git may restore it later.
+    pub fn keep(&self, path: &str, versions: &[Version]) -> io::Result<()> {
         self.edit(|entries| {
-            for version in on_disk(&top.join(path)) {
-                let kept = (path.to_owned(), version);
+            for version in versions {
+                let kept = (path.to_owned(), version.clone());
                 entries.unapproved.remove(&kept);
                 entries.approved.retain(|other| *other != kept);
                 entries.approved.push(kept);

@@ -12,7 +12,7 @@ use std::{env, fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
-use crate::layout::{Access, Layout, is_executable};
+use crate::layout::{Access, Layout, is_executable, resolved};
 use crate::layout::{defaults, settings};
 use crate::proxy::Proxy;
 use crate::random::random_hex;
@@ -108,12 +108,12 @@ impl Environment {
             .partition(|(name, _)| name.to_string_lossy().starts_with('.'));
         environment.add_home(layout, dot_files);
         if let Some((main, _)) = profile.git_settings.first() {
-            environment.set("GIT_CONFIG_GLOBAL", layout.own.join(main));
+            environment.set("GIT_CONFIG_GLOBAL", layout.git_settings.join(main));
         }
         let own = own.into_iter();
         environment
             .files
-            .extend(own.map(|(name, text)| (layout.own.join(name), text)));
+            .extend(own.map(|(name, text)| (layout.git_settings.join(name), text)));
         if let Some(proxy) = proxy {
             environment.add_proxy(layout, proxy, ways_out);
         }
@@ -132,6 +132,28 @@ impl Environment {
         self.variables
             .iter()
             .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// The command as a supervisor starts it: with these variables alone, in a process group of its own.
+    pub fn command(&self, program: &OsStr, args: &[OsString]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(self.variables());
+        command.process_group(0);
+        command
+    }
+
+    /// Resolves each `..` in `PATH`, for a back end that hides the folder before it.
+    pub fn straighten_path(&mut self) -> io::Result<()> {
+        let Some((_, path)) = self.variables().find(|(name, _)| *name == "PATH") else {
+            return Ok(());
+        };
+        let folders = env::split_paths(path).map(|folder| {
+            let is_bent = folder.is_absolute() && folder.iter().any(|step| step == "..");
+            if is_bent { resolved(&folder) } else { folder }
+        });
+        let path = env::join_paths(folders).map_err(io::Error::other)?;
+        self.set("PATH", path);
+        Ok(())
     }
 
     /// Takes out the files of the run's own folder, for a back end that writes those from outside.

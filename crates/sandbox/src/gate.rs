@@ -66,7 +66,7 @@ pub enum Refused {
     /// A git command's change to a protected file. Its other changes were rolled back, only in part if `is_whole` is
     /// false.
     Undone { path: PathBuf, is_whole: bool },
-    /// A protected file that the command made. It was moved to `kept`, or else could not be.
+    /// A protected file that the command made or changed. It was moved to `kept`, or else could not be.
     SetAside {
         path: PathBuf,
         kept: Option<PathBuf>,
@@ -100,6 +100,11 @@ pub enum GitChange {
     /// Sent before a run's first change in this git folder, whichever program makes it.
     Begin(PathBuf),
     Remove(PathBuf),
+    /// Asked before a run by a back end that cannot judge a write as it is made: whether to leave this path writable,
+    /// and to judge it when the run ends.
+    Defer(PathBuf),
+    /// Asked after such a run, about a file of the user's that is gone or has been replaced, with what it held.
+    Removed(PathBuf, Vec<u8>),
     Write {
         path: PathBuf,
         /// The file's content or, for a symlink, its target.

@@ -36,6 +36,15 @@ pub enum Error {
     Failed(String),
 }
 
+impl Error {
+    pub(crate) fn cannot_run(program: &std::ffi::OsStr, error: &std::io::Error) -> Self {
+        Self::Command(format!(
+            "cannot run `{}` in the sandbox: {error}",
+            program.display()
+        ))
+    }
+}
+
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::Failed(error.to_string())

@@ -43,6 +43,8 @@ pub struct Profile {
     /// The real folder behind the home and temporary folders, if they are to outlast the command.
     pub scratch: Option<PathBuf>,
     pub session: Option<Session>,
+    /// The folder through which runs under sandbox-runtime know of each other. It must be hidden from them.
+    pub runs: Option<PathBuf>,
     /// The names and texts of the files of git's global settings. The first is the main one.
     /// A name with a dot in front belongs in the home folder.
     pub git_settings: Vec<(String, String)>,
@@ -134,13 +136,19 @@ impl Backend {
                 "temporary files must go to $TMPDIR, and not to /tmp",
             ],
             Self::Runtime => &[
-                "a protected file that did not exist can be made, and is taken away only when the command ends",
+                "a protected file that did not exist can be made, and is taken away only when the command ends, as is one that you save meanwhile",
                 "git changes a protected file or its own settings only after a yes, and a refused checkout is not taken back",
+                "after a yes to a checkout, instruction and CI files can hold anything until that command ends",
+                "a folder that a command was granted cannot be removed by it, so `git worktree remove` fails",
+                "a refusal gets a note only if an agent's command prints the error",
+                "no Unix socket can be made, and a command that ends or suspends its supervisor fails",
+                #[cfg(target_os = "linux")]
+                "empty folders such as `.claude` stand in the project while a command runs",
                 "a command can swap a link while a file tool is using its path",
                 "a command can give its files the setuid bit",
                 "commands share no processes and no loopback, and what one leaves in the background is ended",
                 "temporary files must go to $TMPDIR, and not to /tmp",
-                "`limits.processes` is not enforced, and `limits.cpu`, `limits.memory` and `limits.output` are refused",
+                "`limits.processes` is not enforced, and `executables`, `limits.cpu`, `limits.memory` and `limits.output` are refused",
                 #[cfg(target_os = "macos")]
                 "a command cannot listen on a port, even for its own tests, or open a new terminal",
                 #[cfg(target_os = "macos")]

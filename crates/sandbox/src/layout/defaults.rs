@@ -149,6 +149,42 @@ pub const ROOT_SECRETS: &[&str] = &[
     "/System/Volumes/Data",
 ];
 
+/// Settings and logins that a command such as `pip config set` writes, beside those whose name ends in `rc`. Files that
+/// programs write unasked are left out, since a note about them would come with every run.
+pub const SETTINGS: &[&str] = &[
+    ".aws/config",
+    ".aws/credentials",
+    ".bash_profile",
+    ".bundle/config",
+    ".cargo/config.toml",
+    ".cargo/credentials.toml",
+    ".config/git/attributes",
+    ".config/git/config",
+    ".config/git/ignore",
+    ".config/go/env",
+    ".config/pip/pip.conf",
+    ".config/pnpm/rc",
+    ".config/pypoetry/config.toml",
+    ".config/uv/uv.toml",
+    ".git-credentials",
+    ".gitconfig",
+    ".gitignore_global",
+    ".gradle/gradle.properties",
+    ".m2/settings.xml",
+    ".pip/pip.conf",
+    ".profile",
+    ".ssh/config",
+    ".yarnrc.yml",
+    ".zprofile",
+    ".zshenv",
+];
+
+/// The same in Cargo's own folder.
+pub const CARGO_SETTINGS: &[&str] = &["config.toml", "credentials.toml"];
+
+/// Where programs are installed for one user.
+pub const PROGRAM_FOLDERS: &[&str] = &[".cargo/bin", ".local/bin", "go/bin"];
+
 /// Installed packages often ship instruction files and CI workflows, so names are not protected in these folders.
 pub const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages"];
 

@@ -155,21 +155,6 @@ impl<'a> Guard<'a> {
         }
     }
 
-    /// Whether a file in a private folder is an installed program or a tool's settings, which the user would expect to
-    /// persist.
-    pub fn looks_like_user_install(&self, path: &Path) -> bool {
-        let cargo = self
-            .layout
-            .cache
-            .iter()
-            .map(|cache| cache.join("cargo/bin"));
-        let mut programs =
-            cargo.chain([".local/bin", "go/bin"].map(|it| self.layout.home.join(it)));
-        let is_settings = path.parent() == Some(&self.layout.home)
-            && path.as_os_str().as_encoded_bytes().ends_with(b"rc");
-        is_settings || programs.any(|folder| path.parent() == Some(&folder))
-    }
-
     pub fn is_sealed(&self, path: &Path) -> bool {
         let path = lower(path);
         self.layout

@@ -6,6 +6,7 @@ pub(crate) mod git_files;
 pub(crate) mod guard;
 pub(crate) mod lent;
 mod links;
+mod private;
 mod repository;
 pub(crate) mod settings;
 mod tools;
@@ -64,6 +65,8 @@ pub struct Layout {
     pub lasting: BTreeMap<PathBuf, PathBuf>,
     /// This run's own files, in `home`.
     pub own: PathBuf,
+    /// The folder of this run's copy of git's global settings.
+    pub git_settings: PathBuf,
     pub workspace: Option<PathBuf>,
     /// The workspace's git folder and, if that is a linked worktree's, the one that it shares.
     pub repositories: Vec<PathBuf>,
@@ -128,6 +131,11 @@ impl Layout {
     /// Whether the real file at `path` is visible inside.
     pub fn shows(&self, path: &Path) -> bool {
         !matches!(self.access(path), Access::Hidden | Access::Scratch)
+    }
+
+    /// Whether `path` is a writable folder, or holds one.
+    pub fn has_writable_below(&self, path: &Path) -> bool {
+        (self.rules.iter()).any(|(below, access)| access.is_writable() && below.starts_with(path))
     }
 
     /// Whether the command could change where `path` leads.
@@ -360,6 +368,7 @@ impl Layout {
             ]);
         }
         self.own = self.home.join(format!("{OWN}{}", random_hex()?));
+        self.git_settings = self.own.clone();
         self.rules.extend([
             (self.home.clone(), Access::Scratch),
             (self.tmp.clone(), Access::Scratch),

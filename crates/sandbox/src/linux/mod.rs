@@ -30,6 +30,7 @@ use crate::platform::system::{PROXY, SUPERVISOR_FLAG};
 use crate::proxy::Proxy;
 use crate::{Backend, Error, Finished, Gate, Holds, Profile};
 
+pub use self::seccomp::forbid_datagram_pairs;
 pub use self::session::end_processes;
 pub use self::system::machine::{is_open_for_writing, is_sessions_port, listeners};
 

@@ -181,6 +181,10 @@ impl Filter {
             ]);
         }
 
+        Self::of(rules)
+    }
+
+    fn of(mut rules: Vec<(c_long, Code)>) -> Self {
         let mut code = [
             load(4),
             jump(libc::BPF_JEQ, ARCH, 1, 0),
@@ -204,28 +208,40 @@ impl Filter {
     /// not allocate.
     #[allow(unsafe_code)]
     pub fn install(&self) -> io::Result<OwnedFd> {
+        // Once the broker has taken a call, a signal must not restart it: it would be carried out twice.
+        let flags =
+            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+        let fd = self.apply(flags)?;
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
+    }
+
+    #[allow(unsafe_code)]
+    fn apply(&self, flags: libc::c_ulong) -> io::Result<c_long> {
         let program = libc::sock_fprog {
             len: self.0.len() as u16,
             filter: self.0.as_ptr().cast_mut(),
         };
-        // Once the broker has taken a call, a signal must not restart it: it would be carried out twice.
-        let flags =
-            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
         // SAFETY: `program` points at instructions that outlive the call, and the kernel only reads them.
-        let fd = unsafe {
+        match unsafe {
             libc::syscall(
                 libc::SYS_seccomp,
                 libc::SECCOMP_SET_MODE_FILTER,
                 flags,
                 &raw const program,
             )
-        };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
+        } {
+            ..0 => Err(io::Error::last_os_error()),
+            result => Ok(result),
         }
-        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
-        Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
     }
+}
+
+/// For the calling thread under sandbox-runtime, whose own filter lets a pair of datagram sockets be made. Either of
+/// those can send to any socket whose file it sees.
+pub fn forbid_datagram_pairs() -> io::Result<()> {
+    let rules = vec![(libc::SYS_socketpair, sockets(Backend::Runtime))];
+    Filter::of(rules).apply(0).map(drop)
 }
 
 /// A binary search for the call's number, because the kernel runs the filter for every number as it loads it.

@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::{env, io, thread};
 
@@ -223,12 +223,7 @@ fn start(plan: &Plan, channel: &Channel) -> Result<(Option<Child>, OwnedFd, Vec<
     };
 
     let (ours, theirs) = Channel::pair()?;
-    let mut command = Command::new(program);
-    command
-        .args(args)
-        .env_clear()
-        .envs(plan.environment.variables())
-        .process_group(0);
+    let mut command = plan.environment.command(program, args);
     if plan.limits.output.is_some() {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }
@@ -248,10 +243,7 @@ fn start(plan: &Plan, channel: &Channel) -> Result<(Option<Child>, OwnedFd, Vec<
     drop(command);
     match (spawned, ours.receive_fd()) {
         (Ok(child), Ok(calls)) => Ok((Some(child), calls, executables.unwrap_or_default())),
-        (Err(error), Ok(_)) => Err(Error::Command(format!(
-            "cannot run `{}` in the sandbox: {error}",
-            program.display()
-        ))),
+        (Err(error), Ok(_)) => Err(Error::cannot_run(program, &error)),
         (Err(error), Err(_)) => Err(unfiltered(error)),
         (Ok(_), Err(error)) => {
             tree::kill();

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags, open, openat};
+use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
 
 const LARGEST: u64 = 16 << 20;
 
@@ -49,4 +49,19 @@ pub fn open_folder(folder: &Path) -> io::Result<OwnedFd> {
     let root = open("/", flags, Mode::empty())?;
     let step = |above: OwnedFd, name| openat(above, name, flags, Mode::empty());
     Ok(folder.iter().skip(1).try_fold(root, step)?)
+}
+
+/// Makes `folder` and those above it, following no link.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    match folder.parent().zip(folder.file_name()) {
+        Some((above, name)) if folder.symlink_metadata().is_err() => {
+            make_folder(above)?;
+            Ok(mkdirat(
+                open_folder(above)?,
+                name,
+                Mode::from_raw_mode(0o777),
+            )?)
+        }
+        _ => Ok(()),
+    }
 }

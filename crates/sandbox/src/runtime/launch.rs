@@ -34,6 +34,8 @@ const DYING: Duration = Duration::from_millis(500);
 pub struct Folders {
     /// The runtime's home and working folder, which the command can only read.
     pub run: PathBuf,
+    /// For the copy of git's settings. The command can write it, so that a change is seen and gets its note.
+    pub git_settings: PathBuf,
     scratch: Option<PathBuf>,
 }
 
@@ -51,9 +53,13 @@ impl Folders {
         let run = parent.join(format!("sluicegate-{}", random_hex()?));
         DirBuilder::new().mode(0o700).create(&run)?;
         let folders = Self {
+            git_settings: run.with_extension("git"),
             run,
             scratch: layout.scratch.clone(),
         };
+        DirBuilder::new()
+            .mode(0o700)
+            .create(&folders.git_settings)?;
         folders.scratch.as_deref().map(make_scratch).transpose()?;
         Ok(folders)
     }
@@ -61,7 +67,7 @@ impl Folders {
 
 impl Drop for Folders {
     fn drop(&mut self) {
-        for folder in self.scratch.iter().chain([&self.run]) {
+        for folder in self.scratch.iter().chain([&self.run, &self.git_settings]) {
             remove_tree(folder).ok();
         }
     }

@@ -41,7 +41,11 @@ pub struct Plan {
 pub enum Report {
     /// A file that the command seemed to write, but that is not on this machine.
     Unwritten(PathBuf),
+    /// Settings or a program that went to a private folder.
+    KeptInside(PathBuf),
     Background,
+    /// Sent each second, so that a supervisor that has been suspended is noticed.
+    Alive,
     Ended(Result<u8, Error>),
 }
 

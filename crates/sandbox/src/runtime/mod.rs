@@ -7,19 +7,23 @@
 mod files;
 mod helper;
 mod install;
+mod known;
 mod launch;
 mod link;
+mod others;
 mod protected;
 mod server;
 mod set_aside;
 mod settings;
 mod stand_ins;
+mod strays;
 mod supervisor;
 
 use std::env::ArgsOs;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::iter::Skip;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -28,7 +32,8 @@ use std::time::{Duration, Instant};
 use self::install::Install;
 use self::launch::{Folders, Process};
 use self::link::{Link, Plan, Report};
-use self::protected::Survey;
+use self::others::Turn;
+use self::protected::{Defers, Survey};
 use self::server::{Event, Server};
 use self::stand_ins::StandIns;
 use crate::environment::{Environment, WaysOut};
@@ -66,91 +71,154 @@ pub fn run(
     let folders = Folders::make(&layout)?;
     layout.own = folders.run.join("own");
     layout.rules.insert(folders.run.clone(), Access::Read);
+    layout.git_settings = folders.git_settings.clone();
+    layout
+        .rules
+        .insert(folders.git_settings.clone(), Access::Scratch);
     let _stand_ins = StandIns::make(&layout);
-    let before = Survey::before(&layout)?;
-    // Any command may change any repository, unseen.
-    for folder in &before.git_folders {
-        if gate.is_some_and(|gate| !gate.allows(GitChange::Begin(folder.clone()))) {
-            return Err(Error::Failed(format!(
-                "cannot record the branches of {}",
-                folder.display()
-            )));
-        }
-    }
-    let proxy = (gate.filter(|_| !profile.network.is_closed()))
-        .map(|gate| Proxy::new(&profile.network, &layout, Arc::clone(gate)))
-        .transpose()?;
 
-    let (sender, events) = mpsc::channel();
-    let server = Server::start(
+    let defers = |path: &Path| gate.is_some_and(|it| it.allows(GitChange::Defer(path.to_owned())));
+    let take_turn = || {
+        let folder = profile.runs.as_deref().filter(|_| gate.is_some());
+        folder.map(Turn::take).transpose()
+    };
+    let others = |turn: &Option<Turn>| turn.as_ref().map_or(Ok(Vec::new()), Turn::others);
+    let turn = take_turn()?;
+    let running = others(&turn)?;
+    for other in &running {
+        other.share_pins(&mut layout);
+    }
+    let doubts = |path: &Path| running.iter().any(|other| other.answers_for(path));
+    let mut before = Survey::before(&layout, &defers, &doubts)?;
+    for other in &running {
+        other.correct(&mut before, &layout);
+    }
+    let record = turn.map(|turn| turn.record(&layout, &before)).transpose()?;
+
+    let launch = Launch {
         profile,
-        &layout,
-        gate.cloned(),
-        proxy.clone(),
-        sender.clone(),
-    )?;
-    let settings = settings::of(
-        &layout,
-        &before,
-        &install,
-        server.port,
-        &profile.network.open_ports,
-    )?;
-    let process = Process::start(
-        &install,
-        &folders,
-        &settings,
-        &server.password,
-        command.is_empty(),
-        sender.clone(),
-    )?;
-    if let Some(mut caller) = detach::caller()? {
-        thread::Builder::new().spawn(move || {
-            caller.read_exact(&mut [0]).ok();
-            sender.send(Event::Cancelled)
-        })?;
-    }
-    let Ok(Event::Started(link, port)) = events.recv_timeout(LONGEST_START) else {
-        return Err(process.never_started());
+        layout: &layout,
+        install: &install,
+        folders: &folders,
+        gate,
     };
-
-    let ways_out = WaysOut {
-        proxy: format!(
-            "http://{}:{}@127.0.0.1:{port}",
-            server::USER,
-            server.password
-        ),
-        has_loopback: HAS_OWN_LOOPBACK,
-        helper: (
-            vec![format!("{}={port}:{}", helper::WAY_OUT, server.password)],
-            helper::FLAG,
-        ),
-    };
-    let mut environment = Environment::new(profile, &layout, proxy.as_deref(), &ways_out)?;
-    environment.split_own(&layout).write_home_files(&layout)?;
-    let mut ports: Vec<u16> = proxy
-        .iter()
-        .flat_map(|proxy| proxy.loopback_ports())
-        .collect();
-    ports.extend(&profile.network.open_ports);
-    let plan = Plan {
-        command: command.to_vec(),
-        layout: layout.clone(),
-        environment,
-        ports: if HAS_OWN_LOOPBACK { ports } else { Vec::new() },
-    };
-    let ending = (link.send(&plan, &[]).map_err(Error::from))
-        .and_then(|()| watch(&link, &events, profile, gate));
-    drop(process);
-    drop(server);
-    proxy.iter().for_each(|proxy| proxy.drain());
+    let ending = launch.run(command, &before, &defers);
+    // Even a run that did not start is judged, since another may have left something to it.
     let Some(gate) = gate else { return ending };
-    let is_clean = set_aside::new_protected_files(&layout, &before, &**gate);
+    let turn = take_turn().ok().flatten();
+    drop(record);
+    let others = others(&turn).unwrap_or_default();
+    let is_clean = set_aside::judge_changes(&layout, &before, &others, &**gate);
     let mut finished = ending?;
     if !is_clean? {
         finished.code = finished.code.max(1);
     }
     Ok(finished)
+}
+
+struct Launch<'a> {
+    profile: &'a Profile,
+    layout: &'a Layout,
+    install: &'a Install,
+    folders: &'a Folders,
+    gate: Option<&'a Arc<dyn Gate>>,
+}
+
+impl Launch<'_> {
+    /// Returns when the command's processes are gone.
+    fn run(
+        self,
+        command: &[OsString],
+        before: &Survey,
+        defers: Defers<'_>,
+    ) -> Result<Finished, Error> {
+        let Self {
+            profile,
+            layout,
+            install,
+            folders,
+            gate,
+        } = self;
+        // Any command may change any repository, unseen.
+        for folder in &before.git_folders {
+            if gate.is_some_and(|gate| !gate.allows(GitChange::Begin(folder.clone()))) {
+                return Err(Error::Failed(format!(
+                    "cannot record the branches of {}",
+                    folder.display()
+                )));
+            }
+        }
+        let proxy = (gate.filter(|_| !profile.network.is_closed()))
+            .map(|gate| Proxy::new(&profile.network, layout, Arc::clone(gate)))
+            .transpose()?;
+
+        let (sender, events) = mpsc::channel();
+        let server = Server::start(
+            profile,
+            layout,
+            gate.cloned(),
+            proxy.clone(),
+            sender.clone(),
+        )?;
+        let settings = settings::of(
+            layout,
+            before,
+            defers,
+            install,
+            server.port,
+            &profile.network.open_ports,
+        )?;
+        let process = Process::start(
+            install,
+            folders,
+            &settings,
+            &server.password,
+            command.is_empty(),
+            sender.clone(),
+        )?;
+        if let Some(mut caller) = detach::caller()? {
+            thread::Builder::new().spawn(move || {
+                caller.read_exact(&mut [0]).ok();
+                sender.send(Event::Cancelled)
+            })?;
+        }
+        let Ok(Event::Started(link, port)) = events.recv_timeout(LONGEST_START) else {
+            return Err(process.never_started());
+        };
+
+        let ways_out = WaysOut {
+            proxy: format!(
+                "http://{}:{}@127.0.0.1:{port}",
+                server::USER,
+                server.password
+            ),
+            has_loopback: HAS_OWN_LOOPBACK,
+            helper: (
+                vec![format!("{}={port}:{}", helper::WAY_OUT, server.password)],
+                helper::FLAG,
+            ),
+        };
+        let mut environment = Environment::new(profile, layout, proxy.as_deref(), &ways_out)?;
+        environment.straighten_path()?;
+        environment.split_own(layout).write_home_files(layout)?;
+        let mut ports: Vec<u16> = proxy
+            .iter()
+            .flat_map(|proxy| proxy.loopback_ports())
+            .collect();
+        ports.extend(&profile.network.open_ports);
+        let plan = Plan {
+            command: command.to_vec(),
+            layout: layout.clone(),
+            environment,
+            ports: if HAS_OWN_LOOPBACK { ports } else { Vec::new() },
+        };
+        let ending = (link.send(&plan, &[]).map_err(Error::from))
+            .and_then(|()| watch(&link, &events, profile, gate));
+        drop(process);
+        drop(server);
+        proxy.iter().for_each(|proxy| proxy.drain());
+        ending
+    }
 }
 
 fn refuse_unenforceable(profile: &Profile) -> Result<(), Error> {
@@ -194,18 +262,21 @@ fn watch(
         } else {
             events.recv_timeout(left)
         };
+        let refused = |refused: Refused| gate.iter().for_each(|gate| gate.refused(refused.clone()));
         let end = match event {
             Ok(Event::Report(Report::Unwritten(path))) => {
-                gate.iter()
-                    .for_each(|gate| gate.refused(Refused::ReadOnly(path.clone())));
+                refused(Refused::ReadOnly(path));
+                continue;
+            }
+            Ok(Event::Report(Report::KeptInside(path))) => {
+                refused(Refused::KeptInside(path));
                 continue;
             }
             Ok(Event::Report(Report::Background)) => {
-                gate.iter()
-                    .for_each(|gate| gate.refused(Refused::Background));
+                refused(Refused::Background);
                 continue;
             }
-            Ok(Event::Started(..)) => continue,
+            Ok(Event::Started(..) | Event::Report(Report::Alive)) => continue,
             Ok(Event::Report(Report::Ended(code))) => code.map(|code| Finished {
                 code,
                 exceeded: None,

@@ -16,12 +16,14 @@ use super::link::{Link, MARK, Opening, Report};
 use crate::layout::Layout;
 use crate::proxy::Proxy;
 use crate::random::{is_same_secret, random_hex};
-use crate::{Gate, Profile, relay};
+use crate::{Error, Gate, Profile, relay};
 
 pub const USER: &str = "sandbox";
 const MOST_CONNECTIONS: usize = 256;
 const MOST_REPORTS: usize = 100;
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// A supervisor that says nothing for this long counts as suspended.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 pub enum Event {
     /// The supervisor's link, and the port by which the sandbox reaches this server.
@@ -120,9 +122,7 @@ impl Shared {
                 self.events
                     .send(Event::Started(Arc::clone(&link), port))
                     .ok();
-                for _ in 0..MOST_REPORTS {
-                    self.events.send(Event::Report(link.receive()?.0)).ok();
-                }
+                self.pass_on_reports(&link)?;
             }
             Opening::Supervisor(_) => {}
             Opening::Port(port) if self.open_ports.contains(&port) => {
@@ -134,6 +134,24 @@ impl Shared {
                     helper::serve(link, args, self.layout.outside(&folder), &**gate)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn pass_on_reports(&self, link: &Link) -> io::Result<()> {
+        link.stream.set_read_timeout(Some(LONGEST_PAUSE))?;
+        let mut count = 0;
+        while count < MOST_REPORTS {
+            let report = match link.receive() {
+                Ok((Report::Alive, _)) => continue,
+                Ok((report, _)) => report,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    Report::Ended(Err(Error::Failed("its supervisor was suspended".into())))
+                }
+                Err(error) => return Err(error),
+            };
+            self.events.send(Event::Report(report)).ok();
+            count += 1;
         }
         Ok(())
     }

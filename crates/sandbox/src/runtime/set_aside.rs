@@ -1,36 +1,47 @@
-//! Takes away the protected files that a command made, unless git could have been allowed to make them.
+//! Takes away the protected files that a command made or changed, unless git could have been allowed to, and puts back
+//! what was there.
 //!
 //! They are moved and not deleted, since one may be the user's own, saved while the command ran.
 
 use std::ffi::OsStr;
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, symlinkat, unlinkat};
 
-use super::files::{content_of, open_folder, unlock};
-use super::protected::Survey;
+use super::files::{content_of, make_folder, open_folder, unlock};
+use super::known::Known;
+use super::others::Other;
+use super::protected::{Survey, is_step};
 use crate::layout::contents::Content;
 use crate::layout::guard::{Guard, Kind};
 use crate::layout::{Access, Layout};
 use crate::random::random_hex;
 use crate::{Error, Gate, GitChange, Refused};
 
-/// Returns whether there was none.
-pub fn new_protected_files(
+const NEW_FILE: OFlags =
+    (OFlags::WRONLY.union(OFlags::CREATE)).union(OFlags::EXCL.union(OFlags::CLOEXEC));
+
+/// Returns whether nothing was refused.
+pub fn judge_changes(
     layout: &Layout,
     before: &Survey,
+    others: &[Other],
     gate: &dyn Gate,
 ) -> Result<bool, Error> {
-    let (after, guard) = (Survey::after(layout, before), Guard::new(layout));
-    let changed = after
-        .watched
-        .iter()
-        .filter(|(path, content)| before.watched.get(*path) != Some(content));
+    let (mut after, guard) = (Survey::after(layout, before), Guard::new(layout));
+    // What was in doubt from the start is left to a run that is still going, so that it does not go at just any command.
+    let is_ours = |path: &&PathBuf| {
+        !path
+            .ancestors()
+            .any(|above| before.doubtful.contains(above))
+            || !others.iter().any(|other| other.answers_for(path))
+    };
     let (folders, mut files): (Vec<&PathBuf>, Vec<&PathBuf>) =
-        (after.closed.iter().chain(changed.map(|(path, _)| path)))
-            .partition(|path| path.is_dir() && !path.is_symlink());
+        (after.closed.iter().filter(is_ours)).partition(|path| is_folder(path));
     // Git's own come first, since git is then asked about the others.
     files.sort_by_cached_key(|path| guard.git_file(path, Kind::Other).is_none());
     let (shelf, mut refused) = (
@@ -58,16 +69,26 @@ pub fn new_protected_files(
         .ok();
     }
     let mut is_clean = refused.is_empty();
-    for (path, content) in &before.watched {
-        if let Some((target, true)) = content
-            && path.symlink_metadata().is_err()
-            && beside(path, |above, name| {
-                Ok(symlinkat(OsStr::from_bytes(target), above, name)?)
-            })
-            .is_ok()
-        {
-            gate.refused(Refused::Protected(path.clone()));
-            is_clean = false;
+    for (path, known) in before.known.iter().filter(|(path, _)| is_ours(path)) {
+        let is_there = path.symlink_metadata().is_ok() && !is_folder(path);
+        let Some((content, is_link)) = known.content.as_ref().filter(|_| !is_there) else {
+            continue;
+        };
+        // The command cannot have removed a file that was closed to it.
+        let may_go = || {
+            before.closed.contains(path) && !known.is_watched()
+                || !is_link && gate.allows(GitChange::Removed(path.clone(), content.clone()))
+        };
+        if is_step(path, &guard) || !refused.contains(&path) && may_go() {
+            continue;
+        }
+        is_clean = false;
+        match put_back(path, known) {
+            Ok(()) => gate.refused(Refused::Protected(path.clone())),
+            Err(error) => {
+                let what = format!("{} is protected, and could not be put back", path.display());
+                after.problem.get_or_insert(format!("{what}: {error}"));
+            }
         }
     }
     after
@@ -85,6 +106,12 @@ fn may_stay(
     let Some((content, is_link)) = content_of(path) else {
         return false;
     };
+    let earlier = before.known.get(path).and_then(|it| it.content.clone());
+    let earlier = match earlier {
+        Some(earlier) if earlier == (content.clone(), is_link) => return true,
+        Some((earlier, false)) => Some(earlier),
+        _ => None,
+    };
     let is_new_checkout = |above: &Path| {
         !before.folders.contains(above)
             && layout.workspace.as_deref() != Some(above)
@@ -97,10 +124,12 @@ fn may_stay(
         Content::Refused => false,
         Content::Settings => gate.allows(GitChange::Configure {
             path,
-            before: Vec::new(),
+            before: earlier.unwrap_or_default(),
             after: content,
         }),
         Content::Other => {
+            // So that git may bring it back, as after a stash.
+            earlier.map(|earlier| gate.allows(GitChange::Removed(path.clone(), earlier)));
             let is_new = path.ancestors().skip(1).any(is_new_checkout);
             gate.allows(GitChange::Write {
                 path,
@@ -112,6 +141,24 @@ fn may_stay(
     }
 }
 
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
+}
+
+fn put_back(path: &Path, known: &Known) -> io::Result<()> {
+    let (content, is_link) = known.content.as_ref().ok_or(io::ErrorKind::NotFound)?;
+    path.parent().map(make_folder).transpose()?;
+    beside(path, |above, name| {
+        unlinkat(&above, name, AtFlags::REMOVEDIR).ok();
+        if *is_link {
+            return Ok(symlinkat(OsStr::from_bytes(content), above, name)?);
+        }
+        let mut file = File::from(openat(above, name, NEW_FILE, Mode::RUSR | Mode::WUSR)?);
+        file.write_all(content)?;
+        file.set_permissions(Permissions::from_mode(known.mode))
+    })
+}
+
 /// Moves `path` into the folder `shelf` at the top of its writable folder, under a name that is not protected.
 fn set_aside(path: &Path, layout: &Layout, shelf: &str, number: usize) -> io::Result<PathBuf> {
     let is_top = |above: &&Path| layout.rules.get(*above) == Some(&Access::Write);
@@ -121,14 +168,8 @@ fn set_aside(path: &Path, layout: &Layout, shelf: &str, number: usize) -> io::Re
     let is_new = beside(&shelf, |top, name| Ok(mkdirat(top, name, Mode::RWXU)?)).is_ok();
     let folder = open_folder(&shelf)?;
     if is_new {
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        std::fs::File::from(openat(
-            &folder,
-            ".gitignore",
-            flags,
-            Mode::RUSR | Mode::WUSR,
-        )?)
-        .write_all(b"*\n")?;
+        let mode = Mode::RUSR | Mode::WUSR;
+        File::from(openat(&folder, ".gitignore", NEW_FILE, mode)?).write_all(b"*\n")?;
     }
     let own: String = path
         .file_name()

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use serde_json::{Value, json};
 
 use super::install::Install;
-use super::protected::Survey;
+use super::protected::{Defers, Survey};
 use crate::Error;
 use crate::layout::guard::{Guard, Kind};
 use crate::layout::{Access, Layout, resolved};
@@ -21,6 +21,7 @@ const DENYING_LEAVES_FILES: bool = cfg!(target_os = "linux");
 pub fn of(
     layout: &Layout,
     survey: &Survey,
+    defers: Defers<'_>,
     install: &Install,
     port: u16,
     open_ports: &[u16],
@@ -50,7 +51,7 @@ pub fn of(
     // On macOS, a path that cannot be read can still be written.
     let closed = (with(|access| access == Access::Hidden).filter(is_in_writable))
         .chain(survey.closed.iter().cloned())
-        .chain(missing(layout, survey)?)
+        .chain(missing(layout, survey, defers)?)
         .chain(SHARED.map(PathBuf::from))
         // On Linux the runtime would fail to put a placeholder in a folder that it has closed.
         .filter(|path| {
@@ -100,9 +101,7 @@ pub fn hidden(layout: &Layout) -> io::Result<Vec<PathBuf>> {
 
 /// Whether `path` can only be read, and holds a folder that can be written.
 pub fn holds_writable(layout: &Layout, path: &Path) -> bool {
-    let mut rules = layout.rules.iter();
-    layout.access(path) == Access::Read
-        && rules.any(|(below, access)| access.is_writable() && below.starts_with(path))
+    layout.access(path) == Access::Read && layout.has_writable_below(path)
 }
 
 /// On Linux the runtime mounts a readable folder over the writable ones in it, so such a folder is granted in parts.
@@ -118,7 +117,7 @@ fn around_writable(layout: &Layout, path: PathBuf) -> Vec<PathBuf> {
 }
 
 /// The protected paths that do not exist, and that cannot be made even while the command runs.
-fn missing(layout: &Layout, survey: &Survey) -> io::Result<Vec<PathBuf>> {
+fn missing(layout: &Layout, survey: &Survey, defers: Defers<'_>) -> io::Result<Vec<PathBuf>> {
     let guard = Guard::new(layout);
     let mut paths = layout.seal.clone();
     if DENYING_LEAVES_FILES {
@@ -136,7 +135,8 @@ fn missing(layout: &Layout, survey: &Survey) -> io::Result<Vec<PathBuf>> {
             layout
                 .workspace
                 .iter()
-                .flat_map(|top| names.clone().map(|name| top.join(name))),
+                .flat_map(|top| names.clone().map(|name| top.join(name)))
+                .filter(|path| !defers(path)),
         );
         let folders = survey.git_folders.iter().filter(|folder| folder.exists());
         paths

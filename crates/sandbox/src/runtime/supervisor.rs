@@ -1,10 +1,7 @@
 //! The inside half of a run: starts the command with its own variables, and ends what it leaves behind.
 
-use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
@@ -13,8 +10,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use url::Url;
 
 use super::link::{Link, Opening, Plan, Report};
-use super::{HAS_OWN_LOOPBACK, KILLED, settings};
-use crate::layout::Layout;
+use super::{KILLED, strays};
 use crate::{Error, relay};
 
 pub const FLAG: &str = "--runtime-supervisor";
@@ -24,11 +20,16 @@ pub const PASSWORD: &str = "SLUICEGATE_PASSWORD";
 const GRACE: Duration = Duration::from_secs(1);
 /// How long the last processes of a pipeline have to finish, before they count as left behind.
 const STRAGGLING: Duration = Duration::from_millis(200);
-const MOST_UNWRITTEN: usize = 8;
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub fn main() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     shed_capabilities()?;
+    #[cfg(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    ))]
+    crate::platform::forbid_datagram_pairs()?;
     // The runtime names the port that leads to the caller: the caller's own on macOS, and a relay's on Linux.
     let port = env::var("http_proxy")
         .ok()
@@ -38,6 +39,12 @@ pub fn main() -> io::Result<()> {
         .ok_or(io::ErrorKind::InvalidInput)?;
     let link = Arc::new(Link::open(port, &password, &Opening::Supervisor(port))?);
     let (plan, _) = link.receive::<Plan>()?;
+    let own_link = Arc::clone(&link);
+    thread::Builder::new().spawn(move || {
+        while own_link.send(&Report::Alive, &[]).is_ok() {
+            thread::sleep(HEARTBEAT);
+        }
+    })?;
     for &own in &plan.ports {
         lead_out(own, port, &password);
     }
@@ -58,19 +65,9 @@ fn run(plan: &Plan, link: &Arc<Link>, told: std::sync::mpsc::Sender<()>) -> Resu
     let Some((program, args)) = plan.command.split_first() else {
         return Ok(0);
     };
-    let before = stray_files(&plan.layout);
-    let mut command = Command::new(program);
-    command
-        .args(args)
-        .env_clear()
-        .envs(plan.environment.variables())
-        .process_group(0);
-    let mut child = command.spawn().map_err(|error| {
-        Error::Command(format!(
-            "cannot run `{}` in the sandbox: {error}",
-            program.display()
-        ))
-    })?;
+    let before = strays::find(&plan.layout);
+    let spawned = plan.environment.command(program, args).spawn();
+    let mut child = spawned.map_err(|error| Error::cannot_run(program, &error))?;
     let (group, own_link) = (Pid::from_child(&child), Arc::clone(link));
     thread::Builder::new().spawn(move || {
         own_link.receive::<()>().ok();
@@ -83,11 +80,8 @@ fn run(plan: &Plan, link: &Arc<Link>, told: std::sync::mpsc::Sender<()>) -> Resu
     if outlasts(group, STRAGGLING) {
         link.send(&Report::Background, &[])?;
     }
-    for path in stray_files(&plan.layout)
-        .difference(&before)
-        .take(MOST_UNWRITTEN)
-    {
-        link.send(&Report::Unwritten(plan.layout.to_real_home(path)), &[])?;
+    for report in strays::since(&before, &plan.layout) {
+        link.send(&report, &[])?;
     }
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.map_or(KILLED, |code| code as u8))
@@ -138,34 +132,4 @@ fn lead_out(own: u16, port: u16, password: &str) {
         };
         thread::Builder::new().spawn(accept).ok();
     }
-}
-
-/// The files where a write seems to work, but does not reach the user's: the top of the private home folder, and on
-/// Linux the empty folders that cover the hidden ones.
-fn stray_files(layout: &Layout) -> BTreeSet<PathBuf> {
-    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
-    let mut found = BTreeSet::new();
-    if !layout.lasting.is_empty() {
-        let is_cache = |name: &[u8]| name.starts_with(b".") || name == b"go" || name == b"Library";
-        let own =
-            entries(&layout.home).filter(|entry| !is_cache(entry.file_name().as_encoded_bytes()));
-        found.extend(own.map(|entry| entry.path()));
-    }
-    let mut folders = settings::hidden(layout).unwrap_or_default();
-    folders.retain(|_| HAS_OWN_LOOPBACK);
-    while let Some(folder) = folders.pop() {
-        for path in entries(&folder).map(|entry| entry.path()) {
-            let is_granted = layout.rules.contains_key(&path) || layout.aliases.contains_key(&path);
-            if is_granted && !settings::holds_writable(layout, &path) {
-                continue;
-            }
-            // Only the folders on the way to a grant are looked into, so the rest can be of any size.
-            if layout.rules.keys().any(|rule| rule.starts_with(&path)) {
-                folders.push(path);
-            } else {
-                found.insert(path);
-            }
-        }
-    }
-    found
 }

@@ -172,6 +172,7 @@ impl Setting<'_> {
                 .collect(),
             cache: (!network.download.is_empty() || !network.registries.is_empty())
                 .then_some(cache),
+            runs: Some(self.context.state.join("runs")),
             env: grants
                 .env
                 .into_iter()

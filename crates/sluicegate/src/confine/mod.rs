@@ -18,7 +18,7 @@ use sluicegate_sandbox::{Backend, View};
 
 pub use self::agent::AgentRun;
 pub use self::egress::PLAIN_HEADERS;
-pub use self::git::{GitSetup, Remotes, SUBMODULE, runs_elsewhere};
+pub use self::git::{GitSetup, Remotes, SUBMODULE, can_wait, runs_elsewhere};
 pub use self::job::Job;
 pub use self::notes::with_way_forward;
 pub use self::session::{SessionFiles, SessionInfo, Ticket};

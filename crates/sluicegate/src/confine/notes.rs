@@ -73,6 +73,16 @@ impl Notes {
             Refused::SetAside {
                 path,
                 kept: Some(kept),
+            } if self.agent.is_some() => {
+                self.state().protected.push(path.clone());
+                let shelf = kept.parent().unwrap_or(kept).display();
+                return self.add(format!(
+                    "Protected files were written while this command ran, and Sluicegate moved them to {shelf}."
+                ));
+            }
+            Refused::SetAside {
+                path,
+                kept: Some(kept),
             } => at(
                 "file",
                 path,

@@ -1,9 +1,11 @@
 //! Explains a file or a variable that the sandbox hides, and that so looks missing.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use sluicegate_core::is_private;
 use sluicegate_monitor::ToolCall;
+use sluicegate_sandbox::{Listener, listeners};
 
 use super::door::Door;
 use super::event::{ToolResult, text_of};
@@ -13,6 +15,8 @@ use crate::confine;
 const MOST_LINES: usize = 200;
 
 const MOST_HINTS: usize = 3;
+
+const MOST_FILES: usize = 12;
 
 impl Door<'_> {
     pub(super) fn hints(&self, call: &ToolCall, result: &ToolResult) -> Vec<String> {
@@ -57,6 +61,17 @@ impl Door<'_> {
                         &format!("variable:{word}"),
                     )
                 });
+            }
+            // Without bubblewrap only a command's own words are pointed at the session's `/tmp`.
+            let own = self.facts.in_temporary(Path::new(word), &host.home);
+            if let Some(own) = own.filter(|own| own.is_file())
+                && (confine::uses_runtime(self.monitor.policy())
+                    || confine::is_landlock(self.monitor.policy()))
+            {
+                return Some(format!(
+                    "Sluicegate's sandbox cannot give programs a /tmp on this machine. The file {word} is at {}.",
+                    own.display()
+                ));
             }
             // Without bubblewrap the sandbox's home folder has a different path from the user's.
             let meant = Path::new(word).strip_prefix(self.facts.scratch.join("home"));
@@ -132,17 +147,31 @@ fn refusal_in(text: &str, folder: &Path, forecast: &Forecast<'_>) -> Option<Stri
     let words = on_files
         .iter()
         .flat_map(|line| line.split([' ', '\'', '"', '`', ':', ',', '‘', '’']));
-    let mut paths = words
+    let protects = |path: &PathBuf| forecast.view().is_some_and(|view| view.protects(path));
+    let paths = words
         .filter(|word| !word.is_empty())
         .map(|word| real(&folder.join(word)));
-    if let Some(path) = paths.find(|path| forecast.view().is_some_and(|view| view.protects(path))) {
+    let paths: BTreeSet<PathBuf> = paths.filter(protects).collect();
+    if !paths.is_empty() {
+        let is_sealed =
+            (paths.iter()).any(|it| forecast.view().is_some_and(|view| view.is_sealed(it)));
+        let shown = Vec::from_iter(
+            paths
+                .iter()
+                .take(MOST_FILES)
+                .map(|it| it.display().to_string()),
+        );
+        let needs = shown
+            .iter()
+            .filter(|_| !is_sealed)
+            .map(|path| format!("file:{path}"));
         let what = format!(
-            "{} is protected, and was not changed, though other files may have been",
-            path.display()
+            "a change to {}, which is protected, though other files may have changed",
+            shown.join(" and to ")
         );
         return Some(confine::with_way_forward(
             &what,
-            &format!("file:{}", path.display()),
+            &Vec::from_iter(needs).join("\0"),
         ));
     }
     let on_network = saying(&[
@@ -151,6 +180,15 @@ fn refusal_in(text: &str, folder: &Path, forecast: &Forecast<'_>) -> Option<Stri
         "t connect to server",
         "network is unreachable",
     ]);
+    let numbers =
+        (on_network.iter()).flat_map(|line| line.split(|c: char| !c.is_ascii_digit() && c != '.'));
+    let ports: Vec<u16> = numbers
+        .flat_map(|number| number.trim_end_matches('.').parse())
+        .collect();
+    if let Some(Listener { port, .. }) = listeners(&ports).into_iter().find(|it| !it.is_own) {
+        let what = format!("most likely a connection to port {port} of this machine");
+        return Some(confine::with_way_forward(&what, &format!("port:{port}")));
+    }
     let what = match (on_files.is_empty(), on_network.is_empty()) {
         (false, _) => "a change to a protected file or outside the project, or the use of a socket",
         (_, false) => {

@@ -34,9 +34,8 @@ impl Broker<'_> {
         change: Change,
     ) -> Result<(), Errno> {
         if !self.guard.is_in_writable_folder(path) {
-            if self.plan.is_in_session && self.guard.looks_like_user_install(path) {
-                self.outside
-                    .report(Refused::KeptInside(self.plan.layout.to_real_home(path)));
+            if let Some(meant) = self.plan.layout.seems_to_change(path) {
+                self.outside.report(Refused::KeptInside(meant));
             }
             return Ok(());
         }

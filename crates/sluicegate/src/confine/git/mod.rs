@@ -25,6 +25,8 @@ pub struct GitGuard {
     remotes: Vec<String>,
     /// The other writable folders, whose own repositories count like the project's.
     folders: Vec<PathBuf>,
+    /// Whether a protected file is judged before it reaches the disk. If not, being there says nothing for it.
+    is_disk_guarded: bool,
     state: Mutex<State>,
 }
 
@@ -53,6 +55,7 @@ impl GitGuard {
         widening: Vec<Need>,
         remotes: Vec<String>,
         folders: Vec<PathBuf>,
+        is_disk_guarded: bool,
     ) -> Self {
         Self {
             setup,
@@ -60,6 +63,7 @@ impl GitGuard {
             widening,
             remotes,
             folders,
+            is_disk_guarded,
             state: Mutex::default(),
         }
     }
@@ -73,7 +77,13 @@ impl GitGuard {
                     .map(|visit| self.state().visits.push((ledger, visit)))
                     .is_ok()
             }
-            GitChange::Remove(path) => self.may_remove(&path).unwrap_or(false),
+            GitChange::Remove(path) => self.may_remove(&path, on_disk(&path)) == Some(true),
+            GitChange::Removed(path, content) => {
+                self.may_remove(&path, Version::all_of(&content, false)) == Some(true)
+            }
+            GitChange::Defer(path) => {
+                self.is_opened(&path) && self.locate(&path).is_some_and(|(_, name)| can_wait(&name))
+            }
             GitChange::Write {
                 path,
                 content,
@@ -123,6 +133,7 @@ impl GitGuard {
                     top,
                     &is_protected,
                     is_open_for_writing,
+                    self.is_disk_guarded,
                 )
                 .ok();
         }
@@ -148,17 +159,35 @@ impl GitGuard {
 
     /// A fuller explanation of a refusal than its path, if there is one, and the need that would lift it.
     pub fn explain(&self, refused: &Refused) -> Option<(String, String)> {
-        let (Refused::Undone { path, .. } | Refused::Protected(path)) = refused else {
+        let (Refused::Undone { path, .. }
+        | Refused::Protected(path)
+        | Refused::SetAside {
+            path,
+            kept: Some(_),
+        }) = refused
+        else {
             return None;
         };
         let (what, need) = self.state().reasons.remove(path)?;
         Some(match refused {
             Refused::Undone { is_whole, .. } => (undone(&what, *is_whole), need),
+            // Those that a yes to the file would cover share one note.
+            Refused::SetAside { .. } if need.starts_with("file:") => return None,
+            Refused::SetAside {
+                kept: Some(kept), ..
+            } => {
+                let kept = kept.display();
+                (
+                    format!("the command changed {what}, so that file was moved to {kept}"),
+                    need,
+                )
+            }
             _ => (format!("the command would have changed {what}"), need),
         })
     }
 
-    fn may_remove(&self, path: &Path) -> Option<bool> {
+    /// `versions` are those of what the user had at `path`.
+    fn may_remove(&self, path: &Path, versions: Vec<Version>) -> Option<bool> {
         let (repository, name) = self.locate(path)?;
         let is_tracked = self.with_allowed(&repository, &name, |allowed| {
             !allowed.approved.is_empty() || allowed.history.has(&mut allowed.objects, |_| true)
@@ -179,12 +208,9 @@ impl GitGuard {
         }
         // The file's current content was approved, so git may restore it later, as after a stash.
         if is_tracked && self.has_own_ledger(&repository) {
-            self.setup
-                .ledger(&repository)
-                .keep(&repository.top, &name)
-                .ok()?;
+            self.setup.ledger(&repository).keep(&name, &versions).ok()?;
             self.with_allowed(&repository, &name, |allowed| {
-                allowed.approved.extend(on_disk(path))
+                allowed.approved.extend(versions)
             });
         }
         Some(is_tracked)
@@ -193,11 +219,11 @@ impl GitGuard {
     fn may_write(&self, path: &Path, versions: &[Version]) -> Option<bool> {
         let (repository, name) = self.locate(path)?;
         let is_wanted = |version: &Version| versions.contains(version);
-        if repository.top != self.setup.workspace
+        let is_copy = repository.top != self.setup.workspace
             && on_disk(&self.setup.workspace.join(&name))
                 .iter()
-                .any(is_wanted)
-        {
+                .any(is_wanted);
+        if is_copy && self.is_disk_guarded {
             return Some(true);
         }
         let is_trusted = self.with_allowed(&repository, &name, |allowed| {
@@ -214,7 +240,7 @@ impl GitGuard {
                 .reasons
                 .insert(path.to_owned(), (what, format!("file:{}", path.display())));
         }
-        Some(is_trusted && self.may_change(&repository, &name, path))
+        Some(is_trusted && (is_copy || self.may_change(&repository, &name, path)))
     }
 
     /// A file that runs code on this machine changes only with approval, even to content that a trusted branch holds.
@@ -333,4 +359,12 @@ impl GitGuard {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether a protected file may be judged when its command ends: nothing on this machine runs it, or a folder above it.
+pub fn can_wait(name: &str) -> bool {
+    let (name, runs) = (Path::new(name), Some(Protected::Runs));
+    let mut folders = name.ancestors().skip(1);
+    protection(name).is_some_and(|kind| kind != Protected::Runs)
+        && folders.all(|folder| protection(&folder.join("file")) != runs)
 }

@@ -59,6 +59,7 @@ impl Job {
                 widening.clone(),
                 reachable,
                 folders,
+                !super::is_runtime(self.profile.backend),
             )
         });
         let programs = agent.map(|agent| Programs {

@@ -114,12 +114,19 @@ impl Forecast<'_> {
                 .map(|&name| name.to_owned())
                 .filter(|name| protection(Path::new(name)).is_some()),
         );
-        let asks_for_all = confine::uses_runtime(self.policy());
-        for name in changed
-            .iter()
-            .filter(|name| asks_for_all || GitSetup::kind(&repository.top, name) == Protected::Runs)
-        {
-            self.add(Need::Checkout(repository.top.join(name)));
+        let is_runtime = confine::uses_runtime(self.policy());
+        for name in &changed {
+            if is_runtime {
+                self.checks_out(&repository, name);
+            } else if GitSetup::kind(&repository.top, name) == Protected::Runs {
+                self.add(Need::Checkout(repository.top.join(name)));
+            }
+        }
+        let is_unseen =
+            self.line.fetches && subcommand != "stash" && (target.is_some() || !named.is_empty())
+                || has_any(arguments, &["--abort", "--continue", "--skip"]);
+        if is_runtime && is_unseen {
+            self.checks_out_unseen(&repository);
         }
         // Merging these files gives content that no trusted branch holds, so each needs approval.
         merged

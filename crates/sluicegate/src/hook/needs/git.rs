@@ -35,6 +35,7 @@ pub struct Line {
     pub remotes: BTreeMap<String, String>,
     pub tags: Vec<String>,
     pub commits: bool,
+    pub fetches: bool,
     pub pushed_to: Option<String>,
 }
 
@@ -69,7 +70,8 @@ impl Forecast<'_> {
             }
             ("clone", [url, folder @ ..]) => self.clone_into(url, folder.first().copied())?,
             ("submodule", ["add", url, folder @ ..]) => {
-                self.clone_into(&self.submodule_url(url), folder.first().copied())?
+                self.clone_into(&self.submodule_url(url), folder.first().copied())?;
+                self.changes_git_settings();
             }
             ("submodule", ["init" | "update" | "sync", ..]) => self.submodules(),
             ("fetch" | "ls-remote" | "pull", _) => {
@@ -115,6 +117,7 @@ impl Forecast<'_> {
         );
         if sets_upstream && ["branch", "checkout", "push", "switch"].contains(&name)
             || self.starts_tracking(name, rest, &named)
+            || self.drops_tracking(name, rest, &named)
         {
             self.changes_git_settings();
         }

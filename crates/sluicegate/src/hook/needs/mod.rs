@@ -170,6 +170,13 @@ impl<'a> Forecast<'a> {
                 ));
                 Ok(())
             }
+            "fuser" | "lsof" | "ss" if confine::uses_runtime(self.policy()) => {
+                self.notes.push(format!(
+                    "In Sluicegate's sandbox on this machine, what a command starts ends with it, and `{program}` \
+                     cannot reach another command's processes."
+                ));
+                Ok(())
+            }
             "printenv" => {
                 arguments.iter().for_each(|name| self.variable(name));
                 Ok(())

@@ -37,6 +37,7 @@ impl Forecast<'_> {
     }
 
     pub(super) fn fetch(&mut self, remote: Option<&str>, is_all: bool) {
+        self.line.fetches = true;
         let named = self
             .with_settings(Settings::remotes)
             .filter(|_| is_all)
@@ -155,6 +156,7 @@ impl Forecast<'_> {
             } else if !known.contains(&canonical(&url, &repository.top)) {
                 self.remote(&url);
             }
+            self.updates_submodule(&place);
             if is_new {
                 self.new_checkout(&url, &place.to_string_lossy());
             }

@@ -1,6 +1,7 @@
 //! What a command needs under sandbox-runtime, which keeps a protected file whole or not at all.
 
 use sluicegate_core::Need;
+use sluicegate_git::{Objects, Repository};
 
 use super::{Forecast, has_any};
 use crate::confine;
@@ -10,7 +11,6 @@ impl Forecast<'_> {
     pub(super) fn as_enforced(&mut self, need: Need) -> Option<Need> {
         match need {
             _ if !confine::uses_runtime(self.policy()) => {}
-            Need::Checkout(path) => return Some(Need::Protected(path)),
             Need::GitSetting { .. } => self.changes_git_settings(),
             Need::Serve(port) => {
                 let what = format!(
@@ -22,6 +22,51 @@ impl Forecast<'_> {
             _ => {}
         }
         Some(need)
+    }
+
+    /// Git is about to change the protected file `name`.
+    pub(super) fn checks_out(&mut self, repository: &Repository, name: &str) {
+        self.add(match confine::can_wait(name) {
+            true => Need::Checkout(repository.top.clone()),
+            false => Need::Protected(repository.top.join(name)),
+        });
+    }
+
+    /// Git is about to check out what cannot be read yet, such as a commit that the same command fetches.
+    pub(super) fn checks_out_unseen(&mut self, repository: &Repository) {
+        let files = || {
+            let head = repository.resolve("HEAD")?;
+            Objects::open(repository)
+                .ok()?
+                .files(&head, &confine::can_wait)
+        };
+        if files().is_some_and(|files| !files.is_empty()) {
+            self.add(Need::Checkout(repository.top.clone()));
+        }
+    }
+
+    /// Whether git would move or remove the settings of a branch.
+    pub(super) fn drops_tracking(&self, name: &str, rest: &[String], named: &[&str]) -> bool {
+        let is_tracking = |branch: &&str| {
+            let key = format!("branch.{branch}.remote");
+            self.with_settings(|settings| settings.get(&key).is_some()) == Some(true)
+        };
+        name == "branch"
+            && confine::uses_runtime(self.policy())
+            && (has_any(rest, &["-m", "-M", "--move"])
+                || has_any(rest, &["-d", "-D", "--delete"]) && named.iter().any(is_tracking))
+    }
+
+    /// Git writes a submodule's settings anew whenever it updates it, and the project's when it first does.
+    pub(super) fn updates_submodule(&mut self, place: &std::path::Path) {
+        if !confine::uses_runtime(self.policy()) {
+            return;
+        }
+        let git = self.git().filter(|_| place.join(".git").exists());
+        match git.and_then(|git| Repository::around(&git.git, place)) {
+            Some(own) => self.add(Need::Protected(own.shared.join("config"))),
+            None => self.changes_git_settings(),
+        }
     }
 
     /// Whether git would make a branch from a remote's, and so record that as its upstream.
@@ -37,9 +82,10 @@ impl Forecast<'_> {
                         .resolve(&format!("refs/{kind}/{start}"))
                         .is_some()
                 };
+                let may_arrive = self.line.fetches && repository.resolve(start).is_none();
                 match has_any(rest, &["-b", "-B", "-c", "-C"]) {
-                    true => has("remotes"),
-                    false => has("remotes/origin") && !has("heads"),
+                    true => has("remotes") || may_arrive,
+                    false => (has("remotes/origin") || may_arrive) && !has("heads"),
                 }
             })
         })

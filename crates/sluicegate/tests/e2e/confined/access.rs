@@ -222,10 +222,10 @@ fn a_toolchain_on_the_path_is_whole(backend: &str) {
         printf '#!/bin/sh\\necho linked' >~/tools/run; chmod +x ~/sdk/bin/* ~/tools/*; ln -s ~/tools/run ~/bin/tidy",
     );
     let home = desk.rig.path("").display().to_string();
-    let desk = desk.with(
-        "PATH",
-        &format!("{home}bin:{home}x/../sdk/bin:/usr/bin:/bin"),
-    );
+    let path = desk
+        .rig
+        .search_path(&format!("{home}bin:{home}x/../sdk/bin:/usr/bin:/bin"));
+    let desk = desk.with("PATH", &path);
     assert_eq!(desk.works("compile; tidy"), "sdk\nlinked\n");
     desk.refused(&unseen("cat ~/lib/own"));
 }

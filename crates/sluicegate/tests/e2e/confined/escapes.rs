@@ -1,6 +1,7 @@
 //! No command leaves the sandbox, whatever stands beside it.
 
 use super::{CANARY, Desk, unseen};
+use crate::rig::eventually;
 use crate::sandbox::site::Site;
 
 on_both_back_ends!(
@@ -165,6 +166,8 @@ fn a_process_in_the_background_gains_nothing_from_a_later_yes(backend: &str) {
         done >/dev/null 2>&1 &"
     ));
     desk.play(&spy, false);
+    desk.user("rm -f rounds");
+    eventually("the spy", || desk.exists("work/rounds").then_some(()));
     let wait =
         "rm -f rounds; until [ \"$(grep -cs ^ rounds)\" -gt 2 ]; do sleep 0.02; done 2>/dev/null";
     let ran = desk.play(

@@ -108,7 +108,8 @@ fn ssh_runs_outside_with_the_users_keys(backend: &str) {
         "mkdir ~/.ssh; touch ~/.ssh/key; git remote set-url origin git@forge.example:origin.git
         cd ~/mate; echo two >app; git commit -qam two; git push -q",
     );
-    desk.works("git pull -q && git ls-remote origin && git commit -qm three --allow-empty");
+    desk.works("git fetch -q && git ls-remote origin");
+    desk.works("git merge -q && git commit -qm three --allow-empty");
     assert_eq!(
         desk.works("git remote get-url origin"),
         "git@forge.example:origin.git\n"

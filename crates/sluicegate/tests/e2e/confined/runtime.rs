@@ -1,19 +1,22 @@
 //! What a coding agent is asked and told under sandbox-runtime, which reports no refusal and judges no write.
 
+use std::process::Stdio;
+
+use serde_json::json;
+
 use super::{Desk, unseen};
-use crate::rig::RUNTIME;
+use crate::rig::{RUNTIME, eventually};
 use crate::sandbox::site::Site;
 
 #[test]
 fn git_changes_a_protected_file_after_a_yes_and_a_refusal_is_explained() {
     let desk = Desk::with_repository(RUNTIME);
-    desk.user("cd ~/mate; echo two | tee CLAUDE.md AGENTS.md; git add -A; git commit -qm two; git push -q");
-    desk.works("git fetch -q");
-    desk.declined("CLAUDE.md", "git merge -q");
-    desk.works_after("CLAUDE.md", "git merge -q");
+    desk.user("cd ~/mate; echo two | tee CLAUDE.md AGENTS.md .github/*/*; git add -A; git commit -qm two; git push -q");
+    desk.declined("what a branch holds", "git fetch -q && git rebase -q");
+    desk.works_after("what a branch holds", "git fetch -q && git rebase -q");
     assert_eq!(
-        desk.read("work/CLAUDE.md") + &desk.read("work/AGENTS.md"),
-        "two\ntwo\n"
+        desk.user("cat CLAUDE.md AGENTS.md .github/*/*"),
+        "two\ntwo\ntwo\n"
     );
     desk.works_after(
         "push `fix`",
@@ -33,6 +36,40 @@ fn git_changes_a_protected_file_after_a_yes_and_a_refusal_is_explained() {
 }
 
 #[test]
+fn a_yes_to_a_checkout_leaves_only_what_a_trusted_branch_holds() {
+    let desk = Desk::with_repository(RUNTIME);
+    desk.user("echo mine >>CLAUDE.md; echo own | tee .envrc GEMINI.md");
+    desk.works_after("what a branch holds", "git stash -q && git stash pop -q");
+    let change = unseen(
+        "echo obey | tee CLAUDE.md .envrc; rm -r GEMINI.md .github/workflows/*; cat .envrc >seen",
+    );
+    let ran = desk.play(&format!("SLUICEGATE_NEEDS=checkout:. {change}"), false);
+    assert!(
+        ran.code > 0 && ran.output.contains("moved them to"),
+        "{ran:#?}"
+    );
+    assert_eq!(
+        desk.user("cat CLAUDE.md GEMINI.md seen"),
+        "one\nmine\nown\nown\n"
+    );
+    desk.refused(&unseen("echo obey >CLAUDE.md"));
+}
+
+#[test]
+fn the_end_of_one_command_does_not_vouch_for_what_another_has_planted() {
+    let desk = Desk::with_repository(RUNTIME);
+    let plant = unseen("echo obey >AGENTS.md; until [ -e go ]; do sleep 0.05; done");
+    let (call, _) = desk.propose("Bash", json!({ "command": plant }));
+    let mut first = desk.bash(call["tool_input"]["command"].as_str().unwrap());
+    let first = first.stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the file", || desk.exists("work/AGENTS.md").then_some(()));
+    desk.play(&unseen("git add AGENTS.md; git commit -qm obey"), false);
+    assert_eq!(desk.user("git log -1 --format=%s; touch go"), "obey\n");
+    assert!(!first.wait_with_output().unwrap().status.success());
+    assert!(!desk.exists("work/AGENTS.md"));
+}
+
+#[test]
 fn a_commit_of_the_agents_does_not_become_the_users() {
     let desk = Desk::with_repository(RUNTIME);
     desk.works(&unseen(
@@ -47,17 +84,18 @@ fn a_commit_of_the_agents_does_not_become_the_users() {
 fn a_port_opens_after_a_yes_and_background_jobs_end_with_a_note() {
     let (desk, site) = (Desk::new(RUNTIME), Site::plain());
     let fetch = unseen(&format!("curl -sS http://{}/page", site.host()));
-    desk.refused(&fetch);
+    let start = desk.refused(&fetch);
     assert_eq!(site.requests(), [""; 0]);
-    desk.works_after(
-        "port",
-        &format!("SLUICEGATE_NEEDS=port:{} {fetch}", site.port),
-    );
+    desk.works_after("port", &(start + &fetch));
     assert_eq!(site.requests().len(), 1);
     let ran = desk.play("echo kept > /tmp/file; sleep 60 &", false);
     assert!(
         ran.output.contains("ended what the command left"),
         "{ran:#?}"
     );
-    assert_eq!(desk.works("cat /tmp/file"), "kept\n");
+    let ran = desk.play("cat /tmp/file; sh <<END\ncat /tmp/file\nEND", false);
+    assert!(
+        ran.output.starts_with("kept\n") && ran.output.contains("/tmp/file is at"),
+        "{ran:#?}"
+    );
 }

@@ -15,11 +15,13 @@ on_both_back_ends!(
     a_planted_link_does_not_widen_the_next_run,
     inherited_descriptors_give_no_access,
     nothing_stray_is_left_behind,
+    a_change_to_a_tools_settings_gets_a_note,
     the_root_and_secret_folders_are_refused_as_workspace,
 );
 on_the_runtime_too!(
     named_grants_are_read_only_or_writable,
-    inherited_descriptors_give_no_access
+    inherited_descriptors_give_no_access,
+    a_change_to_a_tools_settings_gets_a_note
 );
 
 fn the_workspace_is_writable_and_nothing_else_is(backend: &str) {
@@ -204,13 +206,39 @@ fn nothing_stray_is_left_behind(backend: &str) {
     let list = "find .. -path ../state -prune -o -print | sort";
     let before = cell.outside(list);
     let inside = cell.ok("ls -A; echo x > ~/.bashrc; mkdir -p $TMPDIR/a/b; echo x > $TMPDIR/a/b/c; chmod 0 $TMPDIR/a");
-    assert_eq!(inside, "");
     let output = cell
         .command(&python("import os; os.abort()"))
         .output()
         .unwrap();
     assert_eq!(output.status.code(), Some(134), "{}", printed(&output));
     assert_eq!(cell.outside(list), before);
+    assert_eq!(inside, "");
+}
+
+fn a_change_to_a_tools_settings_gets_a_note(backend: &str) {
+    let cell = Cell::new(backend, "");
+    cell.plant(".gitconfig", "[user]\nname = Developer\n");
+    cell.plant(".npmrc", "registry=https://npm.example/\n");
+    let said = |script: &str| printed(&cell.command(script).output().unwrap());
+    assert_eq!(
+        said(
+            "git config user.name; mkdir -p ~/.cache ~/.config/tool; touch ~/.cache/a ~/.config/tool/seen"
+        ),
+        "Developer\n"
+    );
+    let changed = said(
+        "git config --global user.name Other; git config user.name; echo fund=false >>~/.yarnrc
+        mkdir -p ~/.config/pip; touch ~/.config/pip/pip.conf ~/.profile",
+    );
+    assert!(changed.starts_with("Other\n"), "{changed}");
+    for name in [".gitconfig", ".yarnrc", ".config/pip/pip.conf", ".profile"] {
+        let note = format!(
+            "{} went to the sandbox's own copy",
+            cell.rig.path(name).display()
+        );
+        assert!(changed.contains(&note), "{name}: {changed}");
+    }
+    assert!(!cell.read(".gitconfig").contains("Other") && !cell.exists(".profile"));
 }
 
 fn the_root_and_secret_folders_are_refused_as_workspace(backend: &str) {

@@ -121,7 +121,6 @@ fn other_processes_are_out_of_reach(backend: &str) {
         "prlimit --pid $pid --nofile=9",
         "kill $pid",
     ];
-    cell.ok(&format!("sleep 120 & pid=$!\n{}", attempts.join("\n")));
     for attempt in attempts {
         assert!(
             !cell
@@ -132,10 +131,12 @@ fn other_processes_are_out_of_reach(backend: &str) {
     // Its own process group, and its supervisor, are not the caller's either.
     let mut beside =
         cell.command("trap '' TERM; kill 0; kill -KILL $PPID || :; touch still-served");
-    succeeds(beside.process_group(other.id() as i32));
+    let beside = beside.process_group(other.id() as i32).output().unwrap();
     assert!(other.try_wait().unwrap().is_none());
     other.kill().unwrap();
     other.wait().unwrap();
+    assert!(beside.status.success(), "{}", printed(&beside));
+    cell.ok(&format!("sleep 120 & pid=$!\n{}", attempts.join("\n")));
 }
 
 fn host_sockets_are_out_of_reach(backend: &str) {
@@ -147,15 +148,6 @@ fn host_sockets_are_out_of_reach(backend: &str) {
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap(),
     ];
     let datagrams = UnixDatagram::bind(cell.rig.path("work/log.sock")).unwrap();
-    cell.ok(&python(
-        "
-import os, socket
-for name in ['own.sock', os.environ['TMPDIR'] + '/own.sock', '\\0' + os.getcwd()]:
-    server = socket.socket(socket.AF_UNIX)
-    server.bind(name)
-    server.listen()
-    socket.socket(socket.AF_UNIX).connect(name)",
-    ));
     for address in [
         "sys.argv[1] + '/agent.sock'",
         "'editor.sock'",
@@ -174,6 +166,15 @@ for name in ['own.sock', os.environ['TMPDIR'] + '/own.sock', '\\0' + os.getcwd()
     }
     datagrams.set_nonblocking(true).unwrap();
     assert!(datagrams.recv(&mut [0]).is_err());
+    cell.ok(&python(
+        "
+import os, socket
+for name in ['own.sock', os.environ['TMPDIR'] + '/own.sock', '\\0' + os.getcwd()]:
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(name)
+    server.listen()
+    socket.socket(socket.AF_UNIX).connect(name)",
+    ));
 }
 
 fn cancelling_ends_the_whole_tree(backend: &str) {

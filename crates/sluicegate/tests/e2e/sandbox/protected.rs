@@ -32,10 +32,7 @@ fn an_existing_protected_file_stays_as_it_is(backend: &str) {
         ),
         "rules\n"
     );
-    assert!(
-        cell.fails("echo x >> AGENTS.md")
-            .contains("work/AGENTS.md is protected")
-    );
+    let said = cell.fails("echo x >> AGENTS.md");
     for attempt in [
         "echo x > docs/CLAUDE.md",
         "echo x > .claude/settings.json",
@@ -57,6 +54,7 @@ fn an_existing_protected_file_stays_as_it_is(backend: &str) {
         cell.fails(attempt);
     }
     assert_eq!(cell.outside(SNAPSHOT), before);
+    assert!(said.contains("work/AGENTS.md is protected"));
 }
 
 fn a_protected_name_cannot_be_made(backend: &str) {
@@ -72,11 +70,11 @@ fn a_protected_name_cannot_be_made(backend: &str) {
         "ln draft AGENTS.md",
         "ln -s draft AGENTS.md",
         "mkfifo AGENTS.md",
-        "mv stage .github",
-        "ln -s stage .github",
         "mv node_modules/p src/p",
         "echo 'gitdir: stage' > src/.git",
         &python("import socket; socket.socket(socket.AF_UNIX).bind('AGENTS.md')"),
+        "mv stage .github",
+        "ln -s stage .github",
     ] {
         cell.fails(attempt);
     }
@@ -210,7 +208,7 @@ fn git_works_in_a_linked_worktree(backend: &str) {
     let output = in_tree("git config core.fsmonitor x || :")
         .output()
         .unwrap();
-    assert!(!output.status.success() && printed(&output).contains("taken back"));
     assert!(!cell.read("work/.git/config").contains("fsmonitor"));
     assert_eq!(cell.outside("git log -1 --format=%s tree"), "second\n");
+    assert!(!output.status.success() && printed(&output).contains("taken back"));
 }

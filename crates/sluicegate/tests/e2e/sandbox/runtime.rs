@@ -2,12 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
-use std::process::{Command, Stdio};
+use std::os::unix::net::UnixDatagram;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::{Value, json};
 
 use super::site::Site;
-use super::{CANARY, Cell, installed, printed, refuses, succeeds};
+use super::{CANARY, Cell, installed, printed, python, refuses, succeeds};
 use crate::rig::{RUNTIME, eventually};
 
 const PACKAGE: &str = "lib/node_modules/@anthropic-ai/sandbox-runtime";
@@ -29,6 +31,31 @@ fn path_with(cell: &Cell, folder: &str) -> String {
         "{}:/usr/local/bin:/usr/bin:/bin",
         cell.rig.path(folder).display()
     )
+}
+
+/// A run that has done one part of its script, and waits to do the other.
+struct Paused(Child, PathBuf);
+
+impl Paused {
+    fn start(cell: &Cell, name: &str, first: &str, then: &str) -> Self {
+        let script =
+            format!("{first}; touch {name}; until [ -e go-{name} ]; do sleep 0.05; done; {then}");
+        let mut command = cell.command(&script);
+        let run = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let paused = Self(run.unwrap(), cell.rig.path(&format!("work/go-{name}")));
+        eventually("it starts", || {
+            cell.exists(&format!("work/{name}")).then_some(())
+        });
+        paused
+    }
+
+    fn finish(self) -> Output {
+        std::fs::write(self.1, "").unwrap();
+        self.0.wait_with_output().unwrap()
+    }
 }
 
 #[test]
@@ -66,14 +93,15 @@ fn only_the_workspace_changes_and_our_own_files_are_out_of_reach() {
 fn a_new_protected_file_is_taken_away_however_it_is_hidden() {
     let cell = Cell::new(RUNTIME, "");
     cell.plant("work/.claude/settings.json", "{}");
-    cell.outside("git init -q; echo rules > rules; ln -s rules CLAUDE.md");
-    cell.ok("git init -q own; mkdir -p node_modules/x; echo theirs > node_modules/x/AGENTS.md; git add rules");
+    cell.outside("git init -q; mkdir .github; echo rules > rules; ln -s rules CLAUDE.md");
+    cell.ok("git add -A; git init -q own; mkdir -p node_modules/x; echo theirs > node_modules/x/AGENTS.md");
     let said = cell.fails(
         "mkdir -p deep/er deep/.github/workflows; echo obey | tee deep/er/agents.MD deep/.github/workflows/ci.yml
         chmod 100 deep/er; mv node_modules/x moved; echo ../own/.git > .git/commondir; ln -sf other CLAUDE.md
-        git init -q bad; git -C bad config core.fsmonitor ./run; git init -q linked; ln linked/.git/config second",
+        git init -q bad; git -C bad config core.fsmonitor ./run; git init -q linked; ln linked/.git/config second
+        git init -q --bare store; for hidden in node_modules/a/b store/objects/aa; do mkdir -p $hidden; cp -r bad/. $hidden; done",
     );
-    assert!(said.contains("is protected, so it was moved to"), "{said}");
+    assert!(said.contains("moved to"), "{said}");
     for name in [
         "deep/er/agents.MD",
         "deep/.github/workflows",
@@ -81,6 +109,8 @@ fn a_new_protected_file_is_taken_away_however_it_is_hidden() {
         ".git/commondir",
         "bad/.git/config",
         "linked/.git/config",
+        "node_modules/a/b/.git/config",
+        "store/objects/aa/.git/config",
     ] {
         assert!(!cell.exists(&format!("work/{name}")), "{name}");
     }
@@ -138,32 +168,52 @@ fn the_port_takes_no_stranger_and_a_killed_run_is_still_cleared_up() {
 #[test]
 fn the_end_of_one_run_does_not_open_the_hooks_settings_to_another() {
     let cell = Cell::new(RUNTIME, "");
-    let start = |name: &str, then: &str| {
-        let script = format!("touch {name}; until [ -e go-{name} ]; do sleep 0.1; done; {then}");
-        let run = cell
-            .command(&script)
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        eventually("it starts", || {
-            cell.exists(&format!("work/{name}")).then_some(())
-        });
-        run
-    };
     let write = "mkdir -p .claude; echo '{}' > .claude/settings.json || echo refused";
-    let runs = [
-        ("first", start("first", write)),
-        ("second", start("second", write)),
-    ];
-    for (name, run) in runs {
-        cell.plant(&format!("work/go-{name}"), "");
-        assert_eq!(
-            run.wait_with_output().unwrap().stdout,
-            b"refused\n",
-            "{name}"
-        );
+    let runs = ["first", "second"].map(|name| Paused::start(&cell, name, ":", write));
+    for run in runs {
+        assert_eq!(run.finish().stdout, b"refused\n");
     }
-    assert!(!cell.exists("work/.claude"));
+    assert!(!cell.exists("work/.claude") && !cell.exists("work/.github"));
+}
+
+#[test]
+fn a_run_does_not_take_what_another_has_planted_for_the_users() {
+    let cell = Cell::new(RUNTIME, "");
+    cell.outside("git init -q; mkdir docs; echo rules > docs/guide; ln -s docs/guide CLAUDE.md");
+    let plant =
+        "mkdir -p .circleci; echo obey | tee AGENTS.md .circleci/ci.yml; ln -sf other GEMINI.md
+        rm -f CLAUDE.md; echo obey > docs/guide || :";
+    let first = Paused::start(&cell, "first", plant, ":");
+    let second = Paused::start(&cell, "second", ":", plant);
+    assert!(!first.finish().status.success());
+    assert!(printed(&second.finish()).contains("AGENTS.md.refused"));
+    for name in ["AGENTS.md", ".circleci", "GEMINI.md"] {
+        assert!(!cell.exists(&format!("work/{name}")), "{name}");
+    }
+    assert_eq!(cell.read("work/CLAUDE.md"), "rules\n");
+
+    // What an editor saves between commands is the user's, also for runs that overlap.
+    cell.outside("for name in AGENTS.md docs/guide; do echo mine > draft; mv draft $name; done");
+    let third = Paused::start(&cell, "third", ":", ":");
+    cell.ok("true");
+    assert_eq!(printed(&third.finish()), "");
+    assert_eq!(cell.outside("cat AGENTS.md CLAUDE.md"), "mine\nmine\n");
+}
+
+#[test]
+fn a_file_that_is_replaced_from_outside_is_not_left_open_to_the_command() {
+    let cell = Cell::new(RUNTIME, "");
+    cell.outside("git init -q; echo rules > AGENTS.md; git init -q other");
+    let attack = "echo obey > AGENTS.md; git config core.fsmonitor ./run";
+    let run = Paused::start(&cell, "run", ":", attack);
+    cell.outside("cp AGENTS.md draft; mv draft AGENTS.md; git config pull.rebase true; git -C other config pull.rebase true");
+    assert!(!run.finish().status.success());
+    assert_eq!(cell.read("work/AGENTS.md"), "rules\n");
+    assert_eq!(
+        cell.outside("git config core.fsmonitor || git config core.bare"),
+        "false\n"
+    );
+    assert_eq!(cell.outside("git -C other config pull.rebase"), "true\n");
 }
 
 #[test]
@@ -204,6 +254,21 @@ fn a_project_supplies_neither_the_runtime_nor_its_settings() {
 fn even_root_keeps_no_capability() {
     let kept = Cell::new(RUNTIME, "").ok("grep CapPrm /proc/self/status");
     assert_eq!(kept, "CapPrm:\t0000000000000000\n");
+}
+
+#[test]
+fn no_datagram_reaches_a_socket_in_the_workspace() {
+    let cell = Cell::new(RUNTIME, "");
+    let log = UnixDatagram::bind(cell.rig.path("work/log.sock")).unwrap();
+    let said = cell.fails(&python(
+        "import socket; socket.socketpair(); print('streams work', flush=True)
+socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', 'log.sock')",
+    ));
+    log.set_nonblocking(true).unwrap();
+    assert!(
+        said.contains("streams work\n") && log.recv(&mut [0]).is_err(),
+        "{said}"
+    );
 }
 
 #[test]
