@@ -148,7 +148,7 @@ impl Backend {
                 "a command can give its files the setuid bit",
                 "commands share no processes and no loopback, and what one leaves in the background is ended",
                 "temporary files must go to $TMPDIR, and not to /tmp",
-                "`limits.processes` is not enforced, and `executables`, `limits.cpu`, `limits.memory` and `limits.output` are refused",
+                "`limits.processes` is not enforced, and `limits.cpu`, `limits.memory` and `limits.output` are refused",
                 #[cfg(target_os = "macos")]
                 "a command cannot listen on a port, even for its own tests, or open a new terminal",
                 #[cfg(target_os = "macos")]

@@ -1,7 +1,7 @@
 //! Starts and ends the runtime's process, which sees nothing of the project's or of the user's settings.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::CommandExt;
@@ -175,7 +175,8 @@ fn pipe_files(command: &mut Command, copying: &Sender<()>) -> io::Result<()> {
     let copy_to = |mut file: File| {
         let ((mut from, to), copying) = (io::pipe()?, copying.clone());
         thread::Builder::new().spawn(move || {
-            io::copy(&mut from, &mut file).ok();
+            // Given a `File`, this would splice, which sets the file's position back and so overwrites our notes.
+            io::copy(&mut from, &mut file as &mut dyn Write).ok();
             drop(copying);
         })?;
         Ok::<_, io::Error>(to)

@@ -272,6 +272,17 @@ socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', 'log.sock')",
 }
 
 #[test]
+fn no_note_is_lost_when_the_errors_go_to_a_file() {
+    let cell = Cell::new(RUNTIME, "");
+    let log = std::fs::File::create(cell.rig.path("log")).unwrap();
+    let mut run = cell.command("echo own >&2; touch ~/.profile AGENTS.md");
+    assert!(!run.stderr(log).status().unwrap().success());
+    let said = cell.read("log");
+    let parts = ["own\n", ".profile went to", "AGENTS.md is protected"];
+    assert!(parts.iter().all(|part| said.contains(part)), "{said}");
+}
+
+#[test]
 fn an_old_runtime_or_a_limit_that_it_cannot_keep_runs_nothing() {
     let cell = Cell::new(RUNTIME, "");
     imitate(&cell, "old", "0.0.9", "");
