@@ -109,7 +109,7 @@ class Lane:
             done.add(key)
 
     def _resident(self) -> None:
-        """Makes calls until the session's resident has been killed, at some moment of one of them."""
+        """Makes calls, and kills the session's resident at some moment of one."""
         began = time.perf_counter()
         self._call()
         life, resident = time.perf_counter() - began, self._stage.resident(self._name)

@@ -25,7 +25,7 @@ impl Door<'_> {
     ) -> Result<(ToolCall, Vec<String>)> {
         let policy = self.monitor.policy();
         let folder = call.hook().map_or(&self.hook.folder, |hook| &hook.folder);
-        let forecast = Forecast::new(&self.monitor, self.context, &self.facts, folder);
+        let forecast = Forecast::new(self.monitor, self.context, &self.facts, folder);
         let forecast = match call.shell_command() {
             Some(command) if call.confined => forecast.command(command, self.files.lasting())?,
             Some(_) => forecast,

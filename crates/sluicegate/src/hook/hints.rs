@@ -46,7 +46,7 @@ impl Door<'_> {
         let lines = text.lines().rev().take(MOST_LINES).filter(complains);
         let words =
             lines.flat_map(|line| line.split([' ', '\'', '"', '`', ':', ',', '(', ')', '‘', '’']));
-        let forecast = Forecast::new(&self.monitor, self.context, &self.facts, &self.hook.folder);
+        let forecast = Forecast::new(self.monitor, self.context, &self.facts, &self.hook.folder);
         let settings = self.monitor.policy().project(&self.hook.project.root);
         let hint = |word: &str| {
             if confine::withheld_variables(host).any(|(name, _)| name == word)

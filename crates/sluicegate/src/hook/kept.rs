@@ -30,7 +30,6 @@ impl Kept {
     }
 
     /// Reads the next event's policy, while no hook waits.
-    #[cfg(unix)]
     pub fn read_ahead(&mut self, context: &Context) {
         if self.next.is_none() {
             self.next = Some(ReadPolicy::unchecked(context));

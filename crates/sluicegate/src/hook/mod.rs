@@ -7,6 +7,7 @@
 mod agents;
 mod claude_rules;
 mod confined;
+mod decider;
 mod door;
 mod echo;
 mod event;
@@ -17,7 +18,6 @@ mod host_folders;
 mod kept;
 mod mcp_names;
 mod needs;
-#[cfg_attr(not(unix), path = "resident/absent.rs")]
 mod resident;
 mod sandboxed;
 pub mod survey;
@@ -30,20 +30,16 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Result, anyhow};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::Value;
 use sluicegate_core::{Agent, visible_lines};
 use sluicegate_mcp::json;
-use sluicegate_runtime::Context;
 
-use self::event::{Event, EventKind, Reply};
-use self::kept::Kept;
-use self::resident::Turn;
+use self::decider::{Decider, Message, Options};
+use self::event::EventKind;
+use self::resident::{Decides, Turn};
 use crate::confine::SessionFiles;
-use crate::setup::hooks::managed;
-use crate::setup::{program, user_files};
 
 /// The shortest limit of any agent is Claude Code's 30 s for a prompt.
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -64,14 +60,6 @@ pub struct Hook {
     resident: Option<PathBuf>,
 }
 
-struct Options {
-    /// The agent whose settings name this hook. Another may have read them, and sent the event.
-    agent: Agent,
-    skip_prompts: bool,
-    config: Option<PathBuf>,
-    is_managed: bool,
-}
-
 fn agent_parser() -> impl TypedValueParser<Value = Agent> {
     PossibleValuesParser::new(Agent::ALL.iter().map(|agent| agent.as_str()))
         .try_map(|name| name.parse())
@@ -86,12 +74,13 @@ impl Hook {
             is_managed,
         };
         if let Some(folder) = self.resident {
-            let served = resident::serve(options, &folder);
+            let serve = |decider| resident::serve(decider, &folder, big_thread(), DEADLINE);
+            let served = Decider::new(options).and_then(serve);
             return served.map_or(ExitCode::from(BLOCK), |()| ExitCode::SUCCESS);
         }
         let is_result = Arc::new(OnceLock::new());
         let noted = Arc::clone(&is_result);
-        let reply = within(DEADLINE, move || answer(&options, &noted)).or_else(|error| {
+        let reply = within(DEADLINE, move || answer(options, &noted)).or_else(|error| {
             let withheld = is_result
                 .get()
                 .and_then(|sender| agents::withhold(*sender, &failure(&error)));
@@ -114,37 +103,7 @@ impl Hook {
     }
 }
 
-impl Options {
-    fn context(&self) -> Result<Context> {
-        match self.is_managed {
-            true => user_files::open(),
-            false => Context::new(self.config.clone()),
-        }
-    }
-}
-
-/// One event, as its agent sent it.
-struct Message {
-    agent: Agent,
-    fields: Value,
-    /// `None` if there is nothing to judge.
-    event: Option<Event>,
-}
-
-impl Message {
-    fn read(named: Agent, input: &[u8]) -> Result<Self> {
-        let mut fields = json::parse(input).context("cannot read the hook's input")?;
-        let (agent, is_judged) = agents::sender(named, &mut fields);
-        let event = is_judged.then(|| agents::read(agent, &fields));
-        Ok(Self {
-            event: event.transpose()?.flatten(),
-            agent,
-            fields,
-        })
-    }
-}
-
-fn answer(options: &Options, is_result: &OnceLock<Agent>) -> Result<Option<String>> {
+fn answer(options: Options, is_result: &OnceLock<Agent>) -> Result<Option<String>> {
     let mut input = Vec::new();
     std::io::stdin()
         .take(json::MAX_BYTES as u64 + 1)
@@ -161,11 +120,14 @@ fn answer(options: &Options, is_result: &OnceLock<Agent>) -> Result<Option<Strin
     if matches!(event.kind, EventKind::Result(_)) {
         is_result.get_or_init(|| agent);
     }
-    let context = options.context()?;
+    let mut decider = Decider::new(options)?;
+    let Decider {
+        options, context, ..
+    } = &decider;
     let sign = twins::Sign::of(options.agent, &input, &fields);
     if options.is_managed {
-        twins::mark(&context, &sign)?;
-    } else if twins::is_taken(&context, options.agent, &sign) {
+        twins::mark(context, &sign)?;
+    } else if twins::is_taken(context, options.agent, &sign) {
         return no_opinion();
     }
     agents::with_top_session(agent, &context.state, &fields, &mut event.session)?;
@@ -174,60 +136,17 @@ fn answer(options: &Options, is_result: &OnceLock<Agent>) -> Result<Option<Strin
         EventKind::Start { .. } | EventKind::End => None,
         _ => {
             let files = SessionFiles::of(&context.state, agent, &event.session);
-            Turn::take(options, &context, &files.folder, &input)
+            Turn::take(&decider.settings(), &files.folder, &input)
         }
     };
     if let Some(answer) = turn.as_ref().and_then(|turn| turn.ask(&input)) {
         return answer;
     }
-    let mut kept = Kept::default();
-    let answer = decide(options, &context, agent, &event, &mut kept)?;
+    let answer = decider.decide(agent, &event)?;
     // Without one, the next hook only takes longer.
-    turn.filter(|_| kept.may_be_kept())
+    turn.filter(|_| decider.may_stay())
         .map(Turn::start_resident);
     Ok(answer)
-}
-
-/// The resident's part of [`answer`].
-#[cfg(unix)]
-fn decide_text(
-    options: &Options,
-    context: &Context,
-    input: &[u8],
-    kept: &mut Kept,
-) -> Result<Option<String>> {
-    let message = Message::read(options.agent, input)?;
-    let (agent, mut event) = (message.agent, message.event.context("it is no event")?);
-    agents::with_top_session(agent, &context.state, &message.fields, &mut event.session)?;
-    decide(options, context, agent, &event, kept)
-}
-
-fn decide(
-    options: &Options,
-    context: &Context,
-    agent: Agent,
-    event: &Event,
-    kept: &mut Kept,
-) -> Result<Option<String>> {
-    let keeps_prompts = || std::env::home_dir().is_some_and(|it| managed::user_keeps_prompts(&it));
-    let skip_prompts = options.skip_prompts && !(options.is_managed && keeps_prompts());
-    let reply = door::handle(context, kept, agent, skip_prompts, event)?;
-    let answer = with_reminder(agent, event, agents::write(agent, event, reply));
-    Ok(answer.map(|it| it.to_string()))
-}
-
-/// With each prompt, the user is told if an upgrade has left the hooks behind.
-fn with_reminder(agent: Agent, event: &Event, answer: Option<Value>) -> Option<Value> {
-    let is_prompt = matches!(event.kind, EventKind::Request(_));
-    let reminder = is_prompt.then(program::reminder).flatten();
-    let warning = reminder.and_then(|text| agents::write(agent, event, Reply::Warning(text)));
-    match (warning, answer) {
-        (Some(Value::Object(mut both)), Some(Value::Object(answer))) => {
-            both.extend(answer);
-            Some(both.into())
-        }
-        (warning, answer) => answer.or(warning),
-    }
 }
 
 /// Runs `work` on a thread of its own, so that a panic or a hang becomes an error that can still be answered.
@@ -236,13 +155,15 @@ fn within<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new()
-        .stack_size(STACK)
-        .spawn(move || sender.send(work()).ok())?;
+    big_thread().spawn(move || sender.send(work()).ok())?;
     receiver.recv_timeout(deadline).map_err(|error| match error {
         mpsc::RecvTimeoutError::Timeout => anyhow!("there was no decision within {deadline:?}; the machine or its disk is too busy, or the call too long, so try a shorter one"),
         mpsc::RecvTimeoutError::Disconnected => anyhow!("the hook crashed; please report this"),
     })?
+}
+
+fn big_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(STACK)
 }
 
 fn failure(error: &anyhow::Error) -> String {

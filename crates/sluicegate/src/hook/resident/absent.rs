@@ -1,16 +1,17 @@
 //! Windows has no resident, so each hook decides by itself.
 
 use std::path::Path;
+use std::thread::Builder;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use sluicegate_runtime::Context;
 
-use super::Options;
+use super::Decides;
 
 pub enum Turn {}
 
 impl Turn {
-    pub fn take(_: &Options, _: &Context, _: &Path, _: &[u8]) -> Option<Self> {
+    pub fn take(_: &str, _: &Path, _: &[u8]) -> Option<Self> {
         None
     }
 
@@ -23,6 +24,6 @@ impl Turn {
     }
 }
 
-pub fn serve(_: Options, _: &Path) -> Result<()> {
+pub fn serve(_: impl Decides, _: &Path, _: Builder, _: Duration) -> Result<()> {
     bail!("there is no resident process on this system")
 }

@@ -11,11 +11,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use sluicegate_runtime::Context;
 use sluicegate_runtime::notice::detached;
 
-use super::{
-    Challenge, Fingerprint, LARGEST_EVENT, Options, Outcome, SOCKET, fingerprint, proof, turn_file,
+use super::protocol::{
+    Challenge, Fingerprint, LARGEST_EVENT, Outcome, SOCKET, fingerprint, proof, turn_file,
 };
 
 /// A resident that has not greeted by then is taken for stuck, and replaced.
@@ -34,10 +33,10 @@ pub struct Turn {
 
 impl Turn {
     /// Never waits. `folder` is the session's, which its first hook makes.
-    pub fn take(options: &Options, context: &Context, folder: &Path, event: &[u8]) -> Option<Self> {
+    pub fn take(settings: &str, folder: &Path, event: &[u8]) -> Option<Self> {
         let file = (event.len() <= LARGEST_EVENT).then(|| turn_file(folder, true).ok())??;
         file.try_lock().ok()?;
-        let (fingerprint, mut last) = (fingerprint(options, context).ok()?, Fingerprint::default());
+        let (fingerprint, mut last) = (fingerprint(settings).ok()?, Fingerprint::default());
         let last = file.read_exact_at(&mut last, 0).ok().map(|()| last);
         if last != Some(fingerprint) {
             file.write_all_at(&fingerprint, 0).ok()?;

@@ -2,83 +2,28 @@
 //!
 //! It only saves time. It runs the code that a hook would, and only for a hook with the same program, options, variables
 //! and folder. A hook that finds it busy, gone or different decides by itself. So each event is decided once, by one of the two.
-//!
-//! A hook locks the session's turn file and connects. The resident sends a random challenge, and the hook writes it in
-//! that file, with its [`fingerprint`]. Then it sends the event, and reads the [`Outcome`]. The challenge is there since a
-//! read-only mount stops no connection: only a process that could write the state itself is answered.
 
+#[cfg(not(unix))]
+mod absent;
+#[cfg(unix)]
 mod client;
+#[cfg(unix)]
+mod protocol;
+#[cfg(unix)]
 mod server;
 
-use std::fs::{File, Metadata};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+#[cfg(not(unix))]
+pub use self::absent::{Turn, serve};
+#[cfg(unix)]
+pub use self::{client::Turn, server::serve};
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use sluicegate_runtime::Context;
-
-pub use self::client::Turn;
-pub use self::server::serve;
-use super::Options;
-
-const SOCKET: &str = "hooks";
-const TURN: &str = "hooks.turn";
-/// A hook decides a larger event by itself. Its start is then the lesser cost, and the resident stays small.
-const LARGEST_EVENT: usize = 256 << 10;
-
-type Challenge = [u8; 16];
-type Fingerprint = [u8; 32];
-
-#[derive(Serialize, Deserialize)]
-enum Outcome {
-    /// Nothing was decided, and the resident is leaving.
-    Declined,
-    Answered(Option<String>),
-    Failed(String),
-}
-
-/// Covers all that a process takes in at its start, and that a decision may depend on.
-fn fingerprint(options: &Options, context: &Context) -> io::Result<Fingerprint> {
-    let mut hash = Sha256::new();
-    let mut add = |part: &[u8]| {
-        hash.update(part.len().to_be_bytes());
-        hash.update(part);
-    };
-    let (program, folder) = (std::env::current_exe()?, std::env::current_dir()?);
-    let (binary, place) = (program.metadata()?, identity(&folder.metadata()?));
-    let files = (
-        identity(&binary),
-        binary.ctime(),
-        binary.ctime_nsec(),
-        place,
-    );
-    let flags = (options.agent, options.skip_prompts, options.is_managed);
-    add(format!("{flags:?} {files:?}").as_bytes());
-    for path in [&program, &folder, &context.config, &context.state] {
-        add(path.as_os_str().as_bytes());
-    }
-    let mut variables = Vec::from_iter(std::env::vars_os());
-    variables.sort_by(|one, other| one.0.cmp(&other.0));
-    for (name, value) in variables {
-        add(name.as_bytes());
-        add(value.as_bytes());
-    }
-    Ok(hash.finalize().into())
-}
-
-fn identity(file: &Metadata) -> (u64, u64) {
-    (file.dev(), file.ino())
-}
-
-fn proof(challenge: &Challenge, fingerprint: &Fingerprint) -> Vec<u8> {
-    [fingerprint.as_slice(), challenge].concat()
-}
-
-fn turn_file(folder: &Path, may_create: bool) -> io::Result<File> {
-    let mut options = File::options();
-    let options = options.read(true).write(true).mode(0o600);
-    options.create(may_create).open(folder.join(TURN))
+#[cfg_attr(not(unix), allow(dead_code, reason = "Windows has no resident"))]
+pub trait Decides: Send + 'static {
+    /// What it was started with, beside the program, the variables and the folder.
+    fn settings(&self) -> String;
+    /// Does what it can for the next event, while no hook waits.
+    fn prepare(&mut self);
+    /// Whether what it keeps is what a new process would find.
+    fn may_stay(&self) -> bool;
+    fn decide_text(&mut self, event: &[u8]) -> anyhow::Result<Option<String>>;
 }

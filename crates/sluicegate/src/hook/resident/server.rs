@@ -5,20 +5,18 @@ use std::io::{Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, Sender};
+use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use sluicegate_runtime::Context;
 
-use super::{
-    Challenge, Fingerprint, LARGEST_EVENT, Options, Outcome, SOCKET, fingerprint, identity, proof,
-    turn_file,
+use super::Decides;
+use super::protocol::{
+    Challenge, Fingerprint, LARGEST_EVENT, Outcome, SOCKET, fingerprint, identity, proof, turn_file,
 };
-use crate::hook::kept::Kept;
-use crate::hook::{DEADLINE, STACK, decide_text};
 
 /// How long it waits for the next event. Its session may have ended without a word.
 const IDLE_LIMIT: Duration = Duration::from_secs(120);
@@ -28,53 +26,51 @@ const TICK: Timespec = Timespec {
     tv_nsec: 500_000_000,
 };
 
-struct Resident {
-    options: Options,
-    context: Context,
+struct Resident<D> {
+    decider: D,
     fingerprint: Fingerprint,
     turn: File,
-    kept: Kept,
 }
 
 /// Answers on the socket that is its standard input, until it has reason to leave.
-pub fn serve(options: Options, folder: &Path) -> Result<()> {
+pub fn serve(
+    decider: impl Decides,
+    folder: &Path,
+    worker: Builder,
+    deadline: Duration,
+) -> Result<()> {
     let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let (socket, context) = (folder.join(SOCKET), options.context()?);
     let resident = Resident {
-        fingerprint: fingerprint(&options, &context)?,
+        fingerprint: fingerprint(&decider.settings())?,
         turn: turn_file(folder, false)?,
-        kept: Kept::default(),
-        options,
-        context,
+        decider,
     };
-    let (alive, signs) = mpsc::channel();
-    let worker = std::thread::Builder::new().stack_size(STACK);
-    worker.spawn(move || resident.listen(&listener, socket, &alive))?;
+    let (socket, (alive, signs)) = (folder.join(SOCKET), mpsc::channel());
+    worker.spawn(move || resident.listen(&listener, &socket, &alive))?;
     // A decision must not go on after its hook has given up, so this process has the same deadline.
-    while signs.recv_timeout(DEADLINE).is_ok() {}
+    while signs.recv_timeout(deadline).is_ok() {}
     Ok(())
 }
 
-impl Resident {
-    fn listen(
-        mut self,
-        listener: &UnixListener,
-        socket: PathBuf,
-        alive: &Sender<()>,
-    ) -> Result<()> {
+impl<D: Decides> Resident<D> {
+    fn listen(mut self, listener: &UnixListener, socket: &Path, alive: &Sender<()>) -> Result<()> {
         let own = identity(&socket.metadata()?);
         let is_own = || socket.metadata().is_ok_and(|it| identity(&it) == own);
         scopeguard::defer! {
             if is_own() {
-                fs::remove_file(&socket).ok();
+                fs::remove_file(socket).ok();
             }
         }
         let mut last_event = Instant::now();
         while last_event.elapsed() < IDLE_LIMIT && is_own() {
-            self.kept.read_ahead(&self.context);
+            self.decider.prepare();
             let is_called = poll(&mut [PollFd::new(listener, PollFlags::IN)], Some(&TICK))? > 0;
             alive.send(())?;
             if is_called {
+                if !self.decider.may_stay() {
+                    // The hook waits until the listener is closed, which is after the old state is.
+                    break;
+                }
                 self.answer(listener.accept()?.0)?;
                 last_event = Instant::now();
             }
@@ -83,11 +79,6 @@ impl Resident {
     }
 
     fn answer(&mut self, mut hook: UnixStream) -> Result<()> {
-        if !self.kept.may_be_kept() {
-            // The old state is closed before the hook goes on to open the new one.
-            self.kept = Kept::default();
-            bail!("the state has been replaced");
-        }
         let mut challenge = Challenge::default();
         getrandom::fill(&mut challenge).map_err(std::io::Error::other)?;
         hook.write_all(&challenge)?;
@@ -96,9 +87,7 @@ impl Resident {
         let wanted = proof(&challenge, &self.fingerprint);
         let mut given = vec![0; wanted.len()];
         let is_proven = self.turn.read_exact_at(&mut given, 0).is_ok() && given == wanted;
-        let decided =
-            is_proven.then(|| decide_text(&self.options, &self.context, &event, &mut self.kept));
-        let outcome = match decided {
+        let outcome = match is_proven.then(|| self.decider.decide_text(&event)) {
             None => Outcome::Declined,
             Some(Ok(answer)) => Outcome::Answered(answer),
             Some(Err(error)) => Outcome::Failed(format!("{error:#}")),
