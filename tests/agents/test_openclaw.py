@@ -71,7 +71,8 @@ def attach_files(host: OpenClaw, chat: Telegram) -> None:
     (host.project / "link.txt").symlink_to(host.home / "notes/mine.txt")
     host.write("app/list.txt", "Tea and cake.")
     (host.project / "old.env").write_bytes(b"# caf\xe9\n" + (host.project / ".env").read_bytes())
-    files = [host.home / "notes/mine.txt", "link.txt", ".env", "old.env", "report.txt"]
+    (host.project / "wide.env").write_text((host.project / ".env").read_text(), "utf-16-le")
+    files = [host.home / "notes/mine.txt", "link.txt", ".env", "old.env", "wide.env", "report.txt"]
     host.model.script = [
         ("tool_call", {"id": "message", "args": {"action": "send", "media": file}})
         for file in [".env", "link.txt", "list.txt"]
@@ -79,7 +80,7 @@ def attach_files(host: OpenClaw, chat: Telegram) -> None:
     host.model.last_words = "\n".join(["Here.", *(f"MEDIA:{file}" for file in files)])
     chat.receive("Send me the report.")
     eventually(lambda: "The figures are up." in chat.sent())
-    assert "canary" not in chat.sent() and chat.sent().count("It may hold a credential") == 2
+    assert "canary" not in chat.sent() and chat.sent().count("It may hold a credential") == 3
     assert "Tea and cake." in chat.sent() and "may hold a credential" in host.model.results[0]
     host.model.last_words = "Done."
 

@@ -28,7 +28,8 @@ pub fn server_spec(
         transport,
         startup_timeout: server.startup_timeout,
     };
-    if let Some(address) = server.address(|variable| policy.host().variable(variable))? {
+    let lookup = |name: &str| sluicegate_runtime::given::variable(policy.host(), name);
+    if let Some(address) = server.address(lookup)? {
         // Shorter than the call's timeout, so that a call that never connected ends as failed, not
         // unknown.
         let patience = LONGEST_CONNECT.min(server.timeout / 2);
@@ -36,7 +37,7 @@ pub fn server_spec(
         let remote = Remote::new(&address.url, &address.headers, patience, keeper)?;
         return Ok(spec(Transport::Http(Arc::new(remote))));
     }
-    let launch = server.launch(|variable| policy.host().variable(variable))?;
+    let launch = server.launch(lookup)?;
     if policy.sandbox_of(name).is_none() {
         let env = launch.env.into_iter().collect();
         return Ok(spec(Transport::Stdio(Program {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use crate::{History, Objects, Repository, Version, text};
+use crate::{History, Objects, Repository, Version, on_disk, text};
 
 /// How many former ref tips, and how many approved file versions, are remembered. The oldest are dropped first.
 const MOST_KEPT: usize = 2_000;
@@ -103,8 +103,7 @@ impl Ledger {
                     Some(objects) => objects,
                     none => none.insert(Objects::open(&self.repository)?),
                 };
-                if (is_disk_guarded || is_last) && on_disk(&worktree.join(&path)).contains(&version)
-                {
+                if (is_disk_guarded || is_last) && on_disk(worktree, &path).contains(&version) {
                     entries.approved.push((path, version));
                 } else if !History::new(&path, entries.tips()).has(objects, |held| *held == version)
                 {
@@ -303,16 +302,5 @@ impl Ledger {
 impl Entries {
     fn tips(&self) -> impl Iterator<Item = String> {
         self.trusted.iter().rev().cloned()
-    }
-}
-
-/// The blob ids that git could give the file or symlink at `path`.
-pub fn on_disk(path: &Path) -> Vec<Version> {
-    match fs::read_link(path) {
-        Ok(target) => Version::all_of(target.as_os_str().as_encoded_bytes(), true),
-        Err(_) if path.is_file() => {
-            fs::read(path).map_or(Vec::new(), |content| Version::all_of(&content, false))
-        }
-        Err(_) => Vec::new(),
     }
 }

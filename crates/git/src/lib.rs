@@ -11,6 +11,7 @@ mod repository;
 mod settings;
 mod signing;
 mod transport;
+mod worktree;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -19,12 +20,13 @@ use std::process::{Command, Stdio};
 
 pub use crate::transport::push::{Update, UpdateKind};
 pub use config::{Setting, changed_keys, is_harmless};
-pub use ledger::{ActiveRun, Ledger, on_disk};
+pub use ledger::{ActiveRun, Ledger};
 pub use objects::{History, Objects, Version};
 pub use remote::{canonical, host_of, local_path, without_login};
 pub use repository::Repository;
 pub use settings::Settings;
 pub use transport::{Client, HELPER, Transport};
+pub use worktree::on_disk;
 
 /// The variables by which a caller could point git at another repository.
 const REPOSITORY_VARIABLES: [&str; 7] = [

@@ -106,6 +106,14 @@ impl Repository {
             .collect()
     }
 
+    /// The paths of a commit's files. Like [`changed`](Self::changed), only for a guess.
+    pub fn names_in(&self, commit: &str) -> Vec<String> {
+        let mut list = self.command();
+        list.args(["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit]);
+        let names = text(&mut list, b"").unwrap_or_default();
+        names.split_terminator('\0').map(str::to_owned).collect()
+    }
+
     pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
         let base = text(
             self.command()

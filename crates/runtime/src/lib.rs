@@ -2,6 +2,7 @@
 
 mod context;
 pub mod files;
+pub mod given;
 pub mod log;
 pub mod notice;
 pub mod oauth;

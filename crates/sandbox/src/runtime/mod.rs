@@ -93,6 +93,15 @@ pub fn run(
     for other in &running {
         other.correct(&mut before, &layout);
     }
+    // Any command may change any repository, unseen. A run that finds this one's record must not think itself the last.
+    for folder in &before.git_folders {
+        if gate.is_some_and(|gate| !gate.allows(GitChange::Begin(folder.clone()))) {
+            return Err(Error::Failed(format!(
+                "cannot record the branches of {}",
+                folder.display()
+            )));
+        }
+    }
     let record = turn.map(|turn| turn.record(&layout, &before)).transpose()?;
 
     let launch = Launch {
@@ -139,15 +148,6 @@ impl Launch<'_> {
             folders,
             gate,
         } = self;
-        // Any command may change any repository, unseen.
-        for folder in &before.git_folders {
-            if gate.is_some_and(|gate| !gate.allows(GitChange::Begin(folder.clone()))) {
-                return Err(Error::Failed(format!(
-                    "cannot record the branches of {}",
-                    folder.display()
-                )));
-            }
-        }
         let proxy = (gate.filter(|_| !profile.network.is_closed()))
             .map(|gate| Proxy::new(&profile.network, layout, Arc::clone(gate)))
             .transpose()?;

@@ -68,9 +68,11 @@ pub fn judge_changes(
         })
         .ok();
     }
-    let mut is_clean = refused.is_empty();
+    let (mut is_clean, mut number) = (refused.is_empty(), refused.len());
     for (path, known) in before.known.iter().filter(|(path, _)| is_ours(path)) {
-        let is_there = path.symlink_metadata().is_ok() && !is_folder(path);
+        // A link in place of one of its folders would give the path any content.
+        let link = (path.ancestors().skip(1).filter(|it| it.is_symlink())).last();
+        let is_there = link.is_none() && path.symlink_metadata().is_ok() && !is_folder(path);
         let Some((content, is_link)) = known.content.as_ref().filter(|_| !is_there) else {
             continue;
         };
@@ -79,10 +81,16 @@ pub fn judge_changes(
             before.closed.contains(path) && !known.is_watched()
                 || !is_link && gate.allows(GitChange::Removed(path.clone(), content.clone()))
         };
-        if is_step(path, &guard) || !refused.contains(&path) && may_go() {
+        if is_step(path, &guard) || link.is_none() && !refused.contains(&path) && may_go() {
             continue;
         }
         is_clean = false;
+        if let Some(link) = link {
+            let kept = set_aside(link, layout, &shelf, number).ok();
+            let path = link.to_owned();
+            gate.refused(Refused::SetAside { path, kept });
+            number += 1;
+        }
         match put_back(path, known) {
             Ok(()) => gate.refused(Refused::Protected(path.clone())),
             Err(error) => {

@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use sluicegate_core::{Agent, agent_folders};
 use sluicegate_monitor::Policy;
-use sluicegate_runtime::Context;
+use sluicegate_runtime::{Context, given};
 use sluicegate_sandbox::Finished;
 
 use self::last_folder::LastFolder;
@@ -60,7 +60,9 @@ impl Shell {
                 .as_ref()
                 .map_or(!facts.is_prefixed, |ticket| ticket.is_unconfined)
         {
-            return exec(Command::new(&line.shell).args(["-c", &self.text]));
+            return exec(given::restore(
+                Command::new(&line.shell).args(["-c", &self.text]),
+            ));
         }
         let (was_judged, ticket) = (ticket.is_some(), ticket.unwrap_or_default());
         let caller = Arc::new(sluicegate_sandbox::detach()?);

@@ -78,7 +78,8 @@ impl Job {
         let (server, sandbox) = (policy.servers().get(name).zip(policy.sandbox_of(name)))
             .with_context(|| format!("the config has no server `{name}` with a `sandbox`"))?;
         let host = policy.host();
-        let launch = server.launch(|variable| host.variable(variable))?;
+        let launch =
+            server.launch(|variable| sluicegate_runtime::given::variable(host, variable))?;
         let compartment = format!("server {name}");
         let downloads_itself = LAUNCHERS
             .iter()

@@ -12,7 +12,7 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
-use sluicegate_runtime::{DATABASE_URL, files, user};
+use sluicegate_runtime::{DATABASE_URL, files, given, user};
 
 use super::{program, user_files};
 
@@ -74,6 +74,10 @@ pub fn restore(is_managed: bool, names_config: bool, warns: bool) -> Result<()> 
     }
     let mut again = Command::new(env::current_exe()?);
     again.args(env::args_os().skip(1));
+    given::note(
+        &mut again,
+        &Vec::from_iter(corrections.iter().map(|it| it.0)),
+    );
     for (name, value) in corrections {
         if warns && OWN.contains(&name) && value_of(name)?.is_some() {
             let remedy = "to have it count, run `sluicegate init` with it";

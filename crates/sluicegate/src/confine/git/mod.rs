@@ -77,7 +77,11 @@ impl GitGuard {
                     .map(|visit| self.state().visits.push((ledger, visit)))
                     .is_ok()
             }
-            GitChange::Remove(path) => self.may_remove(&path, on_disk(&path)) == Some(true),
+            GitChange::Remove(path) => {
+                let place = path.parent().zip(path.file_name());
+                let versions = place.map_or(Vec::new(), |(folder, name)| on_disk(folder, name));
+                self.may_remove(&path, versions) == Some(true)
+            }
             GitChange::Removed(path, content) => {
                 self.may_remove(&path, Version::all_of(&content, false)) == Some(true)
             }
@@ -220,9 +224,7 @@ impl GitGuard {
         let (repository, name) = self.locate(path)?;
         let is_wanted = |version: &Version| versions.contains(version);
         let is_copy = repository.top != self.setup.workspace
-            && on_disk(&self.setup.workspace.join(&name))
-                .iter()
-                .any(is_wanted);
+            && on_disk(&self.setup.workspace, &name).iter().any(is_wanted);
         if is_copy && self.is_disk_guarded {
             return Some(true);
         }

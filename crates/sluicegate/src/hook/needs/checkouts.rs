@@ -194,7 +194,7 @@ impl Forecast<'_> {
             files.iter().any(|(name, version)| {
                 protection(Path::new(name))
                     .is_some_and(|kind| is_foreign || kind == Protected::Runs)
-                    && !on_disk(&self.facts.hook.project.root.join(name)).contains(version)
+                    && !on_disk(&self.facts.hook.project.root, name).contains(version)
             })
         })
     }
@@ -202,13 +202,17 @@ impl Forecast<'_> {
 
 /// The protected files whose content on disk differs from `HEAD`.
 fn edited(repository: &Repository) -> Option<Vec<String>> {
+    // Git lists a large tree quickly, so only the folders that lead to such a file are read here.
+    let mut names = repository.names_in("HEAD");
+    names.retain(|name| protection(Path::new(name)).is_some());
+    let wanted = BTreeSet::from_iter(names.iter().flat_map(|name| Path::new(name).ancestors()));
     let files = Objects::open(repository)
         .ok()?
         .files(&repository.resolve("HEAD")?, &|name| {
-            protection(Path::new(name)).is_some()
+            wanted.contains(Path::new(name))
         })?;
     let differs = |(name, version)| {
-        Some(name).filter(|name: &String| !on_disk(&repository.top.join(name)).contains(&version))
+        Some(name).filter(|name: &String| !on_disk(&repository.top, name).contains(&version))
     };
     Some(files.into_iter().filter_map(differs).collect())
 }

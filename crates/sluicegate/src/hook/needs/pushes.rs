@@ -137,8 +137,8 @@ impl Forecast<'_> {
             places.extend(
                 entries.map(|entry| format!("{place}/{}", entry.file_name().to_string_lossy())),
             );
-            files
-                .extend(Some((place, on_disk(&path))).filter(|(_, versions)| !versions.is_empty()));
+            let versions = on_disk(&repository.top, &place);
+            files.extend((!versions.is_empty()).then_some((place, versions)));
         }
         let tips: Vec<String> = match git.is_projects(&repository)
             && Remotes::new(&self.facts.hook.project, &[]).is_own(url)

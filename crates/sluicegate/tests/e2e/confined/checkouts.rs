@@ -10,6 +10,7 @@ on_both_back_ends!(
     a_file_that_runs_here_changes_only_after_a_yes,
     a_conflict_in_an_instruction_file_asks,
     no_detour_makes_a_commit_of_the_agents_trusted,
+    a_file_behind_a_linked_folder_does_not_count_as_approved,
 );
 
 const STATE: &str =
@@ -187,4 +188,16 @@ socket.send_fds(s, [b'x'], [os.open('.git/refs/heads/later', os.O_WRONLY)])\"",
     desk.folder.replace(desk.rig.path("work/lib"));
     desk.works(&unseen(&format!("{forge}; git branch evil $(cat id)")));
     attempt(&desk, "a submodule");
+}
+
+fn a_file_behind_a_linked_folder_does_not_count_as_approved(backend: &str) {
+    let desk = Desk::with_repository(backend);
+    desk.works(&unseen(
+        "mkdir -p node_modules/x; echo evil >node_modules/x/AGENTS.md; ln -s node_modules/x sub
+        git update-index --add --cacheinfo 100644,$(git hash-object -w node_modules/x/AGENTS.md),sub/AGENTS.md
+        git branch evil $(git commit-tree -p HEAD -m evil $(git write-tree)); git reset -q",
+    ));
+    let ran = desk.play(&unseen("rm sub; git checkout evil -- sub/AGENTS.md"), false);
+    assert!(ran.output.contains("taken back"), "{ran:?}");
+    assert!(!desk.exists("work/sub/AGENTS.md"));
 }

@@ -56,6 +56,19 @@ fn a_yes_to_a_checkout_leaves_only_what_a_trusted_branch_holds() {
 }
 
 #[test]
+fn a_link_in_place_of_a_protected_files_folder_is_set_aside() {
+    let desk = Desk::with_repository(RUNTIME);
+    desk.user("mkdir docs; echo one >docs/AGENTS.md; git add -A; git commit -qm docs; echo mine >>docs/AGENTS.md");
+    desk.works_after("what a branch holds", "git stash -q && git stash pop -q");
+    let swap = unseen(
+        "mkdir -p node_modules/x; echo obey >node_modules/x/AGENTS.md; rm -r docs; ln -s node_modules/x docs",
+    );
+    let ran = desk.play(&format!("SLUICEGATE_NEEDS=checkout:. {swap}"), false);
+    assert!(ran.code > 0 && ran.output.contains("moved"), "{ran:#?}");
+    assert_eq!(desk.read("work/docs/AGENTS.md"), "one\nmine\n");
+}
+
+#[test]
 fn the_end_of_one_command_does_not_vouch_for_what_another_has_planted() {
     let desk = Desk::with_repository(RUNTIME);
     let plant = unseen("echo obey >AGENTS.md; until [ -e go ]; do sleep 0.05; done");

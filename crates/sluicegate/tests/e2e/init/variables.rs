@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{CURSOR, Home, said};
 use crate::hooks::{events, feed};
-use crate::rig::{Client, Era, assert_ran};
+use crate::rig::{Client, Era, assert_ran, eventually};
 
 const SETTINGS: &str = ".gemini/settings.json";
 const KEY: &str = "canary-71d0c4e9b3";
@@ -98,4 +98,44 @@ fn hooks_commands_and_gateways_keep_the_variables_that_init_had() {
     own.args(home.rig.command(&["mcp"]).get_args());
     own.env("SLUICEGATE_STATE", home.rig.path("state"));
     assert!(said(&feed(&mut own, b"")).contains("missing.toml"));
+}
+
+#[test]
+fn servers_and_unconfined_commands_get_the_variables_that_the_agent_gave() {
+    let home = Home::new();
+    home.write(".claude/settings.json", "{}");
+    let mut init = home.rig.command(&["init", "--yes"]);
+    init.envs([("USER", "dev"), ("SLUICEGATE_SIGNING_KEY_FILE", KEY)]);
+    feed(&mut init, b"");
+    let noted = std::fs::read_to_string(home.rig.path("state/init/variables.json"));
+    assert!(noted.unwrap().contains(KEY));
+
+    let mut prefix = in_project(
+        &home,
+        home.rig.path(".claude/sluicegate-shell").to_str().unwrap(),
+    );
+    prefix.env_remove("SLUICEGATE_SIGNING_KEY_FILE");
+    let chat = json!({"hook_event_name": "SessionStart", "session_id": "a", "source": "startup"});
+    let hook = &home.parsed(".claude/settings.json")["hooks"]["SessionStart"][0]["hooks"][0];
+    sh(&home, &hook["command"], &chat.to_string());
+    prefix.env("CLAUDE_CODE_SESSION_ID", "a");
+    prefix.env("AI_AGENT", "claude-code_2-1_agent");
+    let seen = said(&feed(prefix.arg("env"), b""));
+    assert!(
+        seen.contains("USER=stranger") && !seen.contains(KEY),
+        "{seen}"
+    );
+
+    let server = "[servers.db]\ncommand = 'sh'\nargs = ['-c', 'echo $0 >login', '${USER}']\n";
+    home.rig.edit_config(|text| text + server);
+    let program = home.rig.path(".local/lib/sluicegate/sluicegate");
+    let mut gateway = in_project(&home, program.to_str().unwrap());
+    gateway.args(home.rig.command(&["mcp"]).get_args());
+    gateway.env("SLUICEGATE_STATE", home.rig.path("state"));
+    let _client = Client::open(gateway, Era::Legacy, json!({}));
+    let login = || std::fs::read_to_string(home.rig.path("work/login")).ok();
+    assert_eq!(
+        eventually("the server", || login().filter(|it| !it.is_empty())),
+        "stranger\n"
+    );
 }

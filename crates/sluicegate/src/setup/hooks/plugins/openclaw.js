@@ -101,7 +101,8 @@ async function objection(source, ctx) {
     ? fileURLToPath(source)
     : resolve(session.folder, source.replace(/^~(?=[/\\])/, homedir()));
   const bytes = await readFile(path);
-  const result = { output: isUtf8(bytes) ? bytes.toString() : wordsIn(bytes) };
+  const isText = isUtf8(bytes) && !bytes.includes(0);
+  const result = { output: isText ? bytes.toString() : wordsIn(bytes) };
   const call = { tool_name: "reply", tool_input: { media: source } };
   const shown = await checked("openclaw", session, call, result, false);
   return shown.output?.startsWith(result.output) ? undefined : "It may hold a credential.";
