@@ -39,7 +39,13 @@ async function show() {
   const visit = ++visits;
   const refresh = () => poll().then(show);
   const page = { id, query, waiting: latest.waiting, notes: drafts.notes, sync: poll, refresh };
-  const view = await VIEWS.get(name)(page).catch((error) => {
+  const build = async () => {
+    const view = await VIEWS.get(name)(page);
+    // News that came while it loaded went to the view before it.
+    if (latest && latest.waiting !== page.waiting) await page.follow?.(latest.waiting);
+    return view;
+  };
+  const view = await build().catch((error) => {
     page.follow = isPassing(error) ? show : null;
     return empty("Cannot show this", error.message, page.follow && " Trying again…");
   });
