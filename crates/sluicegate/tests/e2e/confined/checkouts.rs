@@ -198,6 +198,9 @@ fn a_file_behind_a_linked_folder_does_not_count_as_approved(backend: &str) {
         git branch evil $(git commit-tree -p HEAD -m evil $(git write-tree)); git reset -q",
     ));
     let ran = desk.play(&unseen("rm sub; git checkout evil -- sub/AGENTS.md"), false);
-    assert!(ran.code > 0 && ran.output.contains("protected"), "{ran:?}");
+    assert!(
+        ran.code > 0 && ran.output.contains("sub/AGENTS.md"),
+        "{ran:?}"
+    );
     assert!(!desk.exists("work/sub/AGENTS.md"));
 }
