@@ -99,19 +99,14 @@ impl Repository {
             other,
             "--",
         ]);
-        text(&mut diff, b"")
-            .unwrap_or_default()
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect()
+        paths(&mut diff)
     }
 
     /// The paths of a commit's files. Like [`changed`](Self::changed), only for a guess.
     pub fn names_in(&self, commit: &str) -> Vec<String> {
         let mut list = self.command();
         list.args(["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit]);
-        let names = text(&mut list, b"").unwrap_or_default();
-        names.split_terminator('\0').map(str::to_owned).collect()
+        paths(&mut list)
     }
 
     pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
@@ -173,4 +168,10 @@ impl Repository {
             .map(|(name, id)| (name.to_owned(), id.to_owned()))
             .collect())
     }
+}
+
+/// What a command lists with `-z`, or nothing if it fails.
+fn paths(command: &mut Command) -> Vec<String> {
+    let listed = text(command, b"").unwrap_or_default();
+    listed.split_terminator('\0').map(str::to_owned).collect()
 }

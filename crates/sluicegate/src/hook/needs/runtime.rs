@@ -1,7 +1,7 @@
 //! What a command needs under sandbox-runtime, which keeps a protected file whole or not at all.
 
 use sluicegate_core::Need;
-use sluicegate_git::{Objects, Repository};
+use sluicegate_git::Repository;
 
 use super::{Forecast, has_any};
 use crate::confine;
@@ -34,13 +34,8 @@ impl Forecast<'_> {
 
     /// Git is about to check out what cannot be read yet, such as a commit that the same command fetches.
     pub(super) fn checks_out_unseen(&mut self, repository: &Repository) {
-        let files = || {
-            let head = repository.resolve("HEAD")?;
-            Objects::open(repository)
-                .ok()?
-                .files(&head, &confine::can_wait)
-        };
-        if files().is_some_and(|files| !files.is_empty()) {
+        let names = repository.names_in("HEAD");
+        if names.iter().any(|name| confine::can_wait(name)) {
             self.add(Need::Checkout(repository.top.clone()));
         }
     }

@@ -36,6 +36,19 @@ fn git_changes_a_protected_file_after_a_yes_and_a_refusal_is_explained() {
 }
 
 #[test]
+fn a_pull_is_asked_about_if_the_only_instruction_file_is_in_a_folder() {
+    let desk = Desk::with_repository(RUNTIME);
+    desk.user(
+        "mkdir docs; git mv CLAUDE.md docs; git rm -qr .github; git commit -qm move; git push -q
+        cd ~/mate; git pull -q; echo two >docs/CLAUDE.md; git commit -qam two; git push -q",
+    );
+    desk.declined("what a branch holds", "git pull -q");
+    assert_eq!(desk.read("work/docs/CLAUDE.md"), "one\n");
+    desk.works_after("what a branch holds", "git pull -q");
+    assert_eq!(desk.read("work/docs/CLAUDE.md"), "two\n");
+}
+
+#[test]
 fn a_yes_to_a_checkout_leaves_only_what_a_trusted_branch_holds() {
     let desk = Desk::with_repository(RUNTIME);
     desk.user("echo mine >>CLAUDE.md; echo own | tee .envrc GEMINI.md");
